@@ -1,0 +1,43 @@
+"""The errors that aces-gym raises on purpose."""
+
+from collections.abc import Iterable, Mapping
+from difflib import get_close_matches
+from typing import Any
+
+
+class AcesGymError(Exception):
+    """Base of all our errors."""
+
+
+class InputError(AcesGymError, ValueError):
+    """A file, keyword or action that can't be used. Nothing has changed."""
+
+
+class UnsupportedError(InputError):
+    """The chosen engine can't play this scenario exactly."""
+
+
+class EpisodeError(AcesGymError, RuntimeError):
+    """A call that needs a running episode, when there is none. Nothing has changed."""
+
+
+class SimulationError(AcesGymError, RuntimeError):
+    """CybORG itself crashes at this step, so the episode has no score.
+
+    ``crashes`` maps each crashed sub-env (0 for a single env) to what was going on. In a batch the other sub-envs
+    have taken the step, and ``result`` is what ``step`` would have returned, with the crashed ones truncated.
+    """
+
+    def __init__(self, message: str, crashes: Mapping[int, str] | None = None, result: Any = None) -> None:
+        super().__init__(message)
+        self.crashes = dict(crashes or {})
+        self.result = result
+
+
+def suggestion(word: object, known: Iterable[str]) -> str:
+    """The end of a message about an unknown name: the nearest known one, or else the first few."""
+    names = {name.lower(): name for name in known}
+    if close := get_close_matches(str(word).lower()[:100], names, n=1):
+        return f"did you mean {names[close[0]]!r}?"
+    listed = list(names.values())
+    return "choose from " + ", ".join(listed[:15]) + (", ..." if len(listed) > 15 else "")

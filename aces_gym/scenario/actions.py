@@ -1,0 +1,25 @@
+"""Blue's actions, in the challenge's order."""
+
+from typing import NamedTuple
+
+from aces_gym.scenario.model import Scenario, Verb
+
+HOSTLESS_VERBS = ("sleep", "monitor")
+
+
+class Action(NamedTuple):
+    verb: Verb
+    host: str | None = None
+
+    @property
+    def name(self) -> str:
+        return self.verb if self.host is None else f"{self.verb} {self.host}"
+
+
+def action_table(scenario: Scenario) -> tuple[Action, ...]:
+    """Every action by its index: verb by verb, and within a verb host by host."""
+    return tuple(
+        Action(verb, host)
+        for verb in scenario.blue.verbs
+        for host in ((None,) if verb in HOSTLESS_VERBS else scenario.host_names)
+    )

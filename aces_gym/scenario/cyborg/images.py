@@ -1,0 +1,109 @@
+"""Finding and reading the images that a CybORG scenario file names."""
+
+from ipaddress import IPv4Address, IPv4Network
+from pathlib import Path
+
+from pydantic import RootModel
+
+from aces_gym.errors import suggestion
+from aces_gym.scenario.cyborg import names, schema
+from aces_gym.scenario.images import CATALOGUE
+from aces_gym.scenario.model import PRIVILEGED_USERS, Account, Image, Process
+from aces_gym.yaml_file import Place, YamlFile
+
+_POOL = IPv4Network(names.ADDRESS_POOL)
+
+
+class _IndexEntry(schema.Strict):
+    path: str
+
+
+class _Index(RootModel[dict[str, _IndexEntry]]):
+    pass
+
+
+class ImageSource:
+    """The ``images/`` folder beside a scenario file if it holds YAML, else the built-in catalogue."""
+
+    def __init__(self, scenario_file: YamlFile) -> None:
+        self._scenario_file = scenario_file
+        self._folder = scenario_file.path.parent / "images"
+        self._paths: dict[str, Path] = {}
+        self._images = CATALOGUE
+        self._origin = "the built-in catalogue"
+        if any(self._folder.glob("*.yaml")):
+            index = YamlFile(self._folder / "images.yaml")
+            self._paths = {
+                names.portable(name): self._folder / f"{entry.path}.yaml"
+                for name, entry in index.validate(_Index).root.items()
+            }
+            if len(self._paths) < len(index.data):
+                raise index.error((), "two image names differ only in case or punctuation")
+            self._images = {}
+            self._origin = str(index.path)
+
+    def find(self, native: str, place: Place) -> Image:
+        name = names.portable(native)
+        if name in self._paths and name not in self._images:
+            self._images[name] = _read_image(name, YamlFile(self._paths[name]))
+        if name not in self._images:
+            hint = suggestion(native, self._paths or self._images)
+            raise self._scenario_file.error(place, f"{self._origin} has no image {native!r}; {hint}")
+        return self._images[name]
+
+
+def _read_image(name: str, file: YamlFile) -> Image:
+    image = file.validate(schema.ImageFile).image
+    os = image.system.os.lower()
+    if os != "linux" and "windows" not in os:
+        raise file.error(("Test_Host", "System info", "OSType"), "the system must be Linux or Windows")
+    service_pid = _service_pid(file, image)
+    return Image(
+        name=name,
+        os="linux" if os == "linux" else "windows",
+        processes=tuple(
+            _process(file, ("Test_Host", "Processes", index), process)
+            for index, process in enumerate(image.processes)
+            if process.connections
+        ),
+        accounts=tuple(Account(name=user.name, weak_password=user.weak_password) for user in image.users),
+        idle_pids=tuple(sorted({p.pid for p in image.processes if not p.connections and p.pid != service_pid})),
+        service_pid=service_pid,
+        smb_patched=names.SMB_PATCH in [patch.lower() for patch in image.system.patches],
+    )
+
+
+def _service_pid(file: YamlFile, image: schema.Image) -> int | None:
+    for name, service in (image.services or {}).items():
+        place = ("Test_Host", "Services", name)
+        if name != names.SERVICE:
+            raise file.error(place, f"the only service that is supported is {names.SERVICE}")
+        related = [process for process in image.processes if process.pid == service.pid or process.name == name]
+        if [(p.pid, p.name, p.user in PRIVILEGED_USERS, p.connections) for p in related] != [
+            (service.pid, name, True, [])
+        ]:
+            raise file.error(place, f"its PID must be that of one process, {name}, run by root or SYSTEM without ports")
+    return image.services[names.SERVICE].pid if image.services else None
+
+
+def _process(file: YamlFile, place: Place, process: schema.Process) -> Process:
+    spelling = (process.name if process.type is None else process.type).lower()
+    kind = "web" if spelling.replace(" ", "") == "webserver" else names.PROCESS_KINDS.get(spelling, "other")
+    try:
+        bound = {
+            IPv4Address(c.local_address) for c in process.connections if c.local_address not in ("broadcast", "local")
+        }
+    except ValueError as error:
+        raise file.error((*place, "Connections"), f"a local_address is no IPv4 address: {error}") from None
+    fixed = [int(address) - int(_POOL.network_address) for address in bound if address in _POOL]
+    if len(fixed) > 1:
+        raise file.error((*place, "Connections"), f"a process can be bound to one address in {_POOL} at most")
+    return Process(
+        pid=process.pid,
+        user=process.user,
+        ports=tuple(connection.local_port for connection in process.connections),
+        kind=kind,
+        file_inclusion=kind == "web" and "rfi" in (process.properties or ()),
+        version=process.version.lower() if kind == "smtp" and process.version is not None else None,
+        fixed_address=fixed[0] if fixed else None,
+    )

@@ -1,0 +1,202 @@
+"""From a CybORG scenario file to a ``Scenario``."""
+
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+import pydantic
+
+from aces_gym.errors import suggestion
+from aces_gym.scenario.cyborg import names, schema
+from aces_gym.scenario.cyborg.images import ImageSource
+from aces_gym.scenario.cyborg.names import portable
+from aces_gym.scenario.model import MAX_HOSTS, Blue, Green, Host, Red, Reveal, Scenario, Session, Subnet
+from aces_gym.yaml_file import Place, YamlFile
+
+
+def read_cyborg(source: str | Path | YamlFile) -> Scenario:
+    """Read a CybORG scenario file, with the ``images/`` folder beside it or else the built-in catalogue."""
+    return _Reader(source if isinstance(source, YamlFile) else YamlFile(source)).scenario()
+
+
+class _Reader:
+    def __init__(self, file: YamlFile) -> None:
+        self.file = file
+        self.native = file.validate(schema.ScenarioFile)
+        self.agents = self.native.agents
+        self.images = ImageSource(file)
+        self.position = {name: index for index, name in enumerate(self.native.hosts)}
+
+    def scenario(self) -> Scenario:
+        self.check_names("Hosts", self.native.hosts)
+        self.check_names("Subnets", self.native.subnets)
+        self.check_agents()
+        try:
+            return Scenario(
+                subnets=tuple(self.subnet(name, subnet) for name, subnet in self.native.subnets.items()),
+                hosts=tuple(self.host(name, host) for name, host in self.native.hosts.items()),
+                blue=self.blue(),
+                green=self.green(),
+                red=self.red(),
+            )
+        except pydantic.ValidationError as error:
+            fault = error.errors()[0]
+            raise self.file.error(fault["loc"], fault["msg"].removeprefix("Value error, ")) from None
+
+    def check_names(self, section: str, natives: Mapping[str, object]) -> None:
+        if len(natives) > MAX_HOSTS:
+            raise self.file.error((section,), f"{len(natives)} are more than the limit of {MAX_HOSTS}")
+        seen: dict[str, str] = {}
+        for native in natives:
+            if not 1 <= len(portable(native)) <= 64:
+                raise self.file.error((section, native), "a name needs 1 to 64 Latin letters or digits")
+            if (other := seen.setdefault(portable(native), native)) != native:
+                raise self.file.error((section, native), f"differs from {other} only in case or punctuation")
+
+    def check_agents(self) -> None:
+        order = list(self.file.data["Agents"])
+        if order != sorted(order):
+            raise self.file.error(("Agents",), "agents take turns in this order, which must be Blue, Green, Red")
+        for side, agent in (("Blue", self.agents.blue), ("Green", self.agents.green), ("Red", self.agents.red)):
+            for index, session in enumerate(agent.starting_sessions if agent else ()):
+                place = ("Agents", side, "starting_sessions", index)
+                self.check_host((*place, "hostname"), session.hostname)
+                if side != "Blue" and session.parent is not None:
+                    raise self.file.error((*place, "parent"), "only Blue's sessions can have a parent")
+
+    def check_host(self, place: Place, name: str) -> None:
+        if name not in self.native.hosts:
+            raise self.file.error(
+                place, f"there is no host {name!r} under Hosts; {suggestion(name, self.native.hosts)}"
+            )
+
+    def check_allowed(self, side: str, agent: schema.Agent, needed: Iterable[str]) -> None:
+        for subnet in needed:
+            if subnet not in agent.allowed_subnets:
+                raise self.file.error(("Agents", side, "AllowedSubnets"), f"the subnet {subnet} must be listed too")
+
+    def subnets_of(self, host: str) -> list[str]:
+        return [name for name, subnet in self.native.subnets.items() if host in subnet.hosts]
+
+    def subnet(self, name: str, subnet: schema.Subnet) -> Subnet:
+        for index, host in enumerate(subnet.hosts):
+            self.check_host(("Subnets", name, "Hosts", index), host)
+            if host in subnet.hosts[:index]:
+                raise self.file.error(("Subnets", name, "Hosts", index), f"{host} is listed twice")
+        bits = max((subnet.size + 5).bit_length() - 1, 4)
+        if len(subnet.hosts) > (1 << bits) - 2:
+            needed = (1 << (len(subnet.hosts) + 1).bit_length()) - 5
+            cause = f"CybORG gives this size {(1 << bits) - 2} addresses; {len(subnet.hosts)} hosts need Size: {needed}"
+            raise self.file.error(("Subnets", name, "Size"), cause)
+        for source in subnet.rules:
+            if source != "all" and source not in self.native.subnets:
+                hint = suggestion(source, [*self.native.subnets, "all"])
+                raise self.file.error(("Subnets", name, "NACLs", source), f"there is no such subnet; {hint}")
+        unlisted = [source for source in self.native.subnets if source not in subnet.rules]
+        default = subnet.rules["all"].inbound if "all" in subnet.rules else None
+        red_hosts = {session.hostname for session in self.agents.red.starting_sessions}
+        if default == "None" and any(red_hosts.intersection(self.native.subnets[s].hosts) for s in unlisted):
+            cause = "CybORG crashes when red meets 'in: None' here; leave the rule out to close the subnet"
+            raise self.file.error(("Subnets", name, "NACLs", "all"), cause)
+        guarded = [s for s in self.native.subnets if s in subnet.rules and subnet.rules[s].inbound == "None"]
+        return Subnet(
+            name=portable(name),
+            hosts=tuple(map(portable, subnet.hosts)),
+            address_bits=bits,
+            guarded_from=tuple(map(portable, guarded)),
+            closed_to=() if default == "all" else tuple(map(portable, unlisted)),
+        )
+
+    def host(self, name: str, host: schema.Host) -> Host:
+        if not self.subnets_of(name):
+            raise self.file.error(("Hosts", name), "this host is in no subnet; add it to one under Subnets")
+        facts = self.agents.blue.knowledge.hosts.get(name)
+        if facts is not None:
+            if facts.interfaces != "All" or not facts.has_name:
+                place = ("Agents", "Blue", "INT", "Hosts", name)
+                raise self.file.error(place, "blue's table needs 'Interfaces: All' and 'System info: All'")
+            self.check_allowed("Blue", self.agents.blue, self.subnets_of(name))
+        return Host(
+            name=portable(name),
+            image=self.images.find(host.image, ("Hosts", name, "image")),
+            confidentiality=host.confidentiality,
+            availability=host.availability,
+            roles=names.roles(name),
+            reveals=self.reveals(host.info or {}),
+            watched=facts is not None,
+        )
+
+    def reveals(self, known: Mapping[str, schema.Facts]) -> tuple[Reveal, ...]:
+        """In the order of the hosts. As in CybORG, facts about a host that was dropped count for nothing."""
+        return tuple(
+            Reveal(
+                host=portable(name),
+                subnet=known[name].interfaces == "All",
+                name=known[name].has_name,
+                service="All" in known[name].services or names.SERVICE in known[name].services,
+            )
+            for name in sorted(known.keys() & self.position.keys(), key=self.position.__getitem__)
+        )
+
+    def blue(self) -> Blue:
+        sessions = self.agents.blue.starting_sessions
+        place = ("Agents", "Blue", "starting_sessions")
+        servers = [session for session in sessions if session.parent is None]
+        if [(s.type, "NetworkConnections" in s.artifacts) for s in servers] != [("VelociraptorServer", True)]:
+            cause = "exactly one session must have no parent: a VelociraptorServer that collects NetworkConnections"
+            raise self.file.error(place, cause)
+        (server,) = servers
+        for index, session in enumerate(sessions):
+            if session is not server and (session.type, session.parent) != ("VelociraptorClient", server.name):
+                raise self.file.error((*place, index), f"must be a VelociraptorClient with the parent {server.name}")
+            if session.hostname not in self.agents.blue.knowledge.hosts:
+                cause = f"add {session.hostname} to Blue's INT too: CybORG crashes on activity at a host that it lacks"
+                raise self.file.error((*place, index), cause)
+        return Blue(
+            verbs=tuple(names.VERBS[action] for action in dict.fromkeys(self.agents.blue.actions)),
+            server=_session(server),
+            sensors=tuple(_session(session) for session in sessions if session is not server),
+        )
+
+    def green(self) -> Green | None:
+        agent = self.agents.green
+        if agent is None:
+            return None
+        if agent.agent_type != "SleepAgent":
+            cause = "keep SleepAgent here, and turn green on with the setting 'green'"
+            raise self.file.error(("Agents", "Green", "agent_type"), cause)
+        known, sessions = agent.knowledge.hosts, agent.starting_sessions
+        # CybORG drops a scan unless green knows its own first session and the name of the host.
+        can_scan = "GreenPortScan" in agent.actions and any(
+            session.type == "green_session" and session.hostname in known for session in sessions[:1]
+        )
+        return Green(
+            sessions=tuple(portable(session.hostname) for session in sessions),
+            targets=tuple(
+                portable(name)
+                if can_scan and name in self.native.hosts and name in known and known[name].has_name
+                else None
+                for name in names.GREEN_TARGETS
+            ),
+        )
+
+    def red(self) -> Red:
+        agent = self.agents.red
+        self.check_allowed("Red", agent, self.native.subnets)
+        if [session.type for session in agent.starting_sessions] != ["RedAbstractSession"]:
+            raise self.file.error(("Agents", "Red", "starting_sessions"), "red needs exactly one RedAbstractSession")
+        foothold = agent.starting_sessions[0]
+        if foothold.hostname not in agent.knowledge.hosts:
+            raise self.file.error(("Agents", "Red", "INT"), f"red must know {foothold.hostname}, where it starts")
+        for action in names.RED_VERBS:
+            if action not in agent.actions and action != "Sleep":
+                raise self.file.error(("Agents", "Red", "actions"), f"the attackers need {action}")
+        return Red(
+            foothold=_session(foothold),
+            knows=self.reveals(agent.knowledge.hosts),
+            entry=portable(names.ENTRY) if names.ENTRY in self.native.hosts else None,
+            target=portable(names.TARGET) if names.TARGET in self.native.hosts else None,
+        )
+
+
+def _session(session: schema.Session) -> Session:
+    return Session(host=portable(session.hostname), user=session.username)

@@ -1,0 +1,142 @@
+"""The shape of CybORG's files. A key that would change the game in a way that we don't model is refused."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+
+from aces_gym.errors import suggestion
+from aces_gym.scenario.cyborg.names import BLUE_REWARD, VERBS
+from aces_gym.scenario.model import Value
+
+Level = Annotated[Value, BeforeValidator(lambda value: value.lower() if isinstance(value, str) else value)]
+OrEmpty = BeforeValidator(lambda value: [] if value is None else value)
+
+
+def _known_verb(name: Any) -> Any:
+    if not isinstance(name, str) or name not in VERBS:
+        raise ValueError(f"blue has no action {name!r}; {suggestion(name, VERBS)}")
+    return name
+
+
+class Strict(BaseModel):
+    # CybORG ignores a misspelt key, and then plays another game than its author meant.
+    model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
+
+
+class Facts(Strict):
+    interfaces: Literal["All", "IP Address"] = Field(alias="Interfaces")
+    system: Any = Field(None, alias="System info")
+    users: Any = Field(None, alias="User info")
+    services: list[str] | Literal["All"] = Field([], alias="Services")
+
+    @property
+    def has_name(self) -> bool:
+        return "system" in self.model_fields_set
+
+
+class Knowledge(Strict):
+    hosts: dict[str, Facts] = Field({}, alias="Hosts")
+
+
+class Session(Strict):
+    hostname: str
+    username: str
+    type: str
+    name: str | None = None
+    parent: str | None = None
+    artifacts: list[str] = []
+    num_children_sessions: Any = None
+
+
+class Agent(Strict):
+    allowed_subnets: list[str] = Field([], alias="AllowedSubnets")
+    knowledge: Knowledge = Field(Knowledge.model_validate({}), alias="INT")
+    actions: list[str]
+    agent_type: str | None = None
+    reward_calculator_type: str | None = None
+    adversary: str | None = None
+    starting_sessions: Annotated[list[Session], OrEmpty] = []
+    wrappers: Annotated[list[Literal["None"]], OrEmpty] = []
+
+
+class BlueAgent(Agent):
+    actions: list[Annotated[str, BeforeValidator(_known_verb)]]
+    reward_calculator_type: Literal[BLUE_REWARD]  # type: ignore[valid-type]
+    adversary: Literal["Red"]
+
+
+class Agents(Strict):
+    blue: BlueAgent = Field(alias="Blue")
+    green: Agent | None = Field(None, alias="Green")
+    red: Agent = Field(alias="Red")
+
+
+class Host(Strict):
+    image: str
+    info: dict[str, Facts] | None = None
+    confidentiality: Level = Field("low", alias="ConfidentialityValue")
+    availability: Level = Field("low", alias="AvailabilityValue")
+    cloud: Any = Field(None, alias="AWS_Info")
+
+
+class Rule(Strict):
+    inbound: Literal["all", "None"] = Field(alias="in")
+    out: Any = None  # CybORG never reads it
+
+
+class Subnet(Strict):
+    hosts: Annotated[list[str], OrEmpty] = Field(alias="Hosts")
+    rules: dict[str, Rule] = Field({}, alias="NACLs")
+    size: int = Field(alias="Size", ge=0, le=65531)
+
+
+class ScenarioFile(Strict):
+    agents: Agents = Field(alias="Agents")
+    hosts: dict[str, Host] = Field(alias="Hosts")
+    subnets: dict[str, Subnet] = Field(alias="Subnets")
+
+
+class Connection(BaseModel):
+    local_port: int = Field(ge=0, le=65535)
+    local_address: str
+
+
+class Process(Strict):
+    name: str = Field(alias="Process Name")
+    pid: int = Field(alias="PID", ge=0)
+    user: str = Field(alias="Username")
+    connections: Annotated[list[Connection], OrEmpty] = Field([], alias="Connections")
+    type: str | None = Field(None, alias="Process Type")
+    version: str | None = Field(None, alias="Process Version")
+    properties: list[str] | str | None = Field(None, alias="Properties")
+    parent: Any = Field(None, alias="PPID")
+    path: Any = Field(None, alias="Path")
+
+
+class User(Strict):
+    name: str = Field(alias="Username")
+    weak_password: bool = Field(False, alias="Bruteforceable")
+    password: Any = Field(None, alias="Password")
+    groups: Any = Field(None, alias="Groups")
+    uid: Any = Field(None, alias="UID")
+
+
+class System(BaseModel):
+    os: str = Field(alias="OSType")
+    patches: list[str] = Field([], alias="Patches")
+
+
+class Service(Strict):
+    active: Literal[True]
+    pid: int = Field(alias="PID")
+
+
+class Image(Strict):
+    system: System = Field(alias="System info")
+    processes: Annotated[list[Process], OrEmpty] = Field(alias="Processes")
+    users: Annotated[list[User], OrEmpty] = Field(alias="User Info")
+    services: dict[str, Service] | None = Field(None, alias="Services")
+
+
+class ImageFile(Strict):
+    image: Image = Field(alias="Test_Host")

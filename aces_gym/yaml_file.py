@@ -1,0 +1,143 @@
+"""Reading YAML that people wrote: within limits, and with errors that name the file, the line and the cause."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any, TypeVar, get_args
+
+import pydantic
+import yaml
+
+from aces_gym.errors import InputError, suggestion
+
+MAX_BYTES = 1 << 20
+MAX_DEPTH = 32
+MAX_VALUES = 200_000  # counted with every alias written out
+
+Place = Sequence[str | int]
+Model = TypeVar("Model", bound=pydantic.BaseModel)
+
+
+class YamlFile:
+    """One parsed file. ``data`` is its content and ``root`` its node tree, which keeps values as they were typed."""
+
+    def __init__(self, path: str | Path) -> None:
+        self.path = Path(path)
+        try:
+            with self.path.open("rb") as file:
+                content = file.read(MAX_BYTES + 1)
+        except OSError as error:
+            raise InputError(f"{self.path}: {error.strerror}") from None
+        if len(content) > MAX_BYTES:
+            raise InputError(f"{self.path}: the file is larger than the limit of {MAX_BYTES >> 20} MiB")
+        try:
+            self._check_size(content)
+            loader = yaml.CSafeLoader(content)
+            root = loader.get_single_node()
+            if root is None:
+                raise InputError(f"{self.path}: the file is empty")
+            self.root: yaml.Node = root
+            self._check_keys(root)
+            self.data: Any = loader.construct_document(root)
+        except yaml.MarkedYAMLError as error:
+            line = error.problem_mark.line + 1 if error.problem_mark else 1
+            cause = " ".join(filter(None, [error.context, error.problem]))
+            if content.splitlines()[line - 1 : line] and b"\t" in content.splitlines()[line - 1]:
+                cause += "; indent with spaces, not tabs"
+            raise InputError(f"{self.path}:{line}: not valid YAML: {cause}") from None
+        except yaml.reader.ReaderError as error:
+            raise InputError(f"{self.path}: {error.reason} at byte {error.position}; save the file as UTF-8") from None
+        except InputError:
+            raise
+        except ValueError as error:  # a date or number that only looks like one
+            raise InputError(f"{self.path}: a value can't be read ({error}); put it in quotes") from None
+
+    def error(self, place: Place, cause: str) -> InputError:
+        """An error about the value at ``place``, a path of keys and indices."""
+        where = ".".join(map(str, place))
+        return InputError(f"{self.path}:{self.line(place)}: {where + ': ' if where else ''}{cause}")
+
+    def line(self, place: Place) -> int:
+        """The line of ``place``, or of its nearest ancestor in the file."""
+        node, line = self.root, self.root.start_mark.line
+        for part in place:
+            if isinstance(node, yaml.MappingNode):
+                for key, value in node.value:
+                    if key.value == str(part):
+                        node, line = value, key.start_mark.line
+                        break
+            elif isinstance(node, yaml.SequenceNode) and isinstance(part, int) and part < len(node.value):
+                node = node.value[part]
+                line = node.start_mark.line
+        return line + 1
+
+    def validate(self, model: type[Model], context: dict[str, Any] | None = None) -> Model:
+        """The content as ``model``, or an error about its first fault."""
+        try:
+            return model.model_validate(self.data, context=context)
+        except pydantic.ValidationError as error:
+            # A misspelt key is both unknown and missing, and "unknown" is the one with a line.
+            fault = min(error.errors(), key=lambda fault: fault["type"] != "extra_forbidden")
+        cause = fault["msg"].removeprefix("Value error, ")
+        if fault["type"] == "extra_forbidden":
+            cause = f"unknown key; {suggestion(fault['loc'][-1], _keys(model))}"
+        elif fault["type"] == "missing":
+            cause = "this key is missing"
+        elif fault["type"] in ("model_type", "dict_type"):
+            cause = "expected lines of the form 'key: value'"
+        elif fault["type"] != "value_error":
+            cause += f", not {fault['input']!r:.60}"
+        raise self.error(fault["loc"], cause)
+
+    def _check_size(self, content: bytes) -> None:
+        """Measure the document from its events, before anything recursive or exponential is built."""
+        values = 0
+        open_collections: list[tuple[str | None, int]] = []
+        anchored: dict[str | None, int] = {}
+        for event in yaml.parse(content, yaml.CSafeLoader):
+            if isinstance(event, yaml.CollectionStartEvent):
+                open_collections.append((event.anchor, values))
+                anchored[event.anchor] = MAX_VALUES + 1  # an alias inside its own anchor never ends
+                values += 1
+            elif isinstance(event, yaml.CollectionEndEvent):
+                anchor, values_before = open_collections.pop()
+                anchored[anchor] = values - values_before
+            elif isinstance(event, yaml.AliasEvent):
+                values += anchored.get(event.anchor, 1)
+            elif isinstance(event, yaml.ScalarEvent):
+                values += 1
+            where = f"{self.path}:{event.start_mark.line + 1 if event.start_mark else 1}"
+            if len(open_collections) > MAX_DEPTH:
+                raise InputError(f"{where}: nested deeper than the limit of {MAX_DEPTH} levels")
+            if values > MAX_VALUES:
+                raise InputError(f"{where}: more than the limit of {MAX_VALUES:,} values, with aliases written out")
+
+    def _check_keys(self, root: yaml.Node) -> None:
+        """YAML loaders keep the last of two equal keys and say nothing."""
+        pending = [root]
+        while pending:
+            node = pending.pop()
+            if isinstance(node, yaml.SequenceNode):
+                pending += node.value
+            elif isinstance(node, yaml.MappingNode):
+                lines: dict[str, int] = {}
+                for key, value in node.value:
+                    line = key.start_mark.line + 1
+                    if not isinstance(key, yaml.ScalarNode):
+                        raise InputError(f"{self.path}:{line}: a key must be plain text")
+                    if key.value in lines:
+                        raise InputError(
+                            f"{self.path}:{line}: the key {key.value!r} is repeated from line {lines[key.value]}; "
+                            "keep one of the two"
+                        )
+                    lines[key.value] = line
+                    pending.append(value)
+
+
+def _keys(annotation: Any) -> Iterator[str]:
+    """Every key that a model, or any model inside it, accepts."""
+    if isinstance(annotation, type) and issubclass(annotation, pydantic.BaseModel):
+        for name, field in annotation.model_fields.items():
+            yield field.alias or name
+            yield from _keys(field.annotation)
+    for argument in get_args(annotation):
+        yield from _keys(argument)
