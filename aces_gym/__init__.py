@@ -1,0 +1,12 @@
+"""CAGE Challenge 2 for Gymnasium and ACES. Importing this registers ``aces_gym/Cage2-v0``."""
+
+import gymnasium
+
+from aces_gym.entry import load_scenario
+from aces_gym.errors import AcesGymError, EpisodeError, InputError, SimulationError, UnsupportedError
+
+__all__ = ["AcesGymError", "EpisodeError", "InputError", "SimulationError", "UnsupportedError", "load_scenario"]
+
+gymnasium.register(
+    "aces_gym/Cage2-v0", entry_point="aces_gym.entry:make_env", vector_entry_point="aces_gym.entry:make_batch"
+)

@@ -1,0 +1,62 @@
+"""The engine protocol over a list of CybORG simulations."""
+
+import copy
+import pickle
+from collections.abc import Sequence
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from aces_gym.engines.cyborg.game import CyborgGame
+from aces_gym.engines.protocol import SETTINGS, STATUS_FIELDS, HostTruth
+from aces_gym.engines.seeds import advance
+from aces_gym.scenario import Scenario
+
+
+class CyborgEngine:
+    name = "cyborg"
+
+    def __init__(self, scenario: Scenario, count: int) -> None:
+        self.settings = np.zeros(count, SETTINGS)
+        self.status = np.zeros(count, STATUS_FIELDS)
+        self._games = [CyborgGame(scenario) for _ in range(count)]
+
+    def observations(self) -> NDArray[np.int8]:
+        return np.array([game.observation for game in self._games])
+
+    def seed(self, games: Sequence[int], seeds: Sequence[int]) -> None:
+        for game, seed in zip(games, seeds, strict=True):
+            self._games[game].context.stream.seed(seed)
+
+    def start(self, games: Sequence[int]) -> None:
+        for game in games:
+            self._games[game].start(self.settings[game], self.status[game])
+
+    def restart(self) -> None:
+        for game in np.flatnonzero(self.status["over"]).tolist():
+            status = self.status[game]
+            status["seed_counter"], seed = advance(int(status["seed_counter"]))
+            status["restarts"] += 1
+            self.seed([game], [seed])
+            self.start([game])
+
+    def step(self, actions: NDArray[np.int64]) -> tuple[NDArray[np.float64], NDArray[np.bool_], bool]:
+        running = np.flatnonzero(~self.status["over"])
+        self.restart()
+        rewards = np.zeros(len(self._games))
+        for game in running:
+            rewards[game] = self._games[game].step(int(actions[game]), self.status[game])
+        return rewards, self.status["over"].copy(), bool(self.status["crash"].any())
+
+    def select(self, games: Sequence[int]) -> Self:
+        chosen = copy.copy(self)
+        chosen.settings, chosen.status = self.settings[list(games)], self.status[list(games)]
+        chosen._games = [pickle.loads(pickle.dumps(self._games[game])) for game in games]  # faster than deepcopy
+        return chosen
+
+    def truth(self, game: int) -> list[HostTruth]:
+        return self._games[game].truth()
+
+    def stream_state(self, game: int) -> tuple[int, ...]:
+        return self._games[game].context.stream.getstate()[1]

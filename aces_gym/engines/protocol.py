@@ -1,0 +1,87 @@
+"""What an engine is: a fixed number of games on one scenario, stepped together."""
+
+from collections.abc import Sequence
+from enum import IntEnum
+from typing import Literal, NamedTuple, Protocol, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+class RedVerb(IntEnum):
+    SLEEP = 0
+    SWEEP = 1
+    SCAN = 2
+    EXPLOIT = 3
+    ESCALATE = 4
+    IMPACT = 5
+
+
+class Crash(IntEnum):
+    """Where in the step CybORG raises."""
+
+    NONE = 0
+    BLUE_ACTING = 1
+    RED_CHOOSING = 2
+    RED_ACTING = 3
+
+
+# `red` is an index into RED_POLICIES.
+SETTINGS = np.dtype([("steps", "i4"), ("red_delay", "i4"), ("red", "i1"), ("green", "?"), ("leaderboard", "?")], True)
+
+STATUS_FIELDS = [
+    ("steps_taken", "i4"),
+    ("over", "?"),
+    ("crash", "i1"),
+    ("red_verb", "i1"),  # red's last action
+    ("red_object", "i2"),  # the index of its subnet (sweep) or host; 0 for sleep
+    ("confidentiality", "i8"),  # the episode's three losses so far, in tenths of a point
+    ("availability", "i8"),
+    ("action_cost", "i8"),
+    ("restarts", "i8"),  # episodes that the engine began by itself since `start`
+    ("seed_counter", "u8"),  # see engines/seeds.py
+]
+
+
+class HostTruth(NamedTuple):
+    """What blue can't see of a host."""
+
+    red_access: Literal["none", "user", "privileged"]
+    red_knows: bool  # its address
+    service_stopped: bool
+    decoys: int
+
+
+class Engine(Protocol):
+    name: str
+    settings: NDArray[np.void]  # SETTINGS for each game; read whenever that game begins an episode
+
+    @property
+    def status(self) -> NDArray[np.void]:
+        """A record for each game, with at least STATUS_FIELDS."""
+
+    def observations(self) -> NDArray[np.int8]:
+        """A new array with blue's current observation of each game."""
+
+    def seed(self, games: Sequence[int], seeds: Sequence[int]) -> None:
+        """Put these games' random streams where ``random.seed`` would."""
+
+    def start(self, games: Sequence[int]) -> None:
+        """Begin an episode in these games, on their streams as they stand."""
+
+    def restart(self) -> None:
+        """Begin an episode, under its next derived seed, in each game that is over."""
+
+    def step(self, actions: NDArray[np.int64]) -> tuple[NDArray[np.float64], NDArray[np.bool_], bool]:
+        """Play a valid action in each game, or restart it if it is over. Gives rewards, ends and whether any crashed.
+
+        A crashed game is over, with no reward and a blank observation.
+        """
+
+    def select(self, games: Sequence[int]) -> Self:
+        """An independent engine with a copy of each of these games."""
+
+    def truth(self, game: int) -> list[HostTruth]: ...
+
+    def stream_state(self, game: int) -> tuple[int, ...]:
+        """The Mersenne Twister's 624 words and its position, as in ``random.getstate``."""

@@ -1,0 +1,31 @@
+"""Seeds for the episodes that follow an explicit seed: SplitMix64's outputs, cut to 53 bits."""
+
+GAMMA = 0x9E3779B97F4A7C15
+MULTIPLIERS = (0xBF58476D1CE4E5B9, 0x94D049BB133111EB)
+SEED_BITS = 53  # what JSON and a float hold exactly
+_MASK = (1 << 64) - 1
+
+
+def mix(value: int) -> int:
+    value = ((value ^ (value >> 30)) * MULTIPLIERS[0]) & _MASK
+    value = ((value ^ (value >> 27)) * MULTIPLIERS[1]) & _MASK
+    return value ^ (value >> 31)
+
+
+def seed_counter(root: int, resets: int) -> int:
+    """SplitMix64's state after ``resets`` outputs. A root of any size is folded in, 64 bits at a time from the top."""
+    state = 0
+    for shift in reversed(range(0, max(root.bit_length(), 1), 64)):
+        state = mix(((state + GAMMA) & _MASK) ^ ((root >> shift) & _MASK))
+    return (state + resets * GAMMA) & _MASK
+
+
+def advance(counter: int) -> tuple[int, int]:
+    """The next state and its seed."""
+    counter = (counter + GAMMA) & _MASK
+    return counter, mix(counter) >> (64 - SEED_BITS)
+
+
+def episode_seed(root: int, resets: int) -> int:
+    """The seed of the episode that comes ``resets`` unseeded resets after ``reset(seed=root)``."""
+    return root if resets == 0 else advance(seed_counter(root, resets - 1))[1]

@@ -1,0 +1,8 @@
+"""The Gymnasium envs, with episode identity and the portable observation."""
+
+from aces_gym.envs.batch import Cage2VectorEnv
+from aces_gym.envs.episode import Episode, Score, Truth
+from aces_gym.envs.game import Game, HostView, PortableObservation
+from aces_gym.envs.single import Cage2Env
+
+__all__ = ["Cage2Env", "Cage2VectorEnv", "Episode", "Game", "HostView", "PortableObservation", "Score", "Truth"]

@@ -1,0 +1,80 @@
+"""An episode's identity, score and true state, as plain frozen records."""
+
+import hashlib
+import json
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple
+
+from aces_gym.engines.protocol import HostTruth
+from aces_gym.engines.seeds import episode_seed
+from aces_gym.scenario import Settings
+
+Control = Literal["initialize", "reset", "restart"]
+TerminalReason = Literal["completed", "timed_out", "truncated", "interrupted"]
+
+
+@dataclass(frozen=True)
+class Episode:
+    """Which episode this is, in the terms of ACES. ``control`` is the call that began it."""
+
+    episode_id: str
+    sequence_number: int
+    previous_episode_id: str | None
+    seed: int | None
+    control: Control
+    status: Literal["running", "terminated"]
+    terminal_reason: TerminalReason | None
+    settings: Settings
+
+    def as_info(self) -> dict[str, Any]:
+        return {
+            "episode_id": self.episode_id,
+            "sequence_number": self.sequence_number,
+            "previous_episode_id": self.previous_episode_id,
+            "seed": None if self.seed is None else str(self.seed),  # a vector env can't hold a large integer
+            "control": self.control,
+        }
+
+
+class Score(NamedTuple):
+    """An episode's rewards so far, and their parts. Summed in whole tenths, so there is no rounding error."""
+
+    total: float
+    confidentiality: float
+    availability: float
+    action_cost: float
+
+
+class Truth(NamedTuple):
+    """The hidden state, for people and evaluators. Never give it to an agent."""
+
+    hosts: dict[str, HostTruth]
+    red_action: str
+
+
+class Origin(NamedTuple):
+    """How an episode began. Its id follows from this, and is computed only when someone asks."""
+
+    root: int  # the last explicit seed
+    resets: int  # since that seed
+    sequence: int
+    settings: Settings
+    control: Control
+    continued: bool = False
+    name: str | None = None
+
+    @property
+    def seed(self) -> int:
+        return episode_seed(self.root, self.resets)
+
+    def restarted(self, times: int) -> "Origin":
+        """The origin of the episode that a batch reaches by itself, ``times`` episodes later."""
+        if times == 0:
+            return self
+        return Origin(self.root, self.resets + times, self.sequence + times, self.settings, "restart")
+
+    def episode_id(self, scenario_digest: str) -> str:
+        if self.name is not None:
+            return self.name
+        facts = [scenario_digest, hex(self.seed), self.continued, self.settings.changed(), self.sequence]
+        return "episode-" + hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()[:32]

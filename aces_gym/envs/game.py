@@ -1,0 +1,73 @@
+"""What blue may know before it plays: names for hosts and actions, and how to read an observation."""
+
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from aces_gym.errors import InputError, suggestion
+from aces_gym.scenario import Scenario, action_table
+
+BITS_PER_HOST = 4
+Activity = Literal["none", "scan", "exploit"]
+Compromise = Literal["no", "unknown", "user", "privileged"]
+_ACTIVITY: dict[tuple[int, ...], Activity] = {(0, 0): "none", (1, 0): "scan", (1, 1): "exploit"}
+_COMPROMISE: dict[tuple[int, ...], Compromise] = {(0, 0): "no", (1, 0): "unknown", (0, 1): "user", (1, 1): "privileged"}
+
+
+class HostView(NamedTuple):
+    activity: Activity  # in the last step
+    compromise: Compromise  # as far as blue knows
+
+
+@dataclass(frozen=True)
+class PortableObservation:
+    """Blue's view of each host, by name."""
+
+    hosts: dict[str, HostView]
+
+    @property
+    def text(self) -> str:
+        """One line about the hosts that show anything."""
+        notable = [
+            f"{name}: activity {view.activity}, compromise {view.compromise}"
+            for name, view in self.hosts.items()
+            if view != ("none", "no")
+        ]
+        return "; ".join(notable) or "no activity, no known compromise"
+
+    def __str__(self) -> str:
+        return self.text
+
+
+class Game:
+    """The public side of a scenario. It holds nothing about any episode.
+
+    ``hosts`` names the observed hosts in the observation's order, and ``actions`` the challenge's actions by index.
+    """
+
+    def __init__(self, scenario: Scenario) -> None:
+        self.scenario = scenario
+        self.hosts = tuple(host.name for host in scenario.hosts if host.watched)
+        self.actions = tuple(action.name for action in action_table(scenario))
+        self._indices = {name: index for index, name in enumerate(self.actions)}
+
+    def action_index(self, name: str) -> int:
+        """The index of an action such as ``"restore enterprise0"``."""
+        if name not in self._indices:
+            raise InputError(f"there is no action {name!r}; {suggestion(name, self.actions)}")
+        return self._indices[name]
+
+    def project(self, observation: ArrayLike) -> PortableObservation:
+        """Name what an observation shows. The result depends on the observation alone."""
+        bits = np.asarray(observation)
+        if bits.shape != (BITS_PER_HOST * len(self.hosts),):
+            raise InputError(f"an observation has {BITS_PER_HOST * len(self.hosts)} bits, not the shape {bits.shape}")
+        views = {}
+        for name, row in zip(self.hosts, bits.reshape(-1, BITS_PER_HOST).tolist(), strict=True):
+            activity, compromise = _ACTIVITY.get(tuple(row[:2])), _COMPROMISE.get(tuple(row[2:]))
+            if activity is None or compromise is None:
+                raise InputError(f"the game never shows the bits {row} for a host ({name})")
+            views[name] = HostView(activity, compromise)
+        return PortableObservation(views)
