@@ -1,0 +1,58 @@
+"""`aces-gym compile`"""
+
+import re
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from aces_gym.errors import InputError
+
+
+def compile_command(
+    file: Annotated[Path, typer.Argument(help="An experiment file (YAML) or a compile request (JSON).")],
+    out: Annotated[Path, typer.Option(help="The plan file. Its parts wait in the folder OUT.parts.")],
+    workers: Annotated[int, typer.Option(min=1, max=256, help="Processes that admit scenarios.")] = 1,
+    shard: Annotated[str | None, typer.Option(metavar="K/N", help="Compile only share K of N, from 1.")] = None,
+    merge: Annotated[bool, typer.Option("--merge", help="Write the plan from its parts; none may be missing.")] = False,
+    check: Annotated[bool, typer.Option("--check", help="Write nothing: check that OUT is FILE's plan.")] = False,
+) -> None:
+    """Compile an ACES trial plan, resuming from any parts that exist."""
+    from aces_compiler import PlanError
+
+    try:
+        typer.echo(_compile(file, out, workers, shard, merge, check))
+    except PlanError as error:
+        typer.echo(f"{out} failed the check: {error}", err=True)
+        raise typer.Exit(1) from None
+    except InputError as error:
+        typer.echo(f"error: {error}", err=True)
+        raise typer.Exit(2) from None
+
+
+def _compile(file: Path, out: Path, workers: int, shard: str | None, merge: bool, check: bool) -> str:
+    if (shard is not None) + merge + check > 1:
+        raise InputError("give only one of --shard, --merge and --check")
+    share = None if shard is None else _shard_numbers(shard)
+    if out.is_dir():
+        raise InputError(f"--out {out} is a folder: name the plan file, such as {out / 'plan.json'}")
+    if file.exists() and out.exists() and out.samefile(file):
+        raise InputError(f"--out {out} is the input file: choose another name for the plan")
+
+    from aces_compiler import Shard
+    from aces_gym.study import planning
+
+    request = planning.load_request(file)
+    if check:
+        return f"{out} is the plan of {file}: {planning.check_plan_file(request, out).trial_count:,} trials"
+    if share:
+        return f"Shard {shard}: {planning.compile_shard(request, out, Shard(*share), workers=workers):,} new trials"
+    plan = planning.merge_to_file(request, out) if merge else planning.write_plan_file(request, out, workers=workers)
+    return f"Wrote {out}: {len(plan):,} trials, {plan.size:,} bytes, {plan.plan_id}"
+
+
+def _shard_numbers(text: str) -> tuple[int, int]:
+    match = re.fullmatch(r"\s*([0-9]{1,9})\s*/\s*([0-9]{1,9})\s*", text)
+    if not match or not 1 <= int(match[1]) <= int(match[2]):
+        raise InputError(f"--shard takes K/N with K from 1 to N, such as 1/4, not {text!r}")
+    return int(match[1]), int(match[2])

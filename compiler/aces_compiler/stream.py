@@ -1,0 +1,111 @@
+"""The published random stream `blake3-xof-v1`."""
+
+import re
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from blake3 import blake3
+
+from aces_compiler.canonical import canonical
+from aces_compiler.coordinates import MAX_REPLICATES, Coordinate
+
+PROFILE_ID = "blake3-xof-v1"
+PROFILE_VERSION = "random-stream-profile/v1"
+PURPOSES = (
+    "condition-assignment",
+    "sampling-selection",
+    "scheduler-tiebreak",
+    "agent-policy",
+    "observation-noise",
+    "other",
+)
+MAX_ATTEMPTS = 32
+BLOCK_BYTES = 32
+
+is_portable_id = re.compile(r"[a-z0-9][a-z0-9_-]{0,63}").fullmatch
+
+
+class StreamExhausted(ValueError):
+    """Every attempt of a draw was rejected. With the default attempts, the chance is below 2**-32."""
+
+
+class Draw(NamedTuple):
+    value: int
+    rejections: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class StreamAddress:
+    """What a draw is for. Ids are 1 to 64 of `a-z`, `0-9`, `_` and `-`, and start with a letter or digit.
+
+    `condition_id`, `block_id` and `replicate` are the trial coordinate; leave out what the draw must not depend on.
+    `local_coordinate` numbers the draws that share everything else.
+    """
+
+    namespace: str
+    policy_id: str
+    point_id: str
+    purpose: str = "other"
+    condition_id: str | None = None
+    block_id: str | None = None
+    replicate: int | None = None
+    local_coordinate: int = 0
+
+    def __post_init__(self) -> None:
+        for name in ("namespace", "policy_id", "point_id", "condition_id", "block_id"):
+            value = getattr(self, name)
+            if value is not None and not is_portable_id(value):
+                raise ValueError(f"{name} {value!r} is not an id: use 1 to 64 of a-z, 0-9, '_' and '-'")
+        if self.purpose not in PURPOSES:
+            raise ValueError(f"purpose {self.purpose!r} is not one of {', '.join(PURPOSES)}")
+        if self.replicate is not None and not 1 <= self.replicate <= MAX_REPLICATES:
+            raise ValueError(f"replicate must be from 1 to {MAX_REPLICATES}, not {self.replicate}")
+        if self.local_coordinate < 0:
+            raise ValueError(f"local_coordinate must not be negative, not {self.local_coordinate}")
+
+    def __bytes__(self) -> bytes:
+        replicate_id = None if self.replicate is None else Coordinate(None, self.replicate).replicate_id
+        coordinate = {"condition_id": self.condition_id, "block_id": self.block_id, "replicate_id": replicate_id}
+        return canonical(
+            {
+                "namespace": self.namespace,
+                "trial_coordinate": {key: value for key, value in coordinate.items() if value is not None},
+                "selection_policy_id": self.policy_id,
+                "variation_point_id": self.point_id,
+                "draw_purpose": self.purpose,
+                "local_coordinate": self.local_coordinate,
+            }
+        )
+
+
+class RandomStream:
+    """Random integers that depend on a 32-byte root seed and an address, and on no earlier draw.
+
+    >>> address = StreamAddress(
+    ...     namespace="demo", policy_id="simulator-seed", point_id="simulator-seed", condition_id="a", replicate=1
+    ... )
+    >>> RandomStream(bytes(32)).integer(address, below=2**32)
+    1350879429
+    """
+
+    def __init__(self, root_seed: bytes) -> None:
+        if len(root_seed) != 32:
+            raise ValueError(f"the root seed must be 32 bytes, not {len(root_seed)}")
+        self.key = blake3(root_seed, derive_key_context=f"raes-random-stream-v1|profile={PROFILE_ID}").digest()
+
+    def integer(self, address: StreamAddress, below: int) -> int:
+        """Return the uniform integer in `range(below)` at this address."""
+        return self.draw(bytes(address), below, local_coordinate=address.local_coordinate).value
+
+    def draw(self, address: bytes, below: int, *, local_coordinate: int = 0, attempts: int = MAX_ATTEMPTS) -> Draw:
+        """As `integer`, for the canonical bytes of any kind of address, and with the count of rejected attempts."""
+        if below < 1:
+            raise ValueError(f"cannot draw an integer below {below}")
+        width = max(1, ((below - 1).bit_length() + 7) // 8)
+        unbiased = 256**width // below * below
+        output = blake3(address, key=self.key)
+        for attempt in range(attempts):
+            candidate = int.from_bytes(output.digest(width, seek=local_coordinate * BLOCK_BYTES + attempt * width))
+            if candidate < unbiased:
+                return Draw(candidate % below, attempt)
+        raise StreamExhausted(f"all {attempts} attempts to draw an integer were rejected")
