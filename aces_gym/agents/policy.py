@@ -1,0 +1,105 @@
+"""Drives any kind of agent in one way, and checks what it gives back."""
+
+import operator
+import traceback
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from aces_gym.agents.challenge import ChallengeAdapter
+from aces_gym.agents.loading import AgentFactory
+from aces_gym.envs import Game
+from aces_gym.envs.single import checked_action
+from aces_gym.errors import AcesGymError, InputError
+
+MAX_COUNTERS = 32
+Counters = dict[str, int]
+
+
+class AgentError(AcesGymError):
+    """The agent raised, or gave something that can't be used. Its episode has no score."""
+
+
+class Policy:
+    """Call ``begin``, then ``act`` for each step, then ``end``. Each raises only ``AgentError``.
+
+    Unless ``batched``, it plays one episode at a time.
+    """
+
+    def __init__(self, factory: AgentFactory, game: Game) -> None:
+        self.batched = factory.batched
+        self._build, self._game = factory.build, game
+
+    def begin(self, seeds: Sequence[int]) -> None:
+        """Build a new agent, with a generator from each seed."""
+        rngs = [np.random.default_rng(seed) for seed in seeds]
+        self._count = len(rngs)
+        self._agent = None  # so that two large agents are never in memory at once
+        self._agent = _guarded(lambda: self._build(self._game, rngs if self.batched else rngs[0]))
+
+    def act(self, observations: NDArray[np.int8]) -> NDArray[np.int64]:
+        agent: Any = self._agent
+        if not self.batched:
+            return np.array([self._checked(_guarded(lambda: agent.act(observations[0])))])
+        actions = _guarded(lambda: np.asarray(agent.act_batch(observations)))
+        if actions.shape != (self._count,):
+            raise AgentError(f"invalid action: act_batch gave the shape {actions.shape}, not ({self._count},)")
+        if actions.dtype.kind not in "iu" or actions.min() < 0 or actions.max() >= len(self._game.actions):
+            return np.array([self._checked(action) for action in actions.tolist()])
+        return actions.astype(np.int64)
+
+    def end(self) -> list[Counters]:
+        """Each episode's counters."""
+        counters = _guarded(self._counters)
+        if isinstance(self._agent, ChallengeAdapter):
+            _guarded(self._agent.end)
+        return counters
+
+    def _checked(self, action: Any) -> int:
+        try:
+            return checked_action(action, len(self._game.actions))
+        except InputError as error:
+            raise AgentError(f"invalid action: {error}") from None
+
+    def _counters(self) -> list[Counters]:
+        given = getattr(self._agent, "counters", None)
+        # An agent may have something else of its own under this name.
+        if not isinstance(given, Mapping) or not all(isinstance(name, str) for name in given):
+            given = {}
+        if len(given) > MAX_COUNTERS:
+            raise ValueError(f"an agent may have {MAX_COUNTERS} counters, not {len(given)}")
+        episodes: list[Counters] = [{} for _ in range(self._count)]
+        for name, values in sorted(given.items()):
+            if not (name.isprintable() and len(name) <= 64):
+                raise ValueError(f"a counter's name is at most 64 printable characters, not {name!r:.80}")
+            try:
+                for counters, value in zip(episodes, values if self.batched else [values], strict=True):
+                    counters[name] = int(np.int64(operator.index(value)))
+            except (TypeError, ValueError, OverflowError):
+                raise ValueError(f"the counter {name!r} must be a whole number for each episode") from None
+        return episodes
+
+
+def describe(error: BaseException) -> str:
+    """An error and the deepest place in the agent's own code, without paths, which differ between machines."""
+    text = str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}".removesuffix(": ")
+    frames = traceback.extract_tb(error.__traceback__)
+    own = [frame for frame in frames if not _is_library(frame.filename)]
+    return f"{text} ({Path(own[-1].filename).name}, line {own[-1].lineno})" if own else text
+
+
+_LIBRARIES = (Path(traceback.__file__).parent, Path(np.__file__).parents[1], Path(__file__).parents[1])
+
+
+def _is_library(filename: str) -> bool:
+    return filename.startswith("<") or any(Path(filename).is_relative_to(folder) for folder in _LIBRARIES)
+
+
+def _guarded(call: Any) -> Any:
+    try:
+        return call()
+    except (Exception, SystemExit) as error:
+        raise AgentError(f"the agent raised {describe(error)}") from error

@@ -1,0 +1,31 @@
+"""What an agent is. It sees observations only: not the seed, the attacker, the episode's length or the env.
+
+An agent may keep ``counters``, a dict from names to whole numbers, which is stored with its episode. In a batch
+agent each value is a sequence with a number for each episode.
+"""
+
+from collections.abc import Sequence
+from typing import Protocol
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from aces_gym.envs import Game
+
+
+class Agent(Protocol):
+    """Plays one episode. It is built anew for each, with a generator that belongs to that episode."""
+
+    def __init__(self, game: Game, rng: np.random.Generator) -> None: ...
+
+    def act(self, observation: NDArray[np.int8]) -> int:
+        """The index of an action in ``game.actions``."""
+
+
+class BatchAgent(Protocol):
+    """Plays several episodes in step, with a generator for each. What it does in one must not depend on the others."""
+
+    def __init__(self, game: Game, rngs: Sequence[np.random.Generator]) -> None: ...
+
+    def act_batch(self, observations: NDArray[np.int8]) -> ArrayLike:
+        """An action index for each row of ``observations``."""
