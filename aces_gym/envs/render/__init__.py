@@ -1,0 +1,37 @@
+"""One step of an episode, for people: what blue sees beside what is true."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from aces_gym.envs.episode import Score, Truth
+from aces_gym.envs.game import PortableObservation
+from aces_gym.scenario import Scenario, Settings
+from aces_gym.scenario.settings import check_choice
+
+RENDER_MODES = ("ansi", "rgb_array")
+
+
+class Frame(NamedTuple):
+    """Everything that a picture shows. ``blue_action`` is ``None`` before the first step."""
+
+    scenario: Scenario
+    view: PortableObservation
+    truth: Truth
+    step: int
+    settings: Settings
+    blue_action: str | None
+    score: Score
+
+
+def render(frame: Frame, mode: str) -> str | NDArray[np.uint8]:
+    """Coloured text, or an array of height x width x 3. All frames of one scenario have one size."""
+    check_choice("render_mode", mode, RENDER_MODES)
+    if mode == "ansi":
+        from aces_gym.envs.render.terminal import write
+
+        return write(frame)
+    from aces_gym.envs.render.picture import draw
+
+    return draw(frame)
