@@ -12,6 +12,15 @@ ENGINES = ("auto", "fast", "cyborg")
 
 def create_engine(name: str, scenario: Scenario, count: int) -> Engine:
     check_choice("engine", name, ENGINES)
+    if name != "cyborg":
+        from aces_gym.engines.fast import FastEngine
+
+        try:
+            return FastEngine(scenario, count)
+        except UnsupportedError as error:
+            if name == "fast":
+                raise
+            warnings.warn(f"playing on CybORG, which is far slower: {error}", stacklevel=2)
     from aces_gym.engines.cyborg import CyborgEngine
 
     return CyborgEngine(scenario, count)

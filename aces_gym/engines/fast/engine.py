@@ -1,0 +1,139 @@
+"""The engine protocol over the compiled kernels."""
+
+from collections.abc import Callable, Sequence
+from functools import cache, lru_cache
+from typing import Any, Literal, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from aces_gym.engines.fast import kernels, layout
+from aces_gym.engines.fast.jit import compile_kernel
+from aces_gym.engines.fast.layout import Games
+from aces_gym.engines.fast.tables import compile_network
+from aces_gym.engines.protocol import SETTINGS, HostTruth
+from aces_gym.scenario import Scenario
+
+_network = lru_cache(maxsize=16)(compile_network)
+
+
+class _Kernels(NamedTuple):
+    seed: Callable[..., None]
+    start: Callable[..., None]
+    step: Callable[..., bool]
+
+
+@cache
+def _kernels() -> _Kernels:
+    games, integers = _allocate(np.zeros(1, layout.NETWORK), 1, 1, 1), np.zeros(1, np.int64)
+    return _Kernels(
+        compile_kernel(kernels.seed, games, integers, np.zeros((1, 1), np.uint32), integers),
+        compile_kernel(kernels.start, games, integers, False),
+        compile_kernel(kernels.step, games, integers, np.zeros(1), np.zeros(1, bool)),
+    )
+
+
+def _allocate(network: NDArray[np.void], count: int, hosts: int, rows: int) -> Games:
+    return Games(
+        network=network,
+        scratch=np.zeros(1, layout.SCRATCH),
+        settings=np.zeros(count, SETTINGS),
+        states=np.zeros(count, layout.STATE),
+        hosts=np.zeros((count, hosts), layout.HOST),
+        notes=np.zeros((count, hosts), layout.NOTES),
+        ephemeral_ports=np.zeros((count, hosts), layout.PORT_BITS),
+        processes=np.zeros((count, 0), layout.PROCESS),
+        suspects=np.zeros((count, 0), layout.SUSPECT),
+        table=np.zeros((count, rows), layout.ROW),
+    )
+
+
+class FastEngine:
+    name = "fast"
+
+    def __init__(self, scenario: Scenario, count: int) -> None:
+        self._scenario = scenario
+        rows = sum(host.watched for host in scenario.hosts)
+        self._adopt(_allocate(_network(scenario), count, len(scenario.hosts), rows))
+
+    def _adopt(self, games: Games) -> None:
+        self._games, self._kernels = games, _kernels()
+        self.settings, self.status = games.settings, games.states
+        self._bits = games.table.view(np.int8)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"scenario": self._scenario, "arrays": self._games[1:]}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self._scenario = state["scenario"]
+        arrays = [np.require(array, requirements=["C", "A", "W"]) for array in state["arrays"]]
+        self._adopt(Games(_network(self._scenario), *arrays))
+
+    @property
+    def bytes_per_game(self) -> int:
+        return sum(array[0].nbytes for array in self._games[2:])
+
+    def observations(self) -> NDArray[np.int8]:
+        return self._bits.copy()
+
+    def seed(self, games: Sequence[int], seeds: Sequence[int]) -> None:
+        lengths = [max(1, -(-seed.bit_length() // 32)) for seed in seeds]
+        width = max(lengths)
+        keys = np.frombuffer(b"".join(seed.to_bytes(4 * width, "little") for seed in seeds), "<u4")
+        keys = keys.astype(np.uint32).reshape(len(games), width)
+        self._kernels.seed(self._games, np.array(games, np.int64), keys, np.array(lengths, np.int64))
+
+    def start(self, games: Sequence[int]) -> None:
+        self._grow_pools()
+        self._kernels.start(self._games, np.array(games, np.int64), False)
+
+    def restart(self) -> None:
+        self._kernels.start(self._games, np.flatnonzero(self.status["over"]).astype(np.int64), True)
+
+    def step(self, actions: NDArray[np.int64]) -> tuple[NDArray[np.float64], NDArray[np.bool_], bool]:
+        rewards, ends = np.empty(len(actions)), np.empty(len(actions), bool)
+        return rewards, ends, self._kernels.step(self._games, actions, rewards, ends)
+
+    def select(self, games: Sequence[int]) -> Self:
+        chosen, (network, scratch, *arrays) = object.__new__(type(self)), self._games
+        chosen._scenario = self._scenario
+        chosen._adopt(Games(network, scratch.copy(), *(_rows(array, games) for array in arrays)))
+        return chosen
+
+    def truth(self, game: int) -> list[HostTruth]:
+        return [
+            HostTruth(
+                _access(host), bool(notes["address_known"]), bool(host["service_stopped"]), int(host["decoys"].sum())
+            )
+            for host, notes in zip(self._games.hosts[game], self._games.notes[game], strict=True)
+        ]
+
+    def stream_state(self, game: int) -> tuple[int, ...]:
+        stream = self.status[game]["stream"]
+        return (*stream["words"].tolist(), int(stream["position"]))
+
+    def _grow_pools(self) -> None:
+        """A step adds at most a decoy, a shell and a suspect, so pools of this size can't overflow."""
+        games, steps = self._games, int(self.settings["steps"].max())
+        if (missing := steps - games.suspects.shape[1]) > 0:
+            processes = int(games.network[0]["session_count"]) + 2 * steps - games.processes.shape[1]
+            self._adopt(
+                games._replace(
+                    processes=_widened(games.processes, processes), suspects=_widened(games.suspects, missing)
+                )
+            )
+
+
+def _widened(pool: NDArray[np.void], more: int) -> NDArray[np.void]:
+    wider = np.zeros((len(pool), pool.shape[1] + more), pool.dtype)
+    wider[:, : pool.shape[1]] = pool
+    return wider
+
+
+def _rows(array: NDArray[np.void], rows: Sequence[int]) -> NDArray[np.void]:
+    """NumPy copies records field by field, and plain bytes many times faster."""
+    return array.view((np.void, array.itemsize)).take(rows, axis=0).view(array.dtype)
+
+
+def _access(host: np.void) -> Literal["none", "user", "privileged"]:
+    return "privileged" if host["access"] else "user" if host["red_sessions"] else "none"
