@@ -1,14 +1,16 @@
 """Has raes judge the scenario that a selection makes: its validity, the realization envelope and capture offers."""
 
 import re
+from collections import Counter
+from collections.abc import Hashable
 
 from raes import select_scenario_family
 from raes.realization_envelope import member
-from raes_backend_protocols.manifest import backend_manifest_from_v2_model_with_envelope
 from raes_processor.capture_admission import capture_admission_diagnostics, compile_scoped_evidence_requirement_demands
 from raes_processor.trial_compiler import TrialCompilationRequest
 
 from aces_compiler.apparatus import Apparatus
+from aces_compiler.canonical import canonical, dump
 from aces_compiler.design import Selection
 from aces_compiler.diagnostics import Diagnostic, Refusal, refusal
 
@@ -19,15 +21,30 @@ _BROKEN_RELATION = re.compile(r"selection for variation point '(.+?)' member '.*
 
 
 class ScenarioJudge:
+    """Judging takes raes about 0.1 s for 13 hosts, so a selection that holds nothing new is not judged.
+
+    A parameter whose variable the scenario never substitutes, such as an agent's name, is a label: its value is
+    valid or not whatever else is selected. So a selection passes if its labels have each passed before, and so has
+    the rest of it, as a whole.
+    """
+
     def __init__(self, request: TrialCompilationRequest, apparatus: Apparatus) -> None:
         self._request = request
-        self._observations = [
-            backend_manifest_from_v2_model_with_envelope(backend, request.realization_envelope).observation
-            for backend in apparatus.of_kind("backend")
-        ]
+        self._observations = apparatus.observations
+        self._labels = _label_points(request)
+        self._passed: set[Hashable] = set()
 
     def admit(self, selection: Selection) -> None:
         """Raise a Refusal unless the backends can run and capture the selected scenario."""
+        # Outcomes are compared by `repr`, since 1, 1.0 and True are equal.
+        outcomes = [(choice.point_id, repr(choice.outcome)) for choice in selection]
+        claims: set[Hashable] = {each for each in outcomes if each[0] in self._labels}
+        claims.add(frozenset(each for each in outcomes if each[0] not in self._labels))
+        if not claims <= self._passed:
+            self._judge(selection)
+            self._passed |= claims
+
+    def _judge(self, selection: Selection) -> None:
         request = self._request
         try:
             scenario = select_scenario_family(request.family, {choice.point_id: choice.outcome for choice in selection})
@@ -49,6 +66,21 @@ class ScenarioJudge:
         unmet = [found for offered in self._observations for found in capture_admission_diagnostics(demands, offered)]
         if unmet:
             raise Refusal(*(Diagnostic(found.code, found.address, found.message) for found in unmet))
+
+
+def _label_points(request: TrialCompilationRequest) -> set[str]:
+    """The parameter points whose values reach only the selected scenario's provenance, where nothing reads them."""
+    family = request.family
+    envelope_reads_provenance = b"instantiation_provenance" in canonical(dump(request.realization_envelope.expression))
+    history = family.expansion_provenance
+    if envelope_reads_provenance or history.imports or history.parameter_derivations or history.capability_constraints:
+        return set()
+    substituted = " ".join(re.findall(r"\$\{[^}]*", family.model_dump_json()))
+    variables = {
+        name: each.target.variable for name, each in family.variation_points.items() if each.kind == "parameter"
+    }
+    writers = Counter(variables.values())
+    return {name for name, variable in variables.items() if writers[variable] == 1 and variable not in substituted}
 
 
 def _rejected_scenario(reason: str, selection: Selection) -> Refusal:

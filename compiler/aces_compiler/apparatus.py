@@ -1,18 +1,21 @@
 """Joins the apparatus that a request names to the manifests that it supplies."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from typing import Any
 
+from raes_backend_protocols.manifest import backend_manifest_from_v2_model_with_envelope
 from raes_contracts.contracts import (
     BackendManifestV2Model,
     ProcessorManifestV2Model,
     processor_backend_manifests_are_mutually_compatible,
 )
+from raes_contracts.realization_envelope import BackendRealizationEnvelopeModel
 from raes_processor.trial_compiler import TrialCompilationRequest
 
 from aces_compiler.canonical import dump, model_digest
 from aces_compiler.diagnostics import refusal
-from aces_compiler.inputs import is_valid
+from aces_compiler.inputs import is_valid, revalidated
 
 ManifestKey = tuple[str, str, str, str]
 
@@ -29,23 +32,38 @@ _IMPLIED_CAPABILITIES = {
 
 @dataclass(frozen=True)
 class Apparatus:
-    """The supplied manifests that the request pins. Any others play no part."""
+    """The supplied manifests that the request pins. Any others play no part.
+
+    `observations` is what each backend can capture.
+    """
 
     manifests: dict[ManifestKey, Any]
-    participants: dict[ManifestKey, Any]
+    participants: dict[ManifestKey, Any] = field(default_factory=dict)
+    observations: tuple[Any, ...] = ()
 
     def of_kind(self, kind: str) -> list[Any]:
         return [manifest for key, manifest in self.manifests.items() if key[0] == kind]
 
 
 def admit_apparatus(request: TrialCompilationRequest) -> Apparatus:
-    apparatus = Apparatus(_join_manifests(request), participants={})
+    apparatus = Apparatus(_join_manifests(request))
     _check_envelope(request, apparatus)
     _check_claimed_capabilities(request, apparatus)
     _check_compatibility(apparatus)
     if request.experiment.apparatus_intent is not None:
         _check_intent(request, apparatus)
-    return Apparatus(apparatus.manifests, _join_participants(request))
+    participants = _join_participants(request)
+    envelope = request.realization_envelope.model_dump_json()
+    observations = tuple(_observation(backend.model_dump_json(), envelope) for backend in apparatus.of_kind("backend"))
+    return replace(apparatus, participants=participants, observations=observations)
+
+
+@lru_cache(maxsize=16)
+def _observation(backend_json: str, envelope_json: str) -> Any:
+    """Remembered by content, because raes takes 0.1 s for each capture offer and every part of a plan asks."""
+    backend = revalidated(BackendManifestV2Model, backend_json)
+    envelope = revalidated(BackendRealizationEnvelopeModel, envelope_json)
+    return backend_manifest_from_v2_model_with_envelope(backend, envelope).observation
 
 
 def participant_key(named: Any) -> ManifestKey:
@@ -154,8 +172,8 @@ def _check_intent(request: TrialCompilationRequest, apparatus: Apparatus) -> Non
 def _satisfies(ref: Any, required: Any) -> bool:
     """Whether a manifest reference has every value that the required one states."""
 
-    def agree(given: Any, wanted: Any, *fields: str) -> bool:
-        return all(getattr(wanted, field) in (None, getattr(given, field)) for field in fields)
+    def agree(given: Any, wanted: Any, *names: str) -> bool:
+        return all(getattr(wanted, name) in (None, getattr(given, name)) for name in names)
 
     named = ("ref_kind", "ref_id", "ref_version")
     same_subject = required.subject_ref is None or agree(ref.subject_ref, required.subject_ref, *named)

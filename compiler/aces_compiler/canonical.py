@@ -15,7 +15,12 @@ _compact_json = json.JSONEncoder(ensure_ascii=False, sort_keys=True, separators=
 def canonical(document: Any) -> bytes:
     """Return the RFC 8785 bytes of a JSON document. Raises ValueError if it has none."""
     # The standard encoder is several times faster, and differs only in some numbers and in the order of some keys.
-    return _compact_json(document).encode() if _encoders_agree(document) else rfc8785.dumps(document)
+    return canonical_of_plain(document) if _encoders_agree(document) else rfc8785.dumps(document)
+
+
+def canonical_of_plain(document: Any) -> bytes:
+    """As `canonical`, for a document known to hold only ASCII keys, no floats and no very large integers."""
+    return _compact_json(document).encode()
 
 
 def _encoders_agree(value: Any) -> bool:

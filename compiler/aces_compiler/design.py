@@ -93,6 +93,8 @@ def grid_of(request: TrialCompilationRequest) -> Grid:
         raise refusal("coordinate-limit-exceeded", "/run_plan", message)
     if grid.replicates > MAX_REPLICATES:
         raise refusal("input-invalid", "/run_plan", f"a condition can have at most {MAX_REPLICATES:,} replicates")
+    if len(set(grid.conditions)) < cells:
+        raise refusal("input-invalid", "/run_plan/allocation", "a condition is listed twice")
     for condition in grid.conditions:
         if condition is not None and not is_portable_id(condition):
             message = f"condition {condition[:80]!r} is not an id: use 1 to 64 of a-z, 0-9, '_' and '-'"
@@ -188,6 +190,12 @@ def _bounded_domain(request: TrialCompilationRequest, policy: Any) -> Domain:
 
 
 def _stratified(policy: Any, fixed: list[_Axis], grid: Grid) -> tuple[list[_Axis], Design]:
+    address = f"{POLICIES}/{policy.policy_id}"
+    if missing := [condition for condition in grid.conditions if condition not in policy.strata]:
+        raise refusal("stratum-coordinate-missing", address, f"no stratum for {missing[0]!r}", policy.policy_id)
+    if [stratum.output_count for stratum in policy.strata.values()] != [grid.replicates] * len(grid.conditions):
+        message = "the strata must be the conditions, each with output_count equal to the replicates"
+        raise refusal("stratum-cardinality-mismatch", address, message, policy.policy_id)
     outcomes = [policy.outcomes[policy.strata[condition].outcome_ref] for condition in grid.conditions]
     distinct, rows = _number_distinct(outcomes)
     axes = [_Axis(policy, distinct), *fixed]
@@ -220,7 +228,10 @@ class Sampler:
 
     def __init__(self, request: TrialCompilationRequest, policy: Any) -> None:
         controls = {control.control_id: control for control in request.experiment.run_plan.stochastic_controls}
-        self.control = controls[policy.stochastic_control_ref]
+        self.control: Any = controls.get(policy.stochastic_control_ref)
+        if self.control is None or self.control.executable_binding is None:
+            message = "the policy's stochastic control does not exist or has no executable binding"
+            raise refusal("sample-control-unresolved", f"{POLICIES}/{policy.policy_id}", message, policy.policy_id)
         self._policy_id = policy.policy_id
         binding = self.control.executable_binding
         where = f"/run_plan/stochastic_controls/{self.control.control_id}"

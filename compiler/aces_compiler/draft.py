@@ -114,9 +114,10 @@ class Draft:
             self.trials.selections[row] = canonical(list(map(dump, _selection_records(selection))))
 
     def _check_entry_contract(self, condition: str | None, selection: Selection, bound: Bound) -> None:
-        """Have raes validate one entry of the condition, with stand-in ids."""
+        """Have raes validate one entry of the condition and its cleanup plan, with stand-in ids."""
         request = self._request
         trial = {"plan_entry_id": "entry", "run_id": "run"}
+        request.execution_authority.cleanup.bind(**trial, plan_id="cleanup")
         seal_admitted_trial_entry(
             **trial,
             coordinate=TrialCoordinateModel(condition_id=condition),
@@ -158,13 +159,11 @@ class Draft:
 
     def _writer(self, plan_id: str) -> EntryWriter:
         request, sampler = self._request, self._design.sampler
-        cleanup_plan = request.execution_authority.cleanup.bind(plan_id="cleanup", plan_entry_id="entry", run_id="run")
         return EntryWriter(
             plan_id=plan_id,
             family_id=request.family.name,
             apparatus=dump(request.apparatus),
             authority=dump(request.execution_authority),
-            cleanup_plan=dump(cleanup_plan),
             draws=[sampler.record] if sampler else [],
         )
 

@@ -23,6 +23,12 @@ class ConditionText:
         return cls(canonical(bindings), member)
 
 
+def cleanup_plan_template(cleanup: Any) -> bytes:
+    """The template of every cleanup plan, from the JSON of the execution authority's `cleanup`."""
+    ids = {"plan_entry_id": TextSlot("entry"), "run_id": TextSlot("run"), "plan_id": TextSlot("cleanup")}
+    return template({**cleanup, **ids, "schema_version": "trial-cleanup-plan/v1"})
+
+
 class EntryWriter:
     """Writes the entries and cleanup plans of one plan, from the JSON of what they have in common.
 
@@ -30,12 +36,10 @@ class EntryWriter:
     `entry_digest`, which is left out of its own digest, and `participant_configurations`.
     """
 
-    def __init__(
-        self, *, plan_id: str, family_id: str, apparatus: Any, authority: Any, cleanup_plan: Any, draws: list[Any]
-    ) -> None:
+    def __init__(self, *, plan_id: str, family_id: str, apparatus: Any, authority: Any, draws: list[Any]) -> None:
         trial = {"plan_entry_id": TextSlot("entry"), "run_id": TextSlot("run")}
         controls = {key: value for key, value in authority.items() if key != "cleanup"}
-        self._cleanup = template({**cleanup_plan, **trial, "plan_id": TextSlot("cleanup")})
+        self._cleanup = cleanup_plan_template(authority["cleanup"])
         first = template({"apparatus": apparatus, "bindings": Slot("bindings"), "coordinate": Slot("coordinate")})
         second = template(
             {

@@ -1,10 +1,13 @@
 """Checks that a request's references pin the documents that came with it, and that we support what it asks for."""
 
+import json
+from functools import lru_cache
+
 from pydantic import BaseModel
 from raes import canonical_sdl_digest
 from raes_processor.trial_compiler import TrialCompilationRequest
 
-from aces_compiler.canonical import dump, model_digest
+from aces_compiler.canonical import model_digest
 from aces_compiler.diagnostics import refusal
 
 _MIXED_COMPOSITION_FIELDS = (
@@ -105,7 +108,12 @@ def _check_envelope(request: TrialCompilationRequest) -> None:
 def is_valid(model: BaseModel) -> bool:
     """Whether a model still meets its contract, digests included: `model_copy` and assignment skip validation."""
     try:
-        type(model).model_validate(dump(model))
+        revalidated(type(model), model.model_dump_json())
     except ValueError:
         return False
     return True
+
+
+@lru_cache(maxsize=32)
+def revalidated(model: type[BaseModel], text: str) -> BaseModel:
+    return model.model_validate(json.loads(text))

@@ -1,9 +1,9 @@
 """A compiled plan, held as templates and a few bytes for each trial, and written as a stream."""
 
+import json
 from array import array
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
 from hashlib import sha256
 from typing import Any, BinaryIO
 
@@ -45,6 +45,7 @@ class Plan:
         self.plan_id: str = header["plan_id"]
         self.coordinates: Grid = trials.grid
         self._trials = trials
+        self._digest = ""
         # In canonical order, `cleanup_plans`, `entries` and `plan_digest` fall between these runs of keys.
         self._opening = b'{%b,"cleanup_plans":{' % members({k: v for k, v in header.items() if k < "cleanup_plans"})
         self._middle = b"},%b," % members({k: v for k, v in header.items() if "entries" < k < "plan_digest"})
@@ -70,16 +71,22 @@ class Plan:
             hasher.update(chunk)
             yield chunk
         hasher.update(self._closing)
+        self._digest = "sha256:" + hasher.hexdigest()
         yield _digest_member(hasher) + self._closing
 
-    @cached_property
+    @property
     def digest(self) -> str:
-        """The plan's `plan_digest`. The first use costs a pass over the plan."""
-        hasher = sha256()
-        for piece in self._up_to_digest():
-            hasher.update(piece)
-        hasher.update(self._closing)
-        return "sha256:" + hasher.hexdigest()
+        """The plan's `plan_digest`. Until the plan has been written, this costs a pass over it."""
+        if not self._digest:
+            for _ in self.chunks():
+                pass
+        return self._digest
+
+    def header(self) -> dict[str, Any]:
+        """Return the plan's JSON without `entries`, `cleanup_plans` and `plan_digest`."""
+        header = json.loads(self._opening + self._middle + self._closing)
+        del header["cleanup_plans"]
+        return header
 
     def entry(self, trial: int) -> bytes:
         """Return the canonical JSON of one entry, by the trial's place in canonical order, from 0."""

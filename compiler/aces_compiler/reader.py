@@ -14,6 +14,7 @@ from aces_compiler import identity
 from aces_compiler.canonical import canonical, digest_of
 from aces_compiler.compiler import compile_plan
 from aces_compiler.coordinates import Coordinate, Grid
+from aces_compiler.entries import cleanup_plan_template
 from aces_compiler.plan import Plan
 from aces_compiler.scanner import PlanError, Scanner
 from aces_compiler.shuffle import shuffled_allocation
@@ -74,6 +75,9 @@ def verify_plan(file: BinaryIO, inputs: TrialCompilationRequest | Plan | None = 
     edited and then given new digests.
     """
     expected = inputs if inputs is None or isinstance(inputs, Plan) else _compiled(inputs)
+    if expected is not None and file.seekable() and _has_bytes_of(file, expected):
+        header = {**expected.header(), "plan_digest": expected.digest}
+        return PlanSummary(expected.plan_id, expected.digest, len(expected), header)
     reading = _Reading(file)
     for trial in reading.trials():
         if expected is not None:
@@ -91,6 +95,15 @@ def _compiled(request: TrialCompilationRequest) -> Plan:
     return result.plan
 
 
+def _has_bytes_of(file: BinaryIO, plan: Plan) -> bool:
+    """Much faster than reading the plan, but it cannot say what differs, so it then rewinds the file."""
+    start = file.tell()
+    if all(file.read(len(chunk)) == chunk for chunk in plan.chunks()) and not file.read(1):
+        return True
+    file.seek(start)
+    return False
+
+
 def _compare(trial: Trial, expected: Plan) -> None:
     if trial.entry["instantiation_provenance"]["plan_id"] != expected.plan_id:
         raise PlanError("the plan was compiled from other inputs")
@@ -105,7 +118,7 @@ def _compare(trial: Trial, expected: Plan) -> None:
 
 
 class _Reading:
-    """One pass over a plan. It keeps a hash and a coordinate's count for each trial, and no entries."""
+    """One pass over a plan. It keeps one hash for each trial, and no entries."""
 
     def __init__(self, file: BinaryIO) -> None:
         self.header: dict[str, Any] = {}
@@ -135,8 +148,8 @@ class _Reading:
             self._hasher.update(separator + canonical(key) + b":")
             separator = b","
             if key == "cleanup_plans":
-                for name, cleanup_plan, _ in self._records():
-                    self._note_cleanup_plan(name, cleanup_plan)
+                for name, cleanup_plan, data in self._records():
+                    self._note_cleanup_plan(name, cleanup_plan, data)
             elif key == "entries":
                 for name, entry, data in self._records():
                     yield self._check_entry(name, entry, data)
@@ -156,14 +169,16 @@ class _Reading:
             yield name, record, data
         self._hasher.update(b"}")
 
-    def _note_cleanup_plan(self, name: str, cleanup_plan: dict[str, Any]) -> None:
-        ids = [cleanup_plan.pop(key) for key in ("plan_entry_id", "run_id", "plan_id")]
-        version = cleanup_plan.pop("schema_version")
+    def _note_cleanup_plan(self, name: str, cleanup_plan: dict[str, Any], data: bytes) -> None:
+        ids = {b"entry": cleanup_plan["plan_entry_id"], b"run": cleanup_plan["run_id"], b"cleanup": name}
+        ids = {slot: text.encode() for slot, text in ids.items()}
         if self._cleanup_template is None:
-            self._cleanup_template = cleanup_plan
-        if ids[-1] != name or version != "trial-cleanup-plan/v1" or cleanup_plan != self._cleanup_template:
-            raise PlanError(f"cleanup plan {name[:80]} differs from the others, or has another id")
-        self._unclaimed_cleanups.add(_fingerprint(*(each.encode() for each in ids)))
+            bound = ("plan_entry_id", "run_id", "plan_id", "schema_version")
+            self._cleanup_template = {key: value for key, value in cleanup_plan.items() if key not in bound}
+            self._cleanup_text = cleanup_plan_template(self._cleanup_template)
+        if data != self._cleanup_text % ids:
+            raise PlanError(f"cleanup plan {name[:80]!r} differs from the others, or has another id or version")
+        self._unclaimed_cleanups.add(_fingerprint(*ids.values()))
 
     def _check_entry(self, name: str, entry: dict[str, Any], data: bytes) -> Trial:
         coordinate = _coordinate_of(entry)

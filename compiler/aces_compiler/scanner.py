@@ -5,7 +5,7 @@ import json
 from collections.abc import Iterator
 from typing import Any, BinaryIO
 
-from aces_compiler.canonical import LARGEST_EXACT_INTEGER, canonical
+from aces_compiler.canonical import LARGEST_EXACT_INTEGER, canonical, canonical_of_plain
 
 _READ_BYTES = 1 << 20
 MAX_MEMBER_CHARACTERS = 1 << 25
@@ -13,15 +13,6 @@ MAX_MEMBER_CHARACTERS = 1 << 25
 
 class PlanError(ValueError):
     """A file is not a trial plan, is damaged, or is not the plan of the given inputs."""
-
-
-def _parse_integer(text: str) -> int | float:
-    # RFC 8785 writes the float 1e20 with all its digits, and no integer that large.
-    value = int(text)
-    return value if abs(value) <= LARGEST_EXACT_INTEGER else float(text)
-
-
-_parse_value = json.JSONDecoder(parse_int=_parse_integer).raw_decode
 
 
 class Scanner:
@@ -33,6 +24,10 @@ class Scanner:
         self._text = ""
         self._at = 0
         self._dropped = 0
+        self._met_float = False
+        self._parse = json.JSONDecoder(
+            parse_int=self._parse_integer, parse_float=self._parse_float, parse_constant=self._parse_float
+        ).raw_decode
 
     def object_keys(self) -> Iterator[str]:
         """Yield each key of the object that comes next. The caller reads its value, in either way."""
@@ -50,17 +45,19 @@ class Scanner:
 
     def value(self) -> tuple[Any, bytes]:
         """Return the value that comes next, and its bytes."""
+        self._met_float = False
         while True:
             try:
-                value, end = _parse_value(self._text, self._at)
+                value, end = self._parse(self._text, self._at)
                 break
             except (ValueError, RecursionError):
                 # The value may only be cut off by the end of the buffer.
                 if len(self._text) - self._at > MAX_MEMBER_CHARACTERS or not self._read_more():
                     raise self._error("a value is malformed or cut short") from None
         data = self._text[self._at : end].encode()
+        encode = canonical_of_plain if data.isascii() and not self._met_float else canonical
         try:
-            is_canonical = canonical(value) == data
+            is_canonical = encode(value) == data
         except (ValueError, RecursionError):
             is_canonical = False
         if not is_canonical:
@@ -71,6 +68,15 @@ class Scanner:
     def end(self) -> None:
         if self._at < len(self._text) or self._read_more():
             raise self._error("something follows the plan, such as a newline")
+
+    def _parse_integer(self, text: str) -> int | float:
+        # RFC 8785 writes the float 1e20 with all its digits, and no integer that large.
+        value = int(text)
+        return value if abs(value) <= LARGEST_EXACT_INTEGER else self._parse_float(text)
+
+    def _parse_float(self, text: str) -> float:
+        self._met_float = True
+        return float(text)
 
     def _take(self, character: str) -> bool:
         while self._at == len(self._text):
