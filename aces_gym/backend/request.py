@@ -1,0 +1,220 @@
+"""Builds the compile request of a study."""
+
+import hashlib
+import json
+import math
+from dataclasses import fields
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import pydantic
+import raes
+from raes.scenario import ExpandedScenario
+from raes_backend_protocols.manifest import backend_manifest_v2_model
+from raes_contracts import contracts
+from raes_contracts.canonical import canonical_json_digest
+from raes_processor.manifest import reference_processor_manifest_v2_model
+from raes_processor.trial_compiler import TrialCompilationRequest
+
+from aces_gym.backend import task
+from aces_gym.backend.base.client import agent_manifest
+from aces_gym.backend.manifest import NAME, SCENARIO_NAME, backend_manifest
+from aces_gym.backend.sdl.files import planned_world
+from aces_gym.backend.sdl.game import escape
+from aces_gym.backend.sdl.writer import sdl_document
+from aces_gym.backend.study import Design
+from aces_gym.errors import InputError
+from aces_gym.scenario import Scenario, Settings
+from aces_gym.scenario.settings import check_count
+
+BLUE = "participant.behavior.blue"
+_NAMESPACE = "net"
+_COUNTS = ("seed", "episodes", "block")
+_TYPES = {str: "string", int: "integer", bool: "boolean"}
+_SCENARIO_OWNER = {
+    "contract_id": "sdl-authoring-input-v1",
+    "contract_version": "1",
+    "validator_id": "raes-selected-scenario",
+    "validator_version": "1",
+}
+_AGENT_OWNER = {
+    "contract_id": "participant-configuration-result-v1",
+    "contract_version": "1",
+    "validator_id": NAME,
+    "validator_version": "1",
+}
+_AGENT_TARGET = {"target_id": "agent", "value_type": "string", "allowed_value_kinds": ["literal"]}
+
+Levels = dict[str, list[Any]]
+
+
+def build_request(scenario: Scenario, design: Design) -> TrialCompilationRequest:
+    levels = _levels(scenario, design)
+    family = _family(scenario, levels)
+    # The agent configures a participant, not the scenario, so the compiler admits each game once for all agents.
+    registry = {"owner": _AGENT_OWNER, "targets": {"agent": _AGENT_TARGET | {"sensitivity": "public"}}}
+    agent = agent_manifest(NAME, configuration_registry=registry)
+    experiment = _experiment(design, levels, agent)
+    backend = backend_manifest()
+    manifests = {
+        "backend": backend_manifest_v2_model(backend),
+        "processor": reference_processor_manifest_v2_model(compatible_backends=[NAME]),
+    }
+    defend, capture = task.task(), task.capture_spec()
+    references = {
+        "authoring_input_ref": _pinned("authoring-input", experiment.spec_id, experiment.spec_version, experiment),
+        "task_ref": task.TASK_REF,
+        "task_digest": _digest(defend),
+        "scenario_family_ref": {
+            "ref_kind": "scenario-family",
+            "ref_id": family.name,
+            "ref_version": "expanded-scenario-family/v1",
+            "ref_digest": raes.canonical_sdl_digest(family).value,
+        },
+        "capture_spec_refs": [task.CAPTURE_REF | {"ref_digest": _digest(capture)}],
+        "binding_descriptor_set_ref": _pinned("other", "bindings", None, experiment.binding_descriptors),
+    }
+    apparatus = {
+        "manifest_refs": [
+            _pinned("manifest", manifest.identity.name, manifest.schema_version, manifest)
+            | {"subject_ref": _subject(kind, manifest)}
+            for kind, manifest in manifests.items()
+        ],
+        "participant_manifest_refs": [_agent_identity(agent) | {"manifest_digest": _digest(agent)}],
+        "realization_envelope": backend.realization_envelope.identity,
+    }
+    return TrialCompilationRequest(
+        family=family,
+        experiment=experiment,
+        task=defend,
+        input_refs=contracts.AdmittedTrialPlanInputRefsModel.model_validate(references),
+        apparatus=contracts.AdmittedApparatusBindingModel.model_validate(apparatus),
+        realization_envelope=backend.realization_envelope,
+        execution_authority=task.execution_authority(),
+        apparatus_manifests={_key(kind, manifest): manifest for kind, manifest in manifests.items()},
+        capture_specs={capture.capture_spec_id: capture},
+        participant_manifests={_key(BLUE, agent): agent},
+    )
+
+
+def family_scenario(family: ExpandedScenario) -> Scenario:
+    """The settings are all that a study's family varies, so any of its members has the scenario."""
+    first = {
+        name: contracts.LiteralBindingValueModel(kind="literal", value=point.domain.values[0])
+        for name, point in family.variation_points.items()
+    }
+    return planned_world(raes.select_scenario_family(family, first)).scenario
+
+
+def _levels(scenario: Scenario, design: Design) -> Levels:
+    """Each factor's values, checked and sorted."""
+    levels: Levels = {"agent": sorted({escape(agent) for agent in design.agent})}
+    for name in (field.name for field in fields(Settings)):
+        levels[name] = sorted({getattr(Settings(**{name: value}), name) for value in getattr(design, name)})
+    for name, values in levels.items():
+        if not values:
+            raise InputError(f"{name} needs at least one value")
+    if any(levels["green"]) and scenario.green is None:
+        raise InputError("green is on, but this scenario has no green agent")
+    return levels | {
+        name: [check_count(name, getattr(design, name), int(name != "seed"), 2**53 - 1)] for name in _COUNTS
+    }
+
+
+def _family(scenario: Scenario, levels: Levels) -> ExpandedScenario:
+    """The network goes into an imported module: selection would give a root file's nodes an OS to realize."""
+    root = sdl_document(scenario, _NAMESPACE)
+    network = {section: root.pop(section) for section in ("nodes", "infrastructure", "accounts")}
+    exports = {section: list(names) for section, names in network.items() if names}
+    module = {"name": "network", "module": {"id": f"{NAME}/network", "version": "1.0.0", "exports": exports}, **network}
+    root["imports"] = [{"source": "local:network.sdl.yaml", "namespace": _NAMESPACE}]
+    root["variables"] |= {name: {"type": "integer"} for name in _COUNTS}
+    root["variation_points"] = {
+        name: {
+            "kind": "parameter",
+            "target": {"kind": "variable", "variable": name},
+            "domain": {"kind": "enum", "values": levels[name]},
+        }
+        for name in root["variables"]
+    }
+    with TemporaryDirectory() as folder:
+        for name, document in (("network", module), ("root", root)):
+            Path(folder, f"{name}.sdl.yaml").write_bytes(json.dumps(document).encode())
+        return raes.parse_sdl_file(Path(folder, "root.sdl.yaml"))
+
+
+def _experiment(design: Design, levels: Levels, agent: Any) -> contracts.ExperimentSpecModel:
+    bindings = {
+        factor: {_level_id(factor, value): [_binding(factor, value, agent)] for value in values}
+        for factor, values in levels.items()
+    }
+    document = {
+        "schema_version": "experiment-authoring-input/v1",
+        "spec_id": "study",
+        "spec_version": "1",
+        "title": design.name,
+        "description": "Each replicate of a condition is one block of its episodes.",
+        "task_ref": task.TASK_REF,
+        "intended_scenario_ref": {"ref_kind": "scenario", "ref_id": SCENARIO_NAME},
+        "capture_spec_refs": [task.CAPTURE_REF],
+        "factors": {
+            factor: {"name": factor, "factor_kind": "treatment", "levels": list(ids)}
+            for factor, ids in bindings.items()
+        },
+        "factorial_design": {
+            "profile": "factorial-bindings-v1",
+            "factor_ids": list(bindings),
+            "level_bindings": bindings,
+            "target_runs_per_condition": -(-design.episodes // design.block),
+            "condition_bound": math.prod(map(len, levels.values())),
+        },
+        "run_plan": {"episode_control": {"turn_order": "sequential", "termination_rule": "After `steps` steps."}},
+    }
+    try:
+        return contracts.ExperimentSpecModel.model_validate(document)
+    except pydantic.ValidationError as error:
+        cause = error.errors()[0]["msg"].removeprefix("Value error, ")
+        raise InputError(f"this study doesn't fit an ACES plan: {cause}") from None
+
+
+def _level_id(factor: str, value: Any) -> str:
+    return hashlib.sha256(value.encode()).hexdigest()[:16] if factor == "agent" else str(value).lower()
+
+
+def _binding(factor: str, value: Any, agent: Any) -> dict[str, Any]:
+    target = {
+        "plane": "scenario",
+        "scenario_family_id": SCENARIO_NAME,
+        "variation_point_id": factor,
+        "target_id": f"variables.{factor}",
+    }
+    if factor == "agent":
+        target = {"plane": "participant-implementation", **_agent_identity(agent), "target_id": "agent"}
+    return {
+        "target": target,
+        "value_type": _TYPES[type(value)],
+        "value": {"kind": "literal", "value": value},
+        "owner": _AGENT_OWNER if factor == "agent" else _SCENARIO_OWNER,
+    }
+
+
+def _agent_identity(agent: Any) -> dict[str, str]:
+    names = ("participant_address", "implementation_name", "implementation_version", "manifest_version")
+    return dict(zip(names, _key(BLUE, agent), strict=True))
+
+
+def _key(subject: str, manifest: Any) -> tuple[str, str, str, str]:
+    return subject, manifest.identity.name, manifest.identity.version, manifest.schema_version
+
+
+def _subject(kind: str, manifest: Any) -> dict[str, str]:
+    return {"ref_kind": kind, "ref_id": manifest.identity.name, "ref_version": manifest.identity.version}
+
+
+def _pinned(kind: str, name: str, version: str | None, model: Any) -> dict[str, Any]:
+    return {"ref_kind": kind, "ref_id": name, "ref_version": version, "ref_digest": _digest(model)}
+
+
+def _digest(model: Any) -> str:
+    return canonical_json_digest(model.model_dump(mode="json"))

@@ -1,0 +1,1 @@
+"""ACES SDL, to and from a ``Scenario``."""

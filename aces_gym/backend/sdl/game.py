@@ -1,0 +1,80 @@
+"""What SDL has no field for. It travels as the YAML text of two ``content`` items, which do reach a provisioner."""
+
+from collections.abc import Iterable, Sequence
+from typing import TypeVar
+from urllib.parse import quote, unquote
+
+from aces_gym.errors import InputError, suggestion
+from aces_gym.scenario.model import Frozen, Green, Image, Name, Reveal, Role, Verb
+
+GAME_PATH = "/aces-gym/game.yaml"
+SETTINGS_PATH = "/aces-gym/settings.yaml"
+
+# The node roles that say who is logged in. A host's second sensor is `sensor-2`.
+SERVER, SENSOR, FOOTHOLD = "server", "sensor", "foothold"
+GUARD = "guard"  # a deny rule whose name starts with this opens once red is on an enterprise host
+
+Item = TypeVar("Item")
+
+
+class HostFacts(Frozen):
+    name: Name
+    node: Name | None = None  # if SDL can't take the name, which must be short and unlike any subnet's
+    roles: tuple[Role, ...] = ()
+    reveals: tuple[Reveal, ...] = ()
+    watched: bool = True
+
+
+class SubnetFacts(Frozen):
+    name: Name
+    node: Name | None = None
+    order: tuple[Name, ...] = ()
+    address_bits: int = 4
+
+
+class BlueFacts(Frozen):
+    actions: tuple[Verb, ...]
+    sensor_order: tuple[Name, ...] = ()
+
+
+class RedFacts(Frozen):
+    knows: tuple[Reveal, ...]
+    entry: Name | None
+    target: Name | None
+
+
+class GameFacts(Frozen):
+    hosts: tuple[HostFacts, ...] = ()
+    subnets: tuple[SubnetFacts, ...] = ()
+    blue: BlueFacts
+    green: Green | None = None
+    red: RedFacts
+    images: tuple[Image, ...] = ()  # those that the catalogue lacks
+
+
+def escape(text: str) -> str:
+    """Keep SDL from reading ``${`` as a variable."""
+    return text.replace("%", "%25").replace("${", "%24{")
+
+
+def write_username(name: str) -> str:
+    return quote(name, safe="+@") or "%"  # SDL refuses a blank name
+
+
+def read_username(text: str) -> str:
+    return "" if text == "%" else unquote(text)
+
+
+def in_order(items: Iterable[tuple[str, Item]], order: Sequence[str], what: str) -> list[Item]:
+    """The named items in the given order. Those that it leaves out follow, as they came."""
+    waiting: dict[str, list[Item]] = {}
+    for name, item in items:
+        waiting.setdefault(name, []).append(item)
+    ordered = []
+    for name in order:
+        if name not in waiting:
+            raise InputError(f"{GAME_PATH} lists {name}, which is no {what}; {suggestion(name, waiting)}")
+        if not waiting[name]:
+            raise InputError(f"{GAME_PATH} lists the {what} {name} once too often")
+        ordered.append(waiting[name].pop(0))
+    return ordered + [item for rest in waiting.values() for item in rest]

@@ -1,0 +1,196 @@
+"""From the resources of a provisioning plan to a ``Scenario``. Whatever the game can't play is refused by name."""
+
+from collections.abc import Collection, Iterator, Sequence
+from typing import Any, NamedTuple, TypeVar, get_args
+from urllib.parse import unquote
+
+import pydantic
+
+from aces_gym.backend.base.resources import Payload, Resources
+from aces_gym.backend.sdl import game, images
+from aces_gym.errors import InputError, suggestion
+from aces_gym.scenario import CATALOGUE, Account, Blue, Host, Image, Red, Scenario, Session, Settings, Subnet
+from aces_gym.scenario.model import ProcessKind, Value
+from aces_gym.scenario.settings import check_choice
+from aces_gym.yaml_file import YamlFile
+
+_KINDS = ("network", "node", "account-placement", "content-placement")
+Facts = TypeVar("Facts", game.HostFacts, game.SubnetFacts)
+
+
+class World(NamedTuple):
+    scenario: Scenario
+    settings: Settings
+    hosts: dict[str, str]  # each compute node's host, by the node's name in the plan
+
+
+def read_world(resources: Resources) -> World:
+    for address, resource in resources.items():
+        if resource.kind not in _KINDS:
+            raise InputError(f"{address}: the game has no {resource.kind}")
+    try:
+        return _Reader(resources).world()
+    except pydantic.ValidationError as error:
+        fault = error.errors()[0]
+        place = ".".join(map(str, fault["loc"]))
+        raise InputError(f"{place + ': ' if place else ''}{fault['msg'].removeprefix('Value error, ')}") from None
+
+
+class _Reader:
+    def __init__(self, resources: Resources) -> None:
+        self.specs: dict[str, dict[str, Payload]] = {kind: {} for kind in _KINDS}
+        for _, (kind, payload) in sorted(resources.items()):
+            self.specs[kind][payload["name"]] = payload["spec"]
+        self.files = self._files()
+        self.facts = self.files[game.GAME_PATH].validate(game.GameFacts)
+        self.images = CATALOGUE | {image.name: image for image in self.facts.images}
+        self.hosts = _ordered(self.specs["node"], self.facts.hosts, game.HostFacts, "compute node")
+        self.subnets = _ordered(self.specs["network"], self.facts.subnets, game.SubnetFacts, "switch")
+
+    def world(self) -> World:
+        facts, accounts = self.facts, self._accounts()
+        logins = list(self._logins())
+        sensors = [(session.host, session) for role, session in logins if role == game.SENSOR]
+        scenario = Scenario(
+            hosts=tuple(self._host(node, accounts.get(node, ())) for node in self.hosts),
+            subnets=tuple(self._subnet(node) for node in self.subnets),
+            blue=Blue(
+                verbs=facts.blue.actions,
+                server=_only(logins, game.SERVER),
+                sensors=tuple(game.in_order(sensors, facts.blue.sensor_order, "host with a sensor")),
+            ),
+            green=facts.green,
+            red=Red(foothold=_only(logins, game.FOOTHOLD), **dict(facts.red)),
+        )
+        return World(scenario, self._settings(), {node: host.name for node, host in self.hosts.items()})
+
+    def _files(self) -> dict[str, YamlFile]:
+        files: dict[str, YamlFile] = {}
+        for name, spec in self.specs["content-placement"].items():
+            _check_fields(f"content.{name}", spec, {"type", "target", "path", "text"})
+            if spec["path"] not in (game.GAME_PATH, game.SETTINGS_PATH) or spec["path"] in files:
+                raise InputError(
+                    f"content.{name}: the game reads one {game.GAME_PATH} and one {game.SETTINGS_PATH} only"
+                )
+            files[spec["path"]] = YamlFile(spec["path"], unquote(spec["text"] or "").encode())
+        if game.GAME_PATH not in files:
+            raise InputError(
+                f"content: no file has the path {game.GAME_PATH}, which says how the game is played; "
+                "start from the output of `aces-gym convert cage2`"
+            )
+        return files
+
+    def _settings(self) -> Settings:
+        file = self.files.get(game.SETTINGS_PATH)
+        if file is None:
+            return Settings()
+        if not isinstance(file.data, dict):
+            raise file.error([], "expected lines of the form 'key: value'")
+        for key in file.data:
+            check_choice("a setting", key, tuple(vars(Settings())))
+        return Settings(**file.data)
+
+    def _accounts(self) -> dict[str, list[Account]]:
+        accounts: dict[str, list[Account]] = {}
+        for name, spec in self.specs["account-placement"].items():
+            where = f"accounts.{name}"
+            _check_fields(where, spec, {"username", "node", "password_strength", "auth_method"})
+            check_choice(f"{where}.auth_method", spec["auth_method"], ("password",))
+            weak = spec["password_strength"] in ("weak", "none")
+            account = Account(name=game.read_username(spec["username"]), weak_password=weak)
+            accounts.setdefault(spec["node"], []).append(account)
+        return accounts
+
+    def _host(self, node: str, accounts: Sequence[Account]) -> Host:
+        spec, facts = self.specs["node"][node], self.hosts[node]
+        _check_fields(f"nodes.{node}", spec["node"], {"type", "source", "services", "roles", "asset_value"})
+        _check_infrastructure(node, spec, "links")
+        levels = spec["node"]["asset_value"] or {}
+        values = {part: levels.get(part, "low") for part in ("confidentiality", "availability")}
+        for part, level in values.items():
+            check_choice(f"nodes.{node}.asset_value.{part}", level, get_args(Value))
+        image = images.adapted(self._image(node), dict(_services(node, spec["node"]["services"])), accounts)
+        return Host(image=image, **values, **{key: value for key, value in facts if key != "node"})
+
+    def _image(self, node: str) -> Image:
+        source = self.specs["node"][node]["node"]["source"] or {}
+        _check_fields(f"nodes.{node}.source", source, {"name", "version"})
+        if (name := source.get("name")) not in self.images:
+            raise InputError(f"nodes.{node}.source: {name!r} is no image; {suggestion(name, self.images)}")
+        return self.images[name]
+
+    def _logins(self) -> Iterator[tuple[str, Session]]:
+        for node, host in self.hosts.items():
+            roles = self.specs["node"][node]["node"]["roles"]
+            for name in sorted(roles, key=lambda name: (len(name), name)):
+                role = name.partition("-")[0]
+                check_choice(f"a role of nodes.{node}", role, (game.SERVER, game.SENSOR, game.FOOTHOLD))
+                yield role, Session(host=host.name, user=game.read_username(roles[name]["username"]))
+
+    def _subnet(self, node: str) -> Subnet:
+        spec, facts = self.specs["network"][node], self.subnets[node]
+        _check_fields(f"nodes.{node}", spec["node"], {"type"})
+        _check_infrastructure(node, spec, "acls")
+        linked = [
+            (host.name, host.name)
+            for name, host in self.hosts.items()
+            if node in self.specs["node"][name]["infrastructure"].get("links", ())
+        ]
+        guarded: list[str] = []
+        closed: list[str] = []
+        for rule in spec["infrastructure"].get("acls", ()):
+            source = self._denied(node, rule)
+            (guarded if rule["name"].startswith(game.GUARD) else closed).append(source)
+        return Subnet(
+            name=facts.name,
+            hosts=tuple(game.in_order(linked, facts.order, f"host linked to {facts.name}")),
+            address_bits=facts.address_bits,
+            guarded_from=tuple(guarded),
+            closed_to=tuple(closed),
+        )
+
+    def _denied(self, node: str, rule: Payload) -> str:
+        whole = rule["protocol"] == "any" and not rule["ports"] and rule["from_net"] in self.subnets
+        inward = rule["direction"] in ("", "in") and rule["to_net"] in ("", node)
+        if not (rule["action"] == "deny" and whole and inward):
+            raise InputError(f"infrastructure.{node}.acls: a rule can only deny all that comes in from one subnet")
+        return self.subnets[rule["from_net"]].name
+
+
+def _ordered(nodes: Collection[str], listed: Sequence[Facts], kind: type[Facts], what: str) -> dict[str, Facts]:
+    """Each node with its facts, in their order. An imported node goes by its name without the namespace."""
+    by_node = {facts.node or facts.name: facts for facts in listed}
+    short = {node: node.rpartition(".")[2] for node in nodes}
+    order = game.in_order(((short[node], node) for node in nodes), [one.node or one.name for one in listed], what)
+    return {node: by_node.get(short[node]) or kind(name=short[node]) for node in order}
+
+
+def _services(node: str, services: Sequence[Payload]) -> Iterator[tuple[int, ProcessKind]]:
+    for service in services:
+        where = f"nodes.{node}.services, port {service['port']}:"
+        kind = service["name"].partition("-")[0]
+        check_choice(f"{where} a name starts with the kind of service, which", kind, get_args(ProcessKind))
+        check_choice(f"{where} the protocol", service["protocol"], ("tcp",))
+        yield service["port"], kind
+
+
+def _only(logins: Sequence[tuple[str, Session]], role: str) -> Session:
+    sessions = [session for held, session in logins if held == role]
+    if len(sessions) != 1:
+        raise InputError(f"nodes: exactly one must have the role {role}, not {len(sessions)}")
+    return sessions[0]
+
+
+def _check_infrastructure(node: str, spec: Payload, field: str) -> None:
+    infrastructure = spec["infrastructure"]
+    if infrastructure.get("properties"):
+        raise InputError(f"infrastructure.{node}.properties: leave it out, since each episode draws its own addresses")
+    if infrastructure.get("count", 1) != 1:
+        raise InputError(f"infrastructure.{node}.count: must be 1; give each host a node of its own")
+    _check_fields(f"infrastructure.{node}", infrastructure, {"count", field})
+
+
+def _check_fields(where: str, spec: dict[str, Any], played: set[str]) -> None:
+    for field, value in spec.items():
+        if value and field not in played and field != "description":
+            raise InputError(f"{where}.{field}: the game can't play this; leave it out")

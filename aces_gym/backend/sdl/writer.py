@@ -1,0 +1,270 @@
+"""From a ``Scenario`` to an SDL document."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import asdict
+from itertools import count
+from typing import Any, get_args
+
+from raes.nodes import MAX_NODE_NAME_LENGTH
+
+from aces_gym.backend.base.manifest import EPISODE_EVIDENCE
+from aces_gym.backend.manifest import SCENARIO_NAME
+from aces_gym.backend.sdl import game, images
+from aces_gym.backend.sdl.layout import dump_yaml
+from aces_gym.scenario import CATALOGUE, Host, Scenario, Settings, Subnet
+from aces_gym.scenario.actions import HOSTLESS_VERBS
+from aces_gym.scenario.settings import RED_POLICIES, Rules
+
+Document = dict[str, Any]
+
+_EFFECTS = {
+    "sleep": "Do nothing.",
+    "monitor": "Collect the sensors' reports, as happens after every step anyway.",
+    "analyse": "Look for red's files on a host.",
+    "remove": "Kill the suspicious processes on a host, unless they are privileged.",
+    "restore": "Put a host back to its image, at a cost of 1.",
+    "misinform": "Start a decoy of a random kind that suits the host.",
+}
+_VARIABLES: Document = {
+    "red": {"type": "string", "allowed_values": list(RED_POLICIES)},
+    "steps": {"type": "integer"},
+    "green": {"type": "boolean"},
+    "rules": {"type": "string", "allowed_values": list(get_args(Rules))},
+    "red_delay": {"type": "integer"},
+}
+
+
+def sdl_document(scenario: Scenario, namespace: str | None = None) -> Document:
+    """The document as plain data. With ``namespace``, it refers to its network as to a module imported there."""
+    return _Writer(scenario, f"{namespace}." if namespace else "").document()
+
+
+class _Writer:
+    def __init__(self, scenario: Scenario, prefix: str) -> None:
+        self.scenario = scenario
+        self.prefix = prefix
+        taken = {*scenario.host_names, *(subnet.name for subnet in scenario.subnets)}
+        spare = (name for number in count(1) if (name := f"node-{number}") not in taken)
+        self.hosts = {name: name if len(name) <= MAX_NODE_NAME_LENGTH else next(spare) for name in scenario.host_names}
+        self.subnets = {
+            name: name if len(name) <= MAX_NODE_NAME_LENGTH and name not in self.hosts else next(spare)
+            for name in (subnet.name for subnet in scenario.subnets)
+        }
+
+    def document(self) -> Document:
+        scenario = self.scenario
+        every_host = [self.reference(host) for host in scenario.hosts]
+        watched = [self.reference(host) for host in scenario.hosts if host.watched]
+        return {
+            "name": SCENARIO_NAME,
+            "variables": {name: _VARIABLES[name] | {"default": value} for name, value in asdict(Settings()).items()},
+            "nodes": {
+                **{node: {"type": "switch"} for node in self.subnets.values()},
+                **{self.hosts[host.name]: self.node(host) for host in scenario.hosts},
+            },
+            "infrastructure": {
+                **{self.subnets[subnet.name]: self.rules(subnet) for subnet in scenario.subnets},
+                **{node: {"links": self.links(host)} for host, node in self.hosts.items()},
+            },
+            "accounts": dict(self.accounts()),
+            "content": {
+                "settings": self.file(game.SETTINGS_PATH, "".join(f"{name}: ${{{name}}}\n" for name in _VARIABLES)),
+                "game": self.file(game.GAME_PATH, game.escape(dump_yaml(self.facts()))),
+            },
+            "entities": {"defenders": {"role": "blue"}},
+            "agents": self.agents(),
+            "action_contracts": self.contracts(every_host),
+            "observation_boundaries": {"blue-view": _boundary(every_host if watched == every_host else watched)},
+            **self.objective(every_host),
+            "workflows": {"episode": _WORKFLOW},
+        }
+
+    def reference(self, host: Host) -> str:
+        return f"nodes.{self.prefix}{self.hosts[host.name]}"
+
+    def node(self, host: Host) -> Document:
+        node = {
+            "type": "compute",
+            "source": host.image.name,
+            "asset_value": {"confidentiality": host.confidentiality, "availability": host.availability},
+            "services": [
+                {"name": f"{kind}-{port}", "port": port} for port, kind in images.services(host.image).items()
+            ],
+            "roles": self.logins(host.name),
+        }
+        return {key: value for key, value in node.items() if value}
+
+    def logins(self, host: str) -> dict[str, str]:
+        blue = self.scenario.blue
+        sensors = [sensor for sensor in blue.sensors if sensor.host == host]
+        sessions = {
+            game.SERVER: blue.server,
+            **{f"{game.SENSOR}-{number}".removesuffix("-1"): sensor for number, sensor in enumerate(sensors, 1)},
+            game.FOOTHOLD: self.scenario.red.foothold,
+        }
+        return {role: game.write_username(session.user) for role, session in sessions.items() if session.host == host}
+
+    def links(self, host: str) -> list[str]:
+        return [self.subnets[subnet.name] for subnet in self.scenario.subnets if host in subnet.hosts]
+
+    def rules(self, subnet: Subnet) -> Document:
+        acls = [
+            {"name": f"{kind}-{self.subnets[source]}", "direction": "in", "from_net": self.subnets[source]}
+            | {"action": "deny"}
+            for kind, sources in ((game.GUARD, subnet.guarded_from), ("close", subnet.closed_to))
+            for source in sources
+        ]
+        return {"acls": acls} if acls else {"count": 1}
+
+    def accounts(self) -> Iterator[tuple[str, Document]]:
+        """The accounts that red can break into. The others are part of the image."""
+        taken = set()
+        for host in self.scenario.hosts:
+            node = self.hosts[host.name]
+            for user in dict.fromkeys(account.name for account in host.image.accounts if account.weak_password):
+                key = stem = f"{node}-{re.sub('[^a-z0-9_-]', '', user.lower())[:20]}"
+                numbers = count(2)
+                while key in taken:
+                    key = f"{stem}-{next(numbers)}"
+                taken.add(key)
+                yield key, {"node": node, "username": game.write_username(user), "password_strength": "weak"}
+
+    def file(self, path: str, text: str) -> Document:
+        target = self.prefix + self.hosts[self.scenario.blue.server.host]
+        return {"type": "file", "target": target, "path": path, "text": text}
+
+    def facts(self) -> Document:
+        scenario = self.scenario
+        facts = game.GameFacts(
+            hosts=tuple(
+                game.HostFacts(
+                    name=host.name,
+                    node=_renamed(host.name, self.hosts),
+                    roles=host.roles,
+                    reveals=host.reveals,
+                    watched=host.watched,
+                )
+                for host in scenario.hosts
+            ),
+            subnets=tuple(
+                game.SubnetFacts(
+                    name=subnet.name,
+                    node=_renamed(subnet.name, self.subnets),
+                    order=subnet.hosts,
+                    address_bits=subnet.address_bits,
+                )
+                for subnet in scenario.subnets
+            ),
+            blue=game.BlueFacts(
+                actions=scenario.blue.verbs, sensor_order=tuple(sensor.host for sensor in scenario.blue.sensors)
+            ),
+            green=scenario.green,
+            red=game.RedFacts(knows=scenario.red.knows, entry=scenario.red.entry, target=scenario.red.target),
+            images=tuple(
+                dict.fromkeys(host.image for host in scenario.hosts if host.image != CATALOGUE.get(host.image.name))
+            ),
+        )
+        return facts.model_dump(mode="json", exclude_defaults=True)
+
+    def agents(self) -> Document:
+        agents: Document = {
+            "blue": {
+                "affiliations": ["defenders"],
+                "actions": list(self.scenario.blue.verbs),
+                "observation_boundaries": ["blue-view"],
+            },
+            "red": {"role": "red", "description": "The attacker that the variable red names. The backend plays it."},
+        }
+        if self.scenario.green:
+            agents["green"] = {"role": "green", "description": "Ordinary users. The backend plays them."}
+        return agents
+
+    def contracts(self, hosts: list[str]) -> Document:
+        arguments = {
+            "host": {
+                "value_type": "reference",
+                "allowed_values": hosts,
+                "normalization": "identity",
+                "omission": "reject",
+                **{f"{what}_disclosure_ref": "disclosure.none" for what in ("normalization", "omission", "loss")},
+            }
+        }
+        on_host = [{"effect_id": "step", "effect_class": "intended_effect", "description": "One step passes."}]
+        on_host[0]["target_refs"] = hosts  # type: ignore[assignment]
+        hostless = [{"effect_id": "step", "effect_class": "no_effect", "description": "One step passes."}]
+        shared = {
+            "semantic_version": "1.0.0",
+            "behavioral_granularity": "atomic",
+            "realization_profile": "simulated",
+            "fidelity_claim": "as in CAGE Challenge 2",
+            "preconditions": [
+                {"precondition_id": "running", "precondition_class": "resource", "description": "Steps are left."}
+            ],
+            "failure_classes": ["backend_error"],
+        }
+        return {
+            verb: {
+                "procedure_basis": _EFFECTS.get(verb) or f"Start a fake {verb.removeprefix('decoy_')} service.",
+                **({"effects": hostless} if verb in HOSTLESS_VERBS else {"arguments": arguments, "effects": on_host}),
+                **shared,
+            }
+            for verb in self.scenario.blue.verbs
+        }
+
+    def objective(self, every_host: list[str]) -> Document:
+        servers = [self.reference(host) for host in self.scenario.hosts if host.image.service_pid is not None]
+        return {
+            "evidence_requirements": {"episode-state": EPISODE_EVIDENCE},
+            "propositions": {
+                "service-runs": {
+                    "description": "Red has not stopped the operational service.",
+                    "subjects": servers or every_host,
+                    "basis": "observed_state",
+                    "evidence_requirements": ["episode-state"],
+                    "predicate": {
+                        "kind": "boolean",
+                        "property": "service_stopped",
+                        "semantic_ref": "urn:aces-gym:service_stopped",
+                        "expected": False,
+                    },
+                }
+            },
+            "assertions": {"service-always-runs": {"proposition": "service-runs", "role": "invariant"}},
+            "objectives": {
+                "defend": {
+                    "owner": "defenders",
+                    "assigned_participant": "blue",
+                    "success": {"assertions": ["service-always-runs"]},
+                }
+            },
+        }
+
+
+_WORKFLOW = {
+    "description": "Each of blue's actions is one attempt. The objective is decided after the last.",
+    "start": "play",
+    "steps": {
+        "play": {
+            "type": "retry",
+            "objective": "defend",
+            "max_attempts": "${steps}",
+            "on_success": "done",
+            "on_exhausted": "done",
+        },
+        "done": {"type": "end"},
+    },
+}
+
+
+def _boundary(hosts: list[str]) -> Document:
+    return {
+        "projection_basis": "For each host, the last step's activity and the compromise that blue knows of.",
+        "observable_refs": hosts,
+        "redaction_policy": "Nothing else: no true state, no move of red's, no score.",
+        "latency_profile": "same step",
+    }
+
+
+def _renamed(name: str, nodes: dict[str, str]) -> str | None:
+    return None if nodes[name] == name else nodes[name]

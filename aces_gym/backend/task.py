@@ -1,0 +1,145 @@
+"""The parts of a compile request that are the same for every study: what is measured, kept and cleaned up."""
+
+import hashlib
+from typing import Any
+
+from raes_contracts import contracts
+
+from aces_gym.backend.base.manifest import RECORD_CONTRACT
+from aces_gym.backend.manifest import NAME, SCENARIO_NAME, SCORE_FIELDS, SCORES
+
+METRICS = {
+    "score": "An episode's rewards, summed.",
+    "confidentiality": "The part of the score lost to hosts on which red is privileged.",
+    "availability": "The part of the score lost while the operational service is stopped.",
+    "action_cost": "The part of the score that blue's own actions cost.",
+}
+PROTOCOL_FILE = "protocol.txt"
+PROTOCOL = (
+    b"Each episode starts from its own seed, with a new agent, and lasts a fixed number of steps. A trial reports the "
+    b"mean of each metric over its episodes. If one of them fails, the trial reports no value.\n"
+)
+TASK_REF = {"ref_kind": "task", "ref_id": "defend", "ref_version": "1"}
+CAPTURE_REF = {"ref_kind": "capture-spec", "ref_id": SCORES, "ref_version": "1"}
+CHANNEL_REF = {"ref_kind": "measurement-channel", "ref_id": SCORES}
+CLEANUP = "destroy"
+CLEANUP_PROBE = "probe:nothing-provisioned"
+_ANY_TIME = "1970-01-01T00:00:00Z"  # the contracts want a time, and a request must not depend on the clock
+
+
+def artifact(uri: str, role: str, media_type: str, content: bytes, created_at: str) -> dict[str, Any]:
+    return {
+        "artifact_id": uri.rpartition("/")[2],
+        "role": role,
+        "media_type": media_type,
+        "uri": uri,
+        "checksum": {"algorithm": "sha256", "value": hashlib.sha256(content).hexdigest()},
+        "size_bytes": len(content),
+        "created_at": created_at,
+        "source": NAME,
+        "sensitivity": "public",
+    }
+
+
+def task() -> contracts.ExperimentTaskModel:
+    evidence = [{"ref_kind": "evidence", "ref_id": SCORES}]
+    metrics = {
+        name: {
+            "metric_id": name,
+            "metric_version": "1",
+            "name": name,
+            "measured_construct": meaning,
+            "unit_of_analysis": "episode",
+            "value_kind": "number",
+            "direction": "higher-is-better",
+            "evidence_requirements": evidence,
+        }
+        for name, meaning in METRICS.items()
+    }
+    return contracts.ExperimentTaskModel.model_validate(
+        {
+            "schema_version": "experiment-task/v1",
+            "task_id": TASK_REF["ref_id"],
+            "task_version": TASK_REF["ref_version"],
+            "title": "Defend the network",
+            "description": "Play blue against a scripted attacker, by the rules of CAGE Challenge 2.",
+            "scenario_ref": {"ref_kind": "scenario", "ref_id": SCENARIO_NAME},
+            "evaluation_protocol": {
+                "protocol_id": "mean-score",
+                "protocol_version": "1",
+                "intent": PROTOCOL.decode().strip(),
+                "unit_of_analysis": "episode",
+                "metric_definitions": metrics,
+                "observation_requirements": evidence,
+            },
+            "intended_use": "Comparing defending agents on the same episodes.",
+            "population_or_construct": "Agents that act on blue's observations alone.",
+            "split_and_leakage_controls": {
+                "hidden_material_policy": "An agent is not told the seed, the attacker or the episode's length."
+            },
+            "apparatus_constraints": {"notes": ["Both engines of aces-gym play the same episodes."]},
+            "validity_notes": [
+                {"category": "external", "note": "A score in this simulation says little about a real network."}
+            ],
+            "artifact_refs": [artifact(PROTOCOL_FILE, "protocol", "text/plain", PROTOCOL, _ANY_TIME)],
+        }
+    )
+
+
+def capture_spec() -> contracts.ExperimentCaptureSpecModel:
+    """raes takes no Parquet as evidence, so a trial leaves a record with its means and its table's checksum."""
+    requirement = {
+        "requirement_id": SCORES,
+        "title": "The trial's scores",
+        "capture_kind": "artifact",
+        "capture_scope": "run",
+        "channel_ref": CHANNEL_REF,
+        "window_refs": ["run"],
+        "expected_media_types": ["application/json"],
+        "required_artifact_roles": ["observation"],
+        "output_contract": RECORD_CONTRACT,
+        "field_selectors": list(SCORE_FIELDS),
+        "sensitivity": "public",
+        "integrity_requirements": ["sha256-digest"],
+    }
+    return contracts.ExperimentCaptureSpecModel.model_validate(
+        {
+            "schema_version": "experiment-capture-spec/v1",
+            "capture_spec_id": CAPTURE_REF["ref_id"],
+            "spec_version": CAPTURE_REF["ref_version"],
+            "title": "Scores",
+            "description": "Each trial's mean scores, with the checksum of its table of episodes.",
+            "scope_refs": [TASK_REF],
+            "capture_windows": [{"window_id": "run", "window_kind": "run", "starts_at": _ANY_TIME}],
+            "capture_requirements": {SCORES: requirement},
+        }
+    )
+
+
+def execution_authority() -> contracts.TrialExecutionAuthorityModel:
+    """Each of a plan's entries repeats this, so its names are short."""
+    boundary = {"boundary_id": "sim", "resource_kind": "simulator", "owner_ref": NAME, "resource_refs": ["sim"]}
+    obligation = {
+        "obligation_id": CLEANUP,
+        "boundary_refs": ["sim"],
+        "action_kind": "destroy",
+        "triggers": ["success", "failure", "cancellation", "timeout", "abort"],
+        "requirement": "required",
+        "idempotency": "idempotent",
+        "verification_probe_refs": [CLEANUP_PROBE],
+        "timeout_seconds": 600,
+    }
+    return contracts.TrialExecutionAuthorityModel.model_validate(
+        {
+            # A ceiling only. The limit on an agent's time is the runner's, so that it can't change a plan.
+            "attempt_timeout_seconds": 30 * 24 * 3600,
+            "on_timeout": "cleanup-and-fail",
+            "on_cancellation": "cleanup-and-fail",
+            "cleanup": {
+                "clean_state": {"mode": "fresh", "boundary_refs": ["sim"], "verification_probe_refs": [CLEANUP_PROBE]},
+                "resource_boundaries": {"sim": boundary},
+                "cleanup_obligations": {CLEANUP: obligation},
+                "retry_policy": {"max_attempts": 1, "after_effect_policy": "disallow"},
+            },
+        }
+    )
