@@ -9,7 +9,7 @@ from aces_gym.scenario import Scenario, Subnet
 MARGIN, GAP = 16, 10
 HEADER, FOOTER = 122, 50
 CARD_WIDTH, ROW, NAME_LINE = 152, 24, 16
-NAME_LETTERS = 14  # on one line of a card
+NAME_LETTERS = 12  # on one line of a card, beside the count of decoys
 TAG = 20  # the room below a card for the tags of last actions
 LABELS, TITLE = 74, 30  # a panel's left column and its top
 _TITLE_LETTER, _SWEEP_TAG = 9, 110

@@ -57,7 +57,8 @@ def draw(frame: Frame) -> NDArray[np.uint8]:
             image.paste(_state(host.seen, host.activity), (left + 1, top + layout.name_height))
             image.paste(_state(host.real, host.service), (left + 1, top + layout.name_height + ROW))
             if host.decoys:
-                pen.text((left + CARD_WIDTH - 6, top + 18), f"◆{host.decoys}", _BLUE, _font(_BOLD, 12), "rs")
+                count = host.decoys if host.decoys < 100 else "99+"  # one decoy can be stacked without end
+                pen.text((left + CARD_WIDTH - 6, top + 18), f"◆{count}", _BLUE, _font(_BOLD, 12), "rs")
             _draw_moves(pen, host, (left, top), layout.name_height + 2 * ROW + 1)
     return np.array(image)
 
@@ -112,7 +113,7 @@ def _state(state: str, detail: str) -> Image.Image:
 
 
 def _draw_moves(pen: ImageDraw.ImageDraw, host: scene.HostScene, corner: Point, height: int) -> None:
-    """Blue's tag hangs at the left of a card and red's at the right, and their verbs differ."""
+    """Blue's tag hangs at the left of a card and red's at the right. The header names a decoy in full."""
     left, top = corner
     if host.red_verb:
         grown = 4 if host.blue_verb else 2  # around blue's frame

@@ -31,7 +31,8 @@ def write(frame: Frame) -> str:
     blue, red = scene.last_actions(frame)
     lines: list[list[Cell]] = [
         [(scene.step_text(frame), _BOLD), (f"  {scene.settings_text(frame)}", _DIM)],
-        [(scene.score_text(frame), _BOLD), (f"  {scene.losses_text(frame)}", _DIM)],
+        [(scene.score_text(frame), _BOLD)],
+        [(f"      {scene.losses_text(frame)}", _DIM)],
         [("Blue  ", _BLUE), (blue, "")],
         [("Red   ", _RED), (red, "")],
         [],
