@@ -1,0 +1,72 @@
+"""The env with text in and text out."""
+
+import string
+from typing import Any, SupportsFloat
+
+import gymnasium as gym
+
+from aces_gym.envs.game import BITS_PER_HOST, Game
+from aces_gym.envs.text.dialogue import Dialogue
+from aces_gym.envs.text.instructions import briefing, tool_schema
+from aces_gym.envs.text.phrases import UnparsableReplyError
+from aces_gym.envs.text.replies import MAX_REPLY_LENGTH
+from aces_gym.errors import InputError
+
+_ROOM_FOR_OUTCOME, _ROOM_FOR_HOST = 1000, 50  # characters in a prompt, apart from the hosts' names
+
+
+class TextEnv(gym.Wrapper[str, Any, Any, Any], gym.utils.RecordConstructorArgs):
+    """Wraps a single env that has the challenge's own spaces. ``briefing`` and ``tool`` are for the model.
+
+    An observation is a ``Dialogue`` prompt, and an action is the model's whole reply. A step's info has ``action``,
+    the name of what was played, ``parse_error``, which is empty if all was well, and the episode's ``counters``.
+
+    An unparsable reply costs its step, in which blue does nothing, and the next observation says why.
+    """
+
+    def __init__(self, env: gym.Env[Any, Any]) -> None:
+        game = getattr(getattr(env, "unwrapped", None), "game", None)
+        if not isinstance(env, gym.Env) or not isinstance(game, Game):
+            raise InputError(f"TextEnv wraps one aces_gym/Cage2-v0 env, not {env!r:.60}")
+        spaces = gym.spaces.MultiBinary(BITS_PER_HOST * len(game.hosts)), gym.spaces.Discrete(len(game.actions))
+        if (env.observation_space, env.action_space) != spaces:
+            raise InputError("TextEnv needs the challenge's own observations and actions; leave their options out")
+        gym.utils.RecordConstructorArgs.__init__(self)
+        gym.Wrapper.__init__(self, env)
+        self.game = game
+        self.briefing = briefing(game)
+        self.tool = tool_schema(game)
+        longest = _ROOM_FOR_OUTCOME + sum(len(host) + _ROOM_FOR_HOST for host in game.hosts)
+        self.observation_space = gym.spaces.Text(longest, charset=string.printable)
+        self.action_space = _Replies(game.actions)
+        self._dialogue = Dialogue(game)
+
+    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[str, dict[str, Any]]:
+        observation, info = self.env.reset(seed=seed, options=options)
+        self._dialogue = Dialogue(self.game)
+        return self._dialogue.prompt(observation), info
+
+    def step(self, action: str) -> tuple[str, SupportsFloat, bool, bool, dict[str, Any]]:
+        try:
+            index, problem = self._dialogue.parse(action), ""
+        except UnparsableReplyError as error:
+            index, problem = self._dialogue.forfeit(error), str(error)
+        observation, reward, terminated, truncated, info = self.env.step(index)
+        told = {"action": self.game.actions[index], "parse_error": problem, "counters": dict(self._dialogue.counters)}
+        return self._dialogue.prompt(observation), reward, terminated, truncated, info | told
+
+
+class _Replies(gym.spaces.Text):
+    """Models write any character. A sample is an action's name, since random letters would never parse."""
+
+    def __init__(self, actions: tuple[str, ...]) -> None:
+        super().__init__(MAX_REPLY_LENGTH, min_length=0, charset=string.printable)
+        self._actions = actions
+
+    def contains(self, x: Any) -> bool:
+        return isinstance(x, str) and len(x) <= self.max_length
+
+    def sample(self, mask: Any = None, probability: Any = None) -> str:
+        if mask is None and probability is None:
+            return self._actions[self.np_random.integers(len(self._actions))]
+        return super().sample(mask, probability)

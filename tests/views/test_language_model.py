@@ -1,0 +1,141 @@
+"""The example, through the real client, against a scripted endpoint on this machine."""
+
+import base64
+import json
+import runpy
+import subprocess
+import sys
+import threading
+import traceback
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from aces_gym import InputError
+from aces_gym.envs import Game
+from aces_gym.envs.text import briefing, tool_schema
+from aces_gym.scenario import CAGE2
+
+EXAMPLE = Path(__file__).parents[2] / "examples" / "agents" / "language_model.py"
+KEY = "made-up-key-5f3a9c71"
+ECHO = f"bad key {KEY} ({base64.b64encode(KEY.encode()).decode()})"
+GAME = Game(CAGE2)
+QUIET = np.zeros(52, np.int8)
+
+
+def says(content, finish_reason="stop", calls=()):
+    tool_calls = [{"id": "1", "type": "function", "function": {"name": "act", "arguments": call}} for call in calls]
+    message = {"role": "assistant", "content": content, "tool_calls": tool_calls or None}
+    choice = {"index": 0, "message": message, "finish_reason": finish_reason}
+    return 200, json.dumps({"choices": [choice], "usage": {"prompt_tokens": 10, "completion_tokens": 2}})
+
+
+class Endpoint(BaseHTTPRequestHandler):
+    def do_POST(self):
+        request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        self.server.requests.append(request | {"headers": str(self.headers)})
+        script = self.server.scripts[request["model"]]
+        status, body = script.pop(0) if len(script) > 1 else script[0]
+        self.send_response(status, ECHO)
+        self.send_header("Content-Type", "application/json")
+        self.send_header("retry-after-ms", "1")
+        self.end_headers()
+        self.wfile.write(body.encode())
+
+    def log_message(self, *_):
+        pass
+
+
+@pytest.fixture
+def endpoint(monkeypatch):
+    monkeypatch.setenv("LLM_API_KEY", KEY)
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    with ThreadingHTTPServer(("127.0.0.1", 0), Endpoint) as server:
+        server.requests, server.scripts, server.url = [], {}, f"http://127.0.0.1:{server.server_port}/v1"
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        yield server
+        server.shutdown()
+
+
+@pytest.fixture
+def agent(endpoint):
+    def build(*script, **args):
+        endpoint.scripts["m"] = list(script)
+        agent_class = runpy.run_path(str(EXAMPLE))["LanguageModelAgent"]
+        return agent_class(GAME, np.random.default_rng(0), **{"base_url": endpoint.url, "model": "m"} | args)
+
+    return build
+
+
+def test_the_model_gets_the_briefing_and_the_recent_steps(agent, endpoint):
+    player = agent(says("Action: restore user1"), says("Action: sleep"), history=1, options={"temperature": 0})
+    assert [GAME.actions[player.act(QUIET)] for _ in range(3)] == ["restore user1", "sleep", "sleep"]
+    system, user = (message["content"] for message in endpoint.requests[-1]["messages"])
+    assert system == briefing(GAME) and endpoint.requests[-1]["temperature"] == 0
+    assert "You played: restore user1" in user and "Step 3." in user and "Step 1." not in user
+    assert (player.counters["replies"], player.counters["prompt_tokens"]) == (3, 30)
+
+
+def test_a_tool_call_is_an_action_and_two_are_none(agent, endpoint):
+    remove, sleep = '{"action": "remove", "host": "user2"}', '{"action": "sleep"}'
+    player = agent(says(None, calls=[sleep, remove]), says("Let me see.", calls=[remove]), tools=True)
+    assert GAME.actions[player.act(QUIET)] == "remove user2"
+    assert endpoint.requests[0]["tools"] == [tool_schema(GAME)]
+    assert "both 'sleep' and 'remove user2'" in endpoint.requests[1]["messages"][-1]["content"]
+    assert (player.counters["unparsable_replies"], player.counters["forfeited_steps"]) == (1, 0)
+
+
+@pytest.mark.parametrize("reply", [says("Hm."), says(None), says("Action: restore user1", "length")])
+def test_a_step_is_forfeited_openly_when_every_try_fails(agent, endpoint, reply):
+    player = agent(reply, reply, reply, says("monitor"), retries=2)
+    assert [GAME.actions[player.act(QUIET)] for _ in range(2)] == ["sleep", "monitor"]
+    assert [player.counters[name] for name in ("replies", "unparsable_replies", "forfeited_steps")] == [4, 3, 1]
+    assert "you did nothing" in endpoint.requests[-1]["messages"][-1]["content"]
+
+
+@pytest.mark.parametrize(
+    ("answer", "cause"),
+    [
+        ((401, json.dumps({"error": {"message": ECHO, "code": KEY}})), "401; check LLM_API_KEY"),
+        ((500, ECHO), "500"),
+        ((200, ECHO), "no chat completion"),
+        ((200, json.dumps({"error": ECHO})), "no chat completion"),
+    ],
+)
+def test_a_failing_endpoint_is_an_error_that_does_not_quote_it(agent, answer, cause):
+    with pytest.raises(RuntimeError, match=cause) as error:
+        agent(answer).act(QUIET)
+    assert error.value.__context__ is None
+    assert not any(word in "".join(traceback.format_exception(error.value)) for word in ("bad key", KEY))
+
+
+@pytest.mark.parametrize("key", [f" {KEY}\r\n", ""])
+def test_only_the_key_meant_for_this_endpoint_is_sent(agent, endpoint, monkeypatch, key):
+    monkeypatch.setenv("LLM_API_KEY", key)
+    monkeypatch.setenv("OPENAI_API_KEY", "made-up-for-elsewhere")
+    monkeypatch.setenv("OPENAI_ADMIN_KEY", "made-up-for-elsewhere")
+    agent(says("sleep")).act(QUIET)
+    headers = endpoint.requests[0]["headers"]
+    assert f"Bearer {key.strip() or 'none'}\n" in headers and "elsewhere" not in headers
+
+
+@pytest.mark.parametrize(
+    "base_url", [None, "", "127.0.0.1:{}", "http://me:{}@127.0.0.1/v1", "http://127.0.0.1/v1?k={}"]
+)
+def test_there_is_no_default_endpoint_and_no_secret_in_its_address(agent, base_url):
+    with pytest.raises(InputError, match="base_url") as error:
+        agent(base_url=base_url and base_url.format(KEY))
+    assert KEY not in str(error.value)
+
+
+def test_as_a_script(endpoint):
+    endpoint.scripts["m"] = [says("Action: restore user1"), says(ECHO)]
+    command = [sys.executable, EXAMPLE, "--base-url", endpoint.url, "--model", "m", "--steps", "2", "--red", "sleep"]
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    first, second, total = done.stdout.splitlines()
+    assert (
+        "restore user1" in first and "unparsable" in second and "score -1.0, replies 3, unparsable_replies 2" in total
+    )
+    assert KEY not in done.stdout + done.stderr
