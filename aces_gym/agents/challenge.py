@@ -22,10 +22,6 @@ class ChallengeAdapter:
         self._agent = build()
         self._action_count = len(game.actions)
 
-    @property
-    def counters(self) -> Any:
-        return getattr(self._agent, "counters", None)
-
     def act(self, observation: NDArray[np.int8]) -> Any:
         return self._agent.get_action(observation.astype(np.int64), self._action_count)
 

@@ -56,9 +56,8 @@ def parse_reference(text: str) -> Reference:
         return Reference("module", place, class_name)
     if text.endswith(".py"):
         raise InputError(f"{text!r} names no class; write it as '{text}:MyAgent'")
-    raise InputError(
-        f"{text!r} is not 'file.py:Class', 'module:Class', 'model.zip' or a built-in agent; {suggestion(text, BUILT_IN)}"
-    )
+    forms = "'file.py:Class', 'module:Class', 'model.zip' or a built-in agent"
+    raise InputError(f"{text!r} is not {forms}; {suggestion(text, BUILT_IN)}")
 
 
 def load_agent(text: str, args: Mapping[str, Any] | None = None) -> AgentFactory:

@@ -53,10 +53,9 @@ class Policy:
 
     def end(self) -> list[Counters]:
         """Each episode's counters."""
-        counters = _guarded(self._counters)
         if isinstance(self._agent, ChallengeAdapter):
             _guarded(self._agent.end)
-        return counters
+        return _guarded(self._counters)
 
     def _checked(self, action: Any) -> int:
         try:
@@ -65,10 +64,9 @@ class Policy:
             raise AgentError(f"invalid action: {error}") from None
 
     def _counters(self) -> list[Counters]:
-        given = getattr(self._agent, "counters", None)
-        # An agent may have something else of its own under this name.
+        given = getattr(self._agent, "counters", {})
         if not isinstance(given, Mapping) or not all(isinstance(name, str) for name in given):
-            given = {}
+            raise ValueError("counters must be a dict from names to whole numbers")
         if len(given) > MAX_COUNTERS:
             raise ValueError(f"an agent may have {MAX_COUNTERS} counters, not {len(given)}")
         episodes: list[Counters] = [{} for _ in range(self._count)]

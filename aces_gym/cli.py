@@ -1,0 +1,50 @@
+"""The ``aces-gym`` command. Exit status: 0 on success, 1 if episodes or checks failed, 2 for bad input."""
+
+from importlib.metadata import version
+from typing import Annotated, Any
+
+import typer
+from typer.core import TyperGroup
+
+from aces_gym.commands.compile import compile_command
+from aces_gym.commands.merge import merge_command
+from aces_gym.commands.replay import replay_command
+from aces_gym.commands.report import report_command
+from aces_gym.commands.run import run_command
+from aces_gym.commands.verify import verify_command
+from aces_gym.errors import AcesGymError, InputError
+from aces_gym.study.redaction import printable
+
+
+class _Commands(TyperGroup):
+    def invoke(self, ctx: Any) -> Any:
+        try:
+            return super().invoke(ctx)
+        except AcesGymError as error:
+            typer.echo(f"error: {printable(str(error))}", err=True)
+            raise typer.Exit(2 if isinstance(error, InputError) else 1) from None
+
+
+# A pretty traceback could show local variables, and so secrets.
+app = typer.Typer(cls=_Commands, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        typer.echo(f"aces-gym {version('aces-gym')}")
+        raise typer.Exit
+
+
+@app.callback()
+def main(
+    _: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version.")] = False,
+) -> None:
+    """Benchmark cyber-defence agents on CAGE Challenge 2."""
+
+
+app.command("run")(run_command)
+app.command("verify")(verify_command)
+app.command("report")(report_command)
+app.command("replay")(replay_command)
+app.command("merge")(merge_command)
+app.command("compile")(compile_command)

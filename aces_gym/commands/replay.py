@@ -1,0 +1,49 @@
+"""`aces-gym replay`"""
+
+import time
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from aces_gym.commands.options import Engine, Folder
+from aces_gym.errors import InputError
+from aces_gym.study.redaction import printable
+
+
+def replay_command(
+    folder: Folder,
+    episode_id: Annotated[str, typer.Argument(metavar="EPISODE_ID", help="From the report. Its beginning will do.")],
+    gif: Annotated[Path | None, typer.Option(metavar="FILE", help="Write a GIF instead.")] = None,
+    fps: Annotated[float, typer.Option(min=0.1, max=50, help="Steps a second.")] = 4,
+    engine: Engine = "auto",
+) -> None:
+    """Show a stored episode: what blue sees, beside what is true."""
+    from rich.console import Console
+    from rich.live import Live
+    from rich.text import Text
+
+    from aces_gym.study.folder import ResultFolder
+    from aces_gym.study.replaying import MAX_GIF_STEPS, find_episode, frames, write_gif
+
+    if gif and gif.suffix.lower() != ".gif":
+        raise InputError(f"--gif takes a name that ends in .gif, not {gif}")
+    opened = ResultFolder(folder)
+    trial, row = find_episode(opened, episode_id)
+    if gif and len(row["actions"]) > MAX_GIF_STEPS:
+        raise InputError(f"a GIF has at most {MAX_GIF_STEPS:,} steps, and this episode has {len(row['actions']):,}")
+    shown = frames(opened, trial, row, "rgb_array" if gif else "ansi", engine)
+    console = Console()
+    if gif:
+        write_gif(shown, gif, fps)
+        typer.echo(f"Wrote {gif}")
+    elif console.is_terminal:
+        with Live(console=console, auto_refresh=False) as live:
+            for frame in shown:
+                live.update(Text.from_ansi(frame), refresh=True)
+                time.sleep(1 / fps)
+    else:
+        for frame in shown:
+            console.print(Text.from_ansi(frame), "", sep="\n", soft_wrap=True)
+    ending = f"failed: {row['error']}" if row["score"] is None else f"score {row['score']}"
+    typer.echo(printable(f"{row['episode_id']} ({trial.cell}, episode {row['episode']}, seed {row['seed']}): {ending}"))

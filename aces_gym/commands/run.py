@@ -1,0 +1,62 @@
+"""`aces-gym run`"""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from aces_gym.commands.options import Check, Engine
+from aces_gym.errors import InputError
+from aces_gym.study.values import TIME_LIMIT, parse_shard
+
+if TYPE_CHECKING:
+    from aces_gym.study.runner import RunResult
+
+
+def run_command(
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="The experiment file.")],
+    out: Annotated[Path, typer.Option(metavar="DIR", help="The result folder. A run goes on from what it holds.")],
+    engine: Engine = "auto",
+    via: Annotated[str, typer.Option(metavar="env|aces", help="'aces' plays through the ACES control plane.")] = "env",
+    workers: Annotated[int, typer.Option(min=1, max=512, metavar="N", help="Processes on this machine.")] = 1,
+    shard: Annotated[str, typer.Option(metavar="K/N", help="Play only share K of N, from 1.")] = "1/1",
+    cluster: Annotated[str | None, typer.Option(metavar="ADDRESS", help="A Dask scheduler to play on.")] = None,
+    time_limit: Annotated[float, typer.Option(metavar="SECONDS", help="For each call of your agent.")] = TIME_LIMIT,
+    check: Check = None,
+    retry_failed: Annotated[bool, typer.Option("--retry-failed", help="Play trials with failures again.")] = False,
+) -> None:
+    """Score agents: compile an experiment to a trial plan, play it, and write a report."""
+    from aces_gym.study.runner import run_study
+
+    try:
+        share = parse_shard(shard)
+    except ValueError as error:
+        raise InputError(str(error)) from None
+    options: dict[str, Any] = {"engine": engine, "via": via, "workers": workers, "shard": share, "cluster": cluster}
+    try:
+        result = run_study(file, out, time_limit=time_limit, check=check, retry_failed=retry_failed, **options)
+    except KeyboardInterrupt:
+        typer.echo("Stopped. Finished trials are kept, and the same command goes on from there.", err=True)
+        raise typer.Exit(130) from None
+    finish(result)
+
+
+def finish(result: "RunResult") -> None:
+    """Say how the folder stands, and exit with status 1 if anything failed."""
+    folder = result.folder
+    if result.summary:
+        from aces_gym.study.report.terminal import print_summary
+
+        print_summary(result.summary)
+    if result.proof:
+        typer.echo("\n".join([str(result.proof), *result.proof.differences]))
+    if result.failed:
+        typer.echo(f"Failed episodes: {result.failed:,}. They have no score; the column 'error' says why.")
+    if result.summary:
+        typer.echo(f"Report: {folder.path / 'report.html'}")
+    else:
+        finished = f"{sum(map(folder.has, folder.trials)):,} of {len(folder.trials):,} trials"
+        advice = "Run the same command again." if result.lost else "The report follows the last shard, or the merge."
+        typer.echo(f"{folder.path} has {finished}. {advice}")
+    if not result.ok:
+        raise typer.Exit(1)

@@ -1,0 +1,23 @@
+"""`aces-gym verify`"""
+
+import typer
+
+from aces_gym.commands.options import Check, Engine, Folder
+from aces_gym.study.redaction import printable
+
+
+def verify_command(folder: Folder, engine: Engine = "auto", check: Check = None) -> None:
+    """Check a folder's plan, checksums, seeds and scores. This runs no agent's code."""
+    from aces_gym.study.verifying import MAX_PROBLEMS, verify_folder
+
+    verdict = verify_folder(folder, engine=engine, check=check)
+    if verdict.problems:
+        typer.echo(printable("\n".join(verdict.problems)))
+        count = f"{len(verdict.problems)}{' or more' * (len(verdict.problems) >= MAX_PROBLEMS)}"
+        typer.echo(f"{folder} is NOT verified. Problems: {count}.")
+        raise typer.Exit(1)
+    if verdict.proof:
+        typer.echo(str(verdict.proof))
+    if verdict.failed:
+        typer.echo(f"Episodes that are recorded as failed, with no score: {verdict.failed:,}.")
+    typer.echo(f"{folder} is verified: its plan, checksums and seeds, and {verdict.replayed:,} scores by replay.")

@@ -1,0 +1,177 @@
+"""Finds, reads and checksums an agent's files, without running any of them."""
+
+import ast
+import glob
+import hashlib
+import itertools
+import os
+import sys
+from collections import deque
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+from aces_gym.agents.loading import Reference, parse_reference
+from aces_gym.errors import InputError
+from aces_gym.study.inputs import AgentSpec
+
+MAX_FILES = 10_000
+MAX_BYTES = 512 << 20
+_MAX_NEIGHBOURS = 2_000
+
+
+@dataclass(frozen=True)
+class Bundle:
+    """What a worker needs to run an agent. Paths are relative to a root, in which ``home`` is the working folder."""
+
+    spec: AgentSpec
+    home: str = "."
+    contents: dict[str, bytes] = field(default_factory=dict)
+    unlisted: tuple[str, ...] = ()  # data files nearby; opening one is an error, where missing it might be silent
+
+
+def typed_path(text: str) -> Path:
+    return Path(os.path.expanduser(text.replace("\\", "/")))  # noqa: PTH111 (it leaves an unknown ~name alone)
+
+
+def gather(text: str, label: str, args: dict[str, Any], listed: Sequence[str], folder: Path) -> Bundle:
+    """An agent with its own file, the local modules which that imports, and the ``listed`` files."""
+    reference, folder = parse_reference(text), folder.resolve()
+    if reference.kind == "built-in":
+        if listed:
+            raise InputError("a built-in agent takes no files")
+        return Bundle(AgentSpec(label=label, agent=text, args=args))
+
+    main, search, installed = _locate(reference, folder)
+    paths = _with_imports({*main, *(path for pattern in listed for path in _matches(folder, pattern))}, search)
+    if len(paths) > MAX_FILES or sum(path.stat().st_size for path in paths) > MAX_BYTES:
+        raise InputError(f"an agent's files are limited to {MAX_FILES:,} files and {MAX_BYTES >> 20} MiB")
+    base = search[-1]
+    inside = all(path.is_relative_to(base) for path in paths)
+    root = base if inside else Path(os.path.commonpath([path.parent for path in paths]))
+    home = base if base.is_relative_to(root) else root
+    contents = {path: path.read_bytes() for path in sorted(paths)}
+    if reference.kind != "module":
+        reference = reference._replace(place=_relative(main[0], home))
+    files = {_relative(path, home): hashlib.sha256(content).hexdigest() for path, content in contents.items()}
+    nearby = _data_files([folder for folder in search if folder.is_relative_to(root)]) if main else iter(())
+    return Bundle(
+        AgentSpec(label=label, agent=str(reference), args=args, files=files, installed=installed),
+        _relative(home, root),
+        {_relative(path, root): content for path, content in contents.items()},
+        tuple(_relative(path, root) for path in itertools.islice(nearby, _MAX_NEIGHBOURS) if path not in paths),
+    )
+
+
+def installed_digest(module: str) -> str | None:
+    """The SHA-256 of an installed module's own file, if there is one. No package is imported to find it."""
+    package, *inner = module.split(".")
+    spec = find_spec(package)
+    if spec is None:
+        return None
+    folders = [Path(folder) for folder in spec.submodule_search_locations or []]
+    found = _module_files(folders, inner) if inner else [Path(spec.origin or "")]
+    return hashlib.sha256(found[-1].read_bytes()).hexdigest() if found and found[-1].is_file() else None
+
+
+def _locate(reference: Reference, folder: Path) -> tuple[list[Path], list[Path], str | None]:
+    """The agent's own files, the folders that its imports search, and its digest if it is installed instead."""
+    if reference.kind == "module":
+        for base in (folder, Path.cwd()):
+            if found := _module_files([base], reference.place.split(".")):
+                return found, [base], None
+        if digest := installed_digest(reference.place):
+            return [], [folder], digest
+        raise InputError(f"there is no module {reference.place}, beside the experiment file or installed")
+    path = _absolute(folder / typed_path(reference.place))
+    if not path.is_file():
+        raise InputError(f"there is no file {path}; paths are relative to the experiment file")
+    return [path], [path.parent, folder], None
+
+
+def _matches(folder: Path, pattern: str) -> list[Path]:
+    typed = typed_path(pattern)
+    names = [str(typed)] if (folder / typed).exists() else glob.glob(str(typed), root_dir=folder, recursive=True)  # noqa: PTH207
+    files: list[Path] = []
+    for path in (_absolute(folder / name) for name in names):
+        files += itertools.islice(_visible_files([path]), MAX_FILES + 1) if path.is_dir() else [path]
+    if not files:
+        raise InputError(f"files: nothing matches {pattern!r} in {folder}")
+    return files
+
+
+def _with_imports(paths: set[Path], search: list[Path]) -> set[Path]:
+    pending = [path for path in paths if path.suffix == ".py"]
+    while pending:
+        for path in _imported_files(pending.pop(), search):
+            if path not in paths:
+                paths.add(path)
+                pending.append(path)
+    return paths
+
+
+def _imported_files(path: Path, search: list[Path]) -> Iterator[Path]:
+    try:
+        tree = ast.parse(path.read_bytes())
+    except (SyntaxError, ValueError):
+        return  # loading the agent reports it, if the file is used at all
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Import):
+            for alias in node.names:
+                yield from _local_files(search, alias.name.split("."))
+        elif isinstance(node, ast.ImportFrom):
+            module = node.module.split(".") if node.module else []
+            for parts in (module, *([*module, alias.name] for alias in node.names)):
+                if node.level:
+                    yield from _module_files(path.parents[node.level - 1 : node.level], parts)
+                else:
+                    yield from _local_files(search, parts)
+
+
+def _local_files(search: list[Path], parts: list[str]) -> list[Path]:
+    """An experiment may lie in a checkout of aces-gym, whose modules are no part of the agent."""
+    ours = parts[0] in ("aces_gym", "aces_compiler") or parts[0] in sys.builtin_module_names
+    return [] if ours else _module_files(search, parts)
+
+
+def _module_files(folders: Sequence[Path], parts: list[str]) -> list[Path]:
+    """A module's file, after the ``__init__.py`` of each package around it."""
+    for folder in folders:
+        base = folder.joinpath(*parts)
+        for file in (base / "__init__.py", *([base.with_name(base.name + ".py")] if parts else [])):
+            if file.is_file():
+                packages = (folder.joinpath(*parts[:depth], "__init__.py") for depth in range(1, len(parts)))
+                return [*filter(Path.is_file, packages), file]
+    return []
+
+
+def _data_files(folders: list[Path]) -> Iterator[Path]:
+    return (path for path in _visible_files(folders) if path.suffix != ".py")
+
+
+def _visible_files(folders: list[Path]) -> Iterator[Path]:
+    """The nearest files first, without hidden ones, caches, virtual environments and result folders."""
+    pending, seen = deque(folders), set[Path]()
+    while pending and len(seen) < MAX_FILES:
+        folder = pending.popleft()
+        if folder.resolve() in seen or not os.access(folder, os.R_OK | os.X_OK):
+            continue
+        seen.add(folder.resolve())
+        if folder not in folders and any((folder / mark).exists() for mark in ("pyvenv.cfg", "inputs/study.json")):
+            continue
+        for path in sorted(folder.iterdir()):
+            if not path.name.startswith(".") and path.name != "__pycache__":
+                if path.is_dir():
+                    pending.append(path)
+                elif path.is_file():
+                    yield path
+
+
+def _absolute(path: Path) -> Path:
+    return Path(os.path.normpath(path))  # a link keeps its own name and place
+
+
+def _relative(path: Path, folder: Path) -> str:
+    return Path(os.path.relpath(path, folder)).as_posix()

@@ -1,0 +1,138 @@
+"""The inside of a user's agent's process. It gets observations and its own seeds, and never the game's."""
+
+import importlib.util
+import os
+import random
+import sys
+import traceback
+from collections.abc import Callable
+from importlib.machinery import ModuleSpec
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from aces_gym.agents.loading import load_agent, parse_reference
+from aces_gym.agents.policy import AgentError, Counters, Policy, describe
+from aces_gym.envs import Game
+from aces_gym.errors import InputError
+from aces_gym.scenario import Scenario
+from aces_gym.study.agent_files import Bundle, installed_digest
+
+_FILES_HINT = "; list what the agent needs under 'files:' in the experiment file"
+
+
+class AgentHost:
+    def __init__(self, scratch: str) -> None:
+        self._root = Path(scratch).resolve()
+        self._generators = _GlobalGenerators()
+        self._has_shown_traceback = False
+
+    def install(self, bundle: Bundle, scenario: Scenario) -> None:
+        """Lay out the agent's files as they were at home."""
+        self._spec, self._scenario = bundle.spec, scenario
+        self._reference = parse_reference(bundle.spec.agent)
+        for name, content in (dict.fromkeys(bundle.unlisted, b"") | bundle.contents).items():
+            (self._root / name).parent.mkdir(parents=True, exist_ok=True)
+            (self._root / name).write_bytes(content)
+        self._home = self._root / bundle.home
+        self._home.mkdir(parents=True, exist_ok=True)
+        self._unlisted = {str(self._root / name) for name in bundle.unlisted}
+        sys.addaudithook(self._refuse_unlisted)
+        sys.path.insert(0, str(self._home))
+        if self._reference.kind == "file":
+            sys.path.insert(0, str((self._home / self._reference.place).parent.resolve()))
+
+    def load(self) -> bool:
+        """Import the agent afresh, so that no global variable lasts from one trial to the next. Is it batched?"""
+        os.chdir(self._home)
+        for name, module in list(sys.modules.items()):
+            if str(getattr(module, "__dict__", {}).get("__file__")).startswith(str(self._root)):
+                self._forget(name)
+        if self._spec.installed:
+            self._forget(self._reference.place)
+            if installed_digest(self._reference.place) != self._spec.installed:
+                raise AgentError(f"the module {self._reference.place} is missing here, or is not the study's version")
+        self._generators.seed(0)
+        try:
+            self._policy = Policy(load_agent(self._spec.agent, self._spec.args), Game(self._scenario))
+        except (Exception, SystemExit) as error:
+            raise self._failure(f"the agent can't be loaded: {describe(error)}", error) from None
+        return self._policy.batched
+
+    def begin(self, seeds: list[int]) -> None:
+        self._generators.seed(seeds[0])
+        self._count = len(seeds)
+        self._call(self._policy.begin, seeds)
+
+    def act(self, observations: bytes) -> bytes:
+        given = np.frombuffer(observations, np.int8).reshape(self._count, -1).copy()
+        return self._call(self._policy.act, given).tobytes()
+
+    def end(self) -> list[Counters]:
+        return self._call(self._policy.end)
+
+    def _call(self, method: Callable[..., Any], *args: Any) -> Any:
+        try:
+            return method(*args)
+        except AgentError as error:
+            raise self._failure(str(error), error.__cause__) from None
+
+    def _failure(self, reason: str, cause: BaseException | None) -> AgentError:
+        if cause and not isinstance(cause, InputError) and not self._has_shown_traceback:
+            self._has_shown_traceback = True
+            print(self._portable("".join(traceback.format_exception(cause))), file=sys.stderr)
+        return AgentError(self._portable(reason) + (_FILES_HINT if isinstance(cause, FileNotFoundError) else ""))
+
+    def _portable(self, text: str) -> str:
+        return text.replace(f"{self._home}/", "").replace(str(self._root), "..")
+
+    def _forget(self, name: str) -> None:
+        package, _, member = name.rpartition(".")
+        module = sys.modules.pop(name, None)
+        if module and package in sys.modules and vars(sys.modules[package]).get(member) is module:
+            delattr(sys.modules[package], member)
+
+    def _refuse_unlisted(self, event: str, args: tuple[Any, ...]) -> None:
+        """An agent that loads its weights only if it finds them would otherwise be scored without them."""
+        if event == "open" and isinstance(args[0], str | os.PathLike):
+            path = os.path.abspath(args[0])  # noqa: PTH100
+            if args[2] & (os.O_WRONLY | os.O_TRUNC | os.O_APPEND):
+                self._unlisted.discard(path)
+            elif path in self._unlisted:
+                raise InputError(f"{path} is not among the agent's files{_FILES_HINT}")
+
+
+class _GlobalGenerators:
+    """Seeds ``random``, NumPy and torch. As an import hook it also catches a torch that is imported mid-episode."""
+
+    def __init__(self) -> None:
+        sys.meta_path.insert(0, self)
+        self._looking = False
+
+    def seed(self, seed: int) -> None:
+        python, numpy, self._torch_seed = np.random.SeedSequence(seed, spawn_key=[0]).generate_state(3).tolist()
+        random.seed(python)
+        np.random.seed(numpy)
+        if "torch" in sys.modules:
+            sys.modules["torch"].manual_seed(self._torch_seed)
+
+    def find_spec(self, name: str, path: Any, target: Any = None) -> ModuleSpec | None:
+        if name != "torch" or self._looking:
+            return None
+        self._looking = True
+        spec: Any = importlib.util.find_spec(name)
+        self._looking = False
+        if spec and spec.loader:
+            execute = spec.loader.exec_module
+
+            def execute_and_seed(module: Any) -> None:
+                # The import may draw numbers itself, and later episodes don't repeat it.
+                states = random.getstate(), np.random.get_state()
+                execute(module)
+                random.setstate(states[0])
+                np.random.set_state(states[1])
+                module.manual_seed(self._torch_seed)
+
+            spec.loader.exec_module = execute_and_seed
+        return spec

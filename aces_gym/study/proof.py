@@ -1,0 +1,99 @@
+"""Replays a sample of a study's episodes on real CybORG, beside the engine that is used for speed."""
+
+import itertools
+import random
+from collections import deque
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from pydantic import BaseModel
+
+from aces_gym.envs import Cage2Env
+from aces_gym.errors import SimulationError
+from aces_gym.scenario import Settings
+from aces_gym.study.folder import PROOF, ResultFolder
+from aces_gym.study.rows import SCORE_COLUMNS
+from aces_gym.study.trials import Trial, reset_options
+
+SAMPLE = 12
+SAMPLE_STEPS = 1_500  # the default sample stops here, since CybORG plays only some hundred steps a second
+CRASH_PREFIX = "CybORG crashes"
+
+
+class Proof(BaseModel):
+    episode_ids: list[str]
+    steps: int
+    differences: list[str]
+
+    def __str__(self) -> str:
+        found = f"{len(self.differences)} DIFFER" if self.differences else "no difference"
+        return f"Replayed {len(self.episode_ids):,} episodes ({self.steps:,} steps) on CybORG: {found}."
+
+
+def stored_proof(folder: ResultFolder) -> Proof | None:
+    return folder.load(PROOF, Proof.model_validate_json) if (folder.path / PROOF).exists() else None
+
+
+def prove(folder: ResultFolder, trials: Sequence[Trial], count: int | None, engine: str) -> Proof:
+    """Compare every observation and reward of ``count`` episodes, or of the default sample, and their stored scores."""
+    proof = Proof(episode_ids=[], steps=0, differences=[])
+    envs: dict[str, list[Cage2Env]] = {}
+    for trial, row in itertools.islice(_sample(folder, trials), SAMPLE if count is None else count):
+        if count is None and proof.steps >= SAMPLE_STEPS:
+            break
+        rules = trial.settings.rules
+        if rules not in envs:
+            names = dict.fromkeys(["cyborg", engine])
+            envs[rules] = [Cage2Env(folder.scenario, rules=rules, engine=name) for name in names]
+        proof.episode_ids.append(row["episode_id"])
+        proof.steps += len(row["actions"])
+        if difference := _difference(envs[rules], trial.settings, row):
+            proof.differences.append(f"{row['episode_id']} ({trial.cell}, episode {row['episode']}): {difference}")
+    return proof
+
+
+def _sample(folder: ResultFolder, trials: Sequence[Trial]) -> Iterator[tuple[Trial, dict[str, Any]]]:
+    """Episodes in an order that the plan fixes, taking the cells in turn. Those with an attacker come first."""
+    chance = random.Random(folder.header.plan_id)
+    cells = [list(group) for _, group in itertools.groupby(trials, lambda trial: (trial.agent, trial.settings))]
+    chance.shuffle(cells)
+    cells.sort(key=lambda cell: cell[0].settings.red == "sleep")
+
+    def episodes(cell: list[Trial]) -> Iterator[tuple[Trial, dict[str, Any]]]:
+        for trial in chance.sample(cell, len(cell)):
+            table = folder.rows(trial)
+            for index in chance.sample(range(len(table)), len(table)):
+                (row,) = table.slice(index, 1).to_pylist()
+                if row["status"] == "completed" or row["error"].startswith(CRASH_PREFIX):
+                    yield trial, row
+
+    turns = deque(map(episodes, cells))
+    while turns:
+        if episode := next(turns[0], None):
+            yield episode
+            turns.rotate(-1)
+        else:
+            turns.popleft()
+
+
+def _difference(envs: list[Cage2Env], settings: Settings, row: dict[str, Any]) -> str | None:
+    traces = [_trace(env, settings, row) for env in envs]
+    for step, (real, ours) in enumerate(itertools.zip_longest(traces[0], traces[-1])):
+        if real != ours:
+            return f"the engines differ at step {step}: CybORG gives {real}, and the fast engine {ours}"
+    crashed = isinstance(traces[0][-1], str)
+    real = traces[0][-1] if crashed else list(envs[0].score)
+    stored = row["error"] or [row[column] for column in SCORE_COLUMNS]
+    return None if real == stored else f"the row has {stored}, and CybORG gives {real}"
+
+
+def _trace(env: Cage2Env, settings: Settings, row: dict[str, Any]) -> list[tuple[str, float] | str]:
+    observation, _ = env.reset(seed=row["seed"], options=reset_options(settings))
+    trace: list[tuple[str, float] | str] = [("".join(map(str, observation)), 0.0)]
+    try:
+        for action in row["actions"]:
+            observation, reward, *_ = env.step(action)
+            trace.append(("".join(map(str, observation)), reward))
+    except SimulationError as error:
+        trace.append(str(error))
+    return trace

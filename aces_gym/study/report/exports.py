@@ -1,0 +1,95 @@
+"""Tables for papers and spreadsheets. An agent's label or an error's text stays text in each."""
+
+import csv
+import html
+import io
+import re
+from dataclasses import fields
+from typing import Any
+
+from aces_gym.scenario import Settings
+from aces_gym.study.inputs import SETTINGS
+from aces_gym.study.report import tables
+from aces_gym.study.report.tables import Table
+from aces_gym.study.rows import PARTS
+from aces_gym.study.statistics import Description, Estimate
+from aces_gym.study.summary import Summary
+
+_LATEX = str.maketrans(
+    {character: "\\" + character for character in "&%$#_{}"}
+    | {character: "{" + character + "}" for character in "[]*"}  # after a line end, these would be its options
+    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "|": r"\textbar{}"}
+    | {"<": r"\textless{}", ">": r"\textgreater{}", "±": r"$\pm$", "`": r"\textasciigrave{}"}
+)
+
+
+def results_csv(summary: Summary) -> str:
+    """A row for each cell, and one for each agent's total, whose settings are empty."""
+    measures = [field.name for field in fields(Description)][1:]
+    counters = sorted({name for total in summary.totals for name in total.counters})
+    rows: list[list[Any]] = [["agent", "scope", *SETTINGS, "completed", "failed", "missing", *measures, *PARTS]]
+    rows[0] += [f"counter_{name}" for name in counters]
+    for total in summary.totals:
+        for result in (*(summary.cells[total.agent, game] for game in summary.inputs.games), total):
+            row = [result.agent, *_scope(result.game), result.completed, result.failed, result.missing]
+            row += [getattr(result.score, name, None) for name in measures]
+            rows.append([*row, *map(result.parts.get, PARTS), *map(result.counters.get, counters)])
+    return _csv(rows)
+
+
+def paired_csv(summary: Summary) -> str:
+    measures = [field.name for field in fields(Estimate)]
+    rows: list[list[Any]] = [["agent", "other", "scope", *SETTINGS, "unpaired", *measures]]
+    for pair in summary.differences:
+        values = [getattr(pair.score, name, None) for name in measures]
+        rows.append([pair.agent, pair.other, *_scope(pair.game), pair.unpaired, *values])
+    return _csv(rows)
+
+
+def markdown(summary: Summary) -> str:
+    lines = [f"# {_markdown_text(summary.inputs.name)}", ""]
+    for table in _exported(summary):
+        rule = ["---" if column < table.text_columns else "---:" for column in range(len(table.header))]
+        header, *rows = ([_markdown_text(text) for text in row] for row in (table.header, *table.rows))
+        lines += [f"## {table.title}", "", *("| " + " | ".join(row) + " |" for row in (header, rule, *rows)), ""]
+    return "\n".join([*lines, summary.leaderboard.note, ""])
+
+
+def latex(summary: Summary) -> str:
+    lines = [r"% Needs \usepackage{booktabs}", f"% {summary.leaderboard.note}"]
+    for table in _exported(summary):
+        alignment = "l" * table.text_columns + "r" * (len(table.header) - table.text_columns)
+        header, *rows = (" & ".join(map(_latex_text, row)) + r" \\" for row in (table.header, *table.rows))
+        lines += ["", r"\begin{table}", r"\centering", rf"\caption{{{_latex_text(table.title)}}}"]
+        lines += [rf"\begin{{tabular}}{{{alignment}}}", r"\toprule", header, r"\midrule", *rows, r"\bottomrule"]
+        lines += [r"\end{tabular}", r"\end{table}"]
+    return "\n".join([*lines, ""])
+
+
+def _exported(summary: Summary) -> list[Table]:
+    makers = (tables.means, tables.ranking, tables.paired, tables.leaderboard, tables.counters, tables.failures)
+    return [table for make in makers if (table := make(summary)).rows]
+
+
+def _scope(game: Settings | None) -> list[Any]:
+    return ["cell" if game else "total", *(getattr(game, name, None) for name in SETTINGS)]
+
+
+def _csv(rows: list[list[Any]]) -> str:
+    """A spreadsheet runs text that starts like a formula, unless an apostrophe comes first."""
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n", quoting=csv.QUOTE_NONNUMERIC).writerows(
+        ["'" + value if isinstance(value, str) and re.match(r"\s*[=+@-]", value) else value for value in row]
+        for row in rows
+    )
+    return text.getvalue()
+
+
+def _markdown_text(text: str) -> str:
+    inside_a_word = r"(?<=[A-Za-z0-9])_(?=[A-Za-z0-9])"  # where an underscore means nothing
+    return re.sub(rf"(?!{inside_a_word})[\\`*_\[\]|~$#]", r"\\\g<0>", html.escape(text, quote=False))
+
+
+def _latex_text(text: str) -> str:
+    escaped = re.sub(r"-(?=-)", "-{}", text.translate(_LATEX))
+    return re.sub(r"^-(?=[0-9])", "$-$", escaped)

@@ -1,0 +1,131 @@
+"""The report's charts, as SVG. The same summary gives the same bytes."""
+
+import io
+import math
+import warnings
+from collections.abc import Callable
+
+import matplotlib.style
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.ticker import NullLocator, PercentFormatter
+
+from aces_gym.study.report.tables import game_name, with_margin
+from aces_gym.study.rows import PARTS
+from aces_gym.study.summary import Result, Summary
+
+COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#d55e00", "#56b4e9", "#7a5c00", "#444444")  # colour-blind safe
+MAX_GAMES = 12
+_PART_COLOURS = ("#35608d", "#d9822b", "#9aa5b1")
+_WIDTH = 9.6
+_STYLE = {
+    "svg.fonttype": "none",  # the browser draws the text, in any script
+    "svg.hashsalt": "aces-gym",
+    "text.parse_math": False,
+    "font.family": "sans-serif",
+    "font.sans-serif": ["DejaVu Sans"],
+    "font.size": 9,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.edgecolor": "#9aa5b1",
+    "axes.axisbelow": True,
+    "grid.color": "#e4e7eb",
+    "xtick.color": "#52606d",
+    "ytick.color": "#52606d",
+    "legend.frameon": False,
+}
+
+
+def svg(draw: Callable[[Summary], Figure | None], summary: Summary) -> bytes | None:
+    with matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")
+        if (figure := draw(summary)) is None:
+            return None
+        output = io.BytesIO()
+        figure.savefig(output, format="svg", metadata={"Date": None, "Creator": None}, bbox_inches="tight")
+        return output.getvalue()
+
+
+def ranking(summary: Summary) -> Figure | None:
+    totals = [total for total in summary.totals if total.score]
+    if not totals:
+        return None
+    figure, axes = _bar_chart(totals)
+    for place, total in enumerate(totals):
+        assert total.score
+        colour = COLOURS[min(place, len(COLOURS) - 1)]
+        axes.barh(place, total.score.mean, 0.62, xerr=total.score.margin, color=colour, capsize=3, ecolor="#1f2933")
+        axes.text(1.01, place, with_margin(total.score), transform=axes.get_yaxis_transform(), va="center")
+    axes.set_xlabel("total score with its 95% interval (0 is perfect)")
+    return figure
+
+
+def losses(summary: Summary) -> Figure | None:
+    totals = [total for total in summary.totals if total.score and total.score.mean]
+    if not totals:
+        return None
+    figure, axes = _bar_chart(totals)
+    amounts = -np.array([[total.parts[part] for total in totals] for part in PARTS])
+    shares = amounts / amounts.sum(axis=0)
+    for index, part in enumerate(PARTS):
+        left, label = shares[:index].sum(axis=0), part.replace("_", " ")
+        bars = axes.barh(range(len(totals)), shares[index], 0.62, left, color=_PART_COLOURS[index], label=label)
+        texts = [
+            f"{-amount:.1f}" * bool(share > 0.07) for amount, share in zip(amounts[index], shares[index], strict=True)
+        ]
+        axes.bar_label(bars, texts, label_type="center", color="white" if index == 0 else "black")
+    axes.set_xlim(0, 1)
+    axes.xaxis.set_major_formatter(PercentFormatter(1))
+    axes.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=len(PARTS))
+    return figure
+
+
+def distributions(summary: Summary) -> Figure | None:
+    games, agents = summary.inputs.games[:MAX_GAMES], summary.agents[: len(COLOURS)]
+    columns = min(len(games), 3)
+    rows = math.ceil(len(games) / columns)
+    figure = Figure((_WIDTH, 2.25 * rows + 0.3))
+    figure.subplots_adjust(0.07, 0.1 / rows + 0.04, 0.99, 1 - 0.12 / rows, wspace=0.1, hspace=0.45)
+    shares = np.linspace(0, 1, 201)
+    for place, game in enumerate(games):
+        axes, lowest = figure.add_subplot(rows, columns, place + 1), -1.0
+        for agent, colour in zip(agents, COLOURS, strict=False):
+            scores = summary.scores[agent, game]
+            if len(scores := scores[~np.isnan(scores)]):
+                quantiles = np.quantile(scores, shares, method="inverted_cdf")
+                axes.step(quantiles, shares, where="post", color=colour, linewidth=1.5, clip_on=False)
+                lowest = min(lowest, quantiles[0])
+        axes.set_xscale("symlog", linthresh=1, linscale=0.4)
+        ticks = [0, *(-(10**power) for power in range(int(math.log10(-lowest)) + 1))]
+        axes.set_xticks(ticks, [f"{tick:,}" for tick in ticks])
+        axes.xaxis.set_minor_locator(NullLocator())
+        axes.set_yticks([0, 0.5, 1], ["0%", "50%", "100%"] if place % columns == 0 else [""] * 3)
+        axes.set(xlim=(1.3 * lowest, 0.15), ylim=(0, 1))
+        axes.set_title(game_name(game, summary.inputs).replace("steps, ", "steps\n"), fontsize=9, y=1)
+        axes.grid()
+    lines = [Line2D([], [], color=colour, linewidth=2.5) for colour in COLOURS[: len(agents)]]
+    names = [_legend_name(total) for total in summary.totals[: len(agents)]]
+    figure.legend(lines, names, loc="lower center", bbox_to_anchor=(0.5, 1), ncols=min(len(agents), 4))
+    return figure
+
+
+def _bar_chart(totals: list[Result]) -> tuple[Figure, Axes]:
+    figure = Figure((_WIDTH, 0.36 * len(totals) + 0.2))
+    axes = figure.add_axes((0.14, 0, 0.72, 1))
+    axes.set_yticks(range(len(totals)), [_short(total.agent) for total in totals], color="#1f2933")
+    axes.set_ylim(len(totals) - 0.4, -0.6)
+    axes.tick_params(axis="y", length=0)
+    axes.spines["left"].set_visible(False)
+    axes.grid(axis="x")
+    return figure, axes
+
+
+def _legend_name(total: Result) -> str:
+    unscored = total.failed + total.missing
+    return _short(total.agent) + (f" ({unscored:,} without a score)" if unscored else "")
+
+
+def _short(label: str) -> str:
+    return label if len(label) <= 36 else f"{label[:10]}…{label[-25:]}"

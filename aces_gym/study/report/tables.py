@@ -1,0 +1,145 @@
+"""The summary as tables of plain text, which the terminal, HTML, Markdown and LaTeX each escape in their own way."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from aces_gym.scenario import Settings
+from aces_gym.study.inputs import SETTINGS, Inputs
+from aces_gym.study.leaderboard import Entry
+from aces_gym.study.statistics import Estimate
+from aces_gym.study.summary import MAX_REASONS, Result, Summary
+
+NO_VALUE = "n/a"
+
+
+@dataclass(frozen=True)
+class Table:
+    title: str
+    header: list[str]
+    rows: list[list[str]]
+    text_columns: int  # the first ones; the others hold numbers
+
+
+def means(summary: Summary, agents: Sequence[str] | None = None) -> Table:
+    """A row for each game and a column for each agent."""
+    inputs, agents = summary.inputs, agents or summary.agents
+    names = shown_settings(inputs)
+    rows = [[*_levels(game, names), *(_mean(summary.cells[agent, game]) for agent in agents)] for game in inputs.games]
+    totals = {total.agent: total for total in summary.totals}
+    rows.append(["total", *[""] * (len(names) - 1), *(_mean(totals[agent]) for agent in agents)])
+    title = f"Mean score with its 95% interval, {inputs.episodes:,} episodes per cell"
+    return Table(title, [*names, *agents], rows, len(names))
+
+
+def ranking(summary: Summary) -> Table:
+    rows = [[str(summary.rank(total) or "unranked"), total.agent, *_spread(total)] for total in summary.totals]
+    return Table("Totals over all cells", ["rank", "agent", *_SPREAD], rows, 2)
+
+
+def cells(summary: Summary) -> Table:
+    names = shown_settings(summary.inputs)
+    rows = [
+        [agent, *_levels(game, names), *_spread(summary.cells[agent, game])]
+        for agent in summary.agents
+        for game in summary.inputs.games
+    ]
+    return Table("Each cell", ["agent", *names, *_SPREAD], rows, 1 + len(names))
+
+
+def paired(summary: Summary) -> Table:
+    rows = [
+        [pair.agent, pair.other, with_margin(pair.score), _verdict(pair.score, pair.unpaired)]
+        for pair in summary.differences
+        if pair.game is None
+    ]
+    header = ["agent", "less agent", "difference", "interval excludes 0"]
+    return Table("Paired differences of totals, with their 95% intervals", header, rows, 2)
+
+
+def leaderboard(summary: Summary) -> Table:
+    board = summary.leaderboard
+    header = ["agent", "source", *(f"{game.red} {game.steps}" for game in board.games), *["total"] * board.has_totals]
+
+    def row(entry: Entry, source: str) -> list[str]:
+        total = [_plus_minus(entry.total, entry.margin)] * board.has_totals
+        source += f" ({entry.unscored:,} without a score)" if entry.unscored else ""
+        return [entry.name, source, *map(number, entry.means), *total]
+
+    entries = [(entry, "published") for entry in board.published]
+    entries += [(summary.leaderboard_entry(agent), "this study") for agent in summary.agents if board.games]
+    if board.has_totals:
+        entries.sort(key=lambda pair: (pair[0].total is None, -(pair[0].total or 0)))
+    return Table("Beside the published leaderboard", header, [row(*pair) for pair in entries], 2)
+
+
+def counters(summary: Summary) -> Table:
+    rows = [
+        [total.agent, name, f"{count:,}", number(count / max(total.completed, 1))]
+        for total in summary.totals
+        for name, count in total.counters.items()
+    ]
+    return Table("The agents' own counters", ["agent", "counter", "sum", "per episode"], rows, 2)
+
+
+def failures(summary: Summary) -> Table:
+    rows = []
+    for agent in summary.agents:
+        reasons = summary.conduct[agent].failures
+        commonest = reasons.most_common(MAX_REASONS)
+        if others := reasons.total() - sum(count for _, count in commonest):
+            commonest.append(("other reasons; see the column 'error'", others))
+        rows += [[agent, reason, f"{count:,}"] for reason, count in commonest]
+    return Table("Failed episodes", ["agent", "reason", "episodes"], rows, 2)
+
+
+def shown_settings(inputs: Inputs) -> list[str]:
+    """``red``, ``steps`` and any other that is not just at its default."""
+    return [
+        name for name in SETTINGS if name in ("red", "steps") or getattr(inputs, name) != (getattr(Settings(), name),)
+    ]
+
+
+def game_name(game: Settings, inputs: Inputs) -> str:
+    varying = [name for name in SETTINGS[2:] if len(getattr(inputs, name)) > 1]
+    others = (f"{name} {level}" for name, level in zip(varying, _levels(game, varying), strict=True))
+    return ", ".join([game.red, f"{game.steps} steps", *others])
+
+
+def number(value: float | None) -> str:
+    return NO_VALUE if value is None else f"{value:z.2f}"
+
+
+def with_margin(estimate: Estimate | None) -> str:
+    return _plus_minus(estimate.mean, estimate.margin) if estimate else NO_VALUE
+
+
+def _plus_minus(value: float | None, margin: float | None) -> str:
+    return number(value) if margin is None else f"{number(value)} ± {number(margin)}"
+
+
+def _levels(game: Settings, names: Sequence[str]) -> list[str]:
+    return [str(getattr(game, name)).lower() for name in names]
+
+
+def _unscored(result: Result) -> str:
+    counts = {"failed": result.failed, "missing": result.missing}
+    text = ", ".join(f"{count:,} {name}" for name, count in counts.items() if count)
+    return f" ({text})" if text else ""
+
+
+def _mean(result: Result) -> str:
+    return with_margin(result.score) + _unscored(result)
+
+
+_SPREAD = ["mean ± 95%", "std", "IQM", "worst 5%", "completed"]
+
+
+def _spread(result: Result) -> list[str]:
+    values = [getattr(result.score, name, None) for name in ("std", "iqm", "worst_5_percent")]
+    return [_mean(result), *map(number, values), f"{result.completed:,}"]
+
+
+def _verdict(difference: Estimate | None, unpaired: int) -> str:
+    if difference is None:
+        return f"{NO_VALUE} ({unpaired:,} episodes without a pair)"
+    return "yes" if difference.excludes_zero else "no"

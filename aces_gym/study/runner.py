@@ -1,0 +1,184 @@
+"""``aces-gym run``: from an experiment file to a folder of results, going on from whatever the folder has."""
+
+import sys
+from collections.abc import Sequence
+from contextlib import ExitStack, closing
+from dataclasses import dataclass, field, replace
+from importlib.metadata import version
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from rich.console import Console
+from rich.progress import MofNCompleteColumn, Progress
+
+from aces_gym.agents import AgentError
+from aces_gym.agents.loading import parse_reference
+from aces_gym.errors import InputError
+from aces_gym.scenario.settings import check_choice
+from aces_gym.study import cluster as dask
+from aces_gym.study.agent_process import AgentProcess
+from aces_gym.study.experiment import Experiment, read_experiment
+from aces_gym.study.folder import PLAN, PROOF, REQUEST, SCENARIO, STUDY, Header, ResultFolder, Via, write_file
+from aces_gym.study.playing import Job, choose_engine, create_policy
+from aces_gym.study.proof import Proof, prove, stored_proof
+from aces_gym.study.redaction import public_reason
+from aces_gym.study.trials import Trial
+from aces_gym.study.values import TIME_LIMIT
+from aces_gym.study.workers import Lost, Results, play_here, play_on_workers
+
+if TYPE_CHECKING:
+    from aces_gym.study.summary import Summary
+
+
+@dataclass
+class RunResult:
+    """``summary`` is there once every trial of the folder is finished. ``proof`` is of this run's shard until then."""
+
+    folder: ResultFolder
+    played: int = 0  # trials
+    failed: int = 0  # episodes
+    lost: list[str] = field(default_factory=list)
+    proof: Proof | None = None
+    summary: "Summary | None" = None
+
+    @property
+    def ok(self) -> bool:
+        return not (self.failed or self.lost or (self.proof and self.proof.differences))
+
+
+def run_study(
+    file: str | Path,
+    out: str | Path,
+    *,
+    engine: str = "auto",
+    via: Via = "env",
+    workers: int = 1,
+    shard: tuple[int, int] = (1, 1),
+    cluster: str | None = None,
+    time_limit: float = TIME_LIMIT,
+    check: int | None = None,
+    retry_failed: bool = False,
+) -> RunResult:
+    """The keywords are the options of ``aces-gym run``. Raises InputError, before any trial, for bad input."""
+    check_choice("--via", via, ("env", "aces"))
+    if not 0 < time_limit <= 1e6:
+        raise InputError(f"--time-limit is a number of seconds above 0 and up to 1,000,000, not {time_limit:g}")
+    if not 1 <= shard[0] <= shard[1] or workers < 1:
+        raise InputError("workers and shards count from 1")
+    if cluster and workers > 1:
+        raise InputError("give only one of --workers and --cluster")
+    experiment, out = read_experiment(file), Path(out)
+    if folder := ResultFolder.existing(out):
+        folder.check_same(experiment.inputs, via)
+    engine = choose_engine(experiment.scenario, engine)
+    scenario_name = experiment.inputs.scenario_name
+    job = Job(experiment.scenario, scenario_name, experiment.bundles, engine, time_limit, version("aces-gym"))
+    with ExitStack() as stack:
+        client = cluster and stack.enter_context(dask.connect(cluster))
+        if folder is None:
+            _try_agents(job)
+        if folder is None or not (out / PLAN).exists():
+            folder = _begin(out, experiment, via)
+        mine = folder.trials[shard[0] - 1 :: shard[1]]
+        again = {trial for trial in mine if retry_failed and folder.has(trial) and _failures(folder, trial)}
+        pending = [trial for trial in mine if trial in again or not folder.has(trial)]
+        if 0 < len(pending) < len(mine):
+            _say(f"Going on: {len(mine) - len(pending):,} of {len(mine):,} trials are finished.")
+        result = RunResult(folder)
+        if pending:
+            folder.check_same_release()
+            if via == "aces":
+                job = replace(job, aces_inputs=(folder.read(REQUEST), folder.read(PLAN)))
+            # Another run on this folder may finish a trial while it waits here.
+            trials = (trial for trial in pending if trial in again or not folder.has(trial))
+            if client:
+                results = dask.play_on_cluster(job, trials, client, _say)
+            elif workers > 1:
+                results = play_on_workers(job, trials, min(workers, len(pending)))
+            else:
+                results = play_here(job, trials)
+            _save_all(stack.enter_context(closing(results)), pending, again, result)
+    return conclude(result, mine, check, engine)
+
+
+def conclude(result: RunResult, mine: Sequence[Trial], check: int | None, engine: str) -> RunResult:
+    """Replay a sample on CybORG and, if the folder is complete, write the report."""
+    folder = result.folder
+    if not all(map(folder.has, folder.trials)):
+        finished = list(filter(folder.has, mine))
+        result.failed = sum(_failures(folder, trial) for trial in finished)
+        result.proof = prove(folder, finished, check, engine) if check != 0 else None
+        return result
+    from aces_gym.study.report import write_report
+
+    if check != 0:
+        folder.write(PROOF, prove(folder, folder.trials, check, engine).model_dump_json(indent=1).encode() + b"\n")
+    result.proof, result.summary = stored_proof(folder), write_report(folder)
+    result.failed = result.summary.failed
+    return result
+
+
+def _try_agents(job: Job) -> None:
+    """Refuse an agent that can't be loaded before the folder is tied to its files."""
+    for label, bundle in job.bundles.items():
+        with ExitStack() as stack:
+            try:
+                policy = create_policy(bundle, job)
+                if isinstance(policy, AgentProcess):
+                    stack.enter_context(closing(policy)).load()
+                if parse_reference(bundle.spec.agent).kind in ("built-in", "model"):
+                    policy.begin([0])  # these refuse a scenario that they can't play
+            except (AgentError, InputError) as error:
+                raise InputError(f"agent {label}: {public_reason(str(error))}") from None
+
+
+def _begin(out: Path, experiment: Experiment, via: Via) -> ResultFolder:
+    from aces_gym.study.compiling import plan_for, request_for
+    from aces_gym.study.planning import dump_request
+
+    if via == "aces":
+        from aces_gym.backend.trial import check_trial_size
+
+        check_trial_size(experiment.scenario, max(experiment.inputs.steps))
+    request = request_for(experiment.inputs, experiment.scenario)
+    plan = plan_for(request)
+    header = Header(aces_gym=version("aces-gym"), via=via, plan_id=plan.plan_id, inputs=experiment.inputs)
+
+    def write_inputs(draft: Path) -> None:
+        write_file(draft / STUDY, header.model_dump_json(indent=1).encode() + b"\n")
+        write_file(draft / SCENARIO, experiment.scenario.model_dump_json(exclude_defaults=True).encode() + b"\n")
+        dump_request(request, draft / REQUEST)
+
+    folder = ResultFolder.begin(out, write_inputs)
+    folder.check_same(experiment.inputs, via)
+    if folder.header.plan_id != plan.plan_id:
+        raise InputError(f"{out} has no {PLAN}, and was begun by another release of aces-gym; choose another folder")
+    folder.write(PLAN, b"".join(plan.chunks()))
+    return folder
+
+
+def _save_all(results: Results, pending: list[Trial], again: set[Trial], result: RunResult) -> None:
+    console = Console(stderr=True)
+    columns = (*Progress.get_default_columns(), MofNCompleteColumn())
+    failing: set[str] = set()
+    with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as progress:
+        bar = progress.add_task("Episodes", total=sum(len(trial.numbers) for trial in pending))
+        for trial, played in results:
+            progress.advance(bar, len(trial.numbers))
+            if isinstance(played, Lost):
+                result.lost.append(f"{trial}: {played.reason}")
+                _say(f"Not played: {result.lost[-1]}")
+                continue
+            result.folder.save(trial, played.table, played.record, replace=trial in again)
+            result.played += 1
+            if played.failures and trial.agent not in failing:
+                failing.add(trial.agent)
+                _say(f"First failure ({trial.cell}): {next(iter(played.failures))}")
+
+
+def _failures(folder: ResultFolder, trial: Trial) -> int:
+    return folder.rows(trial)["score"].null_count
+
+
+def _say(message: str) -> None:
+    print(message, file=sys.stderr)

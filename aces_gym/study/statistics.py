@@ -1,0 +1,65 @@
+"""What is said about a sample of scores."""
+
+import math
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import stats
+
+Scores = NDArray[np.float64]
+TAIL = 0.05
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A mean with Student's 95% interval. One episode gives no spread, and so no interval."""
+
+    n: int
+    mean: float
+    std: float | None
+    ci_low: float | None
+    ci_high: float | None
+
+    @property
+    def margin(self) -> float | None:
+        return None if self.ci_high is None else self.ci_high - self.mean
+
+    @property
+    def excludes_zero(self) -> bool:
+        return self.ci_low is not None and self.ci_high is not None and not self.ci_low <= 0 <= self.ci_high
+
+
+@dataclass(frozen=True)
+class Description(Estimate):
+    iqm: float  # the mean of the middle half
+    worst_5_percent: float  # their mean, of at least one episode
+
+
+def estimate(scores: Scores) -> Estimate | None:
+    """NaN stands for an episode without a score. Whoever shows the result must show how many there were."""
+    scores = scores[~np.isnan(scores)]
+    if len(scores) < 2:
+        return Estimate(1, _tidy(scores[0]), None, None, None) if len(scores) else None
+    mean, std = scores.mean(), scores.std(ddof=1)
+    margin = _t_quantile(len(scores) - 1) * std / math.sqrt(len(scores))
+    return Estimate(len(scores), *map(_tidy, (mean, std, mean - margin, mean + margin)))
+
+
+def describe(scores: Scores) -> Description | None:
+    if (basics := estimate(scores)) is None:
+        return None
+    ordered = np.sort(scores[~np.isnan(scores)])
+    worst = ordered[: math.ceil(TAIL * len(ordered))]
+    return Description(**vars(basics), iqm=_tidy(stats.trim_mean(ordered, 0.25)), worst_5_percent=_tidy(worst.mean()))
+
+
+@cache
+def _t_quantile(degrees_of_freedom: int) -> float:
+    return float(stats.t.ppf(0.975, degrees_of_freedom))
+
+
+def _tidy(value: float) -> float:
+    """Without the last bits, which differ between processors, and without -0.0."""
+    return round(float(value), 9) + 0.0

@@ -1,0 +1,54 @@
+"""Counts, switches and names as people type them. Each function raises ValueError with the cause."""
+
+import re
+from decimal import Decimal
+from typing import get_args
+
+from aces_gym.errors import suggestion
+from aces_gym.scenario.settings import RED_POLICIES, Rules
+
+TIME_LIMIT = 300.0  # seconds for each call of an agent, unless the user gives another
+
+_GROUPED = re.compile(r"[1-9][0-9]{0,2}([, _'\u00a0\u202f])[0-9]{3}(\1[0-9]{3})*")
+_NUMBER = re.compile(r"\+?[0-9][0-9_]{0,40}(\.[0-9]{0,40})?([eE]\+?[0-9]{1,2})?")
+_RED_NAMES = {"bline": "b_line", "meander": "meander", "sleep": "sleep"}
+_SWITCHES = {"true": True, "yes": True, "on": True, "1": True, "false": False, "no": False, "off": False, "0": False}
+
+
+def parse_count(text: str, least: int, most: int) -> int:
+    """``1000``, ``1,000``, ``1_000``, ``1 000``, ``1e3`` or ``1000.0``."""
+    if re.fullmatch(r"[1-9][0-9]{0,2}\.[0-9]{3}", text):
+        raise ValueError(f"{text} could mean {text.replace('.', '')} or {float(text):g}; write it without the point")
+    digits = re.sub("[^0-9]", "", text) if _GROUPED.fullmatch(text) else text
+    if _NUMBER.fullmatch(digits):
+        number = Decimal(digits.replace("_", ""))
+        if least <= number <= most and number == int(number):
+            return int(number)
+    raise ValueError(f"expected a whole number from {least} to {most:,}, not {text!r:.60}")
+
+
+def parse_red(text: str) -> str:
+    """Our names and CybORG's, such as ``b-line``, ``B_lineAgent`` and ``RedMeanderAgent``."""
+    name = re.sub(r"[-_ ]", "", text.lower()).removeprefix("red").removesuffix("agent")
+    if name not in _RED_NAMES:
+        raise ValueError(f"there is no attacker {text!r:.60}; {suggestion(text, RED_POLICIES)}")
+    return _RED_NAMES[name]
+
+
+def parse_rules(text: str) -> str:
+    if text.lower() not in get_args(Rules):
+        raise ValueError(f"there is no rule set {text!r:.60}; {suggestion(text, get_args(Rules))}")
+    return text.lower()
+
+
+def parse_switch(text: str) -> bool:
+    if text.lower() not in _SWITCHES:
+        raise ValueError(f"expected true or false, not {text!r:.60}")
+    return _SWITCHES[text.lower()]
+
+
+def parse_shard(text: str) -> tuple[int, int]:
+    match = re.fullmatch(r"\s*([0-9]{1,9})\s*/\s*([0-9]{1,9})\s*", text)
+    if not match or not 1 <= int(match[1]) <= int(match[2]):
+        raise ValueError(f"--shard takes K/N with K from 1 to N, such as 1/4, not {text!r}")
+    return int(match[1]), int(match[2])

@@ -1,0 +1,194 @@
+"""Checks a result folder from its plan down to each score. It runs no agent's code, and writes nothing."""
+
+import hashlib
+import io
+import itertools
+import json
+import math
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from aces_compiler import PlanError, verify_plan
+from aces_gym.agents.policy import Counters
+from aces_gym.backend.study import request_scenario
+from aces_gym.errors import InputError
+from aces_gym.scenario import action_table
+from aces_gym.study import rows
+from aces_gym.study.folder import PLAN, PROOF, REQUEST, SUMMARY, DamagedFolder, ResultFolder, episode_file
+from aces_gym.study.planning import load_request
+from aces_gym.study.playing import Stage, choose_engine
+from aces_gym.study.proof import Proof, prove, stored_proof
+from aces_gym.study.summary import summarise
+from aces_gym.study.trials import Trial
+
+MAX_PROBLEMS = 50
+
+
+@dataclass
+class Verdict:
+    """Each problem begins with its place."""
+
+    problems: list[str] = field(default_factory=list)
+    replayed: int = 0
+    failed: int = 0  # episodes that the folder itself records as failed
+    proof: Proof | None = None
+
+
+def verify_folder(path: str | Path, *, engine: str = "auto", check: int | None = None) -> Verdict:
+    """Raises InputError only if ``path`` is no result folder that this release can read."""
+    verdict = Verdict()
+    try:
+        verdict.problems += itertools.islice(_problems(ResultFolder(path), engine, check, verdict), MAX_PROBLEMS)
+    except DamagedFolder as error:
+        verdict.problems.append(str(error))
+    return verdict
+
+
+def _problems(folder: ResultFolder, engine: str, check: int | None, verdict: Verdict) -> Iterator[str]:
+    engine, trials = choose_engine(folder.scenario, engine), folder.trials
+    request = _checked_request(folder)
+    yield from _stray_files(folder)
+    stage, sound = Stage(folder.scenario, engine), True
+    for trial in trials:
+        for problem in _trial_problems(folder, trial, stage, verdict):
+            sound = False
+            yield f"{folder.path / episode_file(trial)}: {problem}"
+    if not sound:
+        return
+    if folder.header.via == "aces":
+        from aces_gym.backend.trial import AcesTrials
+
+        archive = AcesTrials(request, folder.read(PLAN))
+        yield from (problem for trial in trials for problem in archive.check_record(folder.path, trial.entry_id))
+    yield from _summary_problems(folder)
+    if (stored := stored_proof(folder)) and stored.differences:
+        yield f"{folder.path / PROOF}: the run itself found a difference from CybORG: {stored.differences[0]}"
+    if check != 0 and engine != "cyborg":
+        verdict.proof = prove(folder, trials, check, engine)
+        yield from verdict.proof.differences
+
+
+def _checked_request(folder: ResultFolder) -> Any:
+    folder.read(REQUEST)
+    try:
+        request = load_request(folder.path / REQUEST)
+        verify_plan(io.BytesIO(folder.read(PLAN)), request)
+        same_scenario = request_scenario(request) == folder.scenario
+    except PlanError as error:
+        raise DamagedFolder(f"{folder.path / PLAN}: it is not the plan of {REQUEST}: {error}") from None
+    except InputError as error:
+        raise DamagedFolder(str(error)) from None
+    if not same_scenario:
+        raise DamagedFolder(f"{folder.path / REQUEST}: its scenario is not the stored one")
+    return request
+
+
+def _stray_files(folder: ResultFolder) -> Iterator[str]:
+    """Whoever reads ``episodes/`` as one table would count these too."""
+    expected = {folder.path / episode_file(trial) for trial in folder.trials}
+    for path in sorted((folder.path / "episodes").rglob("[!.]*.parquet")):
+        if path not in expected:
+            yield f"{path}: this file is no trial of the plan"
+
+
+def _trial_problems(folder: ResultFolder, trial: Trial, stage: Stage, verdict: Verdict) -> Iterator[str]:
+    if not folder.has(trial):
+        yield f"the file is missing ({trial})"
+        return
+    try:
+        table = rows.read_rows(folder.path / episode_file(trial), trial)
+        ids = trial.episode_ids()
+        for index, problem in _row_problems(folder, trial, table, stage):
+            yield f"{ids[index]} ({trial.cell}, episode {trial.numbers[index]}): {problem}"
+        rows.check_checksum(table, trial)
+    except rows.DamagedFile as error:
+        yield f"{error} ({trial})"
+        return
+    verdict.failed += table["score"].null_count
+    verdict.replayed += len(table) - table["score"].null_count
+
+
+def _row_problems(folder: ResultFolder, trial: Trial, table: pa.Table, stage: Stage) -> Iterator[tuple[int, str]]:
+    seeds, steps = trial.seeds(), trial.settings.steps
+    for column, expected in rows.identity_columns(trial, folder.inputs.scenario_name, seeds).items():
+        for index, (stored, value) in enumerate(zip(table[column].to_pylist(), expected, strict=True)):
+            if stored != value:
+                yield index, f"its {column} is {stored!r:.80}, and the plan gives {value!r}"
+
+    flat, lengths = rows.flat_actions(table)
+    actions, action_count = np.split(flat, np.cumsum(lengths)[:-1]), len(action_table(folder.scenario))
+    all_valid = bool(np.all((flat >= 0) & (flat < action_count)))
+    scores = list(zip(*(table[column].to_pylist() for column in rows.SCORE_COLUMNS), strict=True))
+    completed = []
+    for index, (status, error) in enumerate(zip(table["status"].to_pylist(), table["error"].to_pylist(), strict=True)):
+        if not (all_valid or np.all((actions[index] >= 0) & (actions[index] < action_count))):
+            yield index, f"one of its actions is not from 0 to {action_count - 1}"
+        elif status == "completed" and error is None and lengths[index] == steps:
+            completed.append(index)
+        elif not (status == "failed" and error and set(scores[index]) == {None} and lengths[index] <= steps):
+            found = f"status {status!r:.20}, score {scores[index][0]} and {lengths[index]} actions"
+            yield index, f"it is neither completed with {steps} actions nor failed with a reason and no score ({found})"
+
+    for start in range(0, len(completed), stage.batch_size):
+        batch = completed[start : start + stage.batch_size]
+        script = _Script(np.array([actions[index] for index in batch]))
+        for index, outcome in zip(
+            batch, stage.play(script, trial.settings, [seeds[i] for i in batch], []), strict=True
+        ):
+            if outcome.score is None:
+                yield index, f"it has a score, but with its seed and actions {outcome.error}"
+                continue
+            for column, stored, value in zip(rows.SCORE_COLUMNS, scores[index], outcome.score, strict=True):
+                if stored != value:
+                    yield index, f"its {column} is {stored}, and its seed and actions give {value:z}"
+                    break
+
+
+class _Script:
+    """Plays stored actions in the place of an agent."""
+
+    def __init__(self, actions: NDArray[np.int16]) -> None:
+        self._actions = actions
+
+    def begin(self, seeds: Sequence[int]) -> None:
+        self._steps = iter(self._actions.T.astype(np.int64))
+
+    def act(self, observations: NDArray[np.int8]) -> NDArray[np.int64]:
+        return next(self._steps)
+
+    def end(self) -> list[Counters]:
+        return [{} for _ in self._actions]
+
+
+def _summary_problems(folder: ResultFolder) -> Iterator[str]:
+    stored, files = folder.load(SUMMARY, lambda content: ((document := json.loads(content)), dict(document["files"])))
+    fresh = summarise(folder).document()
+    for key in ("plan_id", "failed", "missing", "totals", "cells", "paired"):
+        if place := next(_disagreements(stored.get(key), fresh[key], key), None):
+            yield f"{folder.path / SUMMARY}: {place} does not follow from the rows; `aces-gym report` writes it anew"
+    for name, digest in files.items():
+        if not re.fullmatch(r"(tables/)?\w+\.\w+", name):
+            yield f"{folder.path / SUMMARY}: it lists {name!r:.80}, which is no file of a report"
+        elif hashlib.sha256(folder.read(name)).hexdigest() != digest:
+            yield f"{folder.path / name}: it doesn't match its checksum in {SUMMARY}; `aces-gym report` writes it anew"
+
+
+def _disagreements(stored: Any, fresh: Any, place: str) -> Iterator[str]:
+    if isinstance(stored, dict) and isinstance(fresh, dict) and stored.keys() == fresh.keys():
+        for key in fresh:
+            yield from _disagreements(stored[key], fresh[key], f"{place}.{key}")
+    elif isinstance(stored, list) and isinstance(fresh, list) and len(stored) == len(fresh):
+        for index, pair in enumerate(zip(stored, fresh, strict=True)):
+            yield from _disagreements(*pair, f"{place}.{index}")
+    elif isinstance(stored, float) and isinstance(fresh, float):
+        if not math.isclose(stored, fresh, rel_tol=1e-7, abs_tol=1e-7):  # SciPy's last digits change with its releases
+            yield place
+    elif stored != fresh:
+        yield place
