@@ -7,6 +7,8 @@ import typer
 from typer.core import TyperGroup
 
 from aces_gym.commands.compile import compile_command
+from aces_gym.commands.conformance import conformance_command
+from aces_gym.commands.convert import convert_command
 from aces_gym.commands.merge import merge_command
 from aces_gym.commands.replay import replay_command
 from aces_gym.commands.report import report_command
@@ -48,3 +50,5 @@ app.command("report")(report_command)
 app.command("replay")(replay_command)
 app.command("merge")(merge_command)
 app.command("compile")(compile_command)
+app.command("convert")(convert_command)
+app.command("conformance")(conformance_command)

@@ -4,18 +4,35 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from aces_gym.backend.base.client import OperationError, Player, deploy, make_plan, succeed
+    from aces_gym.backend.conformance import conformance_harness, run_conformance
     from aces_gym.backend.sdl.files import read_sdl, reference_scenario, write_sdl
+    from aces_gym.backend.target import create_target
 
-__all__ = ["read_sdl", "reference_scenario", "write_sdl"]
+__all__ = [
+    "OperationError",
+    "Player",
+    "conformance_harness",
+    "create_target",
+    "deploy",
+    "make_plan",
+    "read_sdl",
+    "reference_scenario",
+    "run_conformance",
+    "succeed",
+    "write_sdl",
+]
 
 _MODULES = {
-    "read_sdl": "sdl.files",
-    "reference_scenario": "sdl.files",
-    "write_sdl": "sdl.files",
+    "base.client": ("OperationError", "Player", "deploy", "make_plan", "succeed"),
+    "conformance": ("conformance_harness", "run_conformance"),
+    "sdl.files": ("read_sdl", "reference_scenario", "write_sdl"),
+    "target": ("create_target",),
 }
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _MODULES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
+    for module, names in _MODULES.items():
+        if name in names:
+            return getattr(import_module(f"{__name__}.{module}"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

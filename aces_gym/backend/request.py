@@ -18,7 +18,7 @@ from raes_processor.manifest import reference_processor_manifest_v2_model
 from raes_processor.trial_compiler import TrialCompilationRequest
 
 from aces_gym.backend import task
-from aces_gym.backend.base.client import agent_manifest
+from aces_gym.backend.base.manifest import agent_manifest
 from aces_gym.backend.manifest import NAME, SCENARIO_NAME, backend_manifest
 from aces_gym.backend.sdl.files import planned_world
 from aces_gym.backend.sdl.game import escape
@@ -38,13 +38,6 @@ _SCENARIO_OWNER = {
     "validator_id": "raes-selected-scenario",
     "validator_version": "1",
 }
-_AGENT_OWNER = {
-    "contract_id": "participant-configuration-result-v1",
-    "contract_version": "1",
-    "validator_id": NAME,
-    "validator_version": "1",
-}
-_AGENT_TARGET = {"target_id": "agent", "value_type": "string", "allowed_value_kinds": ["literal"]}
 
 Levels = dict[str, list[Any]]
 
@@ -53,8 +46,7 @@ def build_request(scenario: Scenario, design: Design) -> TrialCompilationRequest
     levels = _levels(scenario, design)
     family = _family(scenario, levels)
     # The agent configures a participant, not the scenario, so the compiler admits each game once for all agents.
-    registry = {"owner": _AGENT_OWNER, "targets": {"agent": _AGENT_TARGET | {"sensitivity": "public"}}}
-    agent = agent_manifest(NAME, configuration_registry=registry)
+    agent = agent_manifest(NAME)
     experiment = _experiment(design, levels, agent)
     backend = backend_manifest()
     manifests = {
@@ -195,7 +187,7 @@ def _binding(factor: str, value: Any, agent: Any) -> dict[str, Any]:
         "target": target,
         "value_type": _TYPES[type(value)],
         "value": {"kind": "literal", "value": value},
-        "owner": _AGENT_OWNER if factor == "agent" else _SCENARIO_OWNER,
+        "owner": agent.configuration_registry.owner if factor == "agent" else _SCENARIO_OWNER,
     }
 
 

@@ -1,30 +1,113 @@
-"""The orchestrator's side: the requests that raes wants for a participant's actions."""
+"""The orchestrator's side: the calls that take an SDL file through a control plane, with failures raised."""
 
+import os
+from itertools import count
+from pathlib import Path
 from typing import Any
+from uuid import uuid4
 
-from raes_contracts.contracts import ParticipantImplementationManifestModel
+import raes
+from raes_contracts.canonical import canonical_json_digest
+from raes_contracts.contracts import ParticipantImplementationSelectionModel
+from raes_contracts.participant_binding import ParticipantActionAdmissionRequest
+from raes_contracts.runtime_state import OperationReceipt
+from raes_processor.models import ExecutionPlan, resolve_participant_action_arguments
+from raes_runtime import RuntimeControlPlane, RuntimeManager, RuntimeTarget
 
-STREAM = "participant-behavior-history-event-stream-v1"
+from aces_gym.backend.base.manifest import STREAM, agent_manifest
+from aces_gym.backend.base.resources import Payload
+from aces_gym.errors import AcesGymError, InputError, suggestion
 
 
-def agent_manifest(backend: str, **more: Any) -> ParticipantImplementationManifestModel:
-    """Declares an agent that acts on its observations and uses no other tool."""
-    contracts = ["participant-implementation-manifest-v1", STREAM]
-    if "configuration_registry" in more:
-        contracts += ["experiment-binding-descriptors-v1", "participant-configuration-result-v1"]
-    return ParticipantImplementationManifestModel.model_validate(
-        {
-            "identity": {"name": "agent", "version": "1"},
-            "implementation_kind": "agent",
-            "supported_contract_versions": contracts,
-            "compatibility": {"backends": [backend], "processors": ["raes-reference-processor"]},
-            "concept_bindings": [{"scope": "implementation_kind", "family": "apparatus-declarations"}],
-            "capabilities": {
-                "supported_participant_contracts": [STREAM],
-                "supported_decision_surface_modes": ["policy-directed"],
-                "tool_affordance_expectations": ["x-aces-gym:declared-actions"],
-                "exposure_policy_kinds": ["observation-stream"],
-            },
-            **more,
+class OperationError(AcesGymError, RuntimeError):
+    """An operation of the control plane that was refused or failed."""
+
+
+def make_plan(target: RuntimeTarget, path: str | os.PathLike[str], **variables: Any) -> ExecutionPlan:
+    """Plan an SDL file for a target on which no control plane is open."""
+    with RuntimeManager(target) as manager:
+        plan = manager.plan(raes.parse_sdl_file(Path(path)), parameters=variables)
+    if errors := [f"{found.address}: {found.message}" for found in plan.diagnostics if found.is_error]:
+        raise InputError(f"{path}: {'; '.join(errors)}")
+    return plan
+
+
+def succeed(plane: RuntimeControlPlane, receipt: OperationReceipt) -> None:
+    """Raise unless the operation succeeded. That its receipt was accepted doesn't say so."""
+    status = plane.get_operation(receipt.operation_id) if receipt.accepted else None
+    if status is None or status.state.value != "succeeded":
+        raise OperationError("; ".join(found.message for found in (status or receipt).diagnostics))
+
+
+def deploy(plane: RuntimeControlPlane, plan: ExecutionPlan) -> None:
+    """Submit a plan's three phases. Workflows come last, because they name objectives."""
+    plane.register_planner_produced_plan(plan)
+    succeed(plane, plane.submit_provisioning(plan.provisioning))
+    succeed(plane, plane.submit_evaluation(plan.evaluation))
+    succeed(plane, plane.submit_orchestration(plan.orchestration))
+
+
+class Player:
+    """Makes the admission requests for one of a plan's agents. In a trial, it has the entry's configuration."""
+
+    def __init__(self, plan: ExecutionPlan, agent: str = "blue", configuration_digest: str | None = None) -> None:
+        model = plan.model
+        behaviors = {address.rpartition(".")[2]: found for address, found in model.participant_behaviors.items()}
+        if agent not in behaviors or not behaviors[agent].observation_boundary_addresses:
+            raise InputError(f"the scenario has no agent {agent!r} with an observation boundary")
+        self.behavior = behaviors[agent]
+        self.address: str = self.behavior.address
+        self._contracts = {
+            address.rpartition(".")[2]: model.action_contracts[address]
+            for address in self.behavior.action_contract_addresses
         }
-    )
+        self._boundary = model.observation_boundaries[self.behavior.observation_boundary_addresses[0]]
+        self._manifest = agent_manifest(plan.manifest.name)
+        self.selection = ParticipantImplementationSelectionModel(
+            participant_address=self.address,
+            implementation_identity=self._manifest.identity,
+            manifest_ref=self._manifest.identity.name,
+            manifest_digest=canonical_json_digest(self._manifest.model_dump(mode="json")),
+            configuration_ref=configuration_digest and "plan-entry",
+            configuration_digest=configuration_digest,
+            selected_decision_surface_mode="policy-directed",
+            participant_contract_versions=[STREAM],
+            exposure_policy={
+                "policy_id": "boundary",
+                "exposure_policy_kinds": ["observation-stream"],
+                "disclosed_refs": list(self._boundary.observable_refs),
+            },
+        )
+        prefix = uuid4().hex[:8]  # another player may act on the same record
+        self._instances = (f"action-{prefix}-{number}" for number in count())
+
+    def request(self, action: str, **arguments: Any) -> ParticipantActionAdmissionRequest:
+        """The request for a new instance of an action, such as ``request("restore", host="nodes.user1")``."""
+        if action not in self._contracts:
+            raise InputError(f"there is no action {action!r}; {suggestion(action, self._contracts)}")
+        contract, instance, selection = self._contracts[action], next(self._instances), None
+        if arguments or contract.argument_definitions:
+            try:
+                selection = resolve_participant_action_arguments(
+                    contract,
+                    action_contract_address=contract.address,
+                    argument_shape_ref=contract.argument_shape_ref,
+                    proposal_ref=instance,
+                    proposed_arguments=arguments,
+                )
+            except ValueError as error:
+                raise InputError(f"{action} can't take {arguments}: {error}") from None
+        return ParticipantActionAdmissionRequest(
+            participant_address=self.address,
+            action_contract_address=contract.address,
+            observation_boundary_address=self._boundary.address,
+            action_instance_id=instance,
+            implementation_manifest=self._manifest,
+            implementation_selection=self.selection,
+            validated_selection=selection,
+        )
+
+    def act(self, plane: RuntimeControlPlane, action: str, **arguments: Any) -> Payload:
+        """Play an action through the control plane, and give its result as recorded."""
+        succeed(plane, plane.admit_participant_action(self.behavior, self.request(action, **arguments)))
+        return plane.snapshot.participant_behavior_history[self.address][-1]["action_result"]

@@ -1,10 +1,11 @@
-"""The manifest and realization envelope of a backend whose facades are those of this package."""
+"""What a backend with these facades declares: its manifest and envelope, and the kind of agent that it takes."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 from raes_backend_protocols import capabilities
 from raes_contracts.apparatus import ConceptBinding, RealizationObservationCapability, RealizationSupportDeclaration
+from raes_contracts.contracts import ParticipantImplementationManifestModel
 from raes_contracts.realization_envelope import BackendRealizationEnvelopeModel, ObservationStrength, RealizationConcern
 from raes_contracts.realization_envelope_carrier import realization_envelope_digest, realizer_configuration_digest
 from raes_contracts.vocabulary import RealizationSupportMode, RealizationVerificationScope
@@ -12,6 +13,7 @@ from raes_contracts.vocabulary import RealizationSupportMode, RealizationVerific
 PROCESSOR = "raes-reference-processor"
 SUBSTRATE = "x-aces-gym:simulation"
 RECORD_CONTRACT = "experiment-evidence-record-v1"
+STREAM = "participant-behavior-history-event-stream-v1"
 
 # What an SDL file must ask for, so that its propositions can rest on the state of the simulator.
 EPISODE_EVIDENCE = {
@@ -26,6 +28,7 @@ EPISODE_EVIDENCE = {
     "loss_disclosure": "not_expected",
 }
 
+_CONFIGURATION = "participant-configuration-result-v1"
 _CONTRACTS = """
     backend-manifest-v2 realization-envelope-v1 operation-receipt-v1 operation-status-v1 runtime-snapshot-v1
     provisioning-plan-v1 orchestration-plan-v1 workflow-result-envelope-v1 workflow-history-event-stream-v1
@@ -154,6 +157,34 @@ def simulation_manifest(
                 supported_verification_methods=frozenset({"probe"}),
             ),
         ),
+    )
+
+
+def agent_manifest(backend: str) -> ParticipantImplementationManifestModel:
+    """Declares an agent that acts on its observations alone. Its one setting, ``agent``, says which agent it is."""
+    contracts = [
+        "participant-implementation-manifest-v1",
+        STREAM,
+        "experiment-binding-descriptors-v1",
+        _CONFIGURATION,
+    ]
+    owner = {"contract_id": _CONFIGURATION, "contract_version": "1", "validator_id": backend, "validator_version": "1"}
+    which = {"target_id": "agent", "value_type": "string", "allowed_value_kinds": ["literal"], "sensitivity": "public"}
+    return ParticipantImplementationManifestModel.model_validate(
+        {
+            "identity": {"name": "agent", "version": "1"},
+            "implementation_kind": "agent",
+            "supported_contract_versions": contracts,
+            "compatibility": {"backends": [backend], "processors": [PROCESSOR]},
+            "concept_bindings": [{"scope": "implementation_kind", "family": "apparatus-declarations"}],
+            "capabilities": {
+                "supported_participant_contracts": [STREAM],
+                "supported_decision_surface_modes": ["policy-directed"],
+                "tool_affordance_expectations": ["x-aces-gym:declared-actions"],
+                "exposure_policy_kinds": ["observation-stream"],
+            },
+            "configuration_registry": {"owner": owner, "targets": {"agent": which}},
+        }
     )
 
 

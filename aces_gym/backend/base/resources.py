@@ -1,15 +1,17 @@
 """A plan's operations, folded into a snapshot's entries."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from datetime import UTC, datetime
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 from raes_contracts.diagnostics import Diagnostic
 from raes_contracts.planning import ChangeAction, EvaluationPlan, OrchestrationPlan, ProvisioningPlan, RuntimeDomain
 from raes_contracts.runtime_state import ApplyResult, RuntimeSnapshot, SnapshotEntry
 
+NODE_ADDRESS = "provision.node."
+
 Payload = dict[str, Any]
-Plan = ProvisioningPlan | OrchestrationPlan | EvaluationPlan
+Plan: TypeAlias = ProvisioningPlan | OrchestrationPlan | EvaluationPlan
 
 
 class Resource(NamedTuple):
@@ -50,6 +52,13 @@ def applied(plan: Plan, snapshot: RuntimeSnapshot, domain: RuntimeDomain) -> tup
                 status="applied",
             )
     return entries, [operation.address for operation in changes]
+
+
+def updated(recorded: Mapping[str, Any], current: Mapping[str, Any], changed: Collection[str]) -> dict[str, Any]:
+    """``current``, but with what is recorded for each address that a plan leaves alone, as raes demands."""
+    return {
+        address: value if address in changed else recorded.get(address, value) for address, value in current.items()
+    }
 
 
 def without(snapshot: RuntimeSnapshot, domain: RuntimeDomain, **carriers: Any) -> ApplyResult:

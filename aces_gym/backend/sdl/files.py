@@ -28,6 +28,18 @@ def write_sdl(scenario: Scenario) -> str:
     return _HEADER + dump_yaml(sdl_document(scenario), spaced=True)
 
 
+def save_sdl(scenario: Scenario, path: Path) -> None:
+    """Write a new file. One that exists may hold someone's edits, so it stays."""
+    content = write_sdl(scenario).encode()
+    try:
+        with path.open("xb") as file:
+            file.write(content)
+    except FileExistsError:
+        raise InputError(f"{path} exists; remove it or choose another name") from None
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from None
+
+
 def read_sdl(path: str | os.PathLike[str]) -> Scenario:
     """The scenario in an SDL file, with its variables at their defaults."""
     try:

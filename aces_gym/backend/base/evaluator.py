@@ -1,0 +1,161 @@
+"""The evaluator: objectives and scores, read from the current episode's trace whenever someone asks."""
+
+import json
+
+from raes_contracts.contracts import ExperimentDerivedMeasureModel, ExperimentEvidenceRecordModel
+from raes_contracts.evaluation import (
+    EvaluationExecutionState,
+    EvaluationHistoryEvent,
+    EvaluationHistoryEventType,
+    EvaluationResultStatus,
+)
+from raes_contracts.planning import EvaluationPlan, RuntimeDomain
+from raes_contracts.runtime_state import ApplyResult, RuntimeSnapshot
+
+from aces_gym.backend.base.manifest import RECORD_CONTRACT
+from aces_gym.backend.base.objectives import check_decidable, is_met
+from aces_gym.backend.base.resources import Payload, Resources, applied, now, refusal, resources_of, updated, without
+from aces_gym.backend.base.session import FINISHED, Session, Trace
+from aces_gym.errors import InputError
+
+_DOMAIN = RuntimeDomain.EVALUATION
+_EVIDENCE = "episode-state"
+
+
+class Evaluator:
+    """An objective is decided when its episode has had its last step. An episode cut short has no result."""
+
+    def __init__(self, session: Session) -> None:
+        self._session = session
+        self._resources: Resources = {}
+        self._started_at = now()
+        self._stopped = False
+        session.followers.append(self._follow)
+
+    def start(self, plan: EvaluationPlan, snapshot: RuntimeSnapshot) -> ApplyResult:
+        entries, changed = applied(plan, snapshot, _DOMAIN)
+        resources = resources_of(entries, _DOMAIN)
+        try:
+            self._session.follow(snapshot)
+            if resources:
+                check_decidable(resources, self._session.provisioned)
+        except InputError as error:
+            return refusal(snapshot, _DOMAIN.value, str(error))
+        self._resources, self._started_at, self._stopped = resources, now(), False
+        # raes can't refresh these in the snapshot, so they say only that evaluation has begun.
+        results = {address: self._state(address, None).to_payload() for address in self._objectives()}
+        history = {address: self._events(address, None) for address in results}
+        after = snapshot.with_entries(
+            entries,
+            evaluation_results=updated(snapshot.evaluation_results, results, changed),
+            evaluation_history=updated(snapshot.evaluation_history, history, changed),
+        )
+        return ApplyResult(success=True, snapshot=after, changed_addresses=changed)
+
+    def stop(self, snapshot: RuntimeSnapshot) -> ApplyResult:
+        self._resources, self._stopped = {}, True
+        return without(snapshot, _DOMAIN, evaluation_results={}, evaluation_history={})
+
+    def status(self) -> dict[str, object]:
+        """Holds the score so far. Once the episode is over, it is there as evidence and derived measures too."""
+        trace = self._session.trace
+        over = trace is not None and trace.ending is not None
+        return {
+            "running": bool(self._resources) and not over,
+            "episode_id": trace and trace.episode_id,
+            "steps": trace.steps if trace else 0,
+            "score": dict(trace.moments[-1].score) if trace else {},
+            "evidence_records": [_evidence(trace)] if trace and over else [],
+            "derived_measures": [_measure(trace, name) for name in trace.moments[-1].score] if trace and over else [],
+        }
+
+    def results(self) -> dict[str, Payload]:
+        return {address: self._state(address, self._session.trace).to_payload() for address in self._objectives()}
+
+    def history(self) -> dict[str, list[Payload]]:
+        return {address: self._events(address, self._session.trace) for address in self._objectives()}
+
+    def passed(self, objective: str) -> bool:
+        return objective in self._resources and bool(self._state(objective, self._session.trace).passed)
+
+    def _follow(self, snapshot: RuntimeSnapshot) -> None:
+        """A snapshot from a store can hold a plan that this evaluator never saw."""
+        if not self._resources and not self._stopped:
+            self._resources = resources_of(snapshot.entries, _DOMAIN)
+
+    def _objectives(self) -> list[str]:
+        return [address for address, resource in self._resources.items() if resource.kind == "objective"]
+
+    def _state(self, address: str, trace: Trace | None) -> EvaluationExecutionState:
+        verdict: Payload = {"status": EvaluationResultStatus.RUNNING}
+        if trace and trace.ending:
+            verdict = self._verdict(address, trace) | {"evidence_refs": (_evidence_id(trace),)}
+        time = trace.ended_at or trace.moments[-1].time if trace else self._started_at
+        run_id = trace.episode_id if trace else "no-episode"
+        return EvaluationExecutionState(
+            resource_type="objective", run_id=run_id, observed_at=time, updated_at=time, **verdict
+        )
+
+    def _verdict(self, address: str, trace: Trace) -> Payload:
+        failed = {"status": EvaluationResultStatus.FAILED}
+        if trace.ending != FINISHED:
+            return failed | {"detail": f"the episode ended early ({trace.ending}) after {trace.steps} steps"}
+        try:
+            check_decidable(self._resources, self._session.provisioned)  # a later provisioning may have dropped a node
+        except InputError as error:
+            return failed | {"detail": str(error)}
+        passed = is_met(self._resources[address].payload, self._resources, trace)
+        return {"status": EvaluationResultStatus.READY, "passed": passed}
+
+    def _events(self, address: str, trace: Trace | None) -> list[Payload]:
+        state, began = self._state(address, trace), trace.moments[0].time if trace else self._started_at
+        events = [
+            EvaluationHistoryEvent(EvaluationHistoryEventType.EVALUATION_STARTED, began, EvaluationResultStatus.RUNNING)
+        ]
+        if state.status != EvaluationResultStatus.RUNNING:
+            kind = EvaluationHistoryEventType(f"evaluation_{state.status.value}")
+            facts = {"passed": state.passed, "detail": state.detail, "evidence_refs": state.evidence_refs}
+            events.append(EvaluationHistoryEvent(kind, state.updated_at, state.status, **facts))
+        return [event.to_payload() for event in events]
+
+
+def _evidence_id(trace: Trace) -> str:
+    return f"{trace.episode_id}:{_EVIDENCE}"
+
+
+def _evidence(trace: Trace) -> Payload:
+    last = trace.moments[-1]
+    summary = {"ending": trace.ending, "steps": trace.steps, "score": last.score, "nodes": last.state}
+    record = ExperimentEvidenceRecordModel(
+        schema_version="experiment-evidence-record/v1",
+        evidence_record_id=_evidence_id(trace),
+        record_version="1",
+        capture_spec_ref={"ref_kind": "capture-spec", "ref_id": _EVIDENCE},
+        capture_requirement_ref=_EVIDENCE,
+        capture_window_ref="episode",
+        output_contract=RECORD_CONTRACT,
+        run_ref={"ref_kind": "run", "ref_id": trace.episode_id},
+        source_refs=[{"ref_kind": "measurement-channel", "ref_id": _EVIDENCE}],
+        evidence_kind="observation",
+        captured_at=trace.ended_at,
+        raw_content={"payload_summary": json.dumps(summary)},
+        sensitivity="public",
+        redaction_state="none",
+    )
+    return record.model_dump(mode="json", exclude_unset=True)
+
+
+def _measure(trace: Trace, name: str) -> Payload:
+    value = {"value_status": "reported", "value": trace.moments[-1].score[name]}
+    measure = ExperimentDerivedMeasureModel(
+        schema_version="experiment-derived-measure/v1",
+        derived_measure_id=f"{trace.episode_id}:{name}",
+        measure_version="1",
+        measure_kind="score",
+        metric_ref={"ref_kind": "metric-definition", "ref_id": name, "ref_version": "1"},
+        method={"method_id": "episode-sum", "method_version": "1", "name": "Sum over the episode's steps"},
+        source_evidence_refs=[{"ref_kind": "evidence-record", "ref_id": _evidence_id(trace), "ref_version": "1"}],
+        generated_at=trace.ended_at,
+        **(value if trace.ending == FINISHED else {"value_status": "missing"}),
+    )
+    return measure.model_dump(mode="json", exclude_unset=True)

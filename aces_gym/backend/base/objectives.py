@@ -1,0 +1,81 @@
+"""Whether an episode met an SDL objective."""
+
+import operator
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from aces_gym.backend.base.resources import NODE_ADDRESS, Payload, Resources
+from aces_gym.backend.base.session import Moment, Trace
+from aces_gym.backend.base.simulator import Scalar, Simulator
+from aces_gym.errors import InputError, suggestion
+
+_OPERATORS: dict[str, Callable[[Any, Any], bool]] = {
+    "equals": operator.eq,
+    "not_equals": operator.ne,
+    "less_than": operator.lt,
+    "less_than_or_equal": operator.le,
+    "greater_than": operator.gt,
+    "greater_than_or_equal": operator.ge,
+    "in": lambda value, listed: value in listed,
+    "not_in": lambda value, listed: value not in listed,
+}
+_PREDICATES = {bool: "boolean", str: "string", int: "number", float: "number"}
+_MOMENTS = {"precondition": slice(1), "invariant": slice(None), "postcondition": slice(-1, None)}
+
+
+def check_decidable(resources: Resources, simulator: Simulator) -> None:
+    for address, (kind, payload) in resources.items():
+        if kind == "proposition":
+            _check_proposition(address, payload, simulator)
+        elif kind == "objective" and (payload["spec"]["window"] or payload["spec"]["depends_on"]):
+            raise InputError(f"{address}: an objective covers the whole episode, with no window and no depends_on")
+        elif kind not in ("assertion", "objective"):
+            raise InputError(f"{address}: a {kind} can't be evaluated here")
+
+
+def is_met(objective: Payload, resources: Resources, trace: Trace) -> bool:
+    success = objective["spec"]["success"]
+    held = (_asserted(resources[address].payload, resources, trace) for address in objective["success_addresses"])
+    return _enough(held, success["mode"].removesuffix("_of"), success["threshold"])
+
+
+def _check_proposition(address: str, payload: Payload, simulator: Simulator) -> None:
+    predicate = payload["spec"]["predicate"]
+    if payload["evaluation_basis"] != "observed_state" or "expected" not in predicate:
+        raise InputError(f"{address}: a proposition must compare observed_state with an expected value")
+    for subject in payload["subject_addresses"]:
+        if subject.removeprefix(NODE_ADDRESS) in simulator.nodes:
+            known = simulator.properties
+        elif subject.startswith("participant.") and subject.rpartition(".")[2] == simulator.participant:
+            known = dict.fromkeys(simulator.measures, float)
+        else:
+            raise InputError(f"{address}: a subject must be a compute node or the agent {simulator.participant}")
+        if (name := predicate["property"]) not in known:
+            raise InputError(f"{address}: {subject} has no property {name!r}; {suggestion(name, known)}")
+        if predicate["kind"] != _PREDICATES[known[name]]:
+            raise InputError(f"{address}: {name} needs a predicate of the kind {_PREDICATES[known[name]]}")
+
+
+def _asserted(assertion: Payload, resources: Resources, trace: Trace) -> bool:
+    proposition = resources[assertion["proposition_address"]].payload
+    wanted = assertion["polarity"] == "positive"
+    return all(_holds(proposition, moment) == wanted for moment in trace.moments[_MOMENTS[assertion["role"]]])
+
+
+def _holds(proposition: Payload, moment: Moment) -> bool:
+    spec = proposition["spec"]
+    predicate, compare = spec["predicate"], _OPERATORS[spec["predicate"]["operator"]]
+    values = (_value(subject, predicate["property"], moment) for subject in proposition["subject_addresses"])
+    return _enough((compare(value, predicate["expected"]) for value in values), spec["quantifier"], spec["threshold"])
+
+
+def _value(subject: str, name: str, moment: Moment) -> Scalar:
+    if subject.startswith(NODE_ADDRESS):
+        return moment.state[subject.removeprefix(NODE_ADDRESS)][name]
+    return moment.score[name]
+
+
+def _enough(truths: Iterable[bool], quantifier: str, threshold: int | None) -> bool:
+    if quantifier == "all":
+        return all(truths)
+    return sum(truths) >= (threshold or 1)

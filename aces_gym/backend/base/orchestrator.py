@@ -1,0 +1,95 @@
+"""The orchestrator: each workflow runs once in every episode."""
+
+from raes_contracts.planning import OrchestrationPlan, RuntimeDomain
+from raes_contracts.runtime_state import ApplyResult, RuntimeSnapshot
+
+from aces_gym.backend.base.evaluator import Evaluator
+from aces_gym.backend.base.resources import Payload, Resources, applied, now, refusal, resources_of, updated, without
+from aces_gym.backend.base.session import Session, Trace
+from aces_gym.backend.base.workflow import STEP_TYPES, WorkflowRun
+from aces_gym.errors import InputError
+
+_DOMAIN = RuntimeDomain.ORCHESTRATION
+
+
+class Orchestrator:
+    def __init__(self, session: Session, evaluator: Evaluator) -> None:
+        self._session = session
+        self._evaluator = evaluator
+        self._workflows: Resources = {}
+        self._cancelled: dict[str, WorkflowRun] = {}  # these no longer follow the episodes
+        self._started_at = now()
+        session.followers.append(self._follow)
+
+    def start(self, plan: OrchestrationPlan, snapshot: RuntimeSnapshot) -> ApplyResult:
+        entries, changed = applied(plan, snapshot, _DOMAIN)
+        workflows = resources_of(entries, _DOMAIN)
+        try:
+            _check_playable(workflows)
+            self._session.follow(snapshot)
+        except InputError as error:
+            return refusal(snapshot, _DOMAIN.value, str(error))
+        self._workflows, self._cancelled, self._started_at = workflows, {}, now()
+        # raes can't refresh these in the snapshot, so they say only that the workflows have begun.
+        runs = {address: self._run(address, None) for address in workflows}
+        results = {address: run.result() for address, run in runs.items()}
+        history = {address: run.history() for address, run in runs.items()}
+        after = snapshot.with_entries(
+            entries,
+            orchestration_results=updated(snapshot.orchestration_results, results, changed),
+            orchestration_history=updated(snapshot.orchestration_history, history, changed),
+        )
+        return ApplyResult(success=True, snapshot=after, changed_addresses=changed)
+
+    def stop(self, snapshot: RuntimeSnapshot) -> ApplyResult:
+        """Cancel what is running. ``results`` and ``history`` keep the end; the episode is the participant's to end."""
+        for address in self._workflows:
+            self._cancel(address, "stopped")
+        return without(snapshot, _DOMAIN, orchestration_results={}, orchestration_history={})
+
+    def status(self) -> dict[str, object]:
+        statuses, trace = {address: run.status for address, run in self._runs().items()}, self._session.trace
+        return {
+            "running": "running" in statuses.values(),
+            "episode_id": trace and trace.episode_id,
+            "workflows": statuses,
+        }
+
+    def results(self) -> dict[str, Payload]:
+        return {address: run.result() for address, run in self._runs().items()}
+
+    def history(self) -> dict[str, list[Payload]]:
+        return {address: run.history() for address, run in self._runs().items()}
+
+    def _follow(self, snapshot: RuntimeSnapshot) -> None:
+        """Take over the workflows of a stored snapshot, and a cancellation that the control plane wrote by itself."""
+        self._workflows = self._workflows or resources_of(snapshot.entries, _DOMAIN)
+        for address, result in snapshot.orchestration_results.items():
+            if address in self._workflows and result["workflow_status"] == "cancelled":
+                self._cancel(address, result["terminal_reason"])
+
+    def _cancel(self, address: str, reason: str) -> None:
+        if address not in self._cancelled:
+            self._cancelled[address] = self._run(address, self._session.trace)
+            self._cancelled[address].close("cancelled", reason, now())
+
+    def _runs(self) -> dict[str, WorkflowRun]:
+        trace = self._session.trace
+        return {address: self._cancelled.get(address) or self._run(address, trace) for address in self._workflows}
+
+    def _run(self, address: str, trace: Trace | None) -> WorkflowRun:
+        workflow = self._workflows[address].payload
+        if trace is None:
+            return WorkflowRun(workflow, "no-episode", self._started_at)
+        run = WorkflowRun(workflow, trace.episode_id, trace.moments[0].time)
+        run.advance(trace, self._evaluator.passed)
+        return run
+
+
+def _check_playable(resources: Resources) -> None:
+    for address, (kind, payload) in resources.items():
+        if kind != "workflow":
+            raise InputError(f"{address}: only workflows can be run here, and this is a {kind}")
+        for name, step in payload["control_steps"].items():
+            if step["step_type"] not in STEP_TYPES or step["execution_mode"] != "scripted":
+                raise InputError(f"{address}: the step {name} must be a plain {', '.join(STEP_TYPES)} step")

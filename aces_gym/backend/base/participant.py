@@ -1,0 +1,201 @@
+"""The participant runtime: episodes and actions. raes's base class writes the events, and the session plays."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+from raes_backend_protocols.participant_action_commit import as_participant_action_result
+from raes_backend_protocols.participant_runtime_base import BaseParticipantRuntime
+from raes_contracts.contracts import ParticipantActionResultModel
+from raes_contracts.participant_binding import (
+    ParticipantActionAdmissionRequest,
+    ParticipantActionApplyResult,
+    ParticipantNativeActionExecution,
+)
+from raes_contracts.participant_episode import (
+    ParticipantEpisodeInitializeRequest,
+    ParticipantEpisodeResetRequest,
+    ParticipantEpisodeRestartRequest,
+    ParticipantEpisodeTerminateRequest,
+)
+from raes_contracts.realization_structure import validate_realization_value
+from raes_contracts.runtime_state import ApplyResult, RuntimeSnapshot
+from raes_contracts.runtime_value_limits import RUNTIME_SNAPSHOT_VALUE_LIMITS as LIMITS
+
+from aces_gym.backend.base.resources import Payload, refusal
+from aces_gym.backend.base.session import CRASHED, NODE_REFERENCE, SIMULATOR_FAILED, Session, Trace
+from aces_gym.backend.base.simulator import Move
+from aces_gym.errors import InputError, suggestion
+
+_DOMAIN = "participant"
+# Leaves room for one more action, and for the termination after it.
+_NEARLY_FULL = LIMITS.model_copy(
+    update={
+        "max_nodes": LIMITS.max_nodes - 256,
+        "max_operations": LIMITS.max_operations - 1024,
+        "max_total_scalar_bytes": LIMITS.max_total_scalar_bytes - (128 << 10),
+    }
+)
+
+
+def has_room(snapshot: RuntimeSnapshot) -> bool:
+    """Whether a control plane would still take this snapshot after one more action."""
+    return bool(validate_realization_value(snapshot, limits=_NEARLY_FULL, python_carriers=True).conformant)
+
+
+class ParticipantRuntime(BaseParticipantRuntime):
+    """One participant plays: the first whose episode is initialized."""
+
+    def __init__(self, session: Session) -> None:
+        super().__init__()
+        self.session = session
+
+    def initialize(self, request: ParticipantEpisodeInitializeRequest, snapshot: RuntimeSnapshot) -> ApplyResult:
+        return self._begin(super().initialize, request, snapshot)
+
+    def reset(self, request: ParticipantEpisodeResetRequest, snapshot: RuntimeSnapshot) -> ApplyResult:
+        return self._begin(super().reset, request, snapshot)
+
+    def restart(self, request: ParticipantEpisodeRestartRequest, snapshot: RuntimeSnapshot) -> ApplyResult:
+        return self._begin(super().restart, request, snapshot)
+
+    def terminate(self, request: ParticipantEpisodeTerminateRequest, snapshot: RuntimeSnapshot) -> ApplyResult:
+        result = super().terminate(request, snapshot)
+        # Not even a broken simulator keeps an episode from ending. The next call replays the record.
+        with suppress(InputError):
+            self.session.follow(snapshot)
+            if result.success:
+                self.session.end(request.terminal_reason.value)
+                self.session.record(result.snapshot)
+        return result
+
+    def admit_action(
+        self, request: ParticipantActionAdmissionRequest, snapshot: RuntimeSnapshot
+    ) -> ParticipantActionApplyResult:
+        try:
+            self._follow(snapshot)
+            result = super().admit_action(request, snapshot)
+        except InputError as error:
+            return as_participant_action_result(refusal(snapshot, _DOMAIN, str(error)))
+        if result.success:
+            self.session.instances.add(request.action_instance_id)
+            self.session.record(result.snapshot)
+        return result
+
+    def status(self) -> dict[str, object]:
+        """Only what the participant may know. ``observations`` is also where an episode's first one is found."""
+        trace, states = self.session.trace, self.session.snapshot.participant_episode_results
+        return {
+            "participants": len(states),
+            "running": sum(state["status"] == "running" for state in states.values()),
+            "episode_id": trace and trace.episode_id,
+            "steps": trace.steps if trace else 0,
+            "accepts_actions": bool(trace and trace.ending is None),
+            "observations": list(trace.view) if trace else [],
+        }
+
+    def results(self) -> dict[str, Payload]:
+        return {address: dict(state) for address, state in self.session.snapshot.participant_episode_results.items()}
+
+    def history(self) -> dict[str, list[Payload]]:
+        return {address: list(events) for address, events in self.session.snapshot.participant_episode_history.items()}
+
+    def _follow(self, snapshot: RuntimeSnapshot) -> None:
+        # A control plane passes a copy. A caller that hands back our own snapshot has no size limit to meet.
+        direct = snapshot is self.session.snapshot
+        self.session.follow(snapshot)
+        if not direct and not has_room(snapshot):
+            raise InputError(
+                f"the snapshot is near raes's limit of {LIMITS.max_nodes:,} values; terminate the episode, and go on "
+                "with a new control plane on the snapshot as it was after provisioning"
+            )
+
+    def _begin(self, write: Callable[..., ApplyResult], request: Any, snapshot: RuntimeSnapshot) -> ApplyResult:
+        address = request.participant_address
+        try:
+            self._follow(snapshot)
+            rehearsal = write(request, snapshot)
+            if not rehearsal.success:
+                return rehearsal
+            self._check_seat(address, snapshot)
+            number = rehearsal.snapshot.participant_episode_results[address]["sequence_number"]
+            episode_id = self.session.begin(number, request.episode_id or None)
+            if any(
+                event["episode_id"] == episode_id for event in snapshot.participant_episode_history.get(address, ())
+            ):
+                raise InputError(f"an earlier episode has the id {episode_id!r}")
+        except InputError as error:
+            with suppress(InputError):
+                self.session.follow(snapshot)
+            return refusal(snapshot, _DOMAIN, str(error))
+        result = write(replace(request, episode_id=episode_id), snapshot)
+        self.session.record(result.snapshot)
+        return result
+
+    def _check_seat(self, address: str, snapshot: RuntimeSnapshot) -> None:
+        if address.rpartition(".")[2] in self.session.provisioned.scripted:
+            raise InputError(f"{address} is played by the simulator")
+        if others := snapshot.participant_episode_results.keys() - {address}:
+            raise InputError(f"{min(others)} is playing, and the simulator has one seat")
+
+    def _model_action(
+        self, request: ParticipantActionAdmissionRequest, snapshot: RuntimeSnapshot, *, episode_id: str
+    ) -> ParticipantNativeActionExecution:
+        if request.action_instance_id in self.session.instances:
+            raise InputError(
+                f"the action instance {request.action_instance_id!r} has been played; give each its own id"
+            )
+        if request.temporal_contexts or request.resource_measurement_requirements:
+            raise InputError("this backend has no clock and no resource meters")
+        move = self._move(request)
+        trace = self.session.step(move)
+        return ParticipantNativeActionExecution(
+            apply_result=ApplyResult(success=True, snapshot=snapshot),
+            action_result=_action_result(request, move, trace),
+            post_state_digest=self.session.view_digest(trace),
+        )
+
+    def _move(self, request: ParticipantActionAdmissionRequest) -> Move:
+        simulator = self.session.provisioned
+        name = request.action_contract_address.rpartition(".")[2]
+        arguments = request.validated_selection.argument_map if request.validated_selection else {}
+        node = arguments.get(simulator.argument)
+        move = Move(name, None if node is None else str(node).removeprefix(NODE_REFERENCE))
+        if unknown := arguments.keys() - {simulator.argument}:
+            raise InputError(f"the action {name} has no argument {min(unknown)!r}")
+        if move not in simulator.moves:
+            known = (" ".join(filter(None, move)) for move in simulator.moves)
+            asked = " ".join(filter(None, move))
+            raise InputError(f"there is no action {asked!r:.100}; {suggestion(asked, known)}")
+        return move
+
+
+def _action_result(
+    request: ParticipantActionAdmissionRequest, move: Move, trace: Trace
+) -> ParticipantActionResultModel:
+    """A step that was played has succeeded: whether the action did any good is hidden state."""
+    where = {
+        "participant_address": request.participant_address,
+        "episode_id": trace.episode_id,
+        "action_contract_address": request.action_contract_address,
+        "observation_point": f"{request.action_instance_id}:observed",
+    }
+    effect = {
+        "effect_id": "step",
+        "effect_class": "intended_effect" if move.node else "no_effect",
+        "description": "One step passes.",
+        "target_refs": [NODE_REFERENCE + move.node] if move.node else [],
+    }
+    outcome: Payload = {"status": "succeeded", "observations": trace.view}
+    if trace.ending == CRASHED:
+        outcome = {"status": "failed", "failure_class": "backend_error", "diagnostics": [SIMULATOR_FAILED]}
+    return ParticipantActionResultModel(
+        action_instance_id=request.action_instance_id,
+        preconditions=[
+            {"precondition_id": "running", "precondition_class": "resource", "status": "satisfied", **where}
+        ],
+        effects=[effect],
+        **where,
+        **outcome,
+    )

@@ -1,0 +1,28 @@
+"""Puts the four facades together."""
+
+from collections.abc import Callable
+
+from raes_backend_protocols.capabilities import BackendManifest
+from raes_runtime import RuntimeTarget
+
+from aces_gym.backend.base.evaluator import Evaluator
+from aces_gym.backend.base.orchestrator import Orchestrator
+from aces_gym.backend.base.participant import ParticipantRuntime
+from aces_gym.backend.base.provisioner import Provisioner
+from aces_gym.backend.base.resources import Resources
+from aces_gym.backend.base.session import Session
+from aces_gym.backend.base.simulator import Simulator
+
+
+def simulation_target(manifest: BackendManifest, build: Callable[[Resources], Simulator]) -> RuntimeTarget:
+    """The four facades over whatever ``build`` makes of a provisioning plan. It refuses one by raising InputError."""
+    session = Session(build)
+    evaluator = Evaluator(session)
+    return RuntimeTarget(
+        name=manifest.name,
+        manifest=manifest,
+        provisioner=Provisioner(session, manifest.realization_envelope),
+        orchestrator=Orchestrator(session, evaluator),
+        evaluator=evaluator,
+        participant_runtime=ParticipantRuntime(session),
+    )
