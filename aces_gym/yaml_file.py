@@ -20,13 +20,15 @@ Model = TypeVar("Model", bound=pydantic.BaseModel)
 class YamlFile:
     """One parsed file. ``data`` is its content and ``root`` its node tree, which keeps values as they were typed."""
 
-    def __init__(self, path: str | Path) -> None:
+    def __init__(self, path: str | Path, content: bytes | None = None) -> None:
+        """Given ``content``, nothing is read, and ``path`` is only the name in errors."""
         self.path = Path(path)
-        try:
-            with self.path.open("rb") as file:
-                content = file.read(MAX_BYTES + 1)
-        except OSError as error:
-            raise InputError(f"{self.path}: {error.strerror}") from None
+        if content is None:
+            try:
+                with self.path.open("rb") as file:
+                    content = file.read(MAX_BYTES + 1)
+            except OSError as error:
+                raise InputError(f"{self.path}: {error.strerror}") from None
         if len(content) > MAX_BYTES:
             raise InputError(f"{self.path}: the file is larger than the limit of {MAX_BYTES >> 20} MiB")
         try:
