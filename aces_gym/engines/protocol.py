@@ -72,9 +72,10 @@ class Engine(Protocol):
     def restart(self) -> None:
         """Begin an episode, under its next derived seed, in each game that is over."""
 
-    def step(self, actions: NDArray[np.int64]) -> tuple[NDArray[np.float64], NDArray[np.bool_], bool]:
-        """Play a valid action in each game, or restart it if it is over. Gives rewards, ends and whether any crashed.
+    def step(self, actions: NDArray[np.int64]) -> tuple[NDArray[np.float64], NDArray[np.bool_], bool, bool]:
+        """Play a valid action in each game, or restart it if it is over.
 
+        Gives the rewards, which games are over now, whether any is, and whether any crashed.
         A crashed game is over, with no reward and a blank observation.
         """
 

@@ -1,12 +1,18 @@
 """Seeds for the episodes that follow an explicit seed: SplitMix64's outputs, cut to 53 bits."""
 
+from typing import Any, TypeVar
+
+from numpy.typing import NDArray
+
+Words = TypeVar("Words", int, NDArray[Any])  # one, or an array of uint64
+
 GAMMA = 0x9E3779B97F4A7C15
 MULTIPLIERS = (0xBF58476D1CE4E5B9, 0x94D049BB133111EB)
 SEED_BITS = 53  # what JSON and a float hold exactly
 _MASK = (1 << 64) - 1
 
 
-def mix(value: int) -> int:
+def mix(value: Words) -> Words:
     value = ((value ^ (value >> 30)) * MULTIPLIERS[0]) & _MASK
     value = ((value ^ (value >> 27)) * MULTIPLIERS[1]) & _MASK
     return value ^ (value >> 31)
@@ -20,7 +26,7 @@ def seed_counter(root: int, resets: int) -> int:
     return (state + resets * GAMMA) & _MASK
 
 
-def advance(counter: int) -> tuple[int, int]:
+def advance(counter: Words) -> tuple[Words, Words]:
     """The next state and its seed."""
     counter = (counter + GAMMA) & _MASK
     return counter, mix(counter) >> (64 - SEED_BITS)

@@ -41,13 +41,14 @@ class CyborgEngine:
             self.seed([game], [seed])
             self.start([game])
 
-    def step(self, actions: NDArray[np.int64]) -> tuple[NDArray[np.float64], NDArray[np.bool_], bool]:
+    def step(self, actions: NDArray[np.int64]) -> tuple[NDArray[np.float64], NDArray[np.bool_], bool, bool]:
         running = np.flatnonzero(~self.status["over"])
         self.restart()
         rewards = np.zeros(len(self._games))
         for game in running:
             rewards[game] = self._games[game].step(int(actions[game]), self.status[game])
-        return rewards, self.status["over"].copy(), bool(self.status["crash"].any())
+        ends = self.status["over"].copy()
+        return rewards, ends, bool(ends.any()), bool(self.status["crash"].any())
 
     def select(self, games: Sequence[int]) -> Self:
         chosen = copy.copy(self)

@@ -1,5 +1,7 @@
 """B_line: fifteen stages straight to the target, falling back a few stages on each failure."""
 
+import numpy as np
+
 from aces_gym.engines.fast.jit import rule
 from aces_gym.engines.fast.layout import B_LINE_STAGES, NOTHING, Game
 from aces_gym.engines.fast.stream import below
@@ -8,14 +10,14 @@ from aces_gym.engines.protocol import RedVerb
 SWEEP, SCAN, EXPLOIT, ESCALATE, IMPACT = (int(verb) for verb in RedVerb if verb != RedVerb.SLEEP)
 
 # fmt: off
-VERBS = (
+VERBS = np.array([
     SWEEP, SCAN, EXPLOIT, ESCALATE,  # a neighbour of the entry host
     SCAN, EXPLOIT, ESCALATE,  # the enterprise host that it reveals
     SWEEP, SCAN, EXPLOIT, ESCALATE,  # the third host of that one's subnet
     SCAN, EXPLOIT, ESCALATE, IMPACT,  # the target
-)
+])
 # fmt: on
-FALLBACKS = (0, 1, 2, 2, 2, 2, 5, 5, 5, 5, 9, 9, 9, 12, 13)
+FALLBACKS = np.array([0, 1, 2, 2, 2, 2, 5, 5, 5, 5, 9, 9, 9, 12, 13])
 SWEEP_ENTRY, SCAN_NEIGHBOUR, SCAN_PIVOT, EXPLOIT_PIVOT = 0, 1, 4, 5
 SWEEP_PIVOT, SCAN_THIRD, EXPLOIT_THIRD, SCAN_TARGET, EXPLOIT_TARGET = 7, 8, 9, 11, 12
 
@@ -51,7 +53,7 @@ def plan(game: Game, stage: int) -> int:
         return network.subnets[last].hosts[2] if network.subnets[last].host_count > 2 else NOTHING
     if stage == SCAN_TARGET:
         return network.target if network.hosts[last].reveals_target else NOTHING
-    if (stage == EXPLOIT_PIVOT or stage == EXPLOIT_THIRD) and not game.state.scan_found_ports:
+    if stage in (EXPLOIT_PIVOT, EXPLOIT_THIRD) and not game.state.scan_found_ports:
         return NOTHING
     return last
 

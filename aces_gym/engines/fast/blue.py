@@ -74,7 +74,7 @@ def place_decoy(game: Game, at: int, decoy: int, privileged: bool) -> None:
     facts, host = game.network.hosts[at], game.hosts[at]
     # Vsftpd looks whether port 21 is free and then takes port 80, so it can be stacked without end.
     needed_port = FTP if decoy == VSFTPD else DECOY_EXPLOITS[decoy]
-    if not has_bit(facts.possible_decoys, decoy) or has_bit(facts.open_ports | host.decoy_ports, needed_port):
+    if not has_bit(facts.possible_decoys, decoy) or has_bit(host.decoy_ports, needed_port):
         return
     below(game.state.stream, 1)  # CybORG chooses among one decoy
     pid = start_process(game, at, decoy, privileged or decoy == FEMITTER)
@@ -83,6 +83,7 @@ def place_decoy(game: Game, at: int, decoy: int, privileged: bool) -> None:
     if decoy == HARAKA:
         host.haraka_decoy_outdated = True
     host.decoys[decoy] += 1
+    host.decoy_count += 1
     host.decoy_ports |= 1 << DECOY_EXPLOITS[decoy]
     host.decoy_placed = True
 
@@ -117,6 +118,7 @@ def kill(game: Game, at: int, slot: int) -> None:
             host.haraka_decoy_outdated = False
     else:
         host.decoys[process.kind] -= 1
+        host.decoy_count -= 1
         host.decoy_ports = 0
         for decoy in range(len(DECOY_EXPLOITS)):
             if host.decoys[decoy]:
@@ -153,7 +155,7 @@ def restore(game: Game, at: int) -> None:
 def wipe(host: Record, ephemeral_ports: Record) -> None:
     host.newest_process = host.starting_process
     host.has_malware = host.service_stopped = False
-    host.decoy_ports = 0
+    host.decoy_ports = host.decoy_count = 0
     for decoy in range(len(DECOY_EXPLOITS)):
         host.decoys[decoy] = host.decoy_service_pids[decoy] = 0
     forget_ephemeral_ports(host, ephemeral_ports)
@@ -173,7 +175,7 @@ def suspect_pid(game: Game, at: int, pid: int) -> None:
 
 @rule
 def monitor(game: Game, at: int) -> None:
-    """Turn this step's traffic on a host into its row. The table guesses from counts, so some exploits pass as scans."""
+    """Turn this step's traffic on a host into its row. The table goes by counts: some exploits pass as scans."""
     facts, host = game.network.hosts[at], game.hosts[at]
     if host.connections and facts.monitored:
         row = game.table[facts.row]

@@ -1,5 +1,6 @@
 """The engine protocol over the compiled kernels."""
 
+import random
 from collections.abc import Callable, Sequence
 from functools import cache, lru_cache
 from typing import Any, Literal, NamedTuple, Self
@@ -20,15 +21,15 @@ _network = lru_cache(maxsize=16)(compile_network)
 class _Kernels(NamedTuple):
     seed: Callable[..., None]
     start: Callable[..., None]
-    step: Callable[..., bool]
+    step: Callable[..., tuple[bool, bool]]
 
 
 @cache
 def _kernels() -> _Kernels:
     games, integers = _allocate(np.zeros(1, layout.NETWORK), 1, 1, 1), np.zeros(1, np.int64)
     return _Kernels(
-        compile_kernel(kernels.seed, games, integers, np.zeros((1, 1), np.uint32), integers),
-        compile_kernel(kernels.start, games, integers, False),
+        compile_kernel(kernels.seed, games, integers, np.zeros(1, np.uint64)),
+        compile_kernel(kernels.start, games, integers),
         compile_kernel(kernels.step, games, integers, np.zeros(1), np.zeros(1, bool)),
     )
 
@@ -77,22 +78,22 @@ class FastEngine:
         return self._bits.copy()
 
     def seed(self, games: Sequence[int], seeds: Sequence[int]) -> None:
-        lengths = [max(1, -(-seed.bit_length() // 32)) for seed in seeds]
-        width = max(lengths)
-        keys = np.frombuffer(b"".join(seed.to_bytes(4 * width, "little") for seed in seeds), "<u4")
-        keys = keys.astype(np.uint32).reshape(len(games), width)
-        self._kernels.seed(self._games, np.array(games, np.int64), keys, np.array(lengths, np.int64))
+        short = np.array([seed & 0xFFFF_FFFF_FFFF_FFFF for seed in seeds], np.uint64)
+        self._kernels.seed(self._games, np.array(games, np.int64), short)
+        for game, seed in zip(games, seeds, strict=True):
+            if seed >> 64:  # too long for the kernel
+                self.status[game]["stream"]["words"] = random.Random(seed).getstate()[1][:-1]
 
     def start(self, games: Sequence[int]) -> None:
         self._grow_pools()
-        self._kernels.start(self._games, np.array(games, np.int64), False)
+        self._kernels.start(self._games, np.array(games, np.int64))
 
     def restart(self) -> None:
-        self._kernels.start(self._games, np.flatnonzero(self.status["over"]).astype(np.int64), True)
+        self.step(np.zeros(0, np.int64))
 
-    def step(self, actions: NDArray[np.int64]) -> tuple[NDArray[np.float64], NDArray[np.bool_], bool]:
-        rewards, ends = np.empty(len(actions)), np.empty(len(actions), bool)
-        return rewards, ends, self._kernels.step(self._games, actions, rewards, ends)
+    def step(self, actions: NDArray[np.int64]) -> tuple[NDArray[np.float64], NDArray[np.bool_], bool, bool]:
+        rewards, ends = np.zeros(len(actions)), np.zeros(len(actions), bool)
+        return rewards, ends, *self._kernels.step(self._games, actions, rewards, ends)
 
     def select(self, games: Sequence[int]) -> Self:
         chosen, (network, scratch, *arrays) = object.__new__(type(self)), self._games
@@ -103,7 +104,7 @@ class FastEngine:
     def truth(self, game: int) -> list[HostTruth]:
         return [
             HostTruth(
-                _access(host), bool(notes["address_known"]), bool(host["service_stopped"]), int(host["decoys"].sum())
+                _access(host), bool(notes["address_known"]), bool(host["service_stopped"]), int(host["decoy_count"])
             )
             for host, notes in zip(self._games.hosts[game], self._games.notes[game], strict=True)
         ]

@@ -108,10 +108,13 @@ def log_connection(host: Record, port: int) -> None:
 def probe_ports(stream: Record, facts: Record, host: Record, used: Record) -> None:
     """A port scan, by green or red: one connection to each port of each process."""
     for index in range(facts.port_count):
-        draw_ephemeral_port(stream, host, used)
         log_connection(host, facts.ports[index])
-    if host.decoy_ports:
-        for decoy in range(len(DECOY_EXPLOITS)):
-            for _ in range(host.decoys[decoy]):
-                draw_ephemeral_port(stream, host, used)
-                log_connection(host, EXPLOIT_PORTS[DECOY_EXPLOITS[decoy]])
+    decoy, remaining = 0, host.decoy_count
+    while remaining:
+        if host.decoys[decoy]:
+            log_connection(host, EXPLOIT_PORTS[DECOY_EXPLOITS[decoy]])
+            host.connections += host.decoys[decoy] - 1
+        remaining -= host.decoys[decoy]
+        decoy += 1
+    for _ in range(facts.port_count + host.decoy_count):
+        draw_ephemeral_port(stream, host, used)

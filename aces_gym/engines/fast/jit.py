@@ -13,23 +13,25 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 # The rules never allocate, so they can do without reference counts, which would cost more than the rules themselves.
 _OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
-_ENGINES = Path(__file__).parent.parent
+_njit: Any = numba.njit  # its type hints lack some of the options
+_PACKAGE = Path(__file__).parents[2]
 
 
 def rule(function: Function) -> Function:
     """Compile a function that only compiled code calls, and merge it into its callers."""
-    return cast(Function, numba.njit(function, no_cpython_wrapper=True, forceinline=True, **_OPTIONS))
+    return cast(Function, _njit(function, no_cpython_wrapper=True, forceinline=True, **_OPTIONS))
 
 
 def routine(function: Function) -> Function:
     """Like ``rule``, for a function that is too long or too rare to copy into each caller."""
-    return cast(Function, numba.njit(function, no_cpython_wrapper=True, **_OPTIONS))
+    return cast(Function, _njit(function, no_cpython_wrapper=True, **_OPTIONS))
 
 
 def source_digest() -> str:
     """Covers every file whose code or constants can end up in the compiled engine."""
     digest = hashlib.sha256()
-    for path in sorted([*_ENGINES.glob("*.py"), *_ENGINES.glob("fast/*.py"), _ENGINES.parent / "scenario/settings.py"]):
+    shared = ["engines/protocol.py", "engines/seeds.py", "scenario/model.py", "scenario/settings.py"]
+    for path in [*sorted(_PACKAGE.glob("engines/fast/*.py")), *(_PACKAGE / name for name in shared)]:
         digest.update(hashlib.sha256(path.read_bytes()).digest())
     return digest.hexdigest()[:16]
 
@@ -53,9 +55,9 @@ def compile_kernel(function: Callable[..., Any], *examples: Any) -> Callable[...
     # Numba names the cache file after the function, and by itself notices an edit only in the function's own file.
     function.__qualname__ = f"{function.__name__}_{source_digest()}"
     try:
-        dispatcher = numba.njit(function, cache=True, **_OPTIONS)
+        dispatcher = _njit(function, cache=True, **_OPTIONS)
     except RuntimeError:  # no folder is writable
-        dispatcher = numba.njit(function, **_OPTIONS)
+        dispatcher = _njit(function, **_OPTIONS)
     signature = tuple(map(numba.typeof, examples))
     try:
         with event.install_listener("numba:compile", _Announcement()):

@@ -4,7 +4,8 @@ import numba
 
 from aces_gym.engines.fast import stream, turn
 from aces_gym.engines.fast.jit import routine
-from aces_gym.engines.fast.layout import Game, Games, Records
+from aces_gym.engines.fast.layout import LANES, Game, Games, Records
+from aces_gym.engines.fast.prefetch import prefetch_after
 from aces_gym.engines.protocol import Crash
 
 
@@ -24,35 +25,47 @@ def _game(games: Games, index: int) -> Game:
 
 
 @routine
-def _restart(games: Games, index: int) -> None:
-    game = _game(games, index)
-    game.state.restarts += 1
-    stream.seed_next_episode(game.state, game.scratch.key)
-    turn.begin(game, games.settings[index])
+def _restart(games: Games, count: int) -> None:
+    """Restart the games that wait in the first ``count`` lanes."""
+    lanes = games.scratch[0].lanes
+    for lane in range(count):
+        state = games.states[lanes.games[lane]]
+        state.restarts += 1
+        lanes.seeds[lane] = stream.next_seed(state)
+    stream.seed_lanes(games.states, lanes, count)
+    for index in lanes.games[:count]:
+        turn.begin(_game(games, index), games.settings[index])
 
 
-def seed(games: Games, chosen: Records, keys: Records, lengths: Records) -> None:
-    for row in range(len(chosen)):
-        stream.seed(games.states[chosen[row]].stream, keys[row], lengths[row])
+def seed(games: Games, chosen: Records, seeds: Records) -> None:
+    lanes = games.scratch[0].lanes
+    for first in range(0, len(chosen), LANES):
+        count = min(LANES, len(chosen) - first)
+        for lane in range(count):
+            lanes.games[lane], lanes.seeds[lane] = chosen[first + lane], seeds[first + lane]
+        stream.seed_lanes(games.states, lanes, count)
 
 
-def start(games: Games, chosen: Records, reseed: bool) -> None:
+def start(games: Games, chosen: Records) -> None:
     for index in chosen:
-        if reseed:
-            _restart(games, index)
-        else:
-            turn.begin(_game(games, index), games.settings[index])
+        turn.begin(_game(games, index), games.settings[index])
 
 
-def step(games: Games, actions: Records, rewards: Records, ends: Records) -> bool:
-    crashed = False
-    for index in range(len(actions)):
+def step(games: Games, actions: Records, rewards: Records, ends: Records) -> tuple[bool, bool]:
+    """Gives whether any game ended, and whether any crashed. Without actions, it only restarts those that are over."""
+    ended, crashed, waiting = False, False, 0
+    for index in range(len(games.states)):
         state = games.states[index]
         if state.over:
-            _restart(games, index)
-            rewards[index] = 0.0
-        else:
+            games.scratch[0].lanes.games[waiting] = index
+            waiting += 1
+        elif len(actions):
+            prefetch_after(games, actions, index)
             rewards[index] = -turn.step(_game(games, index), games.network[0].actions[actions[index]]) / 10
-        ends[index] = state.over
-        crashed |= state.crash != Crash.NONE
-    return crashed
+            ends[index] = state.over
+            ended |= state.over
+            crashed |= state.crash != Crash.NONE
+        if waiting == LANES or (waiting and index == len(games.states) - 1):
+            _restart(games, waiting)
+            waiting = 0
+    return ended, crashed

@@ -19,6 +19,7 @@ NOTHING = -1  # no host, subnet, process or pid
 PIDS = 32768
 FIRST_EPHEMERAL_PORT, EPHEMERAL_PORTS = 49152, 10848
 STREAM_WORDS = 624
+LANES = 16  # streams that are seeded together
 B_LINE_STAGES = 15
 
 # What a session lets red do. Root on Windows, or SYSTEM on Linux, can't be removed but costs nothing.
@@ -26,12 +27,12 @@ NO_ACCESS, USER, PRIVILEGED, ADMINISTRATOR = range(4)
 
 # In the order of CybORG's table. A set of open ports has a bit for each.
 EXPLOITS = SMB, RDP, HTTP, HTTPS, SSH, SQL, SMTP, FTP = range(8)
-EXPLOIT_PORTS = (139, 3389, 80, 443, 22, 3390, 25, 21)
+EXPLOIT_PORTS = np.array([139, 3389, 80, 443, 22, 3390, 25, 21])
 
 # A process on a host is one of these decoys, a red shell or a session that was there from the start.
 DECOYS = APACHE, FEMITTER, HARAKA, SMSS, SSHD, SVCHOST, TOMCAT, VSFTPD = range(8)
 SHELL, STARTING_SESSION = 8, 9
-DECOY_EXPLOITS = (HTTP, FTP, SMTP, SMB, SSH, RDP, HTTPS, HTTP)  # Vsftpd does listen on port 80
+DECOY_EXPLOITS = np.array([HTTP, FTP, SMTP, SMB, SSH, RDP, HTTPS, HTTP])  # Vsftpd does listen on port 80
 
 WAIT, INVALID, ANALYSE, REMOVE, RESTORE, DECOY = range(6)
 
@@ -68,7 +69,7 @@ HOST_FACTS = _record(
     ("reveals_own_subnet", "?"),
     ("reveals_target", "?"),
     ("open_ports", "u1"),
-    ("possible_decoys", "u1"),  # those that suit its system
+    ("possible_decoys", "u1"),  # those that suit its image
     ("exposed", "u1", len(EXPLOITS)),  # whether the exploit finds its kind of process
     ("yields", "i1", len(EXPLOITS)),  # the access that it then gives
     ("b_line_pivot", "i2"),  # where B_line turns after escalating here
@@ -111,7 +112,8 @@ NETWORK = _record(
 
 # One for each game.
 
-STREAM = _record(("position", "i8"), ("words", "u4", STREAM_WORDS))
+# The outputs end in zeros, so that a draw can look ahead.
+STREAM = _record(("position", "i8"), ("outputs", "u4", STREAM_WORDS + 4), ("words", "u4", STREAM_WORDS))
 
 STATE = _record(
     *STATUS_FIELDS,
@@ -151,6 +153,7 @@ HOST = _record(
     ("decoy_placed", "?"),
     ("connections", "i4"),
     ("first_ports", "u2", 2),
+    ("decoy_count", "i2"),
     ("decoys", "i2", len(DECOYS)),  # how many of each
     ("decoy_service_pids", "i2", len(DECOYS)),  # of the first of each kind since the last restore; else 0
     ("address", "i4"),
@@ -173,6 +176,13 @@ PROCESS = _record(("older", "i4"), ("pid", "i2"), ("kind", "i1"), ("privileged",
 SUSPECT = _record(("later", "i4"), ("pid", "i2"))
 PORT_BITS = _record(("words", "i8", -(-EPHEMERAL_PORTS // 64)))
 
+SEEDING = _record(
+    ("games", "i8", LANES),
+    ("seeds", "u8", LANES),
+    ("keys", "u4", (2, LANES)),
+    ("words", "u4", (STREAM_WORDS, LANES)),
+)
+
 # Holds nothing from one call to the next.
 SCRATCH = _record(
     ("addresses", "u1", MAX_HOSTS),
@@ -180,7 +190,7 @@ SCRATCH = _record(
     ("blocks", "i4", MAX_SUBNETS),
     ("offsets", "i4", MAX_HOSTS),
     ("pool", "i4", 21 + 4 * MAX_HOSTS),
-    ("key", "u4", 2),
+    ("lanes", SEEDING),
 )
 
 

@@ -1,4 +1,4 @@
-"""Meander: sweeps, scans, escalates and exploits whatever it can, in that order of preference, until it has the target."""
+"""Meander: until it holds the target, it sweeps, scans, escalates or exploits, in that order of preference."""
 
 from aces_gym.engines.fast.hosts import has_bit
 from aces_gym.engines.fast.jit import rule
@@ -25,41 +25,46 @@ def choose(game: Game) -> tuple[int, int]:
                 state.swept_subnets |= 1 << subnet
                 return SWEEP, subnet
 
+    # The first fit in a shuffled list is found from the back, without a branch that the processor would misjudge.
     count, addresses, names = len(notes), game.scratch.addresses, game.scratch.names
     for index in range(count):
         addresses[index], names[index] = notes[index].listed_here, index
     shuffle(state.stream, addresses, count)
-    for index in range(count):
-        host = notes[addresses[index]]
-        if host.address_known and not host.scanned:
-            host.scanned = True
-            return SCAN, addresses[index]
+    to_scan = to_exploit = to_escalate = NOTHING
+    for index in range(count - 1, -1, -1):
+        at = addresses[index]
+        to_scan = pick(notes[at].address_known > notes[at].scanned, at, to_scan)
+        to_exploit = pick(notes[at].address_known > notes[at].exploited, at, to_exploit)
+    if to_scan != NOTHING:
+        notes[to_scan].scanned = True
+        return SCAN, to_scan
 
     shuffle(state.stream, names, count)
-    for index in range(count):
+    for index in range(count - 1, -1, -1):
         host = notes[names[index]]
-        if host.name_known and not host.escalated and (host.exploited or not host.ever_exploited):
-            host.escalated = True
-            return ESCALATE, names[index]
+        lost = host.ever_exploited > host.exploited
+        to_escalate = pick(host.name_known > (host.escalated | lost), names[index], to_escalate)
+    if to_escalate != NOTHING:
+        notes[to_escalate].escalated = True
+        return ESCALATE, to_escalate
+    return EXPLOIT, to_exploit
 
-    for index in range(count):
-        host = notes[addresses[index]]
-        if host.address_known and not host.exploited:
-            host.exploited = True
-            return EXPLOIT, addresses[index]
-    return SLEEP, NOTHING
+
+@rule
+def pick(condition: bool, new: int, old: int) -> int:
+    return old + (new - old) * condition
 
 
 @rule
 def note_outcome(game: Game) -> bool:
-    """Meander notes a host as taken when it tries, and corrects that now. Gives False where it crashes doing so."""
+    """Note how the last action went. Gives False where Meander crashes doing so."""
     verb, succeeded = game.state.red_verb, game.state.red_succeeded
     if verb == EXPLOIT:
         host = game.notes[game.state.red_object]
         host.exploited = succeeded
         host.ever_exploited |= succeeded
         return succeeded or give_up_deepest_hosts(game)
-    if (verb == ESCALATE or verb == IMPACT) and not succeeded:
+    if verb in (ESCALATE, IMPACT) and not succeeded:
         host = game.notes[game.state.red_object]
         host.escalated = False
         host.exploited &= not host.ever_exploited

@@ -1,7 +1,7 @@
 """From a ``Scenario`` to the fast engine's tables, or a refusal that names what it lacks."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,6 +10,7 @@ from aces_gym.engines.fast import layout
 from aces_gym.engines.fast.layout import NOTHING, Record
 from aces_gym.errors import UnsupportedError
 from aces_gym.scenario import Host, Image, Process, Reveal, Scenario, action_table
+from aces_gym.scenario.decoys import DECOYS
 from aces_gym.scenario.model import PRIVILEGED_USERS
 
 _TENTHS = {"none": 0, "low": 1, "medium": 10, "high": 100}
@@ -23,16 +24,7 @@ _VERBS = {
     "remove": layout.REMOVE,
     "restore": layout.RESTORE,
 }
-_DECOYS = {  # and the system that each needs
-    "decoy_apache": (layout.APACHE, None),
-    "decoy_femitter": (layout.FEMITTER, "windows"),
-    "decoy_haraka": (layout.HARAKA, "linux"),
-    "decoy_smss": (layout.SMSS, "windows"),
-    "decoy_sshd": (layout.SSHD, None),
-    "decoy_svchost": (layout.SVCHOST, "windows"),
-    "decoy_tomcat": (layout.TOMCAT, None),
-    "decoy_vsftpd": (layout.VSFTPD, "linux"),
-}
+_DECOYS = dict(zip(DECOYS, layout.DECOYS, strict=True))
 
 
 def compile_network(scenario: Scenario) -> NDArray[np.void]:
@@ -110,7 +102,7 @@ class _Compiler:
 
     def write_actions(self, record: Record) -> None:
         for index, (verb, host) in enumerate(action_table(self.scenario)):
-            code, decoy = (layout.DECOY, _DECOYS[verb][0]) if verb in _DECOYS else (_VERBS[verb], 0)
+            code, decoy = (layout.DECOY, _DECOYS[verb]) if verb in _DECOYS else (_VERBS[verb], 0)
             valid = host is None or host in self.rows
             record["actions"][index] = (code if valid else layout.INVALID, decoy, self.index[host] if host else 0)
 
@@ -143,7 +135,7 @@ def _write_image(facts: Record, image: Image) -> None:
     ports = [port for process in image.processes for port in process.ports]
     facts["port_count"] = _fill(facts["ports"], ports)
     facts["open_ports"] = sum(1 << exploit for exploit, port in enumerate(layout.EXPLOIT_PORTS) if port in ports)
-    facts["possible_decoys"] = sum(1 << decoy for decoy, os in _DECOYS.values() if os in (None, image.os))
+    facts["possible_decoys"] = sum(1 << _DECOYS[verb] for verb, decoy in DECOYS.items() if decoy.fits(image))
     facts["smb_patched"] = image.smb_patched
     facts["service_pid"] = NOTHING if image.service_pid is None else min(image.service_pid, layout.PIDS)
     facts["fixed_address"] = next(iter(_fixed_addresses(image)), NOTHING)
@@ -185,7 +177,7 @@ def _session_hosts(scenario: Scenario) -> list[str]:
     return [*blue, *(scenario.green.sessions if scenario.green else ()), scenario.red.foothold.host]
 
 
-def _fill(array: Record, values: list[object] | list[int] | list[bool]) -> int:
+def _fill(array: Record, values: Sequence[object]) -> int:
     """Write ``values`` at the start of ``array``, and give their number."""
     array[: len(values)] = np.array(values, array.dtype)
     return len(values)
