@@ -2,10 +2,19 @@
 
 import gymnasium
 
-from aces_gym.entry import load_scenario
+from aces_gym.entry import from_plan, load_scenario, make_sb3_env
 from aces_gym.errors import AcesGymError, EpisodeError, InputError, SimulationError, UnsupportedError
 
-__all__ = ["AcesGymError", "EpisodeError", "InputError", "SimulationError", "UnsupportedError", "load_scenario"]
+__all__ = [
+    "AcesGymError",
+    "EpisodeError",
+    "InputError",
+    "SimulationError",
+    "UnsupportedError",
+    "from_plan",
+    "load_scenario",
+    "make_sb3_env",
+]
 
 gymnasium.register(
     "aces_gym/Cage2-v0", entry_point="aces_gym.entry:make_env", vector_entry_point="aces_gym.entry:make_batch"

@@ -1,11 +1,17 @@
 """The registered entry points. Only here does a name or a path become a ``Scenario``."""
 
 import os
-from typing import Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import gymnasium
 
 from aces_gym.envs import Cage2Env, Cage2VectorEnv
 from aces_gym.errors import InputError
 from aces_gym.scenario import CAGE2, Scenario
+
+if TYPE_CHECKING:
+    from aces_gym.envs.sb3 import Cage2SB3Env
 
 ScenarioSource = str | os.PathLike[str] | Scenario
 
@@ -35,3 +41,21 @@ def make_env(scenario: ScenarioSource = "cage2", **keywords: Any) -> Cage2Env:
 
 def make_batch(num_envs: int = 1, scenario: ScenarioSource = "cage2", **keywords: Any) -> Cage2VectorEnv:
     return Cage2VectorEnv(num_envs, load_scenario(scenario), **keywords)
+
+
+# Gymnasium reads the render modes from the entry point, to offer "human" and the "_list" modes on top of them.
+vars(make_env)["metadata"] = Cage2Env.metadata
+
+
+def make_sb3_env(num_envs: int = 1, *, seed: int | None = None, **keywords: Any) -> "Cage2SB3Env":
+    """The native batch as a Stable-Baselines3 ``VecEnv``. It takes the keywords of ``gym.make``."""
+    from aces_gym.envs.sb3 import Cage2SB3Env
+
+    return Cage2SB3Env(make_batch(num_envs, **keywords), seed)
+
+
+def from_plan(folder: str | os.PathLike[str], **keywords: Any) -> gymnasium.Env[Any, Any]:
+    """An env whose resets walk through the episodes of a result folder's plan, each once."""
+    from aces_gym.study import from_plan
+
+    return from_plan(Path(folder), **keywords)

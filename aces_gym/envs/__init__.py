@@ -3,6 +3,19 @@
 from aces_gym.envs.batch import Cage2VectorEnv
 from aces_gym.envs.episode import Episode, Score, Truth
 from aces_gym.envs.game import Game, HostView, PortableObservation
+from aces_gym.envs.memory import Memory
+from aces_gym.envs.shell import Snapshot
 from aces_gym.envs.single import Cage2Env
 
-__all__ = ["Cage2Env", "Cage2VectorEnv", "Episode", "Game", "HostView", "PortableObservation", "Score", "Truth"]
+__all__ = [
+    "Cage2Env",
+    "Cage2VectorEnv",
+    "Episode",
+    "Game",
+    "HostView",
+    "Memory",
+    "PortableObservation",
+    "Score",
+    "Snapshot",
+    "Truth",
+]

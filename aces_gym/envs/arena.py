@@ -1,102 +1,118 @@
-"""The step loop that the single env and the batch share: an engine's games, and which episode each is playing."""
+"""The one step loop. The single env, the batch and the SB3 adapter are shells around it."""
 
-import secrets
+import copy
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from aces_gym.engines import create_engine
 from aces_gym.engines.protocol import Crash, RedVerb
-from aces_gym.engines.seeds import SEED_BITS, seed_counter
-from aces_gym.envs.episode import Control, Episode, Origin, TerminalReason, Truth
-from aces_gym.errors import EpisodeError, InputError, suggestion
+from aces_gym.engines.seeds import advance, seed_counter
+from aces_gym.envs.episode import Episode, Score, TerminalReason, Truth
+from aces_gym.envs.game import Game
+from aces_gym.envs.ledger import Ledger
+from aces_gym.envs.memory import ActionKind, Bits, Indices, Memory, ObservationKind
+from aces_gym.envs.mixture import Mixture, MixtureSpec
+from aces_gym.envs.render import Frame
 from aces_gym.scenario import Scenario, Settings
 from aces_gym.scenario.settings import RED_POLICIES, check_count
 
-_SETTING_OPTIONS = ("red", "steps", "green", "red_delay")
-_OPTIONS = (*_SETTING_OPTIONS, "episode_id", "continue_stream")
-_IGNORED_OPTIONS = ("minari_autoseed",)
-
 
 class Arena:
-    def __init__(self, scenario: Scenario, settings: Settings, engine: str, count: int) -> None:
-        self.scenario = scenario
-        self._digest = scenario.digest
-        self._first_settings = self._checked(settings)
+    """An engine's games, with the identity of each episode and blue's memory of it."""
+
+    def __init__(
+        self,
+        count: int,
+        scenario: Scenario,
+        settings: Settings,
+        engine: str,
+        observation: ObservationKind,
+        actions: ActionKind,
+        mixture: MixtureSpec | None,
+    ) -> None:
+        self.count, self.game = count, Game(scenario)
+        self.memory = Memory(self.game, count, observation, actions)
+        self._mixture = Mixture({} if mixture is None else mixture)
+        self._ledger = Ledger(scenario, settings, self._mixture, count)
         self.engine = create_engine(engine, scenario, count)
-        # The episode that the last reset began, and the one before. The engine counts the episodes since.
-        self._origins: list[Origin | None] = [None] * count
-        self._earlier: list[Origin | None] = [None] * count
+        self.started = False
+        self.ended: NDArray[np.bool_] | None = None  # the games that are over, if any is
+        self._played = np.zeros(count, np.int64)
         self._ended_early: dict[int, TerminalReason] = {}
 
     def reset(self, games: Sequence[int], seeds: Sequence[int | None], options: Mapping[str, Any]) -> None:
-        """Begin an episode in each of ``games``. Everything is checked before anything changes."""
-        for option in options:
-            if option not in _OPTIONS + _IGNORED_OPTIONS:
-                raise InputError(f"unknown reset option {option!r}; {suggestion(option, _OPTIONS)}")
-        name, continued = options.get("episode_id"), options.get("continue_stream", False)
-        if name is not None and not (isinstance(name, str) and name and len(games) == 1):
-            raise InputError(f"episode_id must be text that names one episode, not {name!r} for {len(games)}")
-        if continued not in (False, True):
-            raise InputError(f"continue_stream must be True or False, not {continued!r}")
-        changes = {option: options[option] for option in _SETTING_OPTIONS if option in options}
-        earlier = [self._origin(game) for game in games]
-        in_use = {origin.settings if origin else self._first_settings for origin in earlier}
-        changed = {settings: self._checked(replace(settings, **changes)) for settings in in_use}
-        over = self.engine.status["over"]
-
-        origins = []
-        for game, seed, last in zip(games, seeds, earlier, strict=True):
-            if continued and (seed is not None or last is None):
-                raise InputError("continue_stream takes no seed, and needs an earlier reset whose stream it continues")
-            if seed is not None:
-                root, resets = check_count("seed", seed, 0), 0
-            elif last is not None:
-                root, resets = last.root, last.resets + 1
-            else:
-                root, resets = secrets.randbits(SEED_BITS), 0
-            control: Control = "initialize" if last is None else "restart" if over[game] else "reset"
-            settings = changed[last.settings if last else self._first_settings]
-            origins.append(
-                Origin(root, resets, last.sequence + 1 if last else 0, settings, control, bool(continued), name)
-            )
-
-        for game, origin, last in zip(games, origins, earlier, strict=True):
-            self._origins[game], self._earlier[game] = origin, last
-            self._ended_early.pop(game, None)
-        rows = list(games)
+        rows, status = list(games), self.engine.status
+        origins = self._ledger.reset(rows, seeds, options, status)
         self.engine.settings[rows] = [_settings_record(origin.settings) for origin in origins]
-        self.engine.status["restarts"][rows] = 0
-        self.engine.status["seed_counter"][rows] = [seed_counter(origin.root, origin.resets) for origin in origins]
-        if not continued:
-            self.engine.seed(games, [origin.seed for origin in origins])
-        self.engine.start(games)
+        status["restarts"][rows] = 0
+        status["seed_counter"][rows] = [seed_counter(origin.root, origin.resets) for origin in origins]
+        if not origins[0].continued:
+            self.engine.seed(rows, [origin.seed for origin in origins])
+        self.engine.start(rows)
+        chosen = np.zeros(self.count, bool)
+        chosen[rows] = True
+        self.memory.forget(chosen)
+        self._ended_early = {game: reason for game, reason in self._ended_early.items() if not chosen[game]}
+        self.started = True
+        self._note_ends(status["over"])
+
+    def step(self, actions: Indices) -> tuple[Bits, NDArray[np.float64], NDArray[np.bool_], bool]:
+        """Play valid actions, an array that the arena may keep. A game that is over restarts instead.
+
+        Gives the observations, the rewards, which games are over now, and whether any has crashed.
+        """
+        restarting = self.ended
+        if restarting is not None:
+            self._draw_settings(restarting)
+        self._played = self.memory.translate(actions)
+        rewards, ends, any_ended, crashed = self.engine.step(self._played)
+        observations = self.engine.observations()
+        self.memory.record(self._played, observations)
+        if restarting is not None:
+            self.memory.forget(restarting)
+        self.ended = ends.copy() if any_ended else None
+        return self.memory.observe(observations), rewards, ends, crashed
+
+    def restart(self) -> None:
+        """Restart the games that are over now, without waiting for the next step."""
+        if self.ended is not None:
+            self._draw_settings(self.ended)
+            self.engine.restart()
+            self.memory.forget(self.ended)
+            self.ended = None
 
     def terminate(self, game: int, reason: TerminalReason) -> None:
         self._ended_early[game] = reason
         self.engine.status["over"][game] = True
+        self._note_ends(self.engine.status["over"])
+
+    def fork(self, games: Sequence[int], seeds: Sequence[int] | None = None) -> Self:
+        """An independent arena with a copy of each of these games, on fresh streams if there are ``seeds``."""
+        fork, rows = copy.copy(self), list(games)
+        fork.count, fork._played = len(rows), self._played[rows]
+        fork.engine, fork.memory = self.engine.select(rows), self.memory.select(rows)
+        fork._ledger = self._ledger.select(rows)
+        fork._ended_early = {new: self._ended_early[old] for new, old in enumerate(rows) if old in self._ended_early}
+        status = fork.engine.status
+        fork._note_ends(status["over"])
+        if seeds is not None:
+            fresh = [check_count("seed", seed, 0) for seed in seeds]
+            for game, (restarts, seed) in enumerate(zip(status["restarts"].tolist(), fresh, strict=True)):
+                fork._ledger.reseed(game, restarts, seed)
+            status["restarts"], status["seed_counter"] = 0, [seed_counter(seed, 0) for seed in fresh]
+            fork.engine.seed(range(fork.count), fresh)
+        return fork
+
+    def observations(self) -> Bits:
+        return self.memory.observe(self.engine.observations())
 
     def episode(self, game: int) -> Episode:
-        origin, earlier = self._origins[game], self._earlier[game]
-        if origin is None:
-            raise EpisodeError("there is no episode yet; call reset first")
         status = self.engine.status[game]
-        if restarts := int(status["restarts"]):
-            origin, earlier = origin.restarted(restarts), origin.restarted(restarts - 1)
-        reason: TerminalReason = self._ended_early.get(game, "interrupted" if status["crash"] else "truncated")
-        return Episode(
-            episode_id=origin.episode_id(self._digest),
-            sequence_number=origin.sequence,
-            previous_episode_id=earlier.episode_id(self._digest) if earlier else None,
-            seed=None if origin.continued else origin.seed,
-            control=origin.control,
-            status="terminated" if status["over"] else "running",
-            terminal_reason=reason if status["over"] else None,
-            settings=origin.settings,
-        )
+        reason = self._ended_early.get(game, "interrupted" if status["crash"] else "truncated")
+        return self._ledger.episode(game, int(status["restarts"]), reason if status["over"] else None)
 
     def scores(self) -> NDArray[np.float64]:
         """A row for each game, with the fields of ``Score``."""
@@ -104,9 +120,21 @@ class Arena:
         return -np.stack([sum(parts), *parts], axis=1) / 10
 
     def truth(self, game: int) -> Truth:
-        if self._origins[game] is None:
-            raise EpisodeError("there is no episode yet; call reset first")
-        return Truth(dict(zip(self.scenario.host_names, self.engine.truth(game), strict=True)), self._red_action(game))
+        self.episode(game)  # raises if there is none
+        hosts = zip(self.game.scenario.host_names, self.engine.truth(game), strict=True)
+        return Truth(dict(hosts), self._red_action(game))
+
+    def frame(self, game: int) -> Frame:
+        step = int(self.engine.status[game]["steps_taken"])
+        return Frame(
+            scenario=self.game.scenario,
+            view=self.game.project(self.engine.observations()[game]),
+            truth=self.truth(game),
+            step=step,
+            settings=self.episode(game).settings,
+            blue_action=self.game.actions[self._played[game]] if step else None,
+            score=Score(*self.scores()[game].tolist()),
+        )
 
     def crashes(self) -> dict[int, str]:
         """What was going on in each game that has just crashed."""
@@ -123,19 +151,18 @@ class Arena:
         return f"CybORG crashes at step {status['steps_taken']}, {doing}"
 
     def _red_action(self, game: int) -> str:
-        status = self.engine.status[game]
+        status, scenario = self.engine.status[game], self.game.scenario
         verb = RedVerb(status["red_verb"])
-        objects = self.scenario.subnets if verb == RedVerb.SWEEP else self.scenario.hosts
+        objects = scenario.subnets if verb == RedVerb.SWEEP else scenario.hosts
         return "sleep" if verb == RedVerb.SLEEP else f"{verb.name.lower()} {objects[status['red_object']].name}"
 
-    def _origin(self, game: int) -> Origin | None:
-        origin = self._origins[game]
-        return origin and origin.restarted(int(self.engine.status["restarts"][game]))
+    def _note_ends(self, over: NDArray[np.bool_]) -> None:
+        self.ended = over.copy() if over.any() else None
 
-    def _checked(self, settings: Settings) -> Settings:
-        if settings.green and self.scenario.green is None:
-            raise InputError("green is on, but this scenario has no green agent")
-        return settings
+    def _draw_settings(self, restarting: NDArray[np.bool_]) -> None:
+        if self._mixture.values:
+            games = np.flatnonzero(restarting)
+            self._mixture.write(self.engine.settings, games, advance(self.engine.status["seed_counter"][games])[1])
 
 
 def _settings_record(settings: Settings) -> tuple[int, int, int, bool, bool]:

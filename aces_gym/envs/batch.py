@@ -1,25 +1,24 @@
 """The native Gymnasium vector env."""
 
 from collections.abc import Sequence
-from typing import Any, ClassVar
+from typing import Any, Self
 
 import gymnasium as gym
 import numpy as np
 from gymnasium.vector import AutoresetMode, VectorEnv
-from gymnasium.vector.utils import batch_space
 from numpy.typing import ArrayLike, NDArray
 
 from aces_gym.envs.arena import Arena
 from aces_gym.envs.episode import Episode, Truth
-from aces_gym.envs.game import BITS_PER_HOST, Game, PortableObservation
+from aces_gym.envs.render import render
+from aces_gym.envs.shell import METADATA, Seeds, Shell, spread
 from aces_gym.errors import EpisodeError, InputError, SimulationError
-from aces_gym.scenario import CAGE2, Scenario, Settings
-from aces_gym.scenario.settings import RedPolicy, Rules, check_count
+from aces_gym.scenario import CAGE2, Scenario
 
 Step = tuple[NDArray[np.int8], NDArray[np.float64], NDArray[np.bool_], NDArray[np.bool_], dict[str, Any]]
 
 
-class Cage2VectorEnv(VectorEnv):
+class Cage2VectorEnv(Shell, VectorEnv):
     """``num_envs`` games of ``Cage2Env``, with the same keywords, stepped in one compiled call.
 
     After ``reset(seed=s)``, sub-env ``i`` plays the episodes of a single env reset with ``seed=s + i``. ``seed`` may
@@ -29,34 +28,24 @@ class Cage2VectorEnv(VectorEnv):
     Infos are empty: ``episode(i)`` identifies a sub-env's episode on demand, and ``scores`` has every score so far.
     """
 
-    metadata: ClassVar[dict[str, Any]] = {"render_modes": [], "autoreset_mode": AutoresetMode.NEXT_STEP}  # type: ignore[misc]
+    metadata = METADATA | {"autoreset_mode": AutoresetMode.NEXT_STEP}
 
-    def __init__(
-        self,
-        num_envs: int = 1,
-        scenario: Scenario = CAGE2,
-        *,
-        red: RedPolicy = "b_line",
-        steps: int = 100,
-        green: bool = False,
-        rules: Rules = "release",
-        red_delay: int = 0,
-        engine: str = "auto",
-        render_mode: str | None = None,
-    ) -> None:
-        self.num_envs = check_count("num_envs", num_envs, 1)
-        self.render_mode = render_mode
-        self.game = Game(scenario)
-        self.single_action_space = gym.spaces.Discrete(len(self.game.actions))
-        self.single_observation_space = gym.spaces.MultiBinary(BITS_PER_HOST * len(self.game.hosts))
-        self.action_space = batch_space(self.single_action_space, self.num_envs)
-        self.observation_space = batch_space(self.single_observation_space, self.num_envs)
-        self._arena = Arena(scenario, Settings(red, steps, green, rules, red_delay), engine, self.num_envs)
-        self._started = False
+    def __init__(self, num_envs: int = 1, scenario: Scenario = CAGE2, **keywords: Any) -> None:
+        super().__init__(num_envs, scenario, **keywords)
 
-    @property
-    def engine_name(self) -> str:
-        return self._arena.engine.name
+    @classmethod
+    def around(cls, arena: Arena, render_mode: str | None) -> Self:
+        batch = cls.__new__(cls)
+        batch.render_mode = render_mode
+        batch._adopt(arena)
+        return batch
+
+    def _adopt(self, arena: Arena) -> None:
+        self._arena, self.num_envs = arena, arena.count
+        self.single_action_space = gym.spaces.Discrete(len(self.action_names))
+        self.single_observation_space = gym.spaces.MultiBinary(arena.memory.observation_size)
+        self.action_space = gym.vector.utils.batch_space(self.single_action_space, self.num_envs)
+        self.observation_space = gym.vector.utils.batch_space(self.single_observation_space, self.num_envs)
 
     @property
     def scores(self) -> NDArray[np.float64]:
@@ -66,34 +55,31 @@ class Cage2VectorEnv(VectorEnv):
     def episode(self, index: int) -> Episode:
         return self._arena.episode(index)
 
-    def project(self, observation: ArrayLike) -> PortableObservation:
-        """Name what one sub-env's observation shows."""
-        return self.game.project(observation)
-
     def truth(self, index: int) -> Truth:
         return self._arena.truth(index)
 
+    def action_masks(self) -> NDArray[np.bool_]:
+        return self._arena.memory.masks()
+
     def reset(
-        self, *, seed: int | Sequence[int | None] | None = None, options: dict[str, Any] | None = None
+        self, *, seed: Seeds = None, options: dict[str, Any] | None = None
     ) -> tuple[NDArray[np.int8], dict[str, Any]]:
         options = dict(options or {})
         mask = np.asarray(options.pop("reset_mask", np.ones(self.num_envs, bool)))
         if mask.shape != (self.num_envs,) or mask.dtype != bool:
             raise InputError(f"reset_mask must be {self.num_envs} booleans, not {mask.dtype} of shape {mask.shape}")
-        if not self._started and not mask.all():
+        if not self._arena.started and not mask.all():
             raise EpisodeError("the first reset must include every sub-env")
-        seeds, games = self._seeds(seed), np.flatnonzero(mask).tolist()
+        seeds, games = spread(seed, self.num_envs), np.flatnonzero(mask).tolist()
         if games:
-            self._arena.reset(games, [seeds[game] for game in games], options)
-        self._started = True
-        return self._arena.engine.observations(), {}
+            self._arena.reset(games, [seeds[game] if seeds else None for game in games], options)
+        return self._arena.observations(), {}
 
     def step(self, actions: ArrayLike) -> Step:
-        if not self._started:
+        if not self._arena.started:
             raise EpisodeError("no episode is running; call reset first")
-        engine = self._arena.engine
-        rewards, truncated, crashed = engine.step(self._checked(actions))
-        result: Step = engine.observations(), rewards, np.zeros(self.num_envs, bool), truncated, {}
+        observations, rewards, truncated, crashed = self._arena.step(self._checked(actions))
+        result: Step = observations, rewards, np.zeros(self.num_envs, bool), truncated, {}
         if crashed:
             crashes = self._arena.crashes()
             first, more = min(crashes), len(crashes) - 1
@@ -101,18 +87,33 @@ class Cage2VectorEnv(VectorEnv):
             raise SimulationError(f"in sub-env {first}{others}, {crashes[first]}", crashes, result)
         return result
 
-    def _seeds(self, seed: Any) -> Sequence[int | None]:
-        if seed is None:
-            return [None] * self.num_envs
-        if not isinstance(seed, Sequence | np.ndarray):
-            first = check_count("seed", seed, 0)
-            return range(first, first + self.num_envs)
-        if len(seed) != self.num_envs:
-            raise InputError(f"{self.num_envs} sub-envs need as many seeds, not {len(seed)}")
-        return list(seed)
+    def restart_ended(self) -> NDArray[np.int8]:
+        """Begin the next episode now in each sub-env whose episode has ended. Gives all observations."""
+        self._arena.restart()
+        return self._arena.observations()
+
+    def render(self) -> tuple[Any, ...] | None:
+        if self.render_mode is None:
+            return None
+        return tuple(render(self._arena.frame(game), self.render_mode) for game in range(self.num_envs))
+
+    def fork(self, seed: Seeds = None, indices: Sequence[int] | NDArray[np.integer[Any]] | None = None) -> Self:
+        """An independent batch with a copy of each sub-env, or of those at ``indices``, which may repeat.
+
+        The copies go on exactly as their originals would or, given a ``seed``, each on a fresh stream.
+        """
+        games = np.arange(self.num_envs) if indices is None else np.asarray(indices)
+        if (
+            games.ndim != 1
+            or not games.size
+            or games.dtype.kind not in "iu"
+            or not 0 <= games.min() <= games.max() < self.num_envs
+        ):
+            raise InputError(f"indices must be one or more whole numbers from 0 to {self.num_envs - 1}")
+        return self._fork(games.tolist(), seed)
 
     def _checked(self, actions: ArrayLike) -> NDArray[np.int64]:
-        given, count = np.asarray(actions), len(self.game.actions)
+        given, count = np.asarray(actions), len(self.action_names)
         if given.shape != (self.num_envs,) or given.dtype.kind not in "iu":
             raise InputError(f"actions must be {self.num_envs} whole numbers, not {given.dtype} of shape {given.shape}")
         indices = given.astype(np.int64)

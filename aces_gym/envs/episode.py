@@ -1,12 +1,9 @@
 """An episode's identity, score and true state, as plain frozen records."""
 
-import hashlib
-import json
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
 from aces_gym.engines.protocol import HostTruth
-from aces_gym.engines.seeds import episode_seed
 from aces_gym.scenario import Settings
 
 Control = Literal["initialize", "reset", "restart"]
@@ -50,31 +47,3 @@ class Truth(NamedTuple):
 
     hosts: dict[str, HostTruth]
     red_action: str
-
-
-class Origin(NamedTuple):
-    """How an episode began. Its id follows from this, and is computed only when someone asks."""
-
-    root: int  # the last explicit seed
-    resets: int  # since that seed
-    sequence: int
-    settings: Settings
-    control: Control
-    continued: bool = False
-    name: str | None = None
-
-    @property
-    def seed(self) -> int:
-        return episode_seed(self.root, self.resets)
-
-    def restarted(self, times: int) -> "Origin":
-        """The origin of the episode that a batch reaches by itself, ``times`` episodes later."""
-        if times == 0:
-            return self
-        return Origin(self.root, self.resets + times, self.sequence + times, self.settings, "restart")
-
-    def episode_id(self, scenario_digest: str) -> str:
-        if self.name is not None:
-            return self.name
-        facts = [scenario_digest, hex(self.seed), self.continued, self.settings.changed(), self.sequence]
-        return "episode-" + hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()[:32]

@@ -1,21 +1,23 @@
 """The Gymnasium env."""
 
 import operator
-from typing import Any, ClassVar, get_args
+from typing import Any, get_args
 
 import gymnasium as gym
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 from aces_gym.envs.arena import Arena
+from aces_gym.envs.batch import Cage2VectorEnv
 from aces_gym.envs.episode import Episode, Score, TerminalReason, Truth
-from aces_gym.envs.game import BITS_PER_HOST, Game, PortableObservation
+from aces_gym.envs.render import render
+from aces_gym.envs.shell import METADATA, Seeds, Shell, spread
 from aces_gym.errors import EpisodeError, InputError, SimulationError
-from aces_gym.scenario import CAGE2, Scenario, Settings
-from aces_gym.scenario.settings import RedPolicy, Rules, check_choice
+from aces_gym.scenario import CAGE2, Scenario
+from aces_gym.scenario.settings import check_choice, check_count
 
 
-class Cage2Env(gym.Env[NDArray[np.int8], Any]):
+class Cage2Env(Shell, gym.Env[NDArray[np.int8], Any]):
     """Defend a small company network against a scripted attacker: CAGE Challenge 2, as CybORG plays it.
 
     ## Actions
@@ -47,33 +49,21 @@ class Cage2Env(gym.Env[NDArray[np.int8], Any]):
     - ``green``: whether ordinary users add harmless scans.
     - ``rules``: ``"release"`` (CybORG 2.1) or ``"leaderboard"`` (as it was when the challenge was scored).
     - ``engine``: ``"fast"``, ``"cyborg"``, or ``"auto"`` for the fast one where it is exact. See ``engine_name``.
+    - ``observation``: ``"challenge"``, or ``"memory"`` to add scans seen, decoys placed and the last action.
+    - ``actions``: ``"challenge"``, or ``"compact"`` for 53 actions with "next decoy". See ``Memory`` for both.
+    - ``mixture``: settings to draw for each episode, such as ``{"red": ["b_line", "meander"], "red_delay": range(4)}``.
+    - ``render_mode``: ``"ansi"`` or ``"rgb_array"``, which show what blue sees beside what is true.
     """
 
-    metadata: ClassVar[dict[str, Any]] = {"render_modes": []}  # type: ignore[misc]
+    metadata = METADATA
 
-    def __init__(
-        self,
-        scenario: Scenario = CAGE2,
-        *,
-        red: RedPolicy = "b_line",
-        steps: int = 100,
-        green: bool = False,
-        rules: Rules = "release",
-        red_delay: int = 0,
-        engine: str = "auto",
-        render_mode: str | None = None,
-    ) -> None:
-        self.render_mode = render_mode
-        self.game = Game(scenario)
-        self.action_space = gym.spaces.Discrete(len(self.game.actions))
-        self.observation_space = gym.spaces.MultiBinary(BITS_PER_HOST * len(self.game.hosts))
-        self._arena = Arena(scenario, Settings(red, steps, green, rules, red_delay), engine, count=1)
-        self._action = np.zeros(1, np.int64)
-        self._running = False
+    def __init__(self, scenario: Scenario = CAGE2, **keywords: Any) -> None:
+        super().__init__(1, scenario, **keywords)
 
-    @property
-    def engine_name(self) -> str:
-        return self._arena.engine.name
+    def _adopt(self, arena: Arena) -> None:
+        self._arena = arena
+        self.action_space = gym.spaces.Discrete(len(self.action_names))
+        self.observation_space = gym.spaces.MultiBinary(arena.memory.observation_size)
 
     @property
     def episode(self) -> Episode:
@@ -83,43 +73,51 @@ class Cage2Env(gym.Env[NDArray[np.int8], Any]):
     def score(self) -> Score:
         return Score(*self._arena.scores()[0].tolist())
 
-    def project(self, observation: ArrayLike) -> PortableObservation:
-        return self.game.project(observation)
-
     def truth(self) -> Truth:
         """The hidden state of each host, and red's last action."""
         return self._arena.truth(0)
+
+    def action_masks(self) -> NDArray[np.bool_]:
+        """False for each action that blue can tell would fail. ``MaskablePPO`` calls this."""
+        return self._arena.memory.masks()[0]
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[NDArray[np.int8], dict[str, Any]]:
         self._arena.reset([0], [seed], options or {})
         super().reset(seed=None if seed is None else int(seed))
-        self._running = True
-        return self._arena.engine.observations()[0], {"aces": self.episode.as_info()}
+        return self._arena.observations()[0], {"aces": self.episode.as_info()}
 
     def step(self, action: Any) -> tuple[NDArray[np.int8], float, bool, bool, dict[str, Any]]:
-        self._check_running()
-        self._action[0] = checked_action(action, len(self.game.actions))
-        engine = self._arena.engine
-        rewards, ends, crashed = engine.step(self._action)
-        truncated = ends.item()
-        self._running = not truncated
+        arena = self._running_arena()
+        index = checked_action(action, len(arena.memory.action_names))
+        observations, rewards, ends, crashed = arena.step(np.array([index], np.int64))
         if crashed:
-            crashes = self._arena.crashes()
+            crashes = arena.crashes()
             raise SimulationError(crashes[0], crashes)
-        return engine.observations()[0], rewards.item(), False, truncated, {}
+        return observations[0], rewards.item(), False, ends.item(), {}
 
     def terminate(self, reason: TerminalReason = "interrupted") -> None:
         """End the running episode early."""
         check_choice("reason", reason, get_args(TerminalReason))
-        self._check_running()
-        self._arena.terminate(0, reason)
-        self._running = False
+        self._running_arena().terminate(0, reason)
 
-    def _check_running(self) -> None:
-        if not self._running:
+    def render(self) -> Any:
+        return render(self._arena.frame(0), self.render_mode) if self.render_mode else None
+
+    def fork(self, seed: int | None = None) -> "Cage2Env":
+        """An independent copy. It goes on exactly as this env would or, given a ``seed``, on a fresh stream."""
+        return self._fork([0], seed)
+
+    def fork_batch(self, num_envs: int, seed: Seeds = None) -> Cage2VectorEnv:
+        """A batch of copies of the running episode. With a ``seed``, each has its own fresh stream."""
+        games = [0] * check_count("num_envs", num_envs, 1)
+        return Cage2VectorEnv.around(self._running_arena().fork(games, spread(seed, num_envs)), self.render_mode)
+
+    def _running_arena(self) -> Arena:
+        if not self._arena.started or self._arena.ended is not None:
             raise EpisodeError("no episode is running; call reset first")
+        return self._arena
 
 
 def checked_action(action: Any, count: int) -> int:

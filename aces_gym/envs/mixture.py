@@ -1,0 +1,64 @@
+"""Settings that are drawn anew for each episode, for training."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from aces_gym.engines.seeds import GAMMA, SEED_BITS, mix
+from aces_gym.errors import InputError
+from aces_gym.scenario import Settings
+from aces_gym.scenario.settings import RED_POLICIES, check_choice
+
+MIXABLE = ("red", "red_delay", "green")
+MixtureSpec = Mapping[str, Iterable[Any] | Mapping[Any, float]]
+_SALT = 0x6D69787475726521
+_MASK = (1 << 64) - 1
+
+
+class Mixture:
+    """For each mixed setting, a list of equally likely values or a mapping from values to weights.
+
+    The draws are a hash of the episode's seed. They take nothing from the game's stream, so the episode is the very
+    one that a plain env gives for that seed and those settings.
+    """
+
+    def __init__(self, spec: MixtureSpec) -> None:
+        if not isinstance(spec, Mapping):
+            raise InputError(f"a mixture maps settings to values, like {{'red': ['b_line', 'meander']}}, not {spec!r}")
+        self.values: dict[str, list[Any]] = {}
+        self._bounds: dict[str, NDArray[np.float64]] = {}
+        for name, levels in spec.items():
+            check_choice("a mixed setting", name, MIXABLE)
+            if isinstance(levels, str) or not isinstance(levels, Iterable):
+                raise InputError(f"the mixture's {name} must be a list of values, or values with weights")
+            pairs = list(levels.items()) if isinstance(levels, Mapping) else [(level, 1.0) for level in levels]
+            weights = [weight for _, weight in pairs]
+            if not all(isinstance(weight, Real) and 0 <= float(weight) < np.inf for weight in weights) or not any(
+                weights
+            ):
+                raise InputError(f"the mixture's {name} needs a value, and weights that are not negative or all zero")
+            self.values[name] = [getattr(replace(Settings(), **{name: value}), name) for value, _ in pairs]
+            totals = np.cumsum(weights, dtype=float)
+            self._bounds[name] = totals / totals[-1]
+
+    def apply(self, settings: Settings, seed: int) -> Settings:
+        if not self.values:
+            return settings
+        drawn = {name: self.values[name][choice] for name, choice in self._choices(seed & _MASK)}
+        return replace(settings, **drawn)
+
+    def write(self, records: NDArray[np.void], games: NDArray[np.intp], seeds: NDArray[np.uint64]) -> None:
+        """``apply`` for many games at once, on an engine's settings."""
+        for name, choices in self._choices(seeds):
+            codes = [RED_POLICIES.index(value) if name == "red" else value for value in self.values[name]]
+            records[name][games] = np.take(codes, choices)
+
+    def _choices(self, seeds: Any) -> Iterator[tuple[str, Any]]:
+        for name, bounds in self._bounds.items():
+            offset = ((MIXABLE.index(name) + 1) * GAMMA) & _MASK
+            fractions = (mix(((seeds ^ _SALT) + offset) & _MASK) >> (64 - SEED_BITS)) / (1 << SEED_BITS)
+            yield name, np.searchsorted(bounds, fractions, side="right")

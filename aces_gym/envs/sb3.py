@@ -1,0 +1,94 @@
+"""The native batch as a Stable-Baselines3 ``VecEnv``."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+from numpy.typing import NDArray
+from stable_baselines3.common.vec_env.base_vec_env import VecEnv, VecEnvIndices, VecEnvStepReturn
+
+from aces_gym.envs.batch import Cage2VectorEnv
+from aces_gym.envs.episode import Score
+from aces_gym.errors import InputError, SimulationError
+
+_SHARED = ("render_mode", "spec", "game", "engine_name", "action_names", "project")
+
+
+class Cage2SB3Env(VecEnv):
+    """Plays what SB3's ``DummyVecEnv`` plays over single envs, without Python for each of them.
+
+    ``get_attr`` and ``env_method`` answer for each sub-env as a single env would, for the names in ``_SHARED`` and
+    for ``episode``, ``score``, ``truth`` and ``action_masks``. ``batch`` is the Gymnasium vector env inside.
+    """
+
+    def __init__(self, batch: Cage2VectorEnv, seed: int | None = None) -> None:
+        self.batch = batch
+        super().__init__(batch.num_envs, batch.single_observation_space, batch.single_action_space)
+        if seed is not None:
+            self.seed(seed)
+
+    def reset(self) -> NDArray[np.int8]:
+        """Sub-envs with equal options are reset together."""
+        pending = np.ones(self.num_envs, bool)
+        while pending.any():
+            options = self._options[int(pending.argmax())]
+            group = pending & [other == options for other in self._options]
+            observations, _ = self.batch.reset(seed=self._seeds, options={**options, "reset_mask": group})
+            pending &= ~group
+        self._reset_seeds()
+        self._reset_options()
+        return observations
+
+    def step_async(self, actions: NDArray[Any]) -> None:
+        self._actions = actions
+
+    def step_wait(self) -> VecEnvStepReturn:
+        try:
+            observations, rewards, _, ends, _ = self.batch.step(self._actions)
+        except SimulationError:
+            self.batch.restart_ended()
+            raise
+        infos: list[dict[str, Any]] = [{"TimeLimit.truncated": ended} for ended in ends.tolist()]
+        if ends.any():
+            for game in np.flatnonzero(ends).tolist():
+                infos[game]["terminal_observation"] = observations[game]
+            observations = self.batch.restart_ended()
+        return observations, rewards.astype(np.float32), ends, infos
+
+    def action_masks(self) -> NDArray[np.bool_]:
+        return self.batch.action_masks()
+
+    def get_attr(self, attr_name: str, indices: VecEnvIndices = None) -> list[Any]:
+        games = list(self._get_indices(indices))
+        if attr_name in _SHARED:
+            return [getattr(self.batch, attr_name)] * len(games)
+        if attr_name == "episode":
+            return [self.batch.episode(game) for game in games]
+        if attr_name == "score":
+            return [Score(*row) for row in self.batch.scores[games].tolist()]
+        if attr_name == "truth":
+            return [lambda game=game: self.batch.truth(game) for game in games]
+        if attr_name == "action_masks":
+            return [lambda game=game: self.action_masks()[game] for game in games]
+        raise AttributeError(f"a sub-env of the native batch has no attribute {attr_name!r}")
+
+    def set_attr(self, attr_name: str, value: Any, indices: VecEnvIndices = None) -> None:
+        raise InputError(f"the native batch has no sub-envs on which to set {attr_name}; use set_options instead")
+
+    def env_method(self, method_name: str, *args: Any, indices: VecEnvIndices = None, **keywords: Any) -> list[Any]:
+        if method_name == "action_masks":  # called before every step, so all at once
+            return list(self.action_masks()[list(self._get_indices(indices))])
+        return [method(*args, **keywords) for method in self.get_attr(method_name, indices)]
+
+    def env_is_wrapped(
+        self, wrapper_class: type[gym.Wrapper[Any, Any, Any, Any]], indices: VecEnvIndices = None
+    ) -> list[bool]:
+        return [False for _ in self._get_indices(indices)]
+
+    def get_images(self) -> Sequence[NDArray[Any] | None]:
+        frames = self.batch.render() if self.render_mode == "rgb_array" else None
+        return frames or [None] * self.num_envs
+
+    def close(self) -> None:
+        self.batch.close()
