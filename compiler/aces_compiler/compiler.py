@@ -5,6 +5,7 @@ from __future__ import annotations
 import operator
 from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import islice
 from typing import TYPE_CHECKING
 
 from aces_compiler.diagnostics import Diagnostic, Refusal, refusal
@@ -59,7 +60,10 @@ def compile_part(
 
     try:
         draft = Draft(request)
-        chosen = _trials_of_shard(draft, trials) if isinstance(trials, Shard) else sorted(map(operator.index, trials))
+        if isinstance(trials, Shard):
+            chosen = _trials_of_shard(draft, trials)
+        else:
+            chosen = sorted(map(operator.index, islice(trials, len(draft.grid) + 1)))
         if not _is_ascending_within(chosen, len(draft.grid)):
             message = f"a part's trials must be distinct numbers from 0 to {len(draft.grid) - 1}"
             raise refusal("coordinate-partitions-invalid", "/run_plan", message)

@@ -77,13 +77,14 @@ class Draft:
             return _faults_of(self._judge.admit, self._design.selection(row))
 
         self._refuse(ascending_trials, lambda cell: scenario_faults(cell[1]) or self._entry_faults.get(cell, ()))
+        if self._plan is not None:
+            self._check_conditions_differ()
 
     def plan(self) -> Plan:
         """Return the plan, once `admit` has passed every trial, here or in another process."""
         if self._plan is None:
             self._refuse(range(len(self.grid)), lambda cell: self._entry_faults.get(cell, ()))
         assert self._plan is not None
-        self._check_conditions_differ()
         return self._plan
 
     def seal(self, trials: Iterable[int]) -> str:

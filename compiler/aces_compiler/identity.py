@@ -7,7 +7,8 @@ from aces_compiler.canonical import Slot, TextSlot, template
 from aces_compiler.coordinates import Coordinate, Grid
 
 
-def _id_template(kind: str, projection: dict[str, Any]) -> bytes:
+def id_template(kind: str, projection: dict[str, Any]) -> bytes:
+    """The template of the bytes whose SHA-256, after `kind` and a hyphen, is an id."""
     return template({"domain": "raes-trial-compiler-identity-v1", "kind": kind, "projection": projection})
 
 
@@ -21,7 +22,7 @@ def plan_id(*, profiles: Any, input_refs: Any, execution_authority: Any, apparat
         "coordinates": [Slot("coordinates")],
     }
     # Canonical JSON never holds a raw zero byte, so it marks where the coordinates are streamed in.
-    before, after = (_id_template("trial-plan", projection) % {b"coordinates": b"\0"}).split(b"\0")
+    before, after = (id_template("trial-plan", projection) % {b"coordinates": b"\0"}).split(b"\0")
     hasher = sha256(before)
     separator = b""
     for coordinate in grid:
@@ -43,9 +44,9 @@ class IdMaker:
     def __init__(self, plan_id: str, cleanup_template: Any) -> None:
         trial = {"plan_id": plan_id, "coordinate": Slot("coordinate")}
         cleanup = {"plan_entry_id": TextSlot("entry"), "run_id": TextSlot("run"), "template": cleanup_template}
-        self._entry = _id_template("trial-entry", trial)
-        self._run = _id_template("archival-run", trial)
-        self._cleanup = _id_template("trial-cleanup", cleanup)
+        self._entry = id_template("trial-entry", trial)
+        self._run = id_template("archival-run", trial)
+        self._cleanup = id_template("trial-cleanup", cleanup)
 
     def __call__(self, coordinate: Coordinate) -> TrialIds:
         trial = {b"coordinate": coordinate.hashed_form()}

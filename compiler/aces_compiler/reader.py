@@ -24,6 +24,8 @@ if TYPE_CHECKING:
     from raes_processor.trial_compiler import TrialCompilationRequest
 
 _REPLICATE_ID = re.compile(r"replicate-(?!000000)([0-9]{6})")
+_ENTRY_KEYS = {"apparatus", "bindings", "coordinate", "entry_digest", "execution_controls", "instantiation_provenance"}
+_ENTRY_KEYS |= {"plan_entry_id", "run_id", "selections", "stochastic_draws"}
 _OUTCOME_FIELDS = {
     "literal": "value",
     "reference": "reference_id",
@@ -186,6 +188,9 @@ class _Reading:
         if digest != digest_of(data.replace(b'"entry_digest":"%b",' % digest.encode(), b"", 1)):
             raise PlanError(f"trial {coordinate} does not match its entry_digest")
 
+        if entry.keys() - {"participant_configurations"} != _ENTRY_KEYS or len(entry["instantiation_provenance"]) != 4:
+            raise PlanError(f"trial {coordinate} does not have the fields of an entry")
+
         provenance, controls = entry["instantiation_provenance"], dict(entry["execution_controls"])
         cleanup_id = controls.pop("cleanup_plan_ref")
         shared = {
@@ -257,7 +262,8 @@ class _Reading:
 def _coordinate_of(entry: dict[str, Any]) -> Coordinate:
     written = entry["coordinate"]
     condition, replicate = written["condition_id"], _REPLICATE_ID.fullmatch(written["replicate_id"])
-    if not replicate or written["block_id"] is not None or not (condition is None or is_portable_id(condition)):
+    has_no_more = len(written) == 3 and written["block_id"] is None
+    if not (replicate and has_no_more and (condition is None or is_portable_id(condition))):
         raise PlanError("an entry's coordinate is not a condition id and a replicate")
     return Coordinate(condition, int(replicate[1]))
 

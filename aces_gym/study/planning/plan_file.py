@@ -3,6 +3,9 @@
 The parts of `plan.json` wait in the folder `plan.json.parts` until the plan is written.
 """
 
+import multiprocessing
+import os
+import threading
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor, as_completed
 from contextlib import suppress
@@ -30,6 +33,7 @@ from aces_gym.study.planning.atomic import atomic_writer
 
 # Each piece is saved as it ends, so more pieces lose less to an interruption. Each also repeats the request's checks.
 _PIECES_PER_WORKER = 3
+_ADVICE = "Delete it, or its whole folder, and compile again"
 
 
 def write_plan_file(request: TrialCompilationRequest, out: Path, *, workers: int = 1) -> Plan:
@@ -45,21 +49,20 @@ def compile_shard(request: TrialCompilationRequest, out: Path, shard: Shard, *, 
     if workers < 1:
         raise InputError(f"workers must be at least 1, not {workers}")
     done = _read_parts(out)
-    compiled = 0
+    saved: dict[Path, int] = {}
     faults: list[Diagnostic] = []
     for result in _compile_pieces(request, shard, list(done.values()), workers):
         faults += result.diagnostics
         if result.part is not None and result.part.trials:
-            name = f"shard-{shard.number}-of-{shard.count}-{result.part.digest[-16:]}.part"
-            with atomic_writer(parts_folder(out) / name) as file:
+            path = parts_folder(out) / f"shard-{shard.number}-of-{shard.count}-{result.part.digest[-16:]}.part"
+            with atomic_writer(path) as file:
                 file.write(result.part.to_bytes())
-            compiled += len(result.part.trials)
+            saved[path] = len(result.part.trials)
     if faults:
-        if workers > 1:
-            # The user will now edit the request, and would then be told that these parts are foreign.
-            _remove_parts(out, _read_parts(out).keys() - done.keys())
+        # The user will now edit the request, and would then be told that these parts are foreign.
+        _remove_parts(out, saved)
         raise _refused(combine_diagnostics(faults, request.limits.max_diagnostics), list(done))
-    return compiled
+    return sum(saved.values())
 
 
 def merge_to_file(request: TrialCompilationRequest, out: Path) -> Plan:
@@ -93,12 +96,23 @@ def _compile_pieces(
         return
     count = workers * _PIECES_PER_WORKER
     pieces = [Shard((shard.number - 1) * count + piece + 1, shard.count * count) for piece in range(count)]
-    pool = ProcessPoolExecutor(workers)
+    pool = ProcessPoolExecutor(workers, initializer=_end_with_parent)
     try:
         for finished in as_completed([pool.submit(compile_part, request, piece, done=done) for piece in pieces]):
             yield finished.result()
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def _end_with_parent() -> None:
+    """A pool's workers would wait for ever if the command were killed."""
+
+    def watch() -> None:
+        if parent := multiprocessing.parent_process():
+            parent.join()
+            os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()
 
 
 def _read_parts(out: Path) -> dict[Path, Part]:
@@ -110,7 +124,7 @@ def _read_parts(out: Path) -> dict[Path, Part]:
         except OSError as error:
             raise InputError(f"cannot read {path}: {error.strerror}") from error
         except ValueError as error:
-            raise InputError(f"{path} is {error}. Delete it and compile again") from None
+            raise InputError(f"{path} is {error}. {_ADVICE}") from None
     return parts
 
 
@@ -136,9 +150,7 @@ def _plan_of(result: PlanResult, part_files: Sequence[Path] = ()) -> Plan:
 def _refused(diagnostics: Sequence[Diagnostic], part_files: Sequence[Path]) -> InputError:
     files = {f"/parts/{place}": str(path) for place, path in enumerate(part_files)}
     lines = [
-        f"{replace(found, address=files[found.address])}. Delete it and compile again"
-        if found.address in files
-        else str(found)
+        f"{replace(found, address=files[found.address])}. {_ADVICE}" if found.address in files else str(found)
         for found in diagnostics
     ]
     return InputError("\n".join(lines))
