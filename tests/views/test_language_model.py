@@ -3,6 +3,7 @@
 import base64
 import json
 import runpy
+import shutil
 import subprocess
 import sys
 import threading
@@ -11,7 +12,9 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import numpy as np
+import pyarrow.parquet as pq
 import pytest
+import yaml
 
 from aces_gym import InputError
 from aces_gym.envs import Game
@@ -139,3 +142,35 @@ def test_as_a_script(endpoint):
         "restore user1" in first and "unparsable" in second and "score -1.0, replies 3, unparsable_replies 2" in total
     )
     assert KEY not in done.stdout + done.stderr
+
+
+def test_a_study_shows_unparsable_replies_and_failures_and_never_the_key(endpoint, tmp_path):
+    endpoint.scripts |= {
+        "rambling": [says(f"{ECHO}\nAction: restore user1"), says(ECHO)],
+        "refused": [(401, json.dumps({"error": {"message": ECHO}}))],
+    }
+    agents = [
+        {
+            "agent": "language_model.py:LanguageModelAgent",
+            "label": name,
+            "args": {"base_url": endpoint.url, "model": name},
+        }
+        for name in endpoint.scripts
+    ]
+    shutil.copy(EXAMPLE, tmp_path)
+    experiment = {"name": "llm", "seed": 1, "episodes": 1, "agent": agents, "red": "sleep", "steps": 2}
+    (tmp_path / "llm.yaml").write_text(yaml.safe_dump(experiment))
+    command = [sys.executable, "-m", "aces_gym", "run", "llm.yaml", "--out", "out", "--engine", "cyborg"]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert done.returncode == 1, done.stderr
+    assert all(KEY in request["headers"] for request in endpoint.requests)
+
+    rows = {row["agent"]: row for row in pq.read_table(tmp_path / "out" / "episodes").to_pylist()}
+    assert [rows[name]["score"] for name in endpoint.scripts] == [-1.0, None]
+    assert dict(rows["rambling"]["counters"])["forfeited_steps"] == 1
+    report = (tmp_path / "out" / "report.html").read_text()
+    assert "unparsable_replies" in report and "401; check LLM_API_KEY" in report
+
+    files = [path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()]
+    everything = b"".join([*files, repr(rows).encode(), done.stdout.encode(), done.stderr.encode()])  # rows: unpacked
+    assert KEY.encode() not in everything and base64.b64encode(KEY.encode()) not in everything

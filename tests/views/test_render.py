@@ -3,6 +3,7 @@ import re
 import subprocess
 import sys
 
+import gymnasium as gym
 import numpy as np
 import pytest
 from PIL import Image
@@ -24,6 +25,7 @@ SCENARIOS = {
         {LONG + "0": [LONG + "1", LONG + "2", "both"], "empty": [], "both": ["both", "attic"]}, unwatched=["attic"]
     ),
 }
+UNEVEN = network({f"net{n}": [f"pc{n}_{i}" for i in range(size)] for n, size in enumerate([1, 2, 9, 1, 1, 3])})
 CLEAN = HostTruth("none", False, False, 0)
 
 
@@ -74,7 +76,7 @@ def test_all_frames_of_a_scenario_have_one_size(scenario):
     assert len({(text.count("\n"), len(line)) for text in map(plain, frames) for line in text.splitlines()}) == 1
 
 
-@pytest.mark.parametrize("scenario", [CAGE2, SCENARIOS["odd"], SCENARIOS["many subnets"]], ids=["cage2", "odd", "many"])
+@pytest.mark.parametrize("scenario", [CAGE2, SCENARIOS["odd"], UNEVEN], ids=["cage2", "odd", "uneven"])
 def test_each_host_has_a_place_of_its_own_in_the_picture(scenario):
     frame = quiet(scenario)
     base = render(frame, "rgb_array")[..., 2]
@@ -118,6 +120,18 @@ def test_an_unwatched_host_and_one_in_two_subnets():
     assert rows(text, "attic") == [[["not", "watched"], ["clean"], []]]
     host, subnet = [["clean"], ["clean"], []], [[], [], ["<red"]]
     assert rows(text, "both") == [host, subnet, host]
+
+
+def test_the_env_renders_its_current_step():
+    envs = [gym.make("aces_gym/Cage2-v0", engine="cyborg", steps=4, render_mode=mode) for mode in RENDER_MODES]
+    for env in envs:
+        env.reset(seed=3)
+        for name in ("sleep", "sleep", "sleep", "decoy_haraka enterprise0"):
+            observation, *_ = env.step(env.unwrapped.game.action_index(name))
+        core = env.unwrapped
+        frame = Frame(CAGE2, core.project(observation), core.truth(), 4, Settings(steps=4), name, core.score)
+        assert np.array_equal(env.render(), render(frame, env.render_mode))
+    assert rows(plain(frame), "user4") == [[["user"], ["privileged"], ["<red"]]]
 
 
 def test_a_picture_belongs_to_its_caller():

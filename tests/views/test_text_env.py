@@ -82,7 +82,9 @@ def test_the_briefing_follows_the_scenario():
     assert not re.search("user0|decoy_|analyse", text)
 
 
-@pytest.mark.parametrize("build", [lambda: gym.make("CartPole-v1"), lambda: TextEnv(make())])
+@pytest.mark.parametrize(
+    "build", [lambda: gym.make("CartPole-v1"), lambda: make(observation="memory"), lambda: make(actions="compact")]
+)
 def test_another_kind_of_env_is_refused(build):
     with pytest.raises(InputError, match="TextEnv"):
         TextEnv(build())

@@ -5,21 +5,12 @@ from typing import Any
 from aces_gym.envs.game import Game
 from aces_gym.scenario import Host, Scenario
 from aces_gym.scenario.actions import HOSTLESS_VERBS
-from aces_gym.scenario.model import PRIVILEGED_USERS
+from aces_gym.scenario.decoys import DECOYS
+from aces_gym.scenario.model import PRIVILEGED_USERS, Verb
 
 TOOL_NAME = "act"
 
 _LOSS = {"none": "0", "low": "0.1", "medium": "1", "high": "10"}
-_DECOY_NEEDS = {  # the port that must be free, and the system
-    "decoy_apache": (80, None),
-    "decoy_femitter": (21, "windows"),
-    "decoy_haraka": (25, "linux"),
-    "decoy_smss": (139, "windows"),
-    "decoy_sshd": (22, None),
-    "decoy_svchost": (3389, "windows"),
-    "decoy_tomcat": (443, None),
-    "decoy_vsftpd": (21, "linux"),
-}
 _EFFECTS = {
     "sleep": "do nothing",
     "monitor": "the same as sleep, since the network is monitored after every step anyway",
@@ -27,7 +18,6 @@ _EFFECTS = {
     "remove": "stop the intruding processes seen on the host; this fails against privileged access",
     "restore": "reset the host, which evicts the attacker, restarts its service and deletes its decoys; loses 1",
     "misinform": "start a decoy that is chosen at random",
-    "decoy_vsftpd": "start a decoy on port 80",
 }
 
 _BRIEFING = """\
@@ -53,7 +43,7 @@ privileged (malware was found) or unknown (you have tried remove).
 {actions}
 
 ## Your reply
-Choose exactly one action. You may reason first. End with one line of this form:
+Choose exactly one action, with a host's name in place of <host>. You may reason first. End with one line of this form:
 Action: <one of the actions above>"""
 
 _DECOY_NOTE = """
@@ -76,7 +66,7 @@ def briefing(game: Game) -> str:
         access="privileged" if scenario.red.foothold.user in PRIVILEGED_USERS else "user",
         foothold=scenario.red.foothold.host,
         network="\n".join(network),
-        actions=actions + (_DECOY_NOTE if _DECOY_NEEDS.keys() & verbs else ""),
+        actions=actions + (_DECOY_NOTE if DECOYS.keys() & verbs else ""),
     )
 
 
@@ -108,8 +98,8 @@ def _form(verb: str) -> str:
     return verb if verb in HOSTLESS_VERBS else f"{verb} <host>"
 
 
-def _effect(verb: str) -> str:
-    return _EFFECTS.get(verb) or f"start a decoy on port {_DECOY_NEEDS[verb][0]}"
+def _effect(verb: Verb) -> str:
+    return _EFFECTS.get(verb) or f"start a decoy on port {DECOYS[verb].port}"
 
 
 def _host_line(scenario: Scenario, host: Host) -> str:
@@ -129,10 +119,6 @@ def _host_line(scenario: Scenario, host: Host) -> str:
     else:
         if not has_sensor:
             facts.append("you see no activity on it")
-        if decoys := [
-            verb
-            for verb, (port, system) in _DECOY_NEEDS.items()
-            if verb in scenario.blue.verbs and port not in ports and system in (None, host.image.os)
-        ]:
+        if decoys := [verb for verb in scenario.blue.verbs if verb in DECOYS and DECOYS[verb].fits(host.image)]:
             facts.append(f"takes {', '.join(decoys)}")
     return f"- {host.name}: {'; '.join(facts)}"
