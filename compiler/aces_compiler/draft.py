@@ -107,7 +107,9 @@ class Draft:
         self._binder.check_agreement(condition, selection)
         if condition not in self.trials.conditions:
             bound = self._binder.bind(condition, selection)
-            self._check_entry_contract(condition, selection, bound)
+            # Of what the contract checks, only participant configurations differ between conditions.
+            if bound.configurations or not self.trials.conditions:
+                self._check_entry_contract(condition, selection, bound)
             text = ConditionText.of(list(map(dump, bound.bindings)), list(map(dump, bound.configurations)))
             self.trials.conditions[condition] = text
             self._effects[condition] = sha256(bound.effect()).digest()

@@ -10,7 +10,8 @@ from typer.testing import CliRunner
 
 from aces_gym.commands.compile import compile_command
 from aces_gym.errors import InputError
-from aces_gym.study.planning import atomic_writer, dump_request, load_request
+from aces_gym.study.atomic import atomic_writer
+from aces_gym.study.planning import dump_request, load_request
 from tests.compiler.building import build, ours
 from tests.compiler.designs import every, runs, sample
 from tests.compiler.families import enum, tiny, with_system

@@ -29,7 +29,7 @@ from aces_compiler import (
     verify_plan,
 )
 from aces_gym.errors import InputError
-from aces_gym.study.planning.atomic import atomic_writer
+from aces_gym.study.atomic import atomic_writer
 
 # Each piece is saved as it ends, so more pieces lose less to an interruption. Each also repeats the request's checks.
 _PIECES_PER_WORKER = 3

@@ -15,7 +15,7 @@ from raes_contracts.realization_envelope import BackendRealizationEnvelopeModel
 from raes_processor.trial_compiler import TrialCompilationRequest
 
 from aces_gym.errors import InputError, suggestion
-from aces_gym.study.planning.atomic import atomic_writer
+from aces_gym.study.atomic import atomic_writer
 
 _DOCUMENTS: dict[str, type[BaseModel]] = {
     "experiment": contracts.ExperimentSpecModel,
