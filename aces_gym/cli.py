@@ -1,5 +1,6 @@
 """The ``aces-gym`` command. Exit status: 0 on success, 1 if episodes or checks failed, 2 for bad input."""
 
+import gc
 from importlib.metadata import version
 from typing import Annotated, Any
 
@@ -42,6 +43,7 @@ def main(
     _: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version.")] = False,
 ) -> None:
     """Benchmark cyber-defence agents on CAGE Challenge 2."""
+    gc.set_threshold(50_000)  # importing and compiling make millions of objects that last; this saves two seconds
 
 
 app.command("run")(run_command)

@@ -20,6 +20,7 @@ BUILT_IN = {
     "random": "aces_gym.agents.baselines:Random",
     "react-remove": "aces_gym.agents.baselines:ReactRemove",
     "react-restore": "aces_gym.agents.baselines:ReactRestore",
+    "guardian": "aces_gym.agents.guardian:Guardian",
 }
 
 _FILE_PACKAGE = "_aces_gym_agent"

@@ -80,7 +80,7 @@ def _locate(reference: Reference, folder: Path) -> tuple[list[Path], list[Path],
     """The agent's own files, the folders that its imports search, and its digest if it is installed instead."""
     if reference.kind == "module":
         for base in (folder, Path.cwd()):
-            if found := _module_files([base], reference.place.split(".")):
+            if found := _local_files([base], reference.place.split(".")):
                 return found, [base], None
         if digest := installed_digest(reference.place):
             return [], [folder], digest

@@ -32,11 +32,14 @@ class AgentHost:
         """Lay out the agent's files as they were at home."""
         self._spec, self._scenario = bundle.spec, scenario
         self._reference = parse_reference(bundle.spec.agent)
-        for name, content in (dict.fromkeys(bundle.unlisted, b"") | bundle.contents).items():
-            (self._root / name).parent.mkdir(parents=True, exist_ok=True)
-            (self._root / name).write_bytes(content)
         self._home = self._root / bundle.home
-        self._home.mkdir(parents=True, exist_ok=True)
+        try:
+            self._home.mkdir(parents=True, exist_ok=True)
+            for name, content in (dict.fromkeys(bundle.unlisted, b"") | bundle.contents).items():
+                (self._root / name).parent.mkdir(parents=True, exist_ok=True)
+                (self._root / name).write_bytes(content)
+        except OSError as error:  # a full disk is no failure of the agent's
+            raise InputError(f"cannot copy the agent's files to {self._root.parent}: {error.strerror}") from None
         self._unlisted = {str(self._root / name) for name in bundle.unlisted}
         sys.addaudithook(self._refuse_unlisted)
         sys.path.insert(0, str(self._home))
@@ -52,7 +55,7 @@ class AgentHost:
         if self._spec.installed:
             self._forget(self._reference.place)
             if installed_digest(self._reference.place) != self._spec.installed:
-                raise AgentError(f"the module {self._reference.place} is missing here, or is not the study's version")
+                raise InputError(f"the module {self._reference.place} is missing here, or is not the study's version")
         self._generators.seed(0)
         try:
             self._policy = Policy(load_agent(self._spec.agent, self._spec.args), Game(self._scenario))
@@ -82,7 +85,11 @@ class AgentHost:
         if cause and not isinstance(cause, InputError) and not self._has_shown_traceback:
             self._has_shown_traceback = True
             print(self._portable("".join(traceback.format_exception(cause))), file=sys.stderr)
-        return AgentError(self._portable(reason) + (_FILES_HINT if isinstance(cause, FileNotFoundError) else ""))
+        hint: dict[type, str] = {
+            FileNotFoundError: _FILES_HINT,
+            ModuleNotFoundError: "; install it, or list it under 'files:'",
+        }
+        return AgentError(self._portable(reason) + hint.get(type(cause), ""))
 
     def _portable(self, text: str) -> str:
         return text.replace(f"{self._home}/", "").replace(str(self._root), "..")

@@ -17,15 +17,16 @@ from aces_gym.entry import load_scenario
 from aces_gym.errors import suggestion
 from aces_gym.scenario import Scenario, Settings
 from aces_gym.scenario.settings import MAX_STEPS
-from aces_gym.study.agent_files import Bundle, gather, typed_path
+from aces_gym.study.agent_files import MAX_FILES, Bundle, gather, typed_path
 from aces_gym.study.inputs import MAX_EPISODES, MAX_LEVELS, MAX_TRIAL_STEPS, MAX_TRIALS, SETTINGS, Inputs, check_label
-from aces_gym.study.redaction import is_secret_name
+from aces_gym.study.redaction import is_secret_name, without_secrets
 from aces_gym.study.values import parse_count, parse_red, parse_rules, parse_switch
 from aces_gym.yaml_file import Place, YamlFile
 
 FIRST_BLOCK = 100
 _KEYS = ("name", "seed", "episodes", "block", "scenario", "agent", *SETTINGS)
 _AGENT_KEYS = ("agent", "label", "args", "files")
+_NO_SECRETS = "arguments are stored with the results; let the agent read secrets from the environment"
 _LEVEL_PARSERS: dict[str, Callable[[str], Any]] = {
     "red": parse_red,
     "steps": partial(parse_count, least=1, most=MAX_STEPS),
@@ -115,7 +116,7 @@ class _Reader:
         nodes = self._mapping(place, node, _AGENT_KEYS)
         text = self._parsed([*place, "agent"], nodes["agent"], str)
         label = self._parsed([*place, "label"], nodes.get("label", nodes["agent"]), check_label)
-        listed = self._items([*place, "files"], nodes["files"]) if "files" in nodes else []
+        listed = self._items([*place, "files"], nodes["files"], MAX_FILES) if "files" in nodes else []
         files = [self._parsed(where, item, str) for where, item in listed]
         args = self._arguments([*place, "args"], nodes["args"]) if "args" in nodes else {}
         with self._at(place):
@@ -132,12 +133,13 @@ class _Reader:
         if isinstance(node, yaml.MappingNode):
             for key, _ in node.value:
                 if is_secret_name(key.value):
-                    cause = "arguments are stored with the results; let the agent read secrets from the environment"
-                    raise self.file.error([*place, key.value], cause)
+                    raise self.file.error([*place, key.value], _NO_SECRETS)
                 if not key.tag.endswith(":str"):
                     raise self.file.error([*place, key.value], "a key must be text; put it in quotes")
             return {key.value: self._argument([*place, key.value], value) for key, value in node.value}
         assert isinstance(node, yaml.ScalarNode)
+        if without_secrets(node.value) != node.value:
+            raise self.file.error(place, _NO_SECRETS)
         value = yaml.constructor.SafeConstructor().construct_object(node)
         if not node.style and re.fullmatch(r"[-+]?[0-9.]*[0-9][eE][-+]?[0-9]+", node.value):
             with self._at(place):
@@ -176,14 +178,14 @@ class _Reader:
                     cause = f"{joined} could be one number or two; drop the comma, or put a space after it"
                     raise self.file.error([key], cause)
 
-    def _items(self, place: Place, node: yaml.Node) -> list[tuple[Place, yaml.Node]]:
+    def _items(self, place: Place, node: yaml.Node, most: int = MAX_LEVELS) -> list[tuple[Place, yaml.Node]]:
         """One value, or a list of them."""
         if not isinstance(node, yaml.SequenceNode):
             if isinstance(node, yaml.ScalarNode) and not node.style and ", " in node.value:
                 raise self.file.error(place, f"write a list in brackets: [{node.value:.60}]")
             return [(place, node)]
-        if not 1 <= len(node.value) <= MAX_LEVELS:
-            raise self.file.error(place, f"a list has 1 to {MAX_LEVELS} values, not {len(node.value):,}")
+        if not 1 <= len(node.value) <= most:
+            raise self.file.error(place, f"a list has 1 to {most:,} values, not {len(node.value):,}")
         return [([*place, index], item) for index, item in enumerate(node.value)]
 
     def _mapping(self, place: Place, node: yaml.Node, keys: tuple[str, ...]) -> dict[str, yaml.Node]:

@@ -104,12 +104,9 @@ class ResultFolder:
         """The plan's trials, by agent, settings and episode."""
         content = self.read(PLAN)
         try:
-            trials = plan_trials(io.BytesIO(content), self.inputs)
-            if b'"plan_id":"%b"' % self.header.plan_id.encode() not in content:
-                raise PlanError(f"this is not the plan that {STUDY} pins")
+            return plan_trials(io.BytesIO(content), self.header.plan_id, self.inputs)
         except PlanError as error:
             raise DamagedFolder(f"{self.path / PLAN}: {error}") from None
-        return trials
 
     def has(self, trial: Trial) -> bool:
         return (self.path / episode_file(trial)).exists()

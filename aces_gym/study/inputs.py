@@ -3,9 +3,10 @@
 import hashlib
 import itertools
 import json
+import re
 from collections.abc import Iterator
 from dataclasses import fields
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeVar
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, JsonValue
 
@@ -27,6 +28,8 @@ def check_label(text: str) -> str:
 
 
 Label = Annotated[str, AfterValidator(check_label)]
+T = TypeVar("T")
+Levels = Annotated[tuple[T, ...], Field(min_length=1, max_length=MAX_LEVELS)]
 
 
 def json_digest(content: Any) -> str:
@@ -50,7 +53,8 @@ class AgentSpec(BaseModel):
         content = self.model_dump(exclude_defaults=True)
         if content == {"label": self.label, "agent": self.label}:
             return self.label
-        return f"{self.label} sha256:{json_digest(content)}"
+        hint = re.sub(r"[^\w.:-]", "_", self.label[-32:], flags=re.ASCII)  # short, or the largest plans pass 32 MiB
+        return f"{hint} sha256:{json_digest(content)}"
 
     def differences(self, new: "AgentSpec") -> Iterator[str]:
         for key in ("agent", "args"):
@@ -75,12 +79,12 @@ class Inputs(BaseModel):
     seed: int = Field(ge=0, lt=2**53)
     episodes: int = Field(ge=1, le=MAX_EPISODES)
     block: int = Field(ge=1, le=MAX_EPISODES)
-    agents: tuple[AgentSpec, ...]
-    red: tuple[RedPolicy, ...]
-    steps: tuple[int, ...]
-    green: tuple[bool, ...]
-    rules: tuple[Rules, ...]
-    red_delay: tuple[int, ...]
+    agents: Levels[AgentSpec]
+    red: Levels[RedPolicy]
+    steps: Levels[int]
+    green: Levels[bool]
+    rules: Levels[Rules]
+    red_delay: Levels[int]
 
     @property
     def games(self) -> list[Settings]:

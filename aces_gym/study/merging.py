@@ -6,6 +6,7 @@ from pathlib import Path
 from aces_gym.errors import InputError
 from aces_gym.study.folder import PLAN, REQUEST, SCENARIO, STUDY, ResultFolder, episode_file, write_file
 from aces_gym.study.playing import choose_engine
+from aces_gym.study.proof import store_proof, stored_proof
 from aces_gym.study.rows import checksum
 from aces_gym.study.runner import RunResult, conclude
 from aces_gym.study.trials import Trial
@@ -31,6 +32,9 @@ def merge_folders(sources: Sequence[str | Path], out: str | Path, *, check: int 
     target = present or ResultFolder.begin(out, copy_inputs)
     _check_same_study(target, first)
     target.write(PLAN, first.read(PLAN))
+    for proof in map(stored_proof, folders):
+        if proof and proof.differences:
+            store_proof(target, proof)
     result = RunResult(target)
     for trial, holding in holders.items():
         if holding and not target.has(trial):

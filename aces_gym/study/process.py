@@ -18,7 +18,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
-from aces_gym.errors import AcesGymError
+from aces_gym.errors import AcesGymError, InputError
 
 
 class ChildDied(Exception):
@@ -29,7 +29,10 @@ class Child:
     """Builds ``module:Class`` in a new process, from the path of a scratch folder that lasts as long as it does."""
 
     def __init__(self, class_name: str, environment: Mapping[str, str] | None = None) -> None:
-        self._scratch = tempfile.mkdtemp(prefix="aces-gym-")
+        try:
+            self._scratch = tempfile.mkdtemp(prefix="aces-gym-")
+        except OSError as error:
+            raise InputError(f"cannot make a temporary folder: {error.strerror}") from None
         self._socket, theirs = socket.socketpair()
         search_path = os.pathsep.join(os.path.abspath(folder) for folder in sys.path)  # noqa: PTH100
         with theirs:

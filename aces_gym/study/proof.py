@@ -16,7 +16,7 @@ from aces_gym.study.rows import SCORE_COLUMNS
 from aces_gym.study.trials import Trial, reset_options
 
 SAMPLE = 12
-SAMPLE_STEPS = 1_500  # the default sample stops here, since CybORG plays only some hundred steps a second
+SAMPLE_STEPS = 600  # the default sample stops here, since CybORG plays only some hundred steps a second
 CRASH_PREFIX = "CybORG crashes"
 
 
@@ -32,6 +32,13 @@ class Proof(BaseModel):
 
 def stored_proof(folder: ResultFolder) -> Proof | None:
     return folder.load(PROOF, Proof.model_validate_json) if (folder.path / PROOF).exists() else None
+
+
+def store_proof(folder: ResultFolder, proof: Proof) -> None:
+    """A difference that was once found stays on record, whatever a later sample finds."""
+    earlier = stored_proof(folder)
+    if not (earlier and earlier.differences):
+        folder.write(PROOF, proof.model_dump_json(indent=1).encode() + b"\n")
 
 
 def prove(folder: ResultFolder, trials: Sequence[Trial], count: int | None, engine: str) -> Proof:

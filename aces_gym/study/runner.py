@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Sequence
-from contextlib import ExitStack, closing
+from contextlib import AbstractContextManager, ExitStack, closing, nullcontext
 from dataclasses import dataclass, field, replace
 from importlib.metadata import version
 from pathlib import Path
@@ -18,9 +18,9 @@ from aces_gym.scenario.settings import check_choice
 from aces_gym.study import cluster as dask
 from aces_gym.study.agent_process import AgentProcess
 from aces_gym.study.experiment import Experiment, read_experiment
-from aces_gym.study.folder import PLAN, PROOF, REQUEST, SCENARIO, STUDY, Header, ResultFolder, Via, write_file
+from aces_gym.study.folder import PLAN, REQUEST, SCENARIO, STUDY, Header, ResultFolder, Via, write_file
 from aces_gym.study.playing import Job, choose_engine, create_policy
-from aces_gym.study.proof import Proof, prove, stored_proof
+from aces_gym.study.proof import Proof, prove, store_proof, stored_proof
 from aces_gym.study.redaction import public_reason
 from aces_gym.study.trials import Trial
 from aces_gym.study.values import TIME_LIMIT
@@ -78,7 +78,8 @@ def run_study(
         if folder is None:
             _try_agents(job)
         if folder is None or not (out / PLAN).exists():
-            folder = _begin(out, experiment, via)
+            with _doing("Compiling the trial plan"):
+                folder = _begin(out, experiment, via)
         mine = folder.trials[shard[0] - 1 :: shard[1]]
         again = {trial for trial in mine if retry_failed and folder.has(trial) and _failures(folder, trial)}
         pending = [trial for trial in mine if trial in again or not folder.has(trial)]
@@ -108,12 +109,16 @@ def conclude(result: RunResult, mine: Sequence[Trial], check: int | None, engine
         finished = list(filter(folder.has, mine))
         result.failed = sum(_failures(folder, trial) for trial in finished)
         result.proof = prove(folder, finished, check, engine) if check != 0 else None
+        if result.proof and result.proof.differences:
+            store_proof(folder, result.proof)
         return result
     from aces_gym.study.report import write_report
 
     if check != 0:
-        folder.write(PROOF, prove(folder, folder.trials, check, engine).model_dump_json(indent=1).encode() + b"\n")
-    result.proof, result.summary = stored_proof(folder), write_report(folder)
+        with _doing("Replaying a sample on CybORG"):
+            store_proof(folder, prove(folder, folder.trials, check, engine))
+    with _doing("Writing the report"):
+        result.proof, result.summary = stored_proof(folder), write_report(folder)
     result.failed = result.summary.failed
     return result
 
@@ -178,6 +183,11 @@ def _save_all(results: Results, pending: list[Trial], again: set[Trial], result:
 
 def _failures(folder: ResultFolder, trial: Trial) -> int:
     return folder.rows(trial)["score"].null_count
+
+
+def _doing(what: str) -> AbstractContextManager[object]:
+    console = Console(stderr=True)
+    return console.status(what) if console.is_terminal else nullcontext()
 
 
 def _say(message: str) -> None:

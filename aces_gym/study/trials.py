@@ -5,6 +5,7 @@ from dataclasses import astuple, dataclass
 from typing import Any, BinaryIO
 
 from aces_compiler import PlanError, RandomStream, StreamAddress, read_trials
+from aces_gym.backend.study import Factors, entry_factors
 from aces_gym.engines.seeds import SEED_BITS
 from aces_gym.scenario import Settings
 from aces_gym.study.inputs import Inputs, json_digest
@@ -61,19 +62,12 @@ def reset_options(settings: Settings) -> dict[str, Any]:
     return {name: value for name, value in vars(settings).items() if name != "rules"}
 
 
-def plan_trials(plan: BinaryIO, inputs: Inputs) -> list[Trial]:
+def plan_trials(plan: BinaryIO, plan_id: str, inputs: Inputs) -> list[Trial]:
     """The plan's trials, by agent, settings and episode. Raises PlanError if it is damaged or not of these inputs."""
-    from aces_gym.backend.study import entry_factors
-
     labels = {spec.level: spec.label for spec in inputs.agents}
-    try:
-        entries = [
-            (each.coordinate, each.entry_id, each.run_id, entry_factors(each.entry)) for each in read_trials(plan)
-        ]
-    except PlanError:
-        raise
-    except (LookupError, TypeError, ValueError) as error:
-        raise PlanError(f"a trial is not one of an aces-gym study ({error})") from None
+    entries = [
+        (each.coordinate, each.entry_id, each.run_id, _factors(each.entry, plan_id)) for each in read_trials(plan)
+    ]
     trials = []
     for place, (coordinate, entry_id, run_id, factors) in enumerate(sorted(entries, key=lambda entry: entry[0])):
         sizes = (factors.seed, factors.episodes, factors.block)
@@ -89,3 +83,13 @@ def plan_trials(plan: BinaryIO, inputs: Inputs) -> list[Trial]:
     if cells != expected or episodes != len(expected) * inputs.episodes:
         raise PlanError("the plan has other cells than the stored inputs")
     return sorted(trials, key=lambda trial: (trial.agent, astuple(trial.settings), trial.numbers.start))
+
+
+def _factors(entry: dict[str, Any], plan_id: str) -> Factors:
+    try:
+        planned, factors = entry["instantiation_provenance"]["plan_id"], entry_factors(entry)
+    except (LookupError, TypeError, ValueError) as error:
+        raise PlanError(f"a trial is not one of an aces-gym study ({error})") from None
+    if planned != plan_id:
+        raise PlanError("this is the plan of another study than the stored inputs")
+    return factors

@@ -90,25 +90,35 @@ def distributions(summary: Summary) -> Figure | None:
     figure.subplots_adjust(0.07, 0.1 / rows + 0.04, 0.99, 1 - 0.12 / rows, wspace=0.1, hspace=0.45)
     shares = np.linspace(0, 1, 201)
     for place, game in enumerate(games):
-        axes, lowest = figure.add_subplot(rows, columns, place + 1), -1.0
+        axes = figure.add_subplot(rows, columns, place + 1)
+        drawn: list[float] = []
         for agent, colour in zip(agents, COLOURS, strict=False):
             scores = summary.scores[agent, game]
             if len(scores := scores[~np.isnan(scores)]):
                 quantiles = np.quantile(scores, shares, method="inverted_cdf")
                 axes.step(quantiles, shares, where="post", color=colour, linewidth=1.5, clip_on=False)
-                lowest = min(lowest, quantiles[0])
-        axes.set_xscale("symlog", linthresh=1, linscale=0.4)
-        ticks = [0, *(-(10**power) for power in range(int(math.log10(-lowest)) + 1))]
-        axes.set_xticks(ticks, [f"{tick:,}" for tick in ticks])
-        axes.xaxis.set_minor_locator(NullLocator())
+                drawn += [quantiles[0], quantiles[-1]]
+        _score_axis(axes, min(drawn, default=0), max(drawn, default=0))
         axes.set_yticks([0, 0.5, 1], ["0%", "50%", "100%"] if place % columns == 0 else [""] * 3)
-        axes.set(xlim=(1.3 * lowest, 0.15), ylim=(0, 1))
+        axes.set_ylim(0, 1)
         axes.set_title(game_name(game, summary.inputs).replace("steps, ", "steps\n"), fontsize=9, y=1)
         axes.grid()
     lines = [Line2D([], [], color=colour, linewidth=2.5) for colour in COLOURS[: len(agents)]]
     names = [_legend_name(total) for total in summary.totals[: len(agents)]]
     figure.legend(lines, names, loc="lower center", bbox_to_anchor=(0.5, 1), ncols=min(len(agents), 4))
     return figure
+
+
+def _score_axis(axes: Axes, lowest: float, highest: float) -> None:
+    left, right = 1.3 * min(lowest, -1), highest / 1.3 if highest < -1 else 0.15
+    axes.set_xscale("symlog", linthresh=1, linscale=0.4)
+    for multiples in ((1,), (1, 3), (1, 2, 5), (1, 1.5, 2, 3, 5, 7)):
+        candidates = [0, *(-multiple * 10**power for power in range(9) for multiple in multiples)]
+        if len(ticks := [tick for tick in candidates if left <= tick <= right]) >= 3:
+            break
+    axes.set_xticks(ticks, [f"{tick:,.1f}".removesuffix(".0") for tick in ticks])
+    axes.xaxis.set_minor_locator(NullLocator())
+    axes.set_xlim(left, right)
 
 
 def _bar_chart(totals: list[Result]) -> tuple[Figure, Axes]:

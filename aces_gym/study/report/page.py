@@ -1,13 +1,13 @@
 """``report.html``: one file with no scripts, which loads nothing."""
 
 import base64
+import json
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 import jinja2
-import yaml
 
 from aces_gym.scenario import Scenario
 from aces_gym.study.inputs import SETTINGS, AgentSpec, Inputs
@@ -54,9 +54,11 @@ def experiment_text(inputs: Inputs) -> str:
     """An experiment file that gives this study's plan, if it lies in the agents' working folder."""
     document: dict[str, Any] = {key: getattr(inputs, key) for key in ("name", "seed", "episodes", "block")}
     document["scenario"] = "cage2" if inputs.scenario_name == "cage2" else "DIR/inputs/scenario.json"
-    document["agent"] = [_agent_entry(spec) for spec in inputs.agents]
-    document |= {name: list(getattr(inputs, name)) for name in SETTINGS}
-    return yaml.safe_dump(document, sort_keys=False, default_flow_style=None, allow_unicode=True, width=110)
+    document |= {name: getattr(inputs, name) for name in SETTINGS}
+    # JSON is YAML, and its quotes leave no doubt about what is text.
+    lines = [f"{key}: {json.dumps(value, ensure_ascii=False)}" for key, value in document.items()]
+    agents = [f"  - {json.dumps(_agent_entry(spec), ensure_ascii=False)}" for spec in inputs.agents]
+    return "\n".join([*lines, "agent:", *agents, ""])
 
 
 def _agent_entry(spec: AgentSpec) -> str | dict[str, Any]:

@@ -52,7 +52,7 @@ def paired(summary: Summary) -> Table:
         for pair in summary.differences
         if pair.game is None
     ]
-    header = ["agent", "less agent", "difference", "interval excludes 0"]
+    header = ["first", "second", "first minus second", "interval excludes 0"]
     return Table("Paired differences of totals, with their 95% intervals", header, rows, 2)
 
 

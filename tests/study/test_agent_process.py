@@ -1,0 +1,78 @@
+"""Users' agents in their own process, on trials that need no compiled plan."""
+
+import io
+from contextlib import closing
+
+import pyarrow.parquet as pq
+import pytest
+
+from aces_gym import InputError
+from aces_gym.scenario import Settings
+from aces_gym.study import playing, read_experiment
+from aces_gym.study.trials import Trial
+from tests.study.support import write_experiment
+
+PICKY = """\
+import helpers.choice
+
+class Picky:
+    def __init__(self, game, rng): ...
+    def act(self, observation):
+        return helpers.choice.ACTION
+"""
+
+
+def play(experiment, *blocks):
+    """The rows of each block of episodes, played one after the other in one process."""
+    (label,) = experiment.bundles
+    job = playing.Job(experiment.scenario, "cage2", experiment.bundles, "fast", 100, "0")
+    trials = [Trial("entry", "run", 0, label, Settings(steps=6), block, 0, "digest") for block in blocks]
+    with closing(playing.Player(job)) as player:
+        return [pq.read_table(io.BytesIO(player.play(trial).table)).to_pylist() for trial in trials]
+
+
+def experiment_with(folder, agent):
+    return read_experiment(write_experiment(folder, f"agent: {agent}"))
+
+
+def test_a_global_variable_does_not_last_into_the_next_trial(tmp_path):
+    first, second = play(experiment_with(tmp_path, "agents/faulty.py:Remembering"), range(2), range(2))
+    assert first == second
+
+
+def test_torch_is_seeded_for_each_episode_even_if_imported_late(tmp_path):
+    both, alone, again = play(experiment_with(tmp_path, "agents/faulty.py:Torch"), range(2), range(1, 2), range(1))
+    assert both == again + alone
+    assert both[0]["status"] == "completed"
+    assert both[0]["actions"] != both[1]["actions"]
+
+
+def test_an_agent_that_always_dies_does_not_hold_up_its_trial(tmp_path, monkeypatch):
+    monkeypatch.setattr(playing, "LOSSES_IN_A_ROW", 1)
+    (rows,) = play(experiment_with(tmp_path, "agents/faulty.py:Dying"), range(50))
+    assert [row["error"].startswith("not played") for row in rows] == [False] + [True] * 49
+    assert all("exited with status 3" in row["error"] for row in rows)
+
+
+@pytest.mark.parametrize(("place", "agent"), [("study", "../code/picky.py:Picky"), ("code", "picky:Picky")])
+def test_an_agent_plays_the_text_that_was_checksummed(tmp_path, place, agent):
+    (tmp_path / "code/helpers").mkdir(parents=True)
+    (tmp_path / "code/picky.py").write_text(PICKY)
+    (tmp_path / "code/helpers/choice.py").write_text("ACTION = 9")
+    experiment = experiment_with(tmp_path / place, agent)
+    assert len(experiment.inputs.agents[0].files) == 2
+    (tmp_path / "code/helpers/choice.py").write_text("ACTION = 10")
+    (tmp_path / "code/picky.py").unlink()
+    assert play(experiment, range(1))[0][0]["actions"] == [9] * 6
+
+
+def test_an_installed_module_is_pinned_by_its_checksum(tmp_path, monkeypatch):
+    (tmp_path / "site/lab/").mkdir(parents=True)
+    (tmp_path / "site/lab/blue.py").write_text("from aces_gym.agents.baselines import Random as Blue")
+    monkeypatch.syspath_prepend(tmp_path / "site")
+    installed = experiment_with(tmp_path, "lab.blue:Blue")
+    (rows,), (built_in,) = play(installed, range(3)), play(experiment_with(tmp_path, "random"), range(3))
+    assert [row["actions"] for row in rows] == [row["actions"] for row in built_in]
+    (tmp_path / "site/lab/blue.py").write_text("from aces_gym.agents.baselines import Sleep as Blue")
+    with pytest.raises(InputError, match="not the study's version"):
+        play(installed, range(1))
