@@ -6,7 +6,7 @@ from typing import Any
 
 from aces_gym.backend.base.resources import NODE_ADDRESS, Payload, Resources
 from aces_gym.backend.base.session import Moment, Trace
-from aces_gym.backend.base.simulator import Scalar, Simulator
+from aces_gym.backend.base.simulator import Simulator
 from aces_gym.errors import InputError, suggestion
 
 _OPERATORS: dict[str, Callable[[Any, Any], bool]] = {
@@ -43,17 +43,22 @@ def _check_proposition(address: str, payload: Payload, simulator: Simulator) -> 
     predicate = payload["spec"]["predicate"]
     if payload["evaluation_basis"] != "observed_state" or "expected" not in predicate:
         raise InputError(f"{address}: a proposition must compare observed_state with an expected value")
-    for subject in payload["subject_addresses"]:
-        if subject.removeprefix(NODE_ADDRESS) in simulator.nodes:
-            known = simulator.properties
-        elif subject.startswith("participant.") and subject.rpartition(".")[2] == simulator.participant:
-            known = dict.fromkeys(simulator.measures, float)
-        else:
-            raise InputError(f"{address}: a subject must be a compute node or the agent {simulator.participant}")
-        if (name := predicate["property"]) not in known:
-            raise InputError(f"{address}: {subject} has no property {name!r}; {suggestion(name, known)}")
-        if predicate["kind"] != _PREDICATES[known[name]]:
-            raise InputError(f"{address}: {name} needs a predicate of the kind {_PREDICATES[known[name]]}")
+    subjects, nodes = payload["spec"]["subjects"], _nodes(payload)
+    if len(nodes) == len(subjects) and all(node in simulator.nodes for node in nodes):
+        known = simulator.properties
+    elif not nodes and [subject.rpartition(".")[2] for subject in subjects] == [simulator.participant]:
+        known = dict.fromkeys(simulator.measures, float)
+    else:
+        raise InputError(f"{address}: the subjects must be compute nodes, or the agent {simulator.participant} alone")
+    if (name := predicate["property"]) not in known:
+        raise InputError(f"{address}: {subjects[0]} has no property {name!r}; {suggestion(name, known)}")
+    if predicate["kind"] != _PREDICATES[known[name]]:
+        raise InputError(f"{address}: {name} needs a predicate of the kind {_PREDICATES[known[name]]}")
+
+
+def _nodes(proposition: Payload) -> list[str]:
+    """A plan gives addresses for the subjects that are provisioned, and so none for an agent."""
+    return [address.removeprefix(NODE_ADDRESS) for address in proposition["subject_addresses"]]
 
 
 def _asserted(assertion: Payload, resources: Resources, trace: Trace) -> bool:
@@ -65,14 +70,9 @@ def _asserted(assertion: Payload, resources: Resources, trace: Trace) -> bool:
 def _holds(proposition: Payload, moment: Moment) -> bool:
     spec = proposition["spec"]
     predicate, compare = spec["predicate"], _OPERATORS[spec["predicate"]["operator"]]
-    values = (_value(subject, predicate["property"], moment) for subject in proposition["subject_addresses"])
-    return _enough((compare(value, predicate["expected"]) for value in values), spec["quantifier"], spec["threshold"])
-
-
-def _value(subject: str, name: str, moment: Moment) -> Scalar:
-    if subject.startswith(NODE_ADDRESS):
-        return moment.state[subject.removeprefix(NODE_ADDRESS)][name]
-    return moment.score[name]
+    subjects = [moment.state[node] for node in _nodes(proposition)] or [moment.score]
+    truths = (compare(subject[predicate["property"]], predicate["expected"]) for subject in subjects)
+    return _enough(truths, spec["quantifier"], spec["threshold"])
 
 
 def _enough(truths: Iterable[bool], quantifier: str, threshold: int | None) -> bool:

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
+from uuid import uuid4
 
 from raes_backend_protocols.participant_action_commit import as_participant_action_result
 from raes_backend_protocols.participant_runtime_base import BaseParticipantRuntime
@@ -62,12 +63,13 @@ class ParticipantRuntime(BaseParticipantRuntime):
 
     def terminate(self, request: ParticipantEpisodeTerminateRequest, snapshot: RuntimeSnapshot) -> ApplyResult:
         result = super().terminate(request, snapshot)
-        # Not even a broken simulator keeps an episode from ending. The next call replays the record.
-        with suppress(InputError):
+        try:
             self.session.follow(snapshot)
             if result.success:
                 self.session.end(request.terminal_reason.value)
-                self.session.record(result.snapshot)
+            self.session.record(result.snapshot)
+        except InputError:  # not even a broken simulator keeps an episode from ending
+            self.session.abandon(result.snapshot)
         return result
 
     def admit_action(
@@ -115,7 +117,8 @@ class ParticipantRuntime(BaseParticipantRuntime):
         address = request.participant_address
         try:
             self._follow(snapshot)
-            rehearsal = write(request, snapshot)
+            # Whether the call is legal must be known before the simulator moves, which is what gives the real id.
+            rehearsal = write(replace(request, episode_id=uuid4().hex), snapshot)
             if not rehearsal.success:
                 return rehearsal
             self._check_seat(address, snapshot)

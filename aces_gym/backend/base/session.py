@@ -86,6 +86,12 @@ class Session:
         """Note that ``snapshot`` holds all that the simulator has done."""
         self.snapshot, self._mark = snapshot, _mark(snapshot)
 
+    def abandon(self, snapshot: RuntimeSnapshot) -> None:
+        """Note that the record has gone on without the simulator. The next call replays it."""
+        self.snapshot, self._mark = snapshot, None
+        if self.trace:
+            self.trace.close(CRASHED)
+
     def begin(self, number: int, episode_id: str | None) -> str:
         self._mark = None
         with _portable_errors():
@@ -162,7 +168,7 @@ class Session:
         if result["status"] == "failed":
             trace.close(CRASHED)
             return
-        nodes = [node.removeprefix(NODE_REFERENCE) for effect in result["effects"] for node in effect["target_refs"]]
+        nodes = [node.removeprefix(NODE_REFERENCE) for node in result["effects"][0].get("target_refs", ())]
         move = Move(event["action_contract_address"].rpartition(".")[2], *nodes)
         playable = trace.ending is None and move in self.provisioned.moves
         if not playable or self.view_digest(self.step(move)) != event["post_state_digest"]:

@@ -1,8 +1,6 @@
 """From the resources of a provisioning plan to a ``Scenario``. Whatever the game can't play is refused by name."""
 
 from collections.abc import Collection, Iterator, Sequence
-from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple, TypeVar, get_args
 from urllib.parse import unquote
 
@@ -74,7 +72,7 @@ class _Reader:
                 raise InputError(
                     f"content.{name}: the game reads one {game.GAME_PATH} and one {game.SETTINGS_PATH} only"
                 )
-            files[spec["path"]] = _yaml_text(spec["path"], unquote(spec["text"] or "").encode())
+            files[spec["path"]] = YamlFile(spec["path"], unquote(spec["text"] or "").encode())
         if game.GAME_PATH not in files:
             raise InputError(
                 f"content: no file has the path {game.GAME_PATH}, which says how the game is played; "
@@ -157,18 +155,6 @@ class _Reader:
         if not (rule["action"] == "deny" and whole and inward):
             raise InputError(f"infrastructure.{node}.acls: a rule can only deny all that comes in from one subnet")
         return self.subnets[rule["from_net"]].name
-
-
-def _yaml_text(name: str, content: bytes) -> YamlFile:
-    with TemporaryDirectory() as folder:
-        path = Path(folder, "text")
-        path.write_bytes(content)
-        try:
-            file = YamlFile(path)
-        except InputError as error:
-            raise InputError(str(error).replace(str(path), name)) from None
-    file.path = Path(name)
-    return file
 
 
 def _ordered(nodes: Collection[str], listed: Sequence[Facts], kind: type[Facts], what: str) -> dict[str, Facts]:

@@ -1,0 +1,47 @@
+import json
+import runpy
+from pathlib import Path
+
+from raes_conformance.realization import ExecutionBasis, run_realization_conformance
+from typer.testing import CliRunner
+
+from aces_gym.backend import conformance_harness, create_target
+from aces_gym.cli import app
+from aces_gym.engines.cyborg import game
+
+
+def test_the_published_suite_passes_on_real_cyborg(tmp_path):
+    out = tmp_path / "report.json"
+    result = CliRunner().invoke(app, ["conformance", "--out", str(out)])
+    report = json.loads(out.read_text())
+    assert (result.exit_code, report["passed"], report["profile"]) == (0, True, "full-remote-control-plane")
+    assert {case["outcome"] for case in report["cases"]} == {"passed"}
+    names = {case["name"] for case in report["cases"]}
+    assert {"target-provisioning", "participant-restart", "realization-positive-1", "realization-negative-1"} <= names
+    assert CliRunner().invoke(app, ["conformance", "--out", str(tmp_path / "absent" / "x.json")]).exit_code == 2
+
+
+def test_the_harness_notices_when_the_simulator_is_not_what_was_planned(monkeypatch):
+    honest = game.native_scenario
+
+    def careless(scenario):
+        native = honest(scenario)
+        native["Hosts"]["User3"]["Processes"].pop()
+        native["Hosts"]["Op_Server0"]["User Info"][0]["Bruteforceable"] = True
+        native["Subnets"]["Net1"]["NACLs"]["Net2"] = {"in": "all"}
+        return native
+
+    monkeypatch.setattr(game, "native_scenario", careless)
+    run = run_realization_conformance(
+        create_target(), harness=conformance_harness(), execution_basis=ExecutionBasis.HERMETIC_LIVE
+    )
+    faulty = {found.address for case in run.cases for found in case.diagnostics}
+    assert faulty == {"provision.node.user3", "provision.node.op_server0", "provision.network.operational"}
+
+
+def test_frozen_lake_is_a_backend_too(capsys):
+    runpy.run_path(str(Path(__file__).parents[2] / "examples" / "frozen_lake.py"), run_name="__main__")
+    assert capsys.readouterr().out.splitlines() == [
+        "episode 0: squares 1 5, crossed: False",
+        "episode 1: squares 4 8 9 13 14 15, crossed: True",
+    ]
