@@ -1,6 +1,8 @@
 """The ``aces-gym`` command. Exit status: 0 on success, 1 if episodes or checks failed, 2 for bad input."""
 
 import gc
+import io
+import sys
 from importlib.metadata import version
 from typing import Annotated, Any
 
@@ -43,6 +45,8 @@ def main(
     _: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version.")] = False,
 ) -> None:
     """Benchmark cyber-defence agents on CAGE Challenge 2."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # a cluster's locale may have no "±"
     gc.set_threshold(50_000)  # importing and compiling make millions of objects that last; this saves two seconds
 
 

@@ -12,6 +12,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, JsonValue
 
 from aces_gym.scenario import CAGE2, Settings
 from aces_gym.scenario.settings import RedPolicy, Rules
+from aces_gym.study.redaction import printable
 
 SETTINGS = tuple(field.name for field in fields(Settings))
 MAX_EPISODES = 10_000_000
@@ -22,7 +23,7 @@ MAX_LABEL = 200
 
 
 def check_label(text: str) -> str:
-    if not (text.strip() and text.isprintable() and len(text) <= MAX_LABEL):
+    if not (text.strip() and printable(text) == text and "\n" not in text and len(text) <= MAX_LABEL):
         raise ValueError(f"a name or label is one line of 1 to {MAX_LABEL} printable characters, not {text!r:.60}")
     return text
 

@@ -27,7 +27,8 @@ class Proof(BaseModel):
 
     def __str__(self) -> str:
         found = f"{len(self.differences)} DIFFER" if self.differences else "no difference"
-        return f"Replayed {len(self.episode_ids):,} episodes ({self.steps:,} steps) on CybORG: {found}."
+        count = len(self.episode_ids)
+        return f"Replayed {count:,} episode{'s' * (count != 1)} ({self.steps:,} steps) on CybORG: {found}."
 
 
 def stored_proof(folder: ResultFolder) -> Proof | None:

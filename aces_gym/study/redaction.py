@@ -9,6 +9,7 @@ _SECRET_NAME = re.compile(
 )
 _SECRET_VARIABLE = re.compile(r"(KEY|TOKEN|SECRET|CREDENTIALS?|AUTH)(_|[0-9]*$)|PASSW", re.I)
 _SHORTEST_SECRET = 8
+_CONTROLS = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 
 
 def is_secret_name(name: str) -> bool:
@@ -35,5 +36,5 @@ def public_reason(text: str) -> str:
 
 
 def printable(text: str) -> str:
-    """Text that can't move a terminal's cursor."""
-    return "".join(character if character.isprintable() or character == "\n" else "?" for character in text)
+    """Text that can't move a terminal's cursor or reverse what follows it. Line ends stay."""
+    return _CONTROLS.sub("?", text)

@@ -53,6 +53,7 @@ class AcesRoute:
         for index, episode in enumerate(played.episodes):
             actions = np.array(episode.actions, np.int16)
             if episode.score is None or index in late_errors:
+                played.episodes[index] = episode._replace(score=None)  # so that the record has no score either
                 outcomes.append(Outcome(actions, error=public_reason(str(episode.error or late_errors[index]))))
             else:
                 outcomes.append(Outcome(actions, list(episode.score), counters=counters[index]))

@@ -122,7 +122,7 @@ def test_paths_are_relative_to_the_file_however_they_are_typed(read):
 
 
 def test_the_experiment_in_a_report_reads_back_as_the_same_study(read):
-    inputs = read(EXPERIMENT.replace("label: noisy", "label: 'no: é', args: {a: [1.0, '1', '1e3', 1e-7]}"))
+    inputs = read(EXPERIMENT.replace("label: noisy", "label: 'no: é 👨\u200d🔧', args: {a: [1.0, '1', '1e3', 1e-7]}"))
     assert read(experiment_text(inputs)) == inputs
 
 

@@ -62,10 +62,11 @@ def test_differences_are_paired(nine):
 
 
 def test_sleep_scores_as_the_published_sleeper_and_stands_beside_it(nine):
-    printed, _, summary, _ = nine
+    printed, out, summary, _ = nine
     assert summary["totals"][1]["score"]["mean"] == pytest.approx(-3112.2, abs=30)  # four standard errors
-    assert re.search(r"Sleeper +published +-218.65 +-480.17 .* -3112.20 ± 6.67", printed)
-    assert re.search(rf"sleep +this study .* {summary['totals'][1]['score']['mean']:.2f} ±", printed)
+    assert re.search(r"Sleeper +published +-3112.20 ± 6.67", printed)
+    assert "| Sleeper | published | -218.65 | -480.17 | -1134.03 |" in (out / "tables/results.md").read_text()
+    assert re.search(rf"sleep +this study +{summary['totals'][1]['score']['mean']:.2f} ±", printed)
 
 
 @pytest.mark.parametrize(

@@ -56,13 +56,14 @@ def markdown(summary: Summary) -> str:
 
 
 def latex(summary: Summary) -> str:
-    lines = [r"% Needs \usepackage{booktabs}", f"% {summary.leaderboard.note}"]
+    lines = [r"% Needs \usepackage{booktabs,graphicx}", f"% {summary.leaderboard.note}"]
     for table in _exported(summary):
         alignment = "l" * table.text_columns + "r" * (len(table.header) - table.text_columns)
         header, *rows = (" & ".join(map(_latex_text, row)) + r" \\" for row in (table.header, *table.rows))
         lines += ["", r"\begin{table}", r"\centering", rf"\caption{{{_latex_text(table.title)}}}"]
+        lines += [r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%"]
         lines += [rf"\begin{{tabular}}{{{alignment}}}", r"\toprule", header, r"\midrule", *rows, r"\bottomrule"]
-        lines += [r"\end{tabular}", r"\end{table}"]
+        lines += [r"\end{tabular}}", r"\end{table}"]
     return "\n".join([*lines, ""])
 
 

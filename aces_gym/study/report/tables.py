@@ -20,9 +20,9 @@ class Table:
     text_columns: int  # the first ones; the others hold numbers
 
 
-def means(summary: Summary, agents: Sequence[str] | None = None) -> Table:
+def means(summary: Summary) -> Table:
     """A row for each game and a column for each agent."""
-    inputs, agents = summary.inputs, agents or summary.agents
+    inputs, agents = summary.inputs, summary.agents
     names = shown_settings(inputs)
     rows = [[*_levels(game, names), *(_mean(summary.cells[agent, game]) for agent in agents)] for game in inputs.games]
     totals = {total.agent: total for total in summary.totals}

@@ -1,5 +1,7 @@
 """The summary in a terminal. Everything is printed as ``Text``, so that no label is read as markup."""
 
+from dataclasses import replace
+
 import rich.box
 import rich.table
 from rich.console import Console
@@ -17,23 +19,37 @@ def print_summary(summary: Summary) -> None:
     console = Console(highlight=False)
     if not console.is_terminal:
         console.width = _PIPE_WIDTH
-    for table in _fitted_means(summary, console.width):
-        _print(console, table, bold_last=True)
-    for table in (tables.leaderboard(summary), tables.counters(summary), tables.failures(summary)):
-        if table.rows:
-            _print(console, table)
+    for make in (tables.means, _short_leaderboard, tables.counters, tables.failures):
+        if (table := make(summary)).rows:
+            console.print(Text(table.title, "bold"))
+            for part in _fitted(table, console.width):
+                _print(console, part, bold_last=make is tables.means)
     console.print(Text(summary.leaderboard.note), soft_wrap=True)
 
 
-def _fitted_means(summary: Summary, width: int) -> list[Table]:
-    """As many agents side by side as fit, so that no number is cut or folded."""
-    groups: list[list[str]] = []
-    for agent in summary.agents:
-        if groups and _width(tables.means(summary, [*groups[-1], agent])) <= width:
-            groups[-1].append(agent)
+def _short_leaderboard(summary: Summary) -> Table:
+    """Only the totals, if there are any. The report has the cells."""
+    table = tables.leaderboard(summary)
+    header, *rows = ([*row[: table.text_columns], row[-1]] for row in (table.header, *table.rows))
+    return replace(table, header=header, rows=rows) if summary.leaderboard.has_totals else table
+
+
+def _fitted(table: Table, width: int) -> list[Table]:
+    """The table in parts, each with the text columns and as many others as fit, so that no number is folded."""
+
+    def part(columns: list[int]) -> Table:
+        header, *rows = (
+            [row[at] for at in (*range(table.text_columns), *columns)] for row in (table.header, *table.rows)
+        )
+        return replace(table, header=header, rows=rows)
+
+    groups: list[list[int]] = []
+    for column in range(table.text_columns, len(table.header)):
+        if groups and _width(part([*groups[-1], column])) <= width:
+            groups[-1].append(column)
         else:
-            groups.append([agent])
-    return [tables.means(summary, group) for group in groups]
+            groups.append([column])
+    return list(map(part, groups))
 
 
 def _width(table: Table) -> int:
@@ -43,7 +59,12 @@ def _width(table: Table) -> int:
 def _print(console: Console, table: Table, bold_last: bool = False) -> None:
     shown = rich.table.Table(box=rich.box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 0, 0, 1))
     for place, name in enumerate(table.header):
-        shown.add_column(Text(name), justify="left" if place < table.text_columns else "right", overflow="fold")
+        if place < table.text_columns:
+            shown.add_column(Text(name), overflow="fold")
+        else:
+            shown.add_column(
+                Text(name), justify="right", overflow="fold", min_width=max(len(row[place]) for row in table.rows)
+            )
     for row in table.rows:
         shown.add_row(*(Text(printable(text)) for text in row), style="bold" * (bold_last and row is table.rows[-1]))
-    console.print(Text(table.title, "bold"), shown, "", sep="\n")
+    console.print(shown, "", sep="\n")
