@@ -56,7 +56,7 @@ class Arena:
         chosen[rows] = True
         self.memory.forget(chosen)
         self._ended_early = {game: reason for game, reason in self._ended_early.items() if not chosen[game]}
-        self.started = True
+        self.started = self._ledger.all_started
         self._note_ends(status["over"])
 
     def step(self, actions: Indices) -> tuple[Bits, NDArray[np.float64], NDArray[np.bool_], bool]:

@@ -68,8 +68,6 @@ class Cage2VectorEnv(Shell, VectorEnv):
         mask = np.asarray(options.pop("reset_mask", np.ones(self.num_envs, bool)))
         if mask.shape != (self.num_envs,) or mask.dtype != bool:
             raise InputError(f"reset_mask must be {self.num_envs} booleans, not {mask.dtype} of shape {mask.shape}")
-        if not self._arena.started and not mask.all():
-            raise EpisodeError("the first reset must include every sub-env")
         seeds, games = spread(seed, self.num_envs), np.flatnonzero(mask).tolist()
         if games:
             self._arena.reset(games, [seeds[game] if seeds else None for game in games], options)
@@ -77,7 +75,7 @@ class Cage2VectorEnv(Shell, VectorEnv):
 
     def step(self, actions: ArrayLike) -> Step:
         if not self._arena.started:
-            raise EpisodeError("no episode is running; call reset first")
+            raise EpisodeError("not every sub-env has an episode; call reset first")
         observations, rewards, truncated, crashed = self._arena.step(self._checked(actions))
         result: Step = observations, rewards, np.zeros(self.num_envs, bool), truncated, {}
         if crashed:

@@ -50,6 +50,10 @@ class Ledger:
             self._checked(replace(settings, green=green))
         self._entries: list[tuple[Origin | None, Origin | None]] = [(None, None)] * count
 
+    @property
+    def all_started(self) -> bool:
+        return all(origin for origin, _ in self._entries)
+
     def reset(
         self, games: Sequence[int], seeds: Sequence[int | None], options: Mapping[str, Any], status: Any
     ) -> list[Origin]:

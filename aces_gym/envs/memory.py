@@ -100,7 +100,7 @@ class Memory:
         masks = np.empty((len(hosts), len(self._placed)), bool)
         masks[:] = works[:, :1]
         varying = np.flatnonzero(works[:, 0] & ~works[:, -1])
-        masks[varying] = works.ravel().take(placed[hosts[varying]] + varying[:, None] * works.shape[1])
+        masks[varying] = works.ravel().take(placed[hosts[varying]] + varying[:, None] * len(works[0]))
         return masks.T
 
     def select(self, games: Sequence[int]) -> Self:
