@@ -1,0 +1,57 @@
+"""Train MaskablePPO on the challenge's own 145 actions, without those that blue knows would fail.
+
+    python examples/agents/masked_ppo.py --out results/masked.zip
+
+The saved model is an agent: put `agent: masked.zip` in an experiment file beside it.
+"""
+
+import argparse
+from pathlib import Path
+
+import torch
+from sb3_contrib import MaskablePPO
+from sb3_contrib.common.maskable.evaluation import evaluate_policy
+from stable_baselines3.common.utils import LinearSchedule
+from stable_baselines3.common.vec_env import VecMonitor, VecNormalize
+
+import aces_gym
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--out", type=Path, default=Path("results/masked.zip"))
+    parser.add_argument("--steps", type=int, default=2_000_000)
+    parser.add_argument("--seed", type=int, default=0)
+    args = parser.parse_args()
+    if args.out.exists():
+        parser.error(f"{args.out} exists; choose another --out")
+
+    torch.set_num_threads(1)  # the network is too small to gain from more
+    env = aces_gym.make_sb3_env(256, steps=50, observation="memory", mixture={"red": ["b_line", "meander"]})
+    env = VecNormalize(VecMonitor(env), norm_obs=False, gamma=0.97)
+    model = MaskablePPO(
+        "MlpPolicy",
+        env,
+        n_steps=50,
+        batch_size=1600,
+        n_epochs=3,
+        gamma=0.97,
+        gae_lambda=0.8,
+        learning_rate=LinearSchedule(2e-3, 0, 1),
+        device="cpu",
+        seed=args.seed,
+        verbose=1,
+    )
+    # Sub-env i plays from seed + i, so keep the runs of different seeds far apart.
+    env.seed((args.seed + 1) << 32)
+    model.learn(args.steps, log_interval=20)
+    model.save(args.out)
+
+    for red in ("b_line", "meander"):
+        fresh = VecMonitor(aces_gym.make_sb3_env(200, seed=0, red=red, observation="memory"))
+        mean, deviation = evaluate_policy(model, fresh, n_eval_episodes=200)
+        print(f"{red}, 100 steps: {mean:.1f} with a standard deviation of {deviation:.1f}")
+
+
+if __name__ == "__main__":
+    main()

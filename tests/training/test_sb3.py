@@ -1,0 +1,135 @@
+import gymnasium as gym
+import numpy as np
+import pyarrow.parquet as pq
+import pytest
+import torch
+from sb3_contrib import MaskablePPO
+from sb3_contrib.common.maskable.utils import get_action_masks
+from stable_baselines3 import DQN, PPO
+from stable_baselines3.common.callbacks import EvalCallback
+from stable_baselines3.common.env_util import make_vec_env
+from stable_baselines3.common.evaluation import evaluate_policy
+from stable_baselines3.common.vec_env import DummyVecEnv, VecMonitor, VecNormalize
+
+import aces_gym
+from aces_gym.agents import Policy, load_agent
+from aces_gym.agents.policy import AgentError
+from aces_gym.study import run_study
+from tests.support import ENV, SMALL_SCENARIO, make, make_vec
+
+torch.set_num_threads(1)
+RICH = {"observation": "memory", "actions": "compact"}
+
+
+@pytest.mark.parametrize("keywords", [{}, {**RICH, "mixture": {"red": ["b_line", "meander"]}}])
+def test_our_vec_env_equals_dummy_vec_env_across_episode_ends(keywords):
+    ours = aces_gym.make_sb3_env(5, steps=12, **keywords)
+    theirs = DummyVecEnv([lambda: gym.make(ENV, steps=12, **keywords)] * 5)
+    for env in (ours, theirs):
+        env.seed(8)
+        env.set_options([{}, {"steps": 7}, {}, {"steps": 7, "green": True}, {}])
+    for _ in range(2):
+        np.testing.assert_array_equal(ours.reset(), theirs.reset(), strict=True)
+        for actions in np.random.default_rng(0).integers(ours.action_space.n, size=(40, 5)):
+            (*arrays, infos), (*expected_arrays, expected_infos) = ours.step(actions), theirs.step(actions)
+            for array, expected in zip(arrays, expected_arrays, strict=True):
+                np.testing.assert_array_equal(array, expected, strict=True)
+            np.testing.assert_equal(infos, expected_infos)
+            np.testing.assert_array_equal(get_action_masks(ours), get_action_masks(theirs))
+        for name in ("episode", "score", "engine_name"):
+            assert ours.get_attr(name, [1, 4]) == theirs.get_attr(name, [1, 4])
+        assert ours.env_method("truth", indices=2) == theirs.env_method("truth", indices=2)
+
+
+def test_ppo_trains_on_the_plain_env():
+    """Against a sleeping red, all there is to learn is not to restore."""
+    model = PPO("MlpPolicy", gym.make(ENV, red="sleep", steps=20), n_steps=512, learning_rate=3e-3, gamma=0.5, seed=0)
+
+    def odds_of_a_restore():
+        return model.policy.get_distribution(torch.zeros(1, 52)).distribution.probs[0, 132:].sum().item()
+
+    before = odds_of_a_restore()
+    model.learn(1536)
+    assert odds_of_a_restore() < before / 2
+
+
+def test_sb3s_wrappers_and_callbacks_work(tmp_path):
+    env, evaluation = (VecNormalize(VecMonitor(aces_gym.make_sb3_env(8, steps=10)), norm_obs=False) for _ in range(2))
+    callback = EvalCallback(evaluation, eval_freq=20, n_eval_episodes=8, best_model_save_path=tmp_path, verbose=0)
+    model = PPO("MlpPolicy", env, n_steps=20, batch_size=80, n_epochs=1, seed=0).learn(320, callback=callback)
+    assert {episode["l"] for episode in model.ep_info_buffer} == {10}
+    assert -100 < callback.best_mean_reward < 0 and (tmp_path / "best_model.zip").exists()
+
+
+def test_sb3s_own_make_vec_env_works():
+    env = make_vec_env(ENV, n_envs=2, seed=0, env_kwargs={"steps": 5})
+    model = MaskablePPO("MlpPolicy", env, n_steps=10, batch_size=20, n_epochs=1).learn(20)
+    assert evaluate_policy(model, env, n_eval_episodes=2, return_episode_rewards=True)[1] == [5, 5]
+    assert env.render().shape[2] == 3
+
+
+@pytest.fixture(scope="module")
+def models(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("models")
+    saved = {
+        "plain.zip": (PPO("MlpPolicy", aces_gym.make_sb3_env(4), n_steps=16, n_epochs=1, seed=0), {}),
+        "masked.zip": (
+            MaskablePPO("MlpPolicy", aces_gym.make_sb3_env(4, **RICH), n_steps=16, n_epochs=1, seed=0),
+            RICH,
+        ),
+    }
+    for name, (model, _) in saved.items():
+        model.learn(64).save(folder / name)
+    return folder, saved
+
+
+def test_a_saved_model_scores_the_same_in_a_study_as_when_stepped_by_hand(models):
+    folder, saved = models
+    (folder / "study.yaml").write_text(
+        "name: models\nseed: 1\nepisodes: 5\nagent: [plain.zip, masked.zip]\nsteps: 30\n"
+    )
+    run_study(folder / "study.yaml", folder / "out", check=0)
+    rows = pq.read_table(folder / "out/episodes").to_pylist()
+    assert len(rows) == 10
+    for row in rows:
+        model, keywords = saved[row["agent"]]
+        env = make(steps=30, **keywords)
+        observation, _ = env.reset(seed=row["seed"])
+        for _ in range(30):
+            masks = {"action_masks": env.action_masks()} if keywords else {}
+            observation, *_ = env.step(model.predict(observation, deterministic=True, **masks)[0])
+        assert (row["status"], row["score"]) == ("completed", env.score.total)
+        assert len(set(row["actions"])) > 1
+
+
+def actions_of(path, seeds, **args):
+    envs = make_vec(len(seeds))
+    observations, _ = envs.reset(seed=seeds)
+    policy = Policy(load_agent(str(path), args), envs.game)
+    policy.begin(seeds)
+    played = []
+    for _ in range(10):
+        played.append(policy.act(observations))
+        assert envs.action_masks()[range(len(seeds)), played[-1]].all() or path.name != "masked.zip"
+        observations, *_ = envs.step(played[-1])
+    return np.transpose(played).tolist()
+
+
+def test_a_sampled_model_draws_from_its_episodes_own_generator(models):
+    path = models[0] / "masked.zip"
+    many = actions_of(path, list(range(140)), deterministic=False)
+    assert actions_of(path, [135, 2], deterministic=False) == [many[135], many[2]] != actions_of(path, [135, 2])
+
+
+def test_other_algorithms_load_too(tmp_path):
+    DQN("MlpPolicy", make(), buffer_size=10, seed=0).save(tmp_path / "dqn.zip")
+    first = DQN.load(tmp_path / "dqn.zip").predict(np.zeros(52), deterministic=True)[0]
+    assert actions_of(tmp_path / "dqn.zip", [0])[0][0] == first
+
+
+def test_a_file_that_is_no_model_for_this_game_is_refused(tmp_path, models):
+    (tmp_path / "text.zip").write_text("hello")
+    with pytest.raises(aces_gym.InputError, match="not a model that Stable-Baselines3 saved"):
+        load_agent(str(tmp_path / "text.zip"))
+    with pytest.raises(AgentError, match="fit none of this scenario's"):
+        Policy(load_agent(str(models[0] / "plain.zip")), make(scenario=SMALL_SCENARIO).game).begin([0])
