@@ -16,6 +16,7 @@ from aces_gym.envs.ledger import Ledger
 from aces_gym.envs.memory import ActionKind, Bits, Indices, Memory, ObservationKind
 from aces_gym.envs.mixture import Mixture, MixtureSpec
 from aces_gym.envs.render import Frame
+from aces_gym.errors import EpisodeError
 from aces_gym.scenario import Scenario, Settings
 from aces_gym.scenario.settings import RED_POLICIES, check_count
 
@@ -120,7 +121,8 @@ class Arena:
         return -np.stack([sum(parts), *parts], axis=1) / 10
 
     def truth(self, game: int) -> Truth:
-        self.episode(game)  # raises if there is none
+        if not self.started:
+            raise EpisodeError("there is no episode yet; call reset first")
         hosts = zip(self.game.scenario.host_names, self.engine.truth(game), strict=True)
         return Truth(dict(hosts), self._red_action(game))
 
