@@ -7,10 +7,11 @@ from typing import Annotated
 import typer
 
 from aces_gym.errors import InputError
+from aces_gym.study.redaction import printable
 
 
 def compile_command(
-    file: Annotated[Path, typer.Argument(help="An experiment file (YAML) or a compile request (JSON).")],
+    file: Annotated[Path, typer.Argument(help="An experiment file (YAML) or a compile request (*.json).")],
     out: Annotated[Path, typer.Option(help="The plan file. Its parts wait in the folder OUT.parts.")],
     workers: Annotated[int, typer.Option(min=1, max=256, help="Processes that admit scenarios.")] = 1,
     shard: Annotated[str | None, typer.Option(metavar="K/N", help="Compile only share K of N, from 1.")] = None,
@@ -23,11 +24,8 @@ def compile_command(
     try:
         typer.echo(_compile(file, out, workers, shard, merge, check))
     except PlanError as error:
-        typer.echo(f"{out} failed the check: {error}", err=True)
+        typer.echo(f"{out} failed the check: {printable(str(error))}", err=True)
         raise typer.Exit(1) from None
-    except InputError as error:
-        typer.echo(f"error: {error}", err=True)
-        raise typer.Exit(2) from None
 
 
 def _compile(file: Path, out: Path, workers: int, shard: str | None, merge: bool, check: bool) -> str:
@@ -41,8 +39,9 @@ def _compile(file: Path, out: Path, workers: int, shard: str | None, merge: bool
 
     from aces_compiler import Shard
     from aces_gym.study import planning
+    from aces_gym.study.compiling import experiment_request
 
-    request = planning.load_request(file)
+    request = planning.load_request(file) if file.suffix.lower() == ".json" else experiment_request(file)
     if check:
         return f"{out} is the plan of {file}: {planning.check_plan_file(request, out).trial_count:,} trials"
     if share:

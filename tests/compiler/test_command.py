@@ -5,19 +5,16 @@ import json
 from functools import cache
 
 import pytest
-import typer
 from typer.testing import CliRunner
 
-from aces_gym.commands.compile import compile_command
+from aces_compiler import read_trials
+from aces_gym.cli import app
 from aces_gym.errors import InputError
 from aces_gym.study.atomic import atomic_writer
 from aces_gym.study.planning import dump_request, load_request
 from tests.compiler.building import build, ours
 from tests.compiler.designs import every, runs, sample
 from tests.compiler.families import enum, tiny, with_system
-
-app = typer.Typer()
-app.command()(compile_command)
 
 
 @cache
@@ -33,7 +30,7 @@ def folder(tmp_path, monkeypatch):
 
 
 def run(*options, status=0, out="plan.json"):
-    result = CliRunner().invoke(app, ["request.json", "--out", out, *options], catch_exceptions=False)
+    result = CliRunner().invoke(app, ["compile", "request.json", "--out", out, *options], catch_exceptions=False)
     assert result.exit_code == status, result.output
     return result.output
 
@@ -51,6 +48,15 @@ def assert_only_the_plan_was_added(folder):
 def test_compile(folder, options):
     assert "8 trials" in run(*options)
     assert_only_the_plan_was_added(folder)
+
+
+def test_an_experiment_file_compiles_too(tmp_path):
+    experiment, plan = tmp_path / "study.yaml", tmp_path / "plan.json"
+    experiment.write_text("name: small\nseed: 1\nepisodes: 200\nagent: sleep\nred: meander\nsteps: [30, 50]\n")
+    result = CliRunner().invoke(app, ["compile", str(experiment), "--out", str(plan)])
+    assert result.exit_code == 0, result.output
+    with plan.open("rb") as file:
+        assert sorted(trial.values["steps"] for trial in read_trials(file)) == [30, 30, 50, 50]
 
 
 def test_shards_merge_only_when_all_are_there(folder):
