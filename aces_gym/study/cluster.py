@@ -8,7 +8,7 @@ from contextlib import suppress
 from importlib.metadata import version
 from typing import Any
 
-from aces_gym.errors import InputError
+from aces_gym.errors import AcesGymError, InputError
 from aces_gym.study.playing import Job, Player, TrialResult
 from aces_gym.study.trials import Trial
 from aces_gym.study.workers import Lost, Results
@@ -51,7 +51,8 @@ def play_on_cluster(job: Job, trials: Iterable[Trial], client: Any, say: Callabl
             except KilledWorker as error:
                 result = Lost(f"its worker died {error.allowed_failures + 1} times")
             except (CancelledError, OSError) as error:
-                result = Lost(f"the cluster failed ({error!r:.200})")
+                advice = "finished trials are kept, and the same command goes on from there"
+                raise AcesGymError(f"lost the cluster ({error!r:.200}); {advice}") from None
             future.release()
             yield trial, result
     finally:

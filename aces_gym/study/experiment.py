@@ -18,7 +18,16 @@ from aces_gym.errors import suggestion
 from aces_gym.scenario import Scenario, Settings
 from aces_gym.scenario.settings import MAX_STEPS
 from aces_gym.study.agent_files import MAX_FILES, Bundle, gather, typed_path
-from aces_gym.study.inputs import MAX_EPISODES, MAX_LEVELS, MAX_TRIAL_STEPS, MAX_TRIALS, SETTINGS, Inputs, check_label
+from aces_gym.study.inputs import (
+    MAX_CELLS,
+    MAX_EPISODES,
+    MAX_LEVELS,
+    MAX_TRIAL_STEPS,
+    MAX_TRIALS,
+    SETTINGS,
+    Inputs,
+    check_label,
+)
 from aces_gym.study.redaction import is_secret_name, without_secrets
 from aces_gym.study.values import parse_count, parse_red, parse_rules, parse_switch
 from aces_gym.yaml_file import Place, YamlFile
@@ -78,8 +87,8 @@ class _Reader:
         return Experiment(inputs, scenario, bundles)
 
     def _block(self, cells: int, episodes: int, steps: int) -> int:
-        if cells > MAX_TRIALS:
-            raise self.file.error([], f"the study has {cells:,} cells, and the limit is {MAX_TRIALS:,}; split it")
+        if cells > MAX_CELLS:
+            raise self.file.error([], f"the study has {cells:,} cells, and the limit is {MAX_CELLS:,}; split it")
         if cells * episodes > MAX_EPISODES:
             size = f"{cells:,} cells of {episodes:,} episodes"
             raise self.file.error(["episodes"], f"{size} are more than the limit of {MAX_EPISODES:,} episodes")

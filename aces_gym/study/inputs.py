@@ -17,6 +17,7 @@ from aces_gym.study.redaction import printable
 SETTINGS = tuple(field.name for field in fields(Settings))
 MAX_EPISODES = 10_000_000
 MAX_TRIALS = 3_000
+MAX_CELLS = 1_000  # raes expands at most 10,000 bindings, and a cell has nine
 MAX_LEVELS = 64
 MAX_TRIAL_STEPS = 50_000_000
 MAX_LABEL = 200
@@ -50,11 +51,11 @@ class AgentSpec(BaseModel):
 
     @property
     def level(self) -> str:
-        """How the plan names this agent. It pins the arguments and the files."""
+        """How the plan names this agent. It pins the arguments and the files, and is part of the folder's format."""
         content = self.model_dump(exclude_defaults=True)
         if content == {"label": self.label, "agent": self.label}:
             return self.label
-        hint = re.sub(r"[^\w.:-]", "_", self.label[-32:], flags=re.ASCII)  # short, or the largest plans pass 32 MiB
+        hint = re.sub(r"[^\w.-]", "_", self.label[-16:], flags=re.ASCII)  # short, or the largest plans pass 32 MiB
         return f"{hint} sha256:{json_digest(content)}"
 
     def differences(self, new: "AgentSpec") -> Iterator[str]:

@@ -95,7 +95,7 @@ def test_utf_16_reads_as_the_clean_file(read):
         ("random", "{agent: random, args: {url: 'http://me:pw@localhost'}}", "read secrets from the environment"),
         ("1000", "2e6", "8 cells of 2,000,000 episodes are more than the limit of 10,000,000"),
         ("green: false", "block: 1", ":7: block: a plan has at most 3,000 trials; raise block to 3"),
-        ("[30, 100]", f"{list(range(1, 61))}\nred_delay: {list(range(60))}", "14,400 cells, and the limit is 3,000"),
+        ("[30, 100]", f"{list(range(1, 61))}\nred_delay: {list(range(60))}", "14,400 cells, and the limit is 1,000"),
         ("green: false", "x: " + "[" * 50 + "]" * 50, "nested deeper than the limit"),
     ],
 )

@@ -141,5 +141,5 @@ def _spread(result: Result) -> list[str]:
 
 def _verdict(difference: Estimate | None, unpaired: int) -> str:
     if difference is None:
-        return f"{NO_VALUE} ({unpaired:,} episodes without a pair)"
+        return f"{NO_VALUE} ({unpaired:,} unpaired)"
     return "yes" if difference.excludes_zero else "no"
