@@ -20,7 +20,7 @@ from raes_processor.trial_compiler import TrialCompilationRequest
 from aces_gym.backend import task
 from aces_gym.backend.base.manifest import agent_manifest
 from aces_gym.backend.manifest import NAME, SCENARIO_NAME, backend_manifest
-from aces_gym.backend.sdl.files import planned_world
+from aces_gym.backend.sdl.files import document_world
 from aces_gym.backend.sdl.game import escape
 from aces_gym.backend.sdl.writer import sdl_document
 from aces_gym.backend.study import Design
@@ -96,7 +96,7 @@ def family_scenario(family: ExpandedScenario) -> Scenario:
         name: contracts.LiteralBindingValueModel(kind="literal", value=point.domain.values[0])
         for name, point in family.variation_points.items()
     }
-    return planned_world(raes.select_scenario_family(family, first)).scenario
+    return document_world(raes.select_scenario_family(family, first)).scenario
 
 
 def _levels(scenario: Scenario, design: Design) -> Levels:

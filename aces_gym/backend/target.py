@@ -3,6 +3,7 @@
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
+from functools import cache
 from typing import Any, ClassVar
 
 import numpy as np
@@ -14,7 +15,8 @@ from aces_gym.backend.base.target import simulation_target
 from aces_gym.backend.manifest import SCENARIO_NAME, backend_manifest
 from aces_gym.backend.sdl.reader import World, read_world
 from aces_gym.engines import ENGINES
-from aces_gym.envs import Cage2Env, Game, Score
+from aces_gym.engines.protocol import HostTruth
+from aces_gym.envs import Cage2Env, Game, HostView, Score
 from aces_gym.errors import InputError
 from aces_gym.scenario import action_table
 from aces_gym.scenario.settings import check_choice, check_count
@@ -72,13 +74,25 @@ class Cage2Simulator(Simulator):
     def view(self) -> list[str]:
         """The portable observation twice: as a line of text, and as JSON."""
         seen = self.env.project(self.observation)
-        return [seen.text, json.dumps({host: view._asdict() for host, view in seen.hosts.items()})]
+        views = ", ".join(f'"{host}": {_json(view)}' for host, view in seen.hosts.items())  # names need no escaping
+        return [seen.text, f"{{{views}}}"]
 
     def state(self) -> Mapping[str, Mapping[str, Scalar]]:
-        return {self._nodes[host]: truth._asdict() for host, truth in self.env.truth().hosts.items()}
+        return {self._nodes[host]: _fields(truth) for host, truth in self.env.truth().hosts.items()}
 
     def score(self) -> Mapping[str, float]:
         return dict(zip(self.measures, self.env.score, strict=True))
+
+
+# A host is in one of few states, so all steps share these.
+@cache
+def _json(view: HostView) -> str:
+    return json.dumps(view._asdict())
+
+
+@cache
+def _fields(truth: HostTruth) -> Mapping[str, Scalar]:
+    return truth._asdict()
 
 
 def observation_bits(game: Game, observations: Sequence[str]) -> NDArray[np.int8]:

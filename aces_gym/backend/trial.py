@@ -2,7 +2,7 @@
 
 from bisect import bisect_left
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 from raes_contracts.admitted_trial_plan_ingress import parse_admitted_trial_plan_json
 from raes_contracts.participant_episode import ParticipantEpisodeTerminalReason as Reason
+from raes_contracts.runtime_state import RuntimeSnapshot
 from raes_processor.trial_compiler import TrialCompilationRequest
 from raes_processor.trial_realization import TrialRealizationInputs, realize_admitted_trial_entry
 from raes_runtime import RuntimeControlPlane, RuntimeManager, RuntimeTarget
@@ -21,6 +22,7 @@ from aces_gym.backend.base.client import Player, deploy, make_plan, succeed
 from aces_gym.backend.base.participant import LIMITS, has_room
 from aces_gym.backend.base.resources import now
 from aces_gym.backend.base.session import NODE_REFERENCE
+from aces_gym.backend.base.simulator import Move
 from aces_gym.backend.base.target import simulation_target
 from aces_gym.backend.manifest import NAME, backend_manifest
 from aces_gym.backend.sdl.files import write_sdl
@@ -33,6 +35,8 @@ from aces_gym.scenario import Scenario
 
 Act = Callable[[NDArray[np.int8]], Any]
 Blue = Callable[[int], Act]
+_TOO_MANY_HOSTS = 64  # no plan of this size fits, and raes is slow to make one
+_SPARE_STEPS = 10  # a study's plans are a little larger than those of a plain SDL file
 
 
 class PlayedEpisode(NamedTuple):
@@ -107,12 +111,20 @@ class AcesTrials:
 
 
 def check_trial_size(scenario: Scenario, steps: int) -> None:
-    """Refuse episodes that would outgrow a control plane's snapshot."""
-    if steps > (most := _longest_episode(scenario)):
-        raise InputError(
-            f"--via aces can play at most {most:,} steps per episode of this scenario, not {steps:,}: an ACES control "
-            f"plane holds {LIMITS.max_nodes:,} values. Use --via env, which gives the same rows"
-        )
+    """Refuse episodes that would outgrow a control plane's snapshot. Measured by repeating one action's record."""
+    advice = f"an ACES control plane holds {LIMITS.max_nodes:,} values. Use --via env, which gives the same rows"
+    snapshot = _after_one_action(scenario) if len(scenario.hosts) < _TOO_MANY_HOSTS else None
+    if snapshot is None:
+        raise InputError(f"--via aces can't provision a network of {len(scenario.hosts)} hosts: {advice}")
+
+    def is_full(count: int) -> bool:
+        history = snapshot.participant_behavior_history
+        longer = {address: events * (count + _SPARE_STEPS) for address, events in history.items()}
+        return not has_room(replace(snapshot, participant_behavior_history=longer))
+
+    if is_full(steps):
+        most = max(bisect_left(range(0, steps, 10), True, key=is_full) - 1, 0) * 10
+        raise InputError(f"--via aces can play at most {most:,} steps per episode here, not {steps:,}: {advice}")
 
 
 def _play_episode(
@@ -132,9 +144,8 @@ def _play_episode(
         except Exception as failure:
             error = failure
             break
-        name, node = moves[actions[-1]]
-        request = player.request(name, **({"host": NODE_REFERENCE + node} if node else {}))
-        succeed(plane, plane.admit_participant_action(player.behavior, request))
+        move = moves[actions[-1]]
+        succeed(plane, plane.admit_participant_action(player.behavior, player.request(move.name, **_arguments(move))))
     error = error or runtime.session.trace.error
     reason = Reason.INTERRUPTED if error else Reason.TRUNCATED
     succeed(plane, plane.terminate_participant_episode(player.address, terminal_reason=reason))
@@ -145,29 +156,27 @@ def _play_episode(
 
 
 @cache
-def _longest_episode(scenario: Scenario) -> int:
-    """Measured on a real snapshot, by repeating the record of one action."""
+def _after_one_action(scenario: Scenario) -> RuntimeSnapshot | None:
+    """A control plane's snapshot with one action of the largest size, or None if the network alone is too large."""
     target = create_target("auto")
     with TemporaryDirectory() as folder:
         path = Path(folder, "scenario.sdl.yaml")
         path.write_bytes(write_sdl(scenario).encode())
         plan = make_plan(target, path)
+    if not has_room(plan.provisioning):
+        return None
     player = Player(plan)
     with RuntimeControlPlane(target) as plane:
         deploy(plane, plan)
         succeed(plane, plane.initialize_participant_episode(player.address))
-        name, node = max(target.provisioner.session.simulator.moves, key=lambda move: len(move.node or ""))
-        player.act(plane, name, **({"host": NODE_REFERENCE + node} if node else {}))
+        move = max(target.provisioner.session.simulator.moves, key=lambda move: len(move.node or ""))
+        player.act(plane, move.name, **_arguments(move))
         snapshot = plane.snapshot
-    events = snapshot.participant_behavior_history[player.address]
     # At worst every host shows something, and the line of text is as long as the JSON.
-    if observations := events[-1]["action_result"].get("observations"):
-        observations[:] = [observations[-1] + " " * 13 * len(scenario.hosts)] * 2
+    if observations := snapshot.participant_behavior_history[player.address][-1]["action_result"].get("observations"):
+        observations[:] = [observations[-1] + " " * len("exploit privileged") * len(scenario.hosts)] * 2
+    return snapshot
 
-    def is_full(steps: int) -> bool:
-        return not has_room(
-            snapshot.with_entries(snapshot.entries, participant_behavior_history={player.address: events * steps})
-        )
 
-    most = bisect_left(range(LIMITS.max_members // len(events)), True, key=is_full)
-    return max(most - 10, 0) // 10 * 10  # a study's plan is a little larger than this one
+def _arguments(move: Move) -> dict[str, Any]:
+    return {Cage2Simulator.argument: NODE_REFERENCE + move.node} if move.node else {}

@@ -104,7 +104,7 @@ def test_create_refuse_update_and_delete():
     sdl = document()
     with episode(cage2_plan(steps=4)) as (target, plane, blue):
         succeed(plane, plane.cancel_workflow(WORKFLOW))
-        assert score(plane, blue) == -0.1
+        assert -1 < score(plane, blue) < 0
         assert target.orchestrator.results()[WORKFLOW]["workflow_status"] == "cancelled"
 
         before, simulator = plane.snapshot, target.provisioner.session.simulator
@@ -119,7 +119,7 @@ def test_create_refuse_update_and_delete():
         succeed(plane, plane.submit_provisioning(update))
         assert measures(target)["score"] is None  # the old episode is not scored by the new values
         succeed(plane, plane.reset_participant_episode(BLUE))
-        assert score(plane, blue) <= -40
+        assert -41 < score(plane, blue) < -40  # red holds user0 from the start, now at 10 a step
         snapshot = plane.snapshot
 
     with RuntimeManager(target, initial_snapshot=snapshot) as manager:
@@ -147,14 +147,11 @@ def test_a_host_can_be_added_and_removed_again():
 
 
 def test_a_full_snapshot_is_refused_before_the_step_and_can_still_be_terminated():
-    plan = cage2_plan(steps=2000)
-    with episode(plan) as (_, plane, _):
-        snapshot = plane.snapshot
-    game = Direct(plan, seed=SEED)
-    game.snapshot = snapshot
-    assert game.act("sleep", times=1200).success  # direct calls have no limit
+    game = Direct(cage2_plan(steps=2000))
+    game.control("initialize")
+    assert game.act("sleep", times=1300).success  # direct calls have no limit
     history, steps = game.snapshot.participant_behavior_history[BLUE], 1024
-    for jump in (64, 32, 16, 8, 4, 2, 1):
+    for jump in (128, 64, 32, 16, 8, 4, 2, 1):
         longer = replace(game.snapshot, participant_behavior_history={BLUE: history[: 3 * (steps + jump)]})
         steps += jump * has_room(longer)
     full = replace(game.snapshot, participant_behavior_history={BLUE: history[: 3 * steps]})

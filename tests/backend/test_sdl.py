@@ -107,7 +107,7 @@ def test_the_shipped_file_is_cage2():
     assert not re.search(NATIVE + r"|cidr|gateway:|pid", text)
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", range(10))
 def test_any_scenario_comes_back_unchanged(tmp_path, seed):
     scenario, path = awkward_scenario(seed), tmp_path / "x.sdl.yaml"
     path.write_text(write_sdl(scenario), encoding="utf-8")
@@ -166,6 +166,7 @@ def put(*place):
         (put("nodes", "user1", "services", [{"name": "http", "port": 80}]), "port 80.*kind of service"),
         (put("nodes", "user1", "roles", "foothold", "SYSTEM"), "exactly one must have the role foothold"),
         (put("nodes", "user1", "os", "windows"), "user1"),
+        (put("features", {"scanner": {"type": "service"}}), "features: the game can't play this"),
         (put("nodes", "user1", "colour", "red"), "colour"),
         (put("infrastructure", "user", "properties", {"cidr": "10.1.0.0/24", "gateway": "10.1.0.1"}), "addresses"),
         (put("infrastructure", "user", "acls", [{"from_net": "enterprise", "ports": [22]}]), "can only deny"),

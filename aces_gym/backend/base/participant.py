@@ -1,7 +1,8 @@
-"""The participant runtime: episodes and actions. raes's base class writes the events, and the session plays."""
+"""The participant runtime: episodes and actions. raes's base class keeps the lifecycle, and the session plays."""
 
 from collections.abc import Callable
 from contextlib import suppress
+from copy import copy
 from dataclasses import replace
 from typing import Any
 from uuid import uuid4
@@ -12,7 +13,8 @@ from raes_contracts.contracts import ParticipantActionResultModel
 from raes_contracts.participant_binding import (
     ParticipantActionAdmissionRequest,
     ParticipantActionApplyResult,
-    ParticipantNativeActionExecution,
+    participant_action_binding_events,
+    participant_behavior_event_payload,
 )
 from raes_contracts.participant_episode import (
     ParticipantEpisodeInitializeRequest,
@@ -24,7 +26,7 @@ from raes_contracts.realization_structure import validate_realization_value
 from raes_contracts.runtime_state import ApplyResult, RuntimeSnapshot
 from raes_contracts.runtime_value_limits import RUNTIME_SNAPSHOT_VALUE_LIMITS as LIMITS
 
-from aces_gym.backend.base.resources import Payload, refusal
+from aces_gym.backend.base.resources import Payload, now, refusal
 from aces_gym.backend.base.session import CRASHED, NODE_REFERENCE, SIMULATOR_FAILED, Session, Trace
 from aces_gym.backend.base.simulator import Move
 from aces_gym.errors import InputError, suggestion
@@ -40,9 +42,9 @@ _NEARLY_FULL = LIMITS.model_copy(
 )
 
 
-def has_room(snapshot: RuntimeSnapshot) -> bool:
-    """Whether a control plane would still take this snapshot after one more action."""
-    return bool(validate_realization_value(snapshot, limits=_NEARLY_FULL, python_carriers=True).conformant)
+def has_room(value: object) -> bool:
+    """Whether a control plane would take this plan, or this snapshot after one more action."""
+    return bool(validate_realization_value(value, limits=_NEARLY_FULL, python_carriers=True).conformant)
 
 
 class ParticipantRuntime(BaseParticipantRuntime):
@@ -75,15 +77,29 @@ class ParticipantRuntime(BaseParticipantRuntime):
     def admit_action(
         self, request: ParticipantActionAdmissionRequest, snapshot: RuntimeSnapshot
     ) -> ParticipantActionApplyResult:
+        """Not raes's own method, which checks the request a second time after the step and is twice as slow."""
+        address, session = request.participant_address, self.session
         try:
             self._follow(snapshot)
-            result = super().admit_action(request, snapshot)
+            self._check_request(request, snapshot)
+            move = self._move(request)
+            trace = session.step(move)
         except InputError as error:
             return as_participant_action_result(refusal(snapshot, _DOMAIN, str(error)))
-        if result.success:
-            self.session.instances.add(request.action_instance_id)
-            self.session.record(result.snapshot)
-        return result
+        result, digest = _action_result(request, move, trace), session.view_digest(trace)
+        events = participant_action_binding_events(
+            request, episode_id=trace.episode_id, timestamp=now(), post_state_digest=digest
+        )
+        events[-1].action_result = result
+        after, history = copy(snapshot), snapshot.participant_behavior_history
+        after.participant_behavior_history = history | {
+            address: [*history.get(address, ()), *map(participant_behavior_event_payload, events)]
+        }
+        session.instances.add(request.action_instance_id)
+        session.record(after)
+        return ParticipantActionApplyResult(
+            success=True, snapshot=after, changed_addresses=[address], action_result=result
+        )
 
     def status(self) -> dict[str, object]:
         """Only what the participant may know. ``observations`` is also where an episode's first one is found."""
@@ -142,22 +158,14 @@ class ParticipantRuntime(BaseParticipantRuntime):
         if others := snapshot.participant_episode_results.keys() - {address}:
             raise InputError(f"{min(others)} is playing, and the simulator has one seat")
 
-    def _model_action(
-        self, request: ParticipantActionAdmissionRequest, snapshot: RuntimeSnapshot, *, episode_id: str
-    ) -> ParticipantNativeActionExecution:
-        if request.action_instance_id in self.session.instances:
-            raise InputError(
-                f"the action instance {request.action_instance_id!r} has been played; give each its own id"
-            )
-        if request.temporal_contexts or request.resource_measurement_requirements:
-            raise InputError("this backend has no clock and no resource meters")
-        move = self._move(request)
-        trace = self.session.step(move)
-        return ParticipantNativeActionExecution(
-            apply_result=ApplyResult(success=True, snapshot=snapshot),
-            action_result=_action_result(request, move, trace),
-            post_state_digest=self.session.view_digest(trace),
-        )
+    def _check_request(self, request: ParticipantActionAdmissionRequest, snapshot: RuntimeSnapshot) -> None:
+        address, instance = request.participant_address, request.action_instance_id
+        if snapshot.participant_episode_results.get(address, {}).get("status") != "running":
+            raise InputError(f"{address} has no running episode; initialize or restart one")
+        if instance in self.session.instances:
+            raise InputError(f"the action instance {instance!r} has been played; give each its own id")
+        if request.temporal_contexts or request.resource_measurement_requirements or request.execution_scope_ref:
+            raise InputError("this backend has no clock, no resource meters and no execution scopes")
 
     def _move(self, request: ParticipantActionAdmissionRequest) -> Move:
         simulator = self.session.provisioned

@@ -1,14 +1,12 @@
-"""SDL files. One is read through raes's parser and planner, so it gives the game that the provisioner would build."""
+"""SDL files. raes parses them, and the provisioner's own reader makes the game."""
 
 import os
 from pathlib import Path
 
 import raes
 from raes.scenario import InstantiatedScenario
-from raes_processor.reference import run_reference_processor
 
-from aces_gym.backend.base.resources import planned_resources
-from aces_gym.backend.manifest import backend_manifest
+from aces_gym.backend.base.resources import Resource
 from aces_gym.backend.sdl.layout import dump_yaml
 from aces_gym.backend.sdl.reader import World, read_world
 from aces_gym.backend.sdl.writer import sdl_document
@@ -16,6 +14,12 @@ from aces_gym.errors import InputError
 from aces_gym.scenario import Scenario
 
 _HEADER = "# A network for CAGE Challenge 2, in ACES SDL. What each part means: docs/sdl.md in aces-gym.\n"
+_SECTIONS = {
+    *("name", "version", "description", "semantic_revision", "nodes", "infrastructure", "accounts", "content"),
+    # These say nothing about the network.
+    *("entities", "relationships", "agents", "action_contracts", "observation_boundaries", "evidence_requirements"),
+    *("propositions", "assertions", "objectives", "workflows"),
+}
 
 
 def reference_scenario() -> Path:
@@ -44,7 +48,7 @@ def read_sdl(path: str | os.PathLike[str]) -> Scenario:
     """The scenario in an SDL file, with its variables at their defaults."""
     try:
         document = raes.instantiate_scenario(raes.parse_sdl_file(Path(path)))
-        scenario = planned_world(document).scenario
+        scenario = document_world(document).scenario
         _check_actions(document, scenario)
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from None
@@ -53,12 +57,21 @@ def read_sdl(path: str | os.PathLike[str]) -> Scenario:
     return scenario
 
 
-def planned_world(document: InstantiatedScenario) -> World:
-    plan = run_reference_processor(document, backend_manifest(document.name)).execution_plan
-    for diagnostic in plan.diagnostics:
-        if diagnostic.is_error:
-            raise InputError(f"{diagnostic.address}: {diagnostic.message}")
-    return read_world(planned_resources(plan.provisioning))
+def document_world(document: InstantiatedScenario) -> World:
+    """What the provisioner would build. raes's planner is left out, as its time grows with the square of the hosts."""
+    sections = document.model_dump(mode="json", by_alias=True, exclude={"instantiation_provenance"})
+    for name, content in sections.items():
+        if content and name not in _SECTIONS:
+            raise InputError(f"{name}: the game can't play this; leave it out")
+    resources = {}
+    for name, node in sections["nodes"].items():
+        spec = {"node": node, "infrastructure": sections["infrastructure"].get(name, {})}
+        kind = "node" if node["type"] == "compute" else "network"
+        resources[f"nodes.{name}"] = Resource(kind, {"name": name, "spec": spec})
+    for section, kind in (("accounts", "account-placement"), ("content", "content-placement")):
+        for name, spec in sections[section].items():
+            resources[f"{section}.{name}"] = Resource(kind, {"name": name, "spec": spec})
+    return read_world(resources)
 
 
 def _check_actions(document: InstantiatedScenario, scenario: Scenario) -> None:
