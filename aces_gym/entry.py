@@ -19,7 +19,7 @@ ScenarioSource = str | os.PathLike[str] | Scenario
 def load_scenario(source: ScenarioSource = "cage2") -> Scenario:
     """The scenario named by ``"cage2"``, or by the path of a CybORG scenario file or an ACES SDL file."""
     if isinstance(source, Scenario):
-        return source
+        return source.validated()
     if source == "cage2":
         return CAGE2
     if not isinstance(source, str | os.PathLike):
@@ -47,11 +47,11 @@ def make_batch(num_envs: int = 1, scenario: ScenarioSource = "cage2", **keywords
 vars(make_env)["metadata"] = Cage2Env.metadata
 
 
-def make_sb3_env(num_envs: int = 1, *, seed: int | None = None, **keywords: Any) -> "Cage2SB3Env":
+def make_sb3_env(n: int = 1, seed: int | None = None, **keywords: Any) -> "Cage2SB3Env":
     """The native batch as a Stable-Baselines3 ``VecEnv``. It takes the keywords of ``gym.make``."""
     from aces_gym.envs.sb3 import Cage2SB3Env
 
-    return Cage2SB3Env(make_batch(num_envs, **keywords), seed)
+    return Cage2SB3Env(make_batch(n, **keywords), seed)
 
 
 def from_plan(folder: str | os.PathLike[str], **keywords: Any) -> gymnasium.Env[Any, Any]:

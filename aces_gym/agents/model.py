@@ -11,6 +11,7 @@ from gymnasium import spaces
 from numpy.typing import NDArray
 
 from aces_gym.envs import Game, Memory
+from aces_gym.envs.game import BITS_PER_HOST
 from aces_gym.envs.memory import ActionKind, ObservationKind
 from aces_gym.errors import InputError
 
@@ -83,11 +84,14 @@ def _load_policy(path: Path) -> Any:
 
 
 def _memory_for(policy: Any, path: Path, game: Game, count: int) -> Memory:
+    observed = policy.observation_space
+    if observed == spaces.Box(-1, 1, (BITS_PER_HOST * len(game.hosts),)):  # how CybORG's own wrapper declares its bits
+        observed = spaces.MultiBinary(BITS_PER_HOST * len(game.hosts))
     memories = [Memory(game, count, *kinds) for kinds in product(get_args(ObservationKind), get_args(ActionKind))]
     fitting = [
         memory
         for memory in memories
-        if policy.observation_space == spaces.MultiBinary(memory.observation_size)
+        if observed == spaces.MultiBinary(memory.observation_size)
         and policy.action_space == spaces.Discrete(len(memory.action_names))
     ]
     if len(fitting) != 1:

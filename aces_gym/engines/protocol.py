@@ -63,6 +63,9 @@ class Engine(Protocol):
     def observations(self) -> NDArray[np.int8]:
         """A new array with blue's current observation of each game."""
 
+    def reserve(self, steps: int) -> None:
+        """Make room for episodes of this length. It must come before any game's settings ask for one."""
+
     def seed(self, games: Sequence[int], seeds: Sequence[int]) -> None:
         """Put these games' random streams where ``random.seed`` would."""
 

@@ -20,7 +20,7 @@ def mix(value: Words) -> Words:
 
 def seed_counter(root: int, resets: int) -> int:
     """SplitMix64's state after ``resets`` outputs. A root of any size is folded in, 64 bits at a time from the top."""
-    state = 0
+    state, root, resets = 0, int(root), int(resets)
     for shift in reversed(range(0, max(root.bit_length(), 1), 64)):
         state = mix(((state + GAMMA) & _MASK) ^ ((root >> shift) & _MASK))
     return (state + resets * GAMMA) & _MASK

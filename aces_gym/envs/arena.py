@@ -46,7 +46,10 @@ class Arena:
 
     def reset(self, games: Sequence[int], seeds: Sequence[int | None], options: Mapping[str, Any]) -> None:
         rows, status = list(games), self.engine.status
-        origins = self._ledger.reset(rows, seeds, options, status)
+        entries = self._ledger.prepare(rows, seeds, options, status)
+        origins = [origin for origin, _ in entries]
+        self.engine.reserve(max(origin.settings.steps for origin in origins))  # the last thing that can fail
+        self._ledger.enter(rows, entries)
         self.engine.settings[rows] = [_settings_record(origin.settings) for origin in origins]
         status["restarts"][rows] = 0
         status["seed_counter"][rows] = [seed_counter(origin.root, origin.resets) for origin in origins]

@@ -36,6 +36,9 @@ class Origin(NamedTuple):
         return episode_seed(self.root, self.resets)
 
 
+Entry = tuple[Origin, Origin | None]  # an episode, and the one before it
+
+
 class Ledger:
     """Keeps, for each game, the episode that the last reset began and the one before.
 
@@ -43,7 +46,8 @@ class Ledger:
     """
 
     def __init__(self, scenario: Scenario, settings: Settings, mixture: Mixture, count: int) -> None:
-        self._digest, self._has_green, self._mixture = scenario.digest, scenario.green is not None, mixture
+        self._digest, self._mixture = scenario.digest, mixture
+        self._has_green = scenario.green is not None and any(scenario.green.targets)
         self._check_unmixed(settings.changed())
         self._first_settings = self._checked(settings)
         for green in mixture.values.get("green", ()):
@@ -54,10 +58,10 @@ class Ledger:
     def all_started(self) -> bool:
         return all(origin for origin, _ in self._entries)
 
-    def reset(
+    def prepare(
         self, games: Sequence[int], seeds: Sequence[int | None], options: Mapping[str, Any], status: Any
-    ) -> list[Origin]:
-        """Enter a new episode for each of ``games``. Everything is checked before anything changes."""
+    ) -> list[Entry]:
+        """Check a reset of ``games``, and give what ``enter`` needs for it. Nothing changes yet."""
         for option in options:
             if option not in _OPTIONS + _IGNORED_OPTIONS:
                 raise InputError(f"unknown reset option {option!r}; {suggestion(option, _OPTIONS)}")
@@ -88,9 +92,11 @@ class Ledger:
             control: Control = "initialize" if last is None else "restart" if over[game] else "reset"
             sequence = last.sequence + 1 if last else 0
             origins.append(Origin(root, resets, sequence, settings, control, bool(continued), name))
-        for game, origin, last in zip(games, origins, earlier, strict=True):
-            self._entries[game] = origin, last
-        return origins
+        return list(zip(origins, earlier, strict=True))
+
+    def enter(self, games: Sequence[int], entries: Sequence[Entry]) -> None:
+        for game, entry in zip(games, entries, strict=True):
+            self._entries[game] = entry
 
     def reseed(self, game: int, restarts: int, seed: int) -> None:
         """The episode goes on with a fresh stream. No seed replays it, and later episodes derive from this one."""
@@ -137,7 +143,7 @@ class Ledger:
 
     def _checked(self, settings: Settings) -> Settings:
         if settings.green and not self._has_green:
-            raise InputError("green is on, but this scenario has no green agent")
+            raise InputError("green is on, but this scenario has no green agent that can scan a host")
         return settings
 
     def _check_unmixed(self, given: Mapping[str, Any]) -> None:

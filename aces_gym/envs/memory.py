@@ -69,8 +69,8 @@ class Memory:
         ]
 
     def record(self, actions: Indices, observations: Bits) -> None:
-        """Note the challenge's actions that were played, and its observations that followed. Keeps ``actions``."""
-        self._unread.append(actions)
+        """Note the challenge's actions that were played, and its observations that followed."""
+        self._unread.append(np.array(actions))
         if self._remembers:
             scans = np.ascontiguousarray(observations, np.int8).view(np.uint32) & _ACTIVITY == _SCAN
             self._scanned |= scans

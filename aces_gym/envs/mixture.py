@@ -1,6 +1,6 @@
 """Settings that are drawn anew for each episode, for training."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Set
 from dataclasses import replace
 from numbers import Real
 from typing import Any
@@ -33,7 +33,8 @@ class Mixture:
         self._bounds: dict[str, NDArray[np.float64]] = {}
         for name, levels in spec.items():
             check_choice("a mixed setting", name, MIXABLE)
-            if isinstance(levels, str) or not isinstance(levels, Iterable):
+            # A set's order, and so each draw, would differ from one process to the next.
+            if isinstance(levels, str | Set) or not isinstance(levels, Iterable):
                 raise InputError(f"the mixture's {name} must be a list of values, or values with weights")
             pairs = list(levels.items()) if isinstance(levels, Mapping) else [(level, 1.0) for level in levels]
             weights = [weight for _, weight in pairs]

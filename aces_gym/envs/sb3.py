@@ -90,5 +90,8 @@ class Cage2SB3Env(VecEnv):
         frames = self.batch.render() if self.render_mode == "rgb_array" else None
         return frames or [None] * self.num_envs
 
+    def render(self, mode: str | None = None) -> Any:
+        return "\n".join(self.batch.render() or ()) if self.render_mode == "ansi" else super().render(mode)
+
     def close(self) -> None:
         self.batch.close()

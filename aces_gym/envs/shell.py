@@ -13,7 +13,7 @@ from aces_gym.envs.game import BITS_PER_HOST, Game, PortableObservation
 from aces_gym.envs.memory import ActionKind, ObservationKind
 from aces_gym.envs.mixture import MixtureSpec
 from aces_gym.envs.render import RENDER_MODES
-from aces_gym.errors import InputError
+from aces_gym.errors import InputError, suggestion
 from aces_gym.scenario import CAGE2, Scenario, Settings
 from aces_gym.scenario.settings import RedPolicy, Rules, check_choice, check_count
 
@@ -46,12 +46,17 @@ class Shell:
         actions: ActionKind = "challenge",
         mixture: MixtureSpec | None = None,
         render_mode: str | None = None,
+        **unknown: object,
     ) -> None:
+        for keyword in unknown:
+            known = ["scenario", *(Shell.__init__.__kwdefaults__ or ())]
+            raise InputError(f"unknown keyword {keyword!r}; {suggestion(keyword, known)}")
         if render_mode is not None:
             check_choice("render_mode", render_mode, RENDER_MODES)
         self.render_mode = render_mode
         settings = Settings(red, steps, green, rules, red_delay)
-        self._adopt(Arena(check_count("num_envs", count, 1), scenario, settings, engine, observation, actions, mixture))
+        count = check_count("num_envs", count, 1)
+        self._adopt(Arena(count, scenario.validated(), settings, engine, observation, actions, mixture))
 
     def _adopt(self, arena: Arena) -> None:
         """Take over an arena, and make new spaces for it."""

@@ -51,7 +51,7 @@ class Cage2Env(Shell, gym.Env[NDArray[np.int8], Any]):
     - ``engine``: ``"fast"``, ``"cyborg"``, or ``"auto"`` for the fast one where it is exact. See ``engine_name``.
     - ``observation``: ``"challenge"``, or ``"memory"`` to add scans seen, decoys placed and the last action.
     - ``actions``: ``"challenge"``, or ``"compact"`` for 53 actions with "next decoy". See ``Memory`` for both.
-    - ``mixture``: settings to draw for each episode, such as ``{"red": ["b_line", "meander"], "red_delay": range(4)}``.
+    - ``mixture``: settings to draw for each episode, such as ``{"red": ["b_line", "meander"], "red_delay": [0, 3]}``.
     - ``render_mode``: ``"ansi"`` or ``"rgb_array"``, which show what blue sees beside what is true.
     """
 

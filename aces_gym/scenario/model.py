@@ -10,7 +10,9 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import Annotated, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+
+from aces_gym.errors import InputError
 
 MAX_HOSTS = 512
 POOL_BITS = 16  # every episode draws its addresses from one pool of this size
@@ -164,6 +166,15 @@ class Scenario(Frozen):
         content = self.model_dump(mode="json", exclude_defaults=True)
         return hashlib.sha256(json.dumps(content, sort_keys=True, separators=(",", ":")).encode()).hexdigest()
 
+    def validated(self) -> "Scenario":
+        """``model_copy`` skips validation, and the engines rely on it."""
+        try:
+            return Scenario.model_validate(self.model_dump(warnings=False))
+        except ValidationError as error:
+            fault = error.errors()[0]
+            place = "".join(f"{part}: " for part in fault["loc"])
+            raise InputError(f"the scenario is invalid: {place}{fault['msg'].removeprefix('Value error, ')}") from None
+
     @model_validator(mode="after")
     def _is_playable(self) -> Self:
         self._check_names()
@@ -176,7 +187,10 @@ class Scenario(Frozen):
         _check_unique("host", self.host_names)
         _check_unique("subnet", (subnet.name for subnet in self.subnets))
         _check_unique("blue action", self.blue.verbs)
-        _check_unique("image", (image.name for image in {host.image for host in self.hosts}))
+        images: dict[str, Image] = {}
+        for host in self.hosts:
+            if images.setdefault(host.image.name, host.image) != host.image:
+                raise ValueError(f"two different images are named {host.image.name}; rename the one that was edited")
         green = (*self.green.sessions, *self.green.targets) if self.green else ()
         mentions: dict[str, Iterable[str | None]] = {
             "blue": [session.host for session in (self.blue.server, *self.blue.sensors)],

@@ -23,8 +23,8 @@ def main() -> None:
     parser.add_argument("--steps", type=int, default=2_000_000)
     parser.add_argument("--seed", type=int, default=0)
     args = parser.parse_args()
-    if args.out.exists():
-        parser.error(f"{args.out} exists; choose another --out")
+    if args.out.suffix != ".zip" or args.out.exists():
+        parser.error("--out must be a .zip file that does not exist yet")
 
     torch.set_num_threads(1)  # the network is too small to gain from more
     env = aces_gym.make_sb3_env(256, steps=50, observation="memory", mixture={"red": ["b_line", "meander"]})

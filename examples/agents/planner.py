@@ -31,11 +31,14 @@ class Planner:
         )
         self.particles.reset(seed=self.fresh_seed())
         self.memory = Memory(game, actions="compact")
-        names = self.particles.action_names
+        indices = {name: index for index, name in enumerate(self.particles.action_names)}
         self.restore, self.remove, self.decoy = (
-            np.array([names.index(f"{verb} {host}") for host in game.hosts]) for verb in ("restore", "remove", "decoy")
+            np.array([indices.get(f"{verb} {host}", 0) for host in game.hosts])
+            for verb in ("restore", "remove", "decoy")
         )
-        self.valuable = np.array([host.confidentiality in ("medium", "high") for host in game.scenario.hosts])
+        self.valuable = np.array(
+            [host.confidentiality in ("medium", "high") for host in game.scenario.hosts if host.watched]
+        )
         self.last = None
 
     def act(self, observation):

@@ -9,6 +9,7 @@ from gymnasium.utils.env_checker import check_env
 
 from aces_gym import EpisodeError, InputError, SimulationError
 from aces_gym.engines.seeds import episode_seed
+from aces_gym.scenario import CAGE2
 from tests.support import DEAD_END, ENGINES, ENV, edited, make, play, random_actions
 
 both_engines = pytest.mark.parametrize("engine", ENGINES)
@@ -146,6 +147,8 @@ def test_bad_calls_change_nothing(engine):
     [
         ({"red": "bline"}, "did you mean 'b_line'"),
         ({"steps": 16_001}, "from 1 to 16,000"),
+        ({"step": 30}, "did you mean 'steps'"),
+        ({"scenario": CAGE2.model_copy(update={"hosts": CAGE2.hosts[1:]})}, "defender, which does not exist"),
         ({"green": "no"}, "True or False"),
         ({"engine": "numba"}, "choose from auto, fast, cyborg"),
         ({"green": True, "scenario": edited(lambda draft, _: draft.update(green=None))}, "no green agent"),

@@ -24,7 +24,7 @@ def test_a_scenario_is_frozen_and_counts_by_its_content():
         (lambda draft, _: draft["red"].update(knows=[]), "red must know its foothold"),
         (lambda _, hosts: hosts["user1"].update(watched=False), "does not watch that host"),
         (lambda _, hosts: hosts["user1"].update(roles=["enterprise"]), "user1 must have exactly the roles"),
-        (lambda _, hosts: hosts["op_host0"]["image"].update(os="windows"), "image gateway is given 2 times"),
+        (lambda _, hosts: hosts["op_host0"]["image"].update(os="windows"), "two different images are named gateway"),
         (lambda _, hosts: hosts["user1"].update(name="User1"), "should match pattern"),
     ],
 )

@@ -110,6 +110,7 @@ def test_a_mixed_episode_is_the_plain_episode_of_its_seed_and_settings():
     [
         ({"mixture": {"steps": [30, 50]}}, "a mixed setting can't be 'steps'"),
         ({"mixture": {"red": "meander"}}, "must be a list"),
+        ({"mixture": {"red": {"b_line", "meander"}}}, "must be a list"),
         ({"mixture": {"red": []}}, "needs a value"),
         ({"mixture": {"red": {"meander": -1}}}, "not negative"),
         ({"mixture": {"red": ["meandr"]}}, "did you mean 'meander'"),

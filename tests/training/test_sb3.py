@@ -121,10 +121,17 @@ def test_a_sampled_model_draws_from_its_episodes_own_generator(models):
     assert actions_of(path, [135, 2], deterministic=False) == [many[135], many[2]] != actions_of(path, [135, 2])
 
 
-def test_other_algorithms_load_too(tmp_path):
-    DQN("MlpPolicy", make(), buffer_size=10, seed=0).save(tmp_path / "dqn.zip")
+def test_a_model_of_another_algorithm_trained_on_cyborgs_own_spaces_loads_too(tmp_path):
+    env = gym.wrappers.TransformObservation(make(), np.float32, gym.spaces.Box(-1, 1, (52,)))
+    DQN("MlpPolicy", env, buffer_size=10, seed=0).save(tmp_path / "dqn.zip")
     first = DQN.load(tmp_path / "dqn.zip").predict(np.zeros(52), deterministic=True)[0]
     assert actions_of(tmp_path / "dqn.zip", [0])[0][0] == first
+
+
+def test_our_vec_env_renders():
+    pictures, texts = (aces_gym.make_sb3_env(2, render_mode=mode) for mode in ("rgb_array", "ansi"))
+    pictures.reset(), texts.reset()
+    assert pictures.render().shape[2] == 3 and texts.render().count("op_server0") == 2
 
 
 def test_a_file_that_is_no_model_for_this_game_is_refused(tmp_path, models):

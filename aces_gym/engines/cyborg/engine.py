@@ -25,6 +25,9 @@ class CyborgEngine:
     def observations(self) -> NDArray[np.int8]:
         return np.array([game.observation for game in self._games])
 
+    def reserve(self, steps: int) -> None:
+        """CybORG's lists grow by themselves."""
+
     def seed(self, games: Sequence[int], seeds: Sequence[int]) -> None:
         for game, seed in zip(games, seeds, strict=True):
             self._games[game].context.stream.seed(seed)

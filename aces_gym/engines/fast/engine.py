@@ -85,7 +85,6 @@ class FastEngine:
                 self.status[game]["stream"]["words"] = random.Random(seed).getstate()[1][:-1]
 
     def start(self, games: Sequence[int]) -> None:
-        self._grow_pools()
         self._kernels.start(self._games, np.array(games, np.int64))
 
     def restart(self) -> None:
@@ -113,9 +112,9 @@ class FastEngine:
         stream = self.status[game]["stream"]
         return (*stream["words"].tolist(), int(stream["position"]))
 
-    def _grow_pools(self) -> None:
+    def reserve(self, steps: int) -> None:
         """A step adds at most a decoy, a shell and a suspect, so pools of this size can't overflow."""
-        games, steps = self._games, int(self.settings["steps"].max())
+        games = self._games
         if (missing := steps - games.suspects.shape[1]) > 0:
             processes = int(games.network[0]["session_count"]) + 2 * steps - games.processes.shape[1]
             self._adopt(

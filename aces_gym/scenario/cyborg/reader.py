@@ -24,12 +24,15 @@ class _Reader:
         self.native = file.validate(schema.ScenarioFile)
         self.agents = self.native.agents
         self.images = ImageSource(file)
+        self.portable_names = set(map(portable, self.native.hosts))
         self.position = {name: index for index, name in enumerate(self.native.hosts)}
 
     def scenario(self) -> Scenario:
         self.check_names("Hosts", self.native.hosts)
         self.check_names("Subnets", self.native.subnets)
         self.check_agents()
+        for name, host in self.native.hosts.items():
+            self.check_spelling(("Hosts", name, "info"), host.info or {})
         try:
             return Scenario(
                 subnets=tuple(self.subnet(name, subnet) for name, subnet in self.native.subnets.items()),
@@ -57,11 +60,23 @@ class _Reader:
         if order != sorted(order):
             raise self.file.error(("Agents",), "agents take turns in this order, which must be Blue, Green, Red")
         for side, agent in (("Blue", self.agents.blue), ("Green", self.agents.green), ("Red", self.agents.red)):
-            for index, session in enumerate(agent.starting_sessions if agent else ()):
+            if agent is None:
+                continue
+            if side != "Blue" and agent.agent_type != "SleepAgent":
+                cause = f"keep SleepAgent here, and choose what {side.lower()} does with the setting '{side.lower()}'"
+                raise self.file.error(("Agents", side, "agent_type"), cause)
+            self.check_spelling(("Agents", side, "INT", "Hosts"), agent.knowledge.hosts)
+            for index, session in enumerate(agent.starting_sessions):
                 place = ("Agents", side, "starting_sessions", index)
                 self.check_host((*place, "hostname"), session.hostname)
                 if side != "Blue" and session.parent is not None:
                     raise self.file.error((*place, "parent"), "only Blue's sessions can have a parent")
+
+    def check_spelling(self, place: Place, known: Iterable[str]) -> None:
+        """Facts about a dropped host are harmless, but a name that is a host's but for its case is a slip."""
+        for name in known:
+            if name not in self.native.hosts and portable(name) in self.portable_names:
+                self.check_host((*place, name), name)
 
     def check_host(self, place: Place, name: str) -> None:
         if name not in self.native.hosts:
@@ -161,9 +176,6 @@ class _Reader:
         agent = self.agents.green
         if agent is None:
             return None
-        if agent.agent_type != "SleepAgent":
-            cause = "keep SleepAgent here, and turn green on with the setting 'green'"
-            raise self.file.error(("Agents", "Green", "agent_type"), cause)
         known, sessions = agent.knowledge.hosts, agent.starting_sessions
         # CybORG drops a scan unless green knows its own first session and the name of the host.
         can_scan = "GreenPortScan" in agent.actions and any(

@@ -2,10 +2,10 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator
 
 from aces_gym.errors import suggestion
-from aces_gym.scenario.cyborg.names import BLUE_REWARD, VERBS
+from aces_gym.scenario.cyborg.names import BLUE_REWARD, SERVICE, VERBS, portable
 from aces_gym.scenario.model import Value
 
 Level = Annotated[Value, BeforeValidator(lambda value: value.lower() if isinstance(value, str) else value)]
@@ -28,6 +28,14 @@ class Facts(Strict):
     system: Any = Field(None, alias="System info")
     users: Any = Field(None, alias="User info")
     services: list[str] | Literal["All"] = Field([], alias="Services")
+
+    @field_validator("services")
+    @classmethod
+    def _spelt_right(cls, services: list[str] | str) -> list[str] | str:
+        for name in services:
+            if name != SERVICE and portable(name) == portable(SERVICE):
+                raise ValueError(f"{name} reveals nothing; did you mean {SERVICE!r}?")
+        return services
 
     @property
     def has_name(self) -> bool:
@@ -65,9 +73,13 @@ class BlueAgent(Agent):
     adversary: Literal["Red"]
 
 
+class GreenAgent(Agent):
+    actions: list[Literal["Sleep", "GreenPingSweep", "GreenPortScan", "GreenConnection"]]
+
+
 class Agents(Strict):
     blue: BlueAgent = Field(alias="Blue")
-    green: Agent | None = Field(None, alias="Green")
+    green: GreenAgent | None = Field(None, alias="Green")
     red: Agent = Field(alias="Red")
 
 
@@ -121,8 +133,13 @@ class User(Strict):
     uid: Any = Field(None, alias="UID")
 
 
-class System(BaseModel):
+class System(Strict):
     os: str = Field(alias="OSType")
+    distribution: Any = Field(None, alias="OSDistribution")
+    version: Any = Field(None, alias="OSVersion")
+    kernel: Any = Field(None, alias="OSKernelVersion")
+    architecture: Any = Field(None, alias="Architecture")
+    hostname: Any = Field(None, alias="Hostname")
     patches: list[str] = Field([], alias="Patches")
 
 
