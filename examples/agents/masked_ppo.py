@@ -28,15 +28,16 @@ def main() -> None:
 
     torch.set_num_threads(1)  # the network is too small to gain from more
     env = aces_gym.make_sb3_env(256, steps=50, observation="memory", mixture={"red": ["b_line", "meander"]})
-    env = VecNormalize(VecMonitor(env), norm_obs=False, gamma=0.97)
+    env = VecNormalize(VecMonitor(env), norm_obs=False, gamma=0.98)
     model = MaskablePPO(
         "MlpPolicy",
         env,
         n_steps=50,
         batch_size=1600,
-        n_epochs=3,
-        gamma=0.97,
-        gae_lambda=0.8,
+        n_epochs=2,
+        gamma=0.98,
+        gae_lambda=0.9,
+        ent_coef=0.04,
         learning_rate=LinearSchedule(2e-3, 0, 1),
         device="cpu",
         seed=args.seed,

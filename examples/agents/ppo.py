@@ -60,7 +60,7 @@ class Curve(BaseCallback):
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--out", type=Path, default=Path("results/ppo"))
-    parser.add_argument("--steps", type=int, default=5_000_000)
+    parser.add_argument("--steps", type=int, default=3_000_000)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--rules", choices=["leaderboard", "release"], default="leaderboard")
     args = parser.parse_args()
@@ -78,17 +78,17 @@ def main() -> None:
         mixture={"red": {"b_line": 9, "meander": 10, "sleep": 1}},
     )
     # Early scores are a hundred times the late ones, so scale the rewards.
-    env = VecNormalize(VecMonitor(env), norm_obs=False, gamma=0.97)
+    env = VecNormalize(VecMonitor(env), norm_obs=False, gamma=0.98)
     model = PPO(
         "MlpPolicy",
         env,
         n_steps=50,
         batch_size=1600,
-        n_epochs=3,
-        gamma=0.97,
-        gae_lambda=0.8,
-        ent_coef=0.005,
-        learning_rate=LinearSchedule(2e-3, 0, 1),
+        n_epochs=2,
+        gamma=0.98,
+        gae_lambda=0.9,
+        ent_coef=0.04,  # with less, it unlearns restoring user hosts before it finds out that this pays
+        learning_rate=LinearSchedule(3e-3, 0, 1),
         device="cpu",
         seed=args.seed,
     )
