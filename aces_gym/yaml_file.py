@@ -50,7 +50,7 @@ class YamlFile:
             raise InputError(f"{self.path}: {error.reason} at byte {error.position}; save the file as UTF-8") from None
         except InputError:
             raise
-        except ValueError as error:  # a date or number that only looks like one
+        except (ValueError, KeyError, AttributeError) as error:  # it looks like a date or number, or is tagged as one
             raise InputError(f"{self.path}: a value can't be read ({error}); put it in quotes") from None
 
     def error(self, place: Place, cause: str) -> InputError:

@@ -1,6 +1,5 @@
 """`aces-gym compile`"""
 
-import re
 from pathlib import Path
 from typing import Annotated
 
@@ -8,6 +7,7 @@ import typer
 
 from aces_gym.errors import InputError
 from aces_gym.study.redaction import printable
+from aces_gym.study.values import parse_shard
 
 
 def compile_command(
@@ -31,11 +31,11 @@ def compile_command(
 def _compile(file: Path, out: Path, workers: int, shard: str | None, merge: bool, check: bool) -> str:
     if (shard is not None) + merge + check > 1:
         raise InputError("give only one of --shard, --merge and --check")
-    share = None if shard is None else _shard_numbers(shard)
+    share = None if shard is None else parse_shard(shard)
     if out.is_dir():
         raise InputError(f"--out {out} is a folder: name the plan file, such as {out / 'plan.json'}")
-    if file.exists() and out.exists() and out.samefile(file):
-        raise InputError(f"--out {out} is the input file: choose another name for the plan")
+    if not check and out.is_file() and out.stat().st_size and not _holds_a_plan(out):
+        raise InputError(f"--out {out} exists and is no plan, so it is not overwritten: choose another name")
 
     from aces_compiler import Shard
     from aces_gym.study import planning
@@ -50,8 +50,7 @@ def _compile(file: Path, out: Path, workers: int, shard: str | None, merge: bool
     return f"Wrote {out}: {len(plan):,} trials, {plan.size:,} bytes, {plan.plan_id}"
 
 
-def _shard_numbers(text: str) -> tuple[int, int]:
-    match = re.fullmatch(r"\s*([0-9]{1,9})\s*/\s*([0-9]{1,9})\s*", text)
-    if not match or not 1 <= int(match[1]) <= int(match[2]):
-        raise InputError(f"--shard takes K/N with K from 1 to N, such as 1/4, not {text!r}")
-    return int(match[1]), int(match[2])
+def _holds_a_plan(path: Path) -> bool:
+    """A plan's keys are sorted, so every plan begins alike."""
+    with path.open("rb") as file:
+        return file.read(64).startswith(b'{"admission":')

@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from aces_gym.commands.options import Check, Engine
-from aces_gym.errors import InputError
 from aces_gym.study.values import TIME_LIMIT, parse_shard
 
 if TYPE_CHECKING:
@@ -28,10 +27,7 @@ def run_command(
     """Score agents: compile an experiment to a trial plan, play it, and write a report."""
     from aces_gym.study.runner import run_study
 
-    try:
-        share = parse_shard(shard)
-    except ValueError as error:
-        raise InputError(str(error)) from None
+    share = parse_shard(shard)
     options: dict[str, Any] = {"engine": engine, "via": via, "workers": workers, "shard": share, "cluster": cluster}
     try:
         result = run_study(file, out, time_limit=time_limit, check=check, retry_failed=retry_failed, **options)

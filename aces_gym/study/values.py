@@ -4,7 +4,7 @@ import re
 from decimal import Decimal
 from typing import get_args
 
-from aces_gym.errors import suggestion
+from aces_gym.errors import InputError, suggestion
 from aces_gym.scenario.settings import RED_POLICIES, Rules
 
 TIME_LIMIT = 300.0  # seconds for each call of an agent, unless the user gives another
@@ -50,5 +50,5 @@ def parse_switch(text: str) -> bool:
 def parse_shard(text: str) -> tuple[int, int]:
     match = re.fullmatch(r"\s*([0-9]{1,9})\s*/\s*([0-9]{1,9})\s*", text)
     if not match or not 1 <= int(match[1]) <= int(match[2]):
-        raise ValueError(f"--shard takes K/N with K from 1 to N, such as 1/4, not {text!r}")
+        raise InputError(f"--shard takes K/N with K from 1 to N, such as 1/4, not {text!r}")
     return int(match[1]), int(match[2])

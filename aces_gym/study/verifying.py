@@ -5,7 +5,6 @@ import io
 import itertools
 import json
 import math
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -21,10 +20,11 @@ from aces_gym.backend.study import request_scenario
 from aces_gym.errors import InputError
 from aces_gym.scenario import action_table
 from aces_gym.study import rows
-from aces_gym.study.folder import PLAN, PROOF, REQUEST, SUMMARY, DamagedFolder, ResultFolder, episode_file
+from aces_gym.study.folder import PLAN, PROOF, REPORT, REQUEST, SUMMARY, DamagedFolder, ResultFolder, episode_file
 from aces_gym.study.planning import load_request
 from aces_gym.study.playing import Stage, choose_engine
 from aces_gym.study.proof import Proof, prove, stored_proof
+from aces_gym.study.report import TABLES
 from aces_gym.study.summary import summarise
 from aces_gym.study.trials import Trial
 
@@ -68,8 +68,7 @@ def _problems(folder: ResultFolder, engine: str, check: int | None, verdict: Ver
         archive = AcesTrials(request, folder.read(PLAN))
         yield from (problem for trial in trials for problem in archive.check_record(folder.path, trial.entry_id))
     yield from _summary_problems(folder)
-    if (stored := stored_proof(folder)) and stored.differences:
-        yield f"{folder.path / PROOF}: the run itself found a difference from CybORG: {stored.differences[0]}"
+    yield from (f"{folder.path / PROOF}: {problem}" for problem in _proof_problems(folder))
     if check != 0 and engine != "cyborg":
         verdict.proof = prove(folder, trials, check, engine)
         yield from verdict.proof.differences
@@ -93,7 +92,7 @@ def _checked_request(folder: ResultFolder) -> Any:
 def _stray_files(folder: ResultFolder) -> Iterator[str]:
     """Whoever reads ``episodes/`` as one table would count these too."""
     expected = {folder.path / episode_file(trial) for trial in folder.trials}
-    for path in sorted((folder.path / "episodes").rglob("[!.]*.parquet")):
+    for path in sorted((folder.path / "episodes").rglob("[!._]*")):  # pyarrow passes over the others
         if path not in expected:
             yield f"{path}: this file is no trial of the plan"
 
@@ -167,16 +166,30 @@ class _Script:
         return [{} for _ in self._actions]
 
 
+def _proof_problems(folder: ResultFolder) -> Iterator[str]:
+    if (proof := stored_proof(folder)) is None:
+        return
+    if proof.differences:
+        yield f"the run itself found a difference from CybORG: {proof.differences[0]}"
+    unknown = set(proof.episode_ids)
+    for trial in folder.trials:
+        unknown.difference_update(trial.episode_ids())
+    if unknown:
+        yield f"{min(unknown)!r:.80} is no episode of the plan"
+
+
 def _summary_problems(folder: ResultFolder) -> Iterator[str]:
     stored, files = folder.load(SUMMARY, lambda content: ((document := json.loads(content)), dict(document["files"])))
-    fresh = summarise(folder).document()
-    for key in ("plan_id", "failed", "missing", "totals", "cells", "paired"):
+    fresh = json.loads(json.dumps(summarise(folder).document()))
+    # The note is prose, which a later release may word differently.
+    fresh["leaderboard"].pop("note")
+    if isinstance(stored.get("leaderboard"), dict):
+        stored["leaderboard"].pop("note", None)
+    for key in fresh:
         if place := next(_disagreements(stored.get(key), fresh[key], key), None):
             yield f"{folder.path / SUMMARY}: {place} does not follow from the rows; `aces-gym report` writes it anew"
-    for name, digest in files.items():
-        if not re.fullmatch(r"(tables/)?\w+\.\w+", name):
-            yield f"{folder.path / SUMMARY}: it lists {name!r:.80}, which is no file of a report"
-        elif hashlib.sha256(folder.read(name)).hexdigest() != digest:
+    for name in (REPORT, *TABLES):
+        if hashlib.sha256(folder.read(name)).hexdigest() != files.get(name):
             yield f"{folder.path / name}: it doesn't match its checksum in {SUMMARY}; `aces-gym report` writes it anew"
 
 

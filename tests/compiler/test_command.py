@@ -123,7 +123,7 @@ def test_a_refused_request_says_the_same_with_workers_and_keeps_the_old_plan(fol
         (("--shard", "3/2"), "plan.json", "K from 1 to N"),
         (("--shard", "half"), "plan.json", "K from 1 to N"),
         (("--merge", "--check"), "plan.json", "only one of"),
-        ((), "./request.json", "is the input file"),
+        ((), "./request.json", "is no plan, so it is not overwritten"),
         ((), ".", "is a folder"),
         ((), "request.json/plan.json", "cannot write"),
     ],

@@ -184,6 +184,7 @@ BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n}: &a{n} [*a{n - 1}, *a{n - 1}]\n" for 
         (b"Hosts: {}\nHosts: {}", ":2: the key 'Hosts' is repeated from line 1"),
         (b"a: caf\xe9", "save the file as UTF-8"),
         (b"a: !!python/object:os.system x", "not valid YAML"),
+        (b"a: !!bool x", "a value can't be read"),
         (b"a: 2026-13-45", "put it in quotes"),
         (b"[" * 40 + b"]" * 40, "nested deeper than the limit"),
         (b"[" * 100_000, "nest"),

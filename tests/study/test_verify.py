@@ -97,9 +97,21 @@ def test_a_missing_or_damaged_file_is_named(out, pattern, damage):
 
 
 @pytest.mark.usefixtures("trusted_request")
-def test_an_extra_file_of_episodes_is_named(out):
-    shutil.copy(next(out.glob("episodes/*")), out / "episodes/more.parquet")
-    assert "more.parquet: this file is no trial" in problems(out)
+@pytest.mark.parametrize("name", ["more.parquet", "copy.parquet.bak"])
+def test_an_extra_file_of_episodes_is_named(out, name):
+    shutil.copy(next(out.glob("episodes/*")), out / "episodes" / name)
+    assert f"{name}: this file is no trial" in problems(out)
+
+
+@pytest.mark.usefixtures("trusted_request")
+def test_every_part_of_the_summary_and_the_proof_is_checked(out):
+    summary = json.loads((out / "summary.json").read_text())
+    summary["leaderboard"]["has_totals"] ^= True
+    (out / "summary.json").write_text(json.dumps(summary | {"files": {}, "name": "other"}))
+    (out / "proof.json").write_text(json.dumps({"episode_ids": ["invented"], "steps": 1, "differences": []}))
+    found = problems(out)
+    for part in ("name does not follow", "leaderboard.has_totals", "results.tex: it doesn't match", "'invented' is no"):
+        assert part in found
 
 
 @pytest.mark.usefixtures("trusted_request")

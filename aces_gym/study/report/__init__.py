@@ -9,17 +9,19 @@ from aces_gym.study.report import exports
 from aces_gym.study.report.page import report_page
 from aces_gym.study.summary import Summary, summarise
 
+TABLES = {
+    "tables/results.csv": exports.results_csv,
+    "tables/paired.csv": exports.paired_csv,
+    "tables/results.md": exports.markdown,
+    "tables/results.tex": exports.latex,
+}
+
 
 def write_report(folder: ResultFolder) -> Summary:
     """Write the report and the tables, and last ``summary.json``, which has their checksums."""
     summary = summarise(folder)
-    texts = {
-        REPORT: report_page(summary, folder.scenario, stored_proof(folder)),
-        "tables/results.csv": exports.results_csv(summary),
-        "tables/paired.csv": exports.paired_csv(summary),
-        "tables/results.md": exports.markdown(summary),
-        "tables/results.tex": exports.latex(summary),
-    }
+    texts = {REPORT: report_page(summary, folder.scenario, stored_proof(folder))}
+    texts |= {name: export(summary) for name, export in TABLES.items()}
     for name, text in texts.items():
         folder.write(name, text.encode())
     checksums = {name: hashlib.sha256(text.encode()).hexdigest() for name, text in texts.items()}
