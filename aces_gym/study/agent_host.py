@@ -1,5 +1,6 @@
 """The inside of a user's agent's process. It gets observations and its own seeds, and never the game's."""
 
+import gc
 import importlib.util
 import os
 import random
@@ -27,6 +28,9 @@ class AgentHost:
         self._root = Path(scratch).resolve()
         self._generators = _GlobalGenerators()
         self._has_shown_traceback = False
+        self._policy: Any = None
+        self._libraries = set(sys.modules)
+        gc.freeze()
 
     def install(self, bundle: Bundle, scenario: Scenario) -> None:
         """Lay out the agent's files as they were at home."""
@@ -47,15 +51,16 @@ class AgentHost:
             sys.path.insert(0, str((self._home / self._reference.place).parent.resolve()))
 
     def load(self) -> bool:
-        """Import the agent afresh, so that no global variable lasts from one trial to the next. Is it batched?"""
+        """Import the agent afresh, so that none of its variables lasts from one episode to the next. Is it batched?
+
+        A fork would import anew whatever a constructor imports (seconds, for a torch optimizer), and breaks CUDA.
+        """
+        if self._policy and self._reference.kind == "model":  # its class is ours, and keeps nothing
+            return True
+        self._unload()
         os.chdir(self._home)
-        for name, module in list(sys.modules.items()):
-            if str(getattr(module, "__dict__", {}).get("__file__")).startswith(str(self._root)):
-                self._forget(name)
-        if self._spec.installed:
-            self._forget(self._reference.place)
-            if installed_digest(self._reference.place) != self._spec.installed:
-                raise InputError(f"the module {self._reference.place} is missing here, or is not the study's version")
+        if self._spec.installed and installed_digest(self._reference.place) != self._spec.installed:
+            raise InputError(f"the module {self._reference.place} is missing here, or is not the study's version")
         self._generators.seed(0)
         try:
             self._policy = Policy(load_agent(self._spec.agent, self._spec.args), Game(self._scenario))
@@ -67,6 +72,7 @@ class AgentHost:
         self._generators.seed(seeds[0])
         self._count = len(seeds)
         self._call(self._policy.begin, seeds)
+        self._generators.seed(seeds[0], stream=1)  # a library may draw numbers only the first time that it is used
 
     def act(self, observations: bytes) -> bytes:
         given = np.frombuffer(observations, np.int8).reshape(self._count, -1).copy()
@@ -94,6 +100,24 @@ class AgentHost:
     def _portable(self, text: str) -> str:
         return text.replace(f"{self._home}/", "").replace(str(self._root), "..")
 
+    def _unload(self) -> None:
+        self._policy, known = None, len(self._libraries)
+        for name in sys.modules.keys() - self._libraries:
+            if self._is_the_agents(name):
+                self._forget(name)
+            else:
+                self._libraries.add(name)
+        sys.path[:] = dict.fromkeys(sys.path)  # many agents add to it on import
+        gc.collect()  # a module is a cycle, and may hold weights
+        if len(self._libraries) > known:
+            gc.freeze()  # so that the next collection skips the libraries
+
+    def _is_the_agents(self, name: str) -> bool:
+        package = name.partition(".")[0]
+        if self._spec.installed and package == self._reference.place.partition(".")[0] and package != "aces_gym":
+            return True
+        return str(getattr(sys.modules[name], "__dict__", {}).get("__file__")).startswith(str(self._root))
+
     def _forget(self, name: str) -> None:
         package, _, member = name.rpartition(".")
         module = sys.modules.pop(name, None)
@@ -117,8 +141,8 @@ class _GlobalGenerators:
         sys.meta_path.insert(0, self)
         self._looking = False
 
-    def seed(self, seed: int) -> None:
-        python, numpy, self._torch_seed = np.random.SeedSequence(seed, spawn_key=[0]).generate_state(3).tolist()
+    def seed(self, seed: int, stream: int = 0) -> None:
+        python, numpy, self._torch_seed = np.random.SeedSequence(seed, spawn_key=[stream]).generate_state(3).tolist()
         random.seed(python)
         np.random.seed(numpy)
         if "torch" in sys.modules:

@@ -24,7 +24,7 @@ class AgentDied(AgentLost):
 
 
 class AgentProcess:
-    """Has the methods of ``Policy``. Call ``load`` before each trial."""
+    """Has the methods of ``Policy``. ``batched`` is known after ``load``."""
 
     def __init__(self, bundle: Bundle, scenario: Scenario, time_limit: float) -> None:
         self._bundle, self._scenario, self._time_limit = bundle, scenario, time_limit
@@ -45,7 +45,8 @@ class AgentProcess:
 
     def begin(self, seeds: Sequence[int]) -> None:
         if self._child is None:
-            self.load()
+            self.load()  # no episode plays on the first import, which runs the libraries' code as well
+        self.load()
         self._call("begin", list(seeds))
 
     def act(self, observations: NDArray[np.int8]) -> NDArray[np.int64]:

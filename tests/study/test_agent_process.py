@@ -1,6 +1,8 @@
 """Users' agents in their own process, on trials that need no compiled plan."""
 
 import io
+import shutil
+import textwrap
 from contextlib import closing
 
 import pyarrow.parquet as pq
@@ -10,7 +12,7 @@ from aces_gym import InputError
 from aces_gym.scenario import Settings
 from aces_gym.study import playing, read_experiment
 from aces_gym.study.trials import Trial
-from tests.study.support import write_experiment
+from tests.study.support import AGENTS, write_experiment
 
 PICKY = """\
 import helpers.choice
@@ -35,9 +37,40 @@ def experiment_with(folder, agent):
     return read_experiment(write_experiment(folder, f"agent: {agent}"))
 
 
-def test_a_global_variable_does_not_last_into_the_next_trial(tmp_path):
-    first, second = play(experiment_with(tmp_path, "agents/faulty.py:Remembering"), range(2), range(2))
+def agent_from(folder, source, files="[agent.py]"):
+    (folder / "agent.py").write_text("import os, random, numpy as np\n" + textwrap.dedent(source))
+    return experiment_with(folder, f"{{agent: 'agent.py:Agent', files: {files}}}")
+
+
+def test_no_variable_lasts_into_the_next_episode(tmp_path):
+    source = """
+    BUILT = []
+    class Agent:
+        count = 0
+        def __init__(self, seen=[]):
+            BUILT.append(self)
+            seen.append(1)
+            Agent.count += 1
+            self.action = len(BUILT) + len(seen) + Agent.count
+        def get_action(self, observation, action_space):
+            return self.action
+    """
+    (rows,) = play(agent_from(tmp_path, source), range(3))
+    assert [row["actions"] for row in rows] == [[3] * 6] * 3
+
+
+def test_a_cache_in_a_library_does_not_shift_the_global_generators(tmp_path):
+    source = """
+    class Agent:
+        def __init__(self):
+            if not hasattr(np, "cached"):
+                np.cached = np.random.rand(4)
+        def get_action(self, observation, action_space):
+            return np.random.randint(action_space)
+    """
+    first, second = play(agent_from(tmp_path, source), range(1), range(1))
     assert first == second
+    assert first[0]["status"] == "completed"
 
 
 def test_torch_is_seeded_for_each_episode_even_if_imported_late(tmp_path):
@@ -76,3 +109,12 @@ def test_an_installed_module_is_pinned_by_its_checksum(tmp_path, monkeypatch):
     (tmp_path / "site/lab/blue.py").write_text("from aces_gym.agents.baselines import Sleep as Blue")
     with pytest.raises(InputError, match="not the study's version"):
         play(installed, range(1))
+
+
+def test_an_installed_package_keeps_nothing_between_episodes(tmp_path, monkeypatch):
+    (tmp_path / "site/lab/").mkdir(parents=True)
+    (tmp_path / "site/lab/blue.py").write_text("from lab.faulty import Remembering")
+    shutil.copy(AGENTS / "faulty.py", tmp_path / "site/lab")
+    monkeypatch.syspath_prepend(tmp_path / "site")
+    (rows,) = play(experiment_with(tmp_path, "lab.blue:Remembering"), range(2))
+    assert [row["actions"] for row in rows] == [[1] * 6] * 2
