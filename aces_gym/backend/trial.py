@@ -1,8 +1,8 @@
 """Plays a study's trials the ACES way: realized by raes, provisioned, and stepped through the control plane."""
 
 from bisect import bisect_left
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -34,34 +34,21 @@ from aces_gym.errors import InputError
 from aces_gym.scenario import Scenario
 
 Act = Callable[[NDArray[np.int8]], Any]
-Blue = Callable[[int], Act]
 _TOO_MANY_HOSTS = 64  # no plan of this size fits, and raes is slow to make one
 _SPARE_STEPS = 10  # a study's plans are a little larger than those of a plain SDL file
 
 
 class PlayedEpisode(NamedTuple):
-    episode_id: str
-    seed: int
-    actions: list[int]
+    """With a score, or with the simulator's reason for having none."""
+
     score: Score | None
     error: Exception | None
-
-
-@dataclass(frozen=True)
-class Played:
-    episodes: list[PlayedEpisode]
-    run: record.Run
-
-    def record(self, table_name: str, table: bytes) -> dict[str, bytes]:
-        """The trial's ACES run record, by relative path. It cites ``table``, the episodes' file, by its checksum."""
-        return record.archive(self.run, [episode.score for episode in self.episodes], table_name, table)
 
 
 class AcesTrials:
     """The trials of one plan."""
 
-    def __init__(self, request: TrialCompilationRequest, plan_json: bytes, engine: str = "auto") -> None:
-        self._engine = engine
+    def __init__(self, request: TrialCompilationRequest, plan_json: bytes) -> None:
         self.inputs = TrialRealizationInputs(
             plan=parse_admitted_trial_plan_json(plan_json),
             family=request.family,
@@ -73,41 +60,48 @@ class AcesTrials:
             backend_key=next(key for key in request.apparatus_manifests if key[0] == "backend"),
         )
 
-    def play(self, plan_entry_id: str, episodes: Sequence[tuple[str, int]], blue: Blue) -> Played:
-        """Play ``episodes``, pairs of an id and a seed. ``blue(i)`` gives the function that acts in the i-th."""
-        started_at = now()
-        realized = realize_admitted_trial_entry(inputs=self.inputs, plan_entry_id=plan_entry_id, target_name=NAME)
-        entry = self.inputs.plan.entries[plan_entry_id]
-        (configuration,) = realized.participant_configurations
-        player = Player(realized.execution_plan, configuration_digest=configuration.configuration_digest)
-        upcoming: list[tuple[str, int]] = []
-        target = simulation_target(
-            backend_manifest(), lambda resources: Cage2Simulator(read_world(resources), self._engine, 0, upcoming)
-        )
-        scope = f"run:{entry.run_id}"
-        with RuntimeControlPlane(target, run_scope=scope) as plane:
-            deploy(plane, realized.execution_plan)
-            snapshot = provisioned = plane.snapshot
-        engine = target.provisioner.session.simulator.env.engine_name
-
-        played = []
-        for index, (episode_id, seed) in enumerate(episodes):
-            upcoming[:] = [(episode_id, seed)]
-            # A control plane copies its history on every call and has a limit on it, so each episode gets a new one.
-            with RuntimeControlPlane(target, initial_snapshot=provisioned, run_scope=scope) as plane:
-                played.append(PlayedEpisode(episode_id, seed, *_play_episode(plane, target, player, blue, index)))
-                snapshot = plane.snapshot
-
-        with RuntimeManager(target, initial_snapshot=snapshot) as manager:
-            destroyed = manager.destroy()
-        clean = destroyed.success and not destroyed.snapshot.entries and target.provisioner.session.simulator is None
-        return Played(
-            played, record.Run(self.inputs, entry, realized, player.selection, engine, started_at, now(), clean)
-        )
-
     def check_record(self, folder: Path, plan_entry_id: str) -> list[str]:
         """What is wrong with a trial's record in a result folder."""
         return record.problems(self.inputs, self.inputs.plan.entries[plan_entry_id], Path(folder))
+
+
+class RunningTrial:
+    """A trial whose network is provisioned. ``play`` its episodes, then ``finish`` it."""
+
+    def __init__(self, inputs: TrialRealizationInputs, plan_entry_id: str, engine: str = "auto") -> None:
+        self._started_at = now()
+        self._inputs, self._entry = inputs, inputs.plan.entries[plan_entry_id]
+        self._realized = realize_admitted_trial_entry(inputs=inputs, plan_entry_id=plan_entry_id, target_name=NAME)
+        plan, (configuration,) = self._realized.execution_plan, self._realized.participant_configurations
+        self._player = Player(plan, configuration_digest=configuration.configuration_digest)
+        self._upcoming: list[tuple[str, int]] = []
+        self._target = simulation_target(
+            backend_manifest(), lambda resources: Cage2Simulator(read_world(resources), engine, 0, self._upcoming)
+        )
+        self._scope = f"run:{self._entry.run_id}"
+        with RuntimeControlPlane(self._target, run_scope=self._scope) as plane:
+            deploy(plane, plan)
+            self._snapshot = self._provisioned = plane.snapshot
+
+    def play(self, episode_id: str, seed: int, act: Act) -> PlayedEpisode:
+        """Whatever ``act`` raises interrupts the episode, and is raised again."""
+        self._upcoming[:] = [(episode_id, seed)]
+        # A control plane copies its history on every call and has a limit on it, so each episode gets a new one.
+        with RuntimeControlPlane(self._target, initial_snapshot=self._provisioned, run_scope=self._scope) as plane:
+            try:
+                return _play_episode(plane, self._target, self._player, act)
+            finally:
+                self._snapshot = plane.snapshot
+
+    def finish(self) -> record.Run:
+        """Take the network down. ``record.archive`` turns the result into files."""
+        session = self._target.provisioner.session
+        engine = session.simulator.env.engine_name
+        with RuntimeManager(self._target, initial_snapshot=self._snapshot) as manager:
+            destroyed = manager.destroy()
+        clean = destroyed.success and not destroyed.snapshot.entries and session.simulator is None
+        selection = self._player.selection
+        return record.Run(self._inputs, self._entry, self._realized, selection, engine, self._started_at, now(), clean)
 
 
 def check_trial_size(scenario: Scenario, steps: int) -> None:
@@ -127,32 +121,25 @@ def check_trial_size(scenario: Scenario, steps: int) -> None:
         raise InputError(f"--via aces can play at most {most:,} steps per episode here, not {steps:,}: {advice}")
 
 
-def _play_episode(
-    plane: RuntimeControlPlane, target: RuntimeTarget, player: Player, blue: Blue, index: int
-) -> tuple[list[int], Score | None, Exception | None]:
+def _play_episode(plane: RuntimeControlPlane, target: RuntimeTarget, player: Player, act: Act) -> PlayedEpisode:
     runtime = target.participant_runtime
     succeed(plane, plane.initialize_participant_episode(player.address))
     simulator = runtime.session.simulator
     game, moves = simulator.env.game, list(simulator.moves)
-    actions: list[int] = []
-    act: Act | None = None
-    error: Exception | None = None
     while (status := runtime.status())["accepts_actions"]:
         try:
-            act = act or blue(index)
-            actions.append(checked_action(act(observation_bits(game, status["observations"])), len(moves)))
-        except Exception as failure:
-            error = failure
-            break
-        move = moves[actions[-1]]
+            move = moves[checked_action(act(observation_bits(game, status["observations"])), len(moves))]
+        except Exception:
+            succeed(plane, plane.terminate_participant_episode(player.address, terminal_reason=Reason.INTERRUPTED))
+            raise
         succeed(plane, plane.admit_participant_action(player.behavior, player.request(move.name, **_arguments(move))))
-    error = error or runtime.session.trace.error
+    error = runtime.session.trace.error
     reason = Reason.INTERRUPTED if error else Reason.TRUNCATED
     succeed(plane, plane.terminate_participant_episode(player.address, terminal_reason=reason))
     if error:
-        return actions, None, error
+        return PlayedEpisode(None, error)
     measures = {one["metric_ref"]["ref_id"]: one["value"] for one in target.evaluator.status()["derived_measures"]}
-    return actions, Score(*(measures[name] for name in simulator.measures)), None
+    return PlayedEpisode(Score(*(measures[name] for name in simulator.measures)), None)
 
 
 @cache

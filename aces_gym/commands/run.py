@@ -22,7 +22,7 @@ def run_command(
     cluster: Annotated[str | None, typer.Option(metavar="ADDRESS", help="A Dask scheduler to play on.")] = None,
     time_limit: Annotated[float, typer.Option(metavar="SECONDS", help="For each call of your agent.")] = TIME_LIMIT,
     check: Check = None,
-    retry_failed: Annotated[bool, typer.Option("--retry-failed", help="Play trials with failures again.")] = False,
+    retry_failed: Annotated[bool, typer.Option("--retry-failed", help="Play the failed episodes again.")] = False,
 ) -> None:
     """Score agents: compile an experiment to a trial plan, play it, and write a report."""
     from aces_gym.study.runner import run_study

@@ -121,11 +121,11 @@ class ResultFolder:
             raise DamagedFolder(f"{path}: {error}; delete it, and `aces-gym run` plays that trial again") from None
         return table
 
-    def save(self, trial: Trial, table: bytes, record: dict[str, bytes], *, replace: bool = False) -> None:
-        """Keep a trial's rows, unless another run has. Its ACES record, if any, goes first."""
+    def save(self, trial: Trial, table: bytes, record: dict[str, bytes]) -> None:
+        """Keep a trial's rows, unless another run was first to play or retry it. Its ACES record, if any, leads."""
         files = record | {episode_file(trial): table}
-        with self._lock() if record else contextlib.nullcontext():
-            if replace or not self.has(trial):
+        with self._lock() if record or trial.earlier else contextlib.nullcontext():
+            if not self.has(trial) or (trial.earlier and trial.earlier == self.read(episode_file(trial))):
                 for name, content in files.items():
                     self.write(name, content)
 

@@ -23,7 +23,7 @@ from aces_gym.study.rows import Outcome
 from aces_gym.study.trials import Trial, reset_options
 
 if TYPE_CHECKING:
-    from aces_gym.study.via_aces import AcesRoute
+    from aces_gym.study.via_aces import AcesRoute, AcesStage
 
 _BATCH_SIZES = {"fast": 1024, "cyborg": 16}
 LOSSES_IN_A_ROW = 5  # of an agent's process, after which the rest of the trial is given up
@@ -107,13 +107,20 @@ class Player:
 
     def play(self, trial: Trial) -> TrialResult:
         policy, seeds = self._policy_for(trial.agent), trial.seeds()
-        if self._route:
-            outcomes, archive = self._route.play(trial, policy)
-        else:
-            outcomes = self._outcomes(policy, trial.settings, seeds, trial.agent_seeds())
+        aces = self._route.stage(trial) if self._route else None
+        by_place = rows.completed_outcomes(trial.earlier) if trial.earlier else {}
+        if aces:
+            for place, outcome in by_place.items():
+                aces.replay(seeds[place], outcome)
+        places, agent_seeds = [place for place in range(len(seeds)) if place not in by_place], trial.agent_seeds()
+        played = self._outcomes(
+            aces or self._stage, policy, trial.settings, [seeds[i] for i in places], [agent_seeds[i] for i in places]
+        )
+        by_place.update(zip(places, played, strict=True))
+        outcomes = [by_place[place] for place in range(len(seeds))]
         table = rows.encode(rows.identity_columns(trial, self._job.scenario_name, seeds), outcomes, self._job.engine)
         failures = Counter(outcome.error for outcome in outcomes if outcome.error)
-        return TrialResult(table, failures, archive(table) if self._route else {})
+        return TrialResult(table, failures, aces.finish(outcomes, table) if aces else {})
 
     def close(self) -> None:
         if isinstance(self._policy, AgentProcess):
@@ -129,34 +136,41 @@ class Player:
         return self._policy
 
     def _outcomes(
-        self, policy: Policy | AgentProcess, settings: Settings, seeds: list[int], agent_seeds: list[int]
+        self,
+        stage: "Stage | AcesStage",
+        policy: Policy | AgentProcess,
+        settings: Settings,
+        seeds: list[int],
+        agent_seeds: list[int],
     ) -> list[Outcome]:
         outcomes: list[Outcome] = []
         self._losses: list[str] = []
-        for start in range(0, len(seeds), self._stage.batch_size):
-            batch = slice(start, start + self._stage.batch_size)
+        for start in range(0, len(seeds), stage.batch_size):
+            batch = slice(start, start + stage.batch_size)
             if policy.batched and len(seeds[batch]) > 1:
                 # If the agent fails, each episode is played alone, so that it takes no others with it.
                 with suppress(AgentError):
-                    outcomes += self._stage.play(policy, settings, seeds[batch], agent_seeds[batch])
+                    outcomes += stage.play(policy, settings, seeds[batch], agent_seeds[batch])
                     continue
             for seed, agent_seed in zip(seeds[batch], agent_seeds[batch], strict=True):
-                outcomes.append(self._play_alone(policy, settings, seed, agent_seed))
+                outcomes.append(self._play_alone(stage, policy, settings, seed, agent_seed))
         return outcomes
 
-    def _play_alone(self, policy: Blue, settings: Settings, seed: int, agent_seed: int) -> Outcome:
+    def _play_alone(
+        self, stage: "Stage | AcesStage", policy: Blue, settings: Settings, seed: int, agent_seed: int
+    ) -> Outcome:
         if len(self._losses) == LOSSES_IN_A_ROW:
             reason = f"not played, since {LOSSES_IN_A_ROW} episodes in a row failed: {self._losses[-1]}"
             return Outcome(np.zeros(0, np.int16), error=reason)
         try:
             try:
-                (outcome,) = self._stage.play(policy, settings, [seed], [agent_seed])
+                (outcome,) = stage.play(policy, settings, [seed], [agent_seed])
             except AgentDied:  # it may have been killed from outside
-                (outcome,) = self._stage.play(policy, settings, [seed], [agent_seed])
+                (outcome,) = stage.play(policy, settings, [seed], [agent_seed])
         except AgentError as error:
             reason = public_reason(str(error))
             self._losses = [*self._losses, reason] if isinstance(error, AgentLost) else []
-            return Outcome(self._stage.actions[0], error=reason)
+            return Outcome(stage.actions[0], error=reason)
         self._losses = []
         return outcome
 

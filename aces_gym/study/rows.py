@@ -96,6 +96,18 @@ def read_rows(path: Path, trial: Trial) -> pa.Table:
         raise DamagedFile(f"it can't be read ({error!s:.120})") from None
 
 
+def completed_outcomes(file: bytes) -> dict[int, Outcome]:
+    """The completed episodes of an encoded trial, by their place in it."""
+    stored = pq.ParquetFile(pa.BufferReader(file)).read(use_threads=False).to_pylist()
+    return {
+        place: Outcome(
+            np.array(row["actions"], np.int16), [row[name] for name in SCORE_COLUMNS], counters=dict(row["counters"])
+        )
+        for place, row in enumerate(stored)
+        if row["status"] == "completed"
+    }
+
+
 def check_checksum(table: pa.Table, trial: Trial) -> None:
     if _facts(table).get("rows_sha256") != checksum(table):
         raise DamagedFile("its rows don't match their checksum")

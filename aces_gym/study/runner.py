@@ -18,7 +18,7 @@ from aces_gym.scenario.settings import check_choice
 from aces_gym.study import cluster as dask
 from aces_gym.study.agent_process import AgentProcess
 from aces_gym.study.experiment import Experiment, read_experiment
-from aces_gym.study.folder import PLAN, REQUEST, SCENARIO, STUDY, Header, ResultFolder, Via, write_file
+from aces_gym.study.folder import PLAN, REQUEST, SCENARIO, STUDY, Header, ResultFolder, Via, episode_file, write_file
 from aces_gym.study.playing import Job, choose_engine, create_policy
 from aces_gym.study.proof import Proof, prove, store_proof, stored_proof
 from aces_gym.study.redaction import public_reason
@@ -91,14 +91,18 @@ def run_study(
             if via == "aces":
                 job = replace(job, aces_inputs=(folder.read(REQUEST), folder.read(PLAN)))
             # Another run on this folder may finish a trial while it waits here.
-            trials = (trial for trial in pending if trial in again or not folder.has(trial))
+            trials = (
+                replace(trial, earlier=folder.read(episode_file(trial))) if trial in again else trial
+                for trial in pending
+                if trial in again or not folder.has(trial)
+            )
             if client:
                 results = dask.play_on_cluster(job, trials, client, _say)
             elif workers > 1:
                 results = play_on_workers(job, trials, min(workers, len(pending)))
             else:
                 results = play_here(job, trials)
-            _save_all(stack.enter_context(closing(results)), pending, again, result)
+            _save_all(stack.enter_context(closing(results)), pending, result)
     return conclude(result, mine, check, engine)
 
 
@@ -162,7 +166,7 @@ def _begin(out: Path, experiment: Experiment, via: Via) -> ResultFolder:
     return folder
 
 
-def _save_all(results: Results, pending: list[Trial], again: set[Trial], result: RunResult) -> None:
+def _save_all(results: Results, pending: list[Trial], result: RunResult) -> None:
     console = Console(stderr=True)
     columns = (*Progress.get_default_columns(), MofNCompleteColumn())
     failing: set[str] = set()
@@ -174,7 +178,7 @@ def _save_all(results: Results, pending: list[Trial], again: set[Trial], result:
                 result.lost.append(f"{trial}: {played.reason}")
                 _say(f"Not played: {result.lost[-1]}")
                 continue
-            result.folder.save(trial, played.table, played.record, replace=trial in again)
+            result.folder.save(trial, played.table, played.record)
             result.played += 1
             if played.failures and trial.agent not in failing:
                 failing.add(trial.agent)

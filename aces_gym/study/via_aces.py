@@ -1,15 +1,17 @@
 """Plays a trial through the ACES control plane, in place of the bare env. This loads raes."""
 
 import tempfile
-from collections.abc import Callable
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
-from aces_gym.agents import AgentError
-from aces_gym.agents.policy import Counters
-from aces_gym.backend.trial import AcesTrials
+from aces_gym.backend import record
+from aces_gym.backend.trial import AcesTrials, RunningTrial
+from aces_gym.envs import Score
+from aces_gym.errors import AcesGymError
+from aces_gym.scenario import Settings
 from aces_gym.study.folder import episode_file
 from aces_gym.study.planning import load_request
 from aces_gym.study.playing import Blue
@@ -20,41 +22,50 @@ from aces_gym.study.trials import Trial
 
 class AcesRoute:
     def __init__(self, request: bytes, plan: bytes, engine: str) -> None:
+        self._engine = engine
         with tempfile.TemporaryDirectory() as scratch:
             path = Path(scratch, "request.json")
             path.write_bytes(request)
-            self._trials = AcesTrials(load_request(path), plan, engine=engine)
+            self._inputs = AcesTrials(load_request(path), plan).inputs
 
-    def play(self, trial: Trial, policy: Blue) -> tuple[list[Outcome], Callable[[bytes], dict[str, bytes]]]:
-        """The outcomes, and a function from their Parquet file to the files of the trial's ACES record."""
-        agent_seeds = trial.agent_seeds()
-        counters: dict[int, Counters] = {}
-        late_errors: dict[int, AgentError] = {}
+    def stage(self, trial: Trial) -> "AcesStage":
+        return AcesStage(trial, RunningTrial(self._inputs, trial.entry_id, self._engine))
 
-        def blue(index: int) -> Callable[[NDArray[np.int8]], int]:
-            policy.begin([agent_seeds[index]])
-            steps = 0
 
-            def act(observation: NDArray[np.int8]) -> int:
-                nonlocal steps
-                action, steps = int(policy.act(observation[None])[0]), steps + 1
-                if steps == trial.settings.steps:
-                    try:
-                        (counters[index],) = policy.end()
-                    except AgentError as error:
-                        late_errors[index] = error
-                return action
+class AcesStage:
+    """Stands in for a ``Stage`` during one trial, whose settings come from the plan."""
 
-            return act
+    batch_size = 1
 
-        episodes = list(zip(trial.episode_ids(), trial.seeds(), strict=True))
-        played = self._trials.play(trial.entry_id, episodes=episodes, blue=blue)
-        outcomes = []
-        for index, episode in enumerate(played.episodes):
-            actions = np.array(episode.actions, np.int16)
-            if episode.score is None or index in late_errors:
-                played.episodes[index] = episode._replace(score=None)  # so that the record has no score either
-                outcomes.append(Outcome(actions, error=public_reason(str(episode.error or late_errors[index]))))
-            else:
-                outcomes.append(Outcome(actions, list(episode.score), counters=counters[index]))
-        return outcomes, lambda table: played.record(table_name=episode_file(trial), table=table)
+    def __init__(self, trial: Trial, running: RunningTrial) -> None:
+        self._trial, self._running = trial, running
+        self._ids = dict(zip(trial.seeds(), trial.episode_ids(), strict=True))
+        self._actions: list[int] = []
+
+    @property
+    def actions(self) -> NDArray[np.int16]:
+        return np.array([self._actions], np.int16)
+
+    def play(self, blue: Blue, settings: Settings, seeds: Sequence[int], agent_seeds: Sequence[int]) -> list[Outcome]:
+        def act(observation: NDArray[np.int8]) -> int:
+            self._actions.append(int(blue.act(observation[None])[0]))
+            return self._actions[-1]
+
+        (seed,), self._actions = seeds, []
+        blue.begin(agent_seeds)
+        score, error = self._running.play(self._ids[seed], seed, act)
+        if score is None:
+            return [Outcome(self.actions[0], error=public_reason(str(error)))]
+        return [Outcome(self.actions[0], list(score), counters=blue.end()[0])]
+
+    def replay(self, seed: int, kept: Outcome) -> None:
+        """A record covers its whole trial, so an episode that a retry keeps goes through again, without its agent."""
+        actions = iter(kept.actions.tolist())
+        score, _ = self._running.play(self._ids[seed], seed, lambda _: next(actions))
+        if list(score or ()) != kept.score:
+            raise AcesGymError(f"the stored actions of {self._ids[seed]} don't give its stored score")
+
+    def finish(self, outcomes: list[Outcome], table: bytes) -> dict[str, bytes]:
+        """The files of the trial's ACES record. It cites ``table``, the episodes' file, by its checksum."""
+        scores = [Score(*outcome.score) if outcome.score else None for outcome in outcomes]
+        return record.archive(self._running.finish(), scores, episode_file(self._trial), table)

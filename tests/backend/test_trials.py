@@ -10,7 +10,7 @@ from aces_gym import InputError
 from aces_gym.backend.study import Design, entry_factors, request_scenario, study_request
 from aces_gym.backend.trial import AcesTrials, check_trial_size
 from aces_gym.scenario import CAGE2, Settings
-from aces_gym.study import ResultFolder, run_study
+from aces_gym.study import ResultFolder, agent_process, playing, run_study
 from aces_gym.study.compiling import plan_for
 from aces_gym.study.planning import load_request
 from tests.backend.driving import BLUE, Direct, message
@@ -29,9 +29,11 @@ rules: leaderboard
 """
 # Its actions depend on its own stream and on all that it sees, and it gives up in one of the three episodes.
 AGENT = """
+import os
+
 class Moody:
     def __init__(self, game, rng):
-        self.rng, self.quits = rng, rng.random() < 0.3
+        self.rng, self.quits = rng, (rng.random() < 0.3) != ("SWAP" in os.environ)
 
     def act(self, observation):
         if self.quits and observation.any():
@@ -104,6 +106,35 @@ def test_the_records_are_valid_and_report_the_rows(folders, trials):
         runs.append(run)
     assert sorted(run.run_status for run in runs) == ["completed", "failed"]
     assert runs[0].scenario_snapshot_ref != runs[1].scenario_snapshot_ref
+
+
+def test_a_retry_keeps_completed_episodes_and_renews_the_record(folders, trials, tmp_path, monkeypatch):
+    out, before = shutil.copytree(folders[1].path, tmp_path / "out"), rows(folders[1])
+    monkeypatch.setenv("SWAP", "now the other episodes would fail")
+    assert run_study(folders[1].path.with_name("experiment.yaml"), out, via="aces", check=0, retry_failed=True).ok
+    folder = ResultFolder(out)
+    assert [old == new for old, new in zip(before, rows(folder), strict=True)] == [
+        row["status"] == "completed" for row in before
+    ]
+    assert [trials.check_record(out, trial.entry_id) for trial in folder.trials] == [[], []]
+
+
+def test_both_routes_treat_a_lost_agent_and_a_full_disk_alike(folders, tmp_path, monkeypatch):
+    faults = []
+
+    def act(self, observations):
+        raise faults.pop(0)
+
+    monkeypatch.setattr(agent_process.AgentProcess, "act", act)
+    monkeypatch.setattr(playing, "LOSSES_IN_A_ROW", 1)
+    for source in folders:
+        file, via, trial = source.path.with_name("experiment.yaml"), source.header.via, source.trials[0]
+        out = shutil.copytree(source.path, tmp_path / via, ignore=shutil.ignore_patterns("episodes", "runs"))
+        faults[:] = [agent_process.AgentDied("once"), agent_process.AgentDied("twice"), InputError("the disk is full")]
+        with pytest.raises(InputError, match="the disk is full"):
+            run_study(file, out, via=via, check=0)
+        errors = ResultFolder(out).rows(trial)["error"].to_pylist()
+        assert errors == ["twice", "not played, since 1 episodes in a row failed: twice"]
 
 
 def zero_digest(run):

@@ -2,6 +2,7 @@
 
 import csv
 import json
+import shutil
 from collections import defaultdict
 
 import pytest
@@ -100,13 +101,18 @@ def test_an_agent_is_not_scored_without_a_file_that_it_looks_for(faulty):
     assert all("agents/favourite.txt is not among the agent's files" in row["error"] for row in rows["unlisted"])
 
 
-def test_retry_failed_plays_only_trials_with_failures(faulty, tmp_path):
-    _, out, _ = faulty
-    file, before = out.with_name("experiment.yaml"), rows_of(out)
+def test_retry_failed_keeps_completed_rows_and_heals_the_others(faulty, tmp_path, monkeypatch):
+    _, source, rows = faulty
+    file, out = source.with_name("experiment.yaml"), shutil.copytree(source, tmp_path / "out")
     sound_and_batch = {"shard": (1, 5), "check": 0}
     assert run_study(file, out, **sound_and_batch).played == 0
+    monkeypatch.setenv("FAULTY_SHARE", "1")  # the outage has spread to every episode
     assert run_study(file, out, retry_failed=True, **sound_and_batch).played == 1
-    assert rows_of(out) == before
+    assert rows_of(out) == rows_of(source)
+    monkeypatch.setenv("FAULTY_SHARE", "0")
+    assert run_study(file, out, retry_failed=True, **sound_and_batch).played == 1
+    healed = [(row["score"], row["actions"]) for row in rows_of(out) if row["agent"] == "batch"]
+    assert healed == [(row["score"], row["actions"]) for row in rows["sound"]]
 
 
 def test_where_cyborg_crashes_the_rest_of_the_block_goes_on(tmp_path):

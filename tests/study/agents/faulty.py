@@ -10,7 +10,7 @@ BUILT = []
 
 class Faulty:
     def __init__(self, game, rng, fault=None):
-        self.fault = fault if rng.random() < 0.3 else None
+        self.fault = fault if rng.random() < float(os.environ.get("FAULTY_SHARE", "0.3")) else None
         self.rng, self.counters = rng, {"steps": 0}
 
     def act(self, observation):
