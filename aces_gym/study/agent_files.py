@@ -20,6 +20,7 @@ from aces_gym.study.inputs import AgentSpec
 MAX_FILES = 10_000
 MAX_BYTES = 512 << 20
 _MAX_NEIGHBOURS = 2_000
+FILES_HINT = "list what the agent needs under 'files:' in the experiment file"
 
 
 @dataclass(frozen=True)
@@ -48,20 +49,18 @@ def gather(text: str, label: str, args: dict[str, Any], listed: Sequence[str], f
     paths = _with_imports({*main, *(path for pattern in listed for path in _matches(folder, pattern))}, search)
     if len(paths) > MAX_FILES or sum(path.stat().st_size for path in paths) > MAX_BYTES:
         raise InputError(f"an agent's files are limited to {MAX_FILES:,} files and {MAX_BYTES >> 20} MiB")
-    base = search[-1]
-    inside = all(path.is_relative_to(base) for path in paths)
-    root = base if inside else Path(os.path.commonpath([path.parent for path in paths]))
-    home = base if base.is_relative_to(root) else root
+    home = search[-1]
+    root = Path(os.path.commonpath([home, *(path.parent for path in paths)]))
     contents = {path: path.read_bytes() for path in sorted(paths)}
     if reference.kind != "module":
         reference = reference._replace(place=_relative(main[0], home))
     files = {_relative(path, home): hashlib.sha256(content).hexdigest() for path, content in contents.items()}
-    nearby = _data_files([folder for folder in search if folder.is_relative_to(root)]) if main else iter(())
+    nearby = _neighbours(search, root) if main else []
     return Bundle(
         AgentSpec(label=label, agent=str(reference), args=args, files=files, installed=installed),
         _relative(home, root),
         {_relative(path, root): content for path, content in contents.items()},
-        tuple(_relative(path, root) for path in itertools.islice(nearby, _MAX_NEIGHBOURS) if path not in paths),
+        tuple(_relative(path, root) for path in nearby if path not in paths),
     )
 
 
@@ -147,8 +146,11 @@ def _module_files(folders: Sequence[Path], parts: list[str]) -> list[Path]:
     return []
 
 
-def _data_files(folders: list[Path]) -> Iterator[Path]:
-    return (path for path in _visible_files(folders) if path.suffix != ".py")
+def _neighbours(search: list[Path], root: Path) -> list[Path]:
+    """Data files in the agent's folders, and in the folder around them unless that is the whole file system."""
+    groups = [search] if root in (*search, root.parent) else [search, [root]]
+    data = ((path for path in _visible_files(folders) if path.suffix != ".py") for folders in groups)
+    return sorted({path for paths in data for path in itertools.islice(paths, _MAX_NEIGHBOURS)})
 
 
 def _visible_files(folders: list[Path]) -> Iterator[Path]:
@@ -159,14 +161,13 @@ def _visible_files(folders: list[Path]) -> Iterator[Path]:
         if folder.resolve() in seen or not os.access(folder, os.R_OK | os.X_OK):
             continue
         seen.add(folder.resolve())
-        if folder not in folders and any((folder / mark).exists() for mark in ("pyvenv.cfg", "inputs/study.json")):
+        marks = (folder / "pyvenv.cfg", folder / "inputs/study.json")
+        if folder not in folders and any(map(os.path.exists, marks)):
             continue
-        for path in sorted(folder.iterdir()):
-            if not path.name.startswith(".") and path.name != "__pycache__":
-                if path.is_dir():
-                    pending.append(path)
-                elif path.is_file():
-                    yield path
+        # os.walk and os.path pass over what is closed to us, or is removed meanwhile; pathlib raises.
+        _, subfolders, files = next(os.walk(folder), ("", [], []))
+        pending += (folder / name for name in sorted(subfolders) if not name.startswith(".") and name != "__pycache__")
+        yield from filter(os.path.isfile, (folder / name for name in sorted(files) if not name.startswith(".")))
 
 
 def _absolute(path: Path) -> Path:

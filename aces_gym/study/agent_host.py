@@ -18,9 +18,8 @@ from aces_gym.agents.policy import AgentError, Counters, Policy, describe
 from aces_gym.envs import Game
 from aces_gym.errors import InputError
 from aces_gym.scenario import Scenario
-from aces_gym.study.agent_files import Bundle, installed_digest
-
-_FILES_HINT = "; list what the agent needs under 'files:' in the experiment file"
+from aces_gym.study.agent_copy import AgentCopy
+from aces_gym.study.agent_files import FILES_HINT, Bundle, installed_digest
 
 
 class AgentHost:
@@ -33,19 +32,10 @@ class AgentHost:
         gc.freeze()
 
     def install(self, bundle: Bundle, scenario: Scenario) -> None:
-        """Lay out the agent's files as they were at home."""
         self._spec, self._scenario = bundle.spec, scenario
         self._reference = parse_reference(bundle.spec.agent)
-        self._home = self._root / bundle.home
-        try:
-            self._home.mkdir(parents=True, exist_ok=True)
-            for name, content in (dict.fromkeys(bundle.unlisted, b"") | bundle.contents).items():
-                (self._root / name).parent.mkdir(parents=True, exist_ok=True)
-                (self._root / name).write_bytes(content)
-        except OSError as error:  # a full disk is no failure of the agent's
-            raise InputError(f"cannot copy the agent's files to {self._root.parent}: {error.strerror}") from None
-        self._unlisted = {str(self._root / name) for name in bundle.unlisted}
-        sys.addaudithook(self._refuse_unlisted)
+        self._copy = AgentCopy(self._root, bundle)
+        self._home = self._copy.home
         sys.path.insert(0, str(self._home))
         if self._reference.kind == "file":
             sys.path.insert(0, str((self._home / self._reference.place).parent.resolve()))
@@ -57,7 +47,8 @@ class AgentHost:
         """
         if self._policy and self._reference.kind == "model":  # its class is ours, and keeps nothing
             return True
-        self._unload()
+        self._unload()  # first, since an agent may write as it goes
+        self._copy.restore()
         os.chdir(self._home)
         if self._spec.installed and installed_digest(self._reference.place) != self._spec.installed:
             raise InputError(f"the module {self._reference.place} is missing here, or is not the study's version")
@@ -66,6 +57,7 @@ class AgentHost:
             self._policy = Policy(load_agent(self._spec.agent, self._spec.args), Game(self._scenario))
         except (Exception, SystemExit) as error:
             raise self._failure(f"the agent can't be loaded: {describe(error)}", error) from None
+        self._check_refusal()
         return self._policy.batched
 
     def begin(self, seeds: list[int]) -> None:
@@ -83,16 +75,24 @@ class AgentHost:
 
     def _call(self, method: Callable[..., Any], *args: Any) -> Any:
         try:
-            return method(*args)
+            result = method(*args)
         except AgentError as error:
             raise self._failure(str(error), error.__cause__) from None
+        self._check_refusal()
+        return result
+
+    def _check_refusal(self) -> None:
+        if self._copy.refusal:
+            raise AgentError(self._copy.refusal)
 
     def _failure(self, reason: str, cause: BaseException | None) -> AgentError:
+        if self._copy.refusal:  # whatever the agent raised after it, this is the cause
+            return AgentError(self._copy.refusal)
         if cause and not isinstance(cause, InputError) and not self._has_shown_traceback:
             self._has_shown_traceback = True
             print(self._portable("".join(traceback.format_exception(cause))), file=sys.stderr)
         hint: dict[type, str] = {
-            FileNotFoundError: _FILES_HINT,
+            FileNotFoundError: f"; {FILES_HINT}",
             ModuleNotFoundError: "; install it, or list it under 'files:'",
         }
         return AgentError(self._portable(reason) + hint.get(type(cause), ""))
@@ -123,15 +123,6 @@ class AgentHost:
         module = sys.modules.pop(name, None)
         if module and package in sys.modules and vars(sys.modules[package]).get(member) is module:
             delattr(sys.modules[package], member)
-
-    def _refuse_unlisted(self, event: str, args: tuple[Any, ...]) -> None:
-        """An agent that loads its weights only if it finds them would otherwise be scored without them."""
-        if event == "open" and isinstance(args[0], str | os.PathLike):
-            path = os.path.abspath(args[0])  # noqa: PTH100
-            if args[2] & (os.O_WRONLY | os.O_TRUNC | os.O_APPEND):
-                self._unlisted.discard(path)
-            elif path in self._unlisted:
-                raise InputError(f"{path} is not among the agent's files{_FILES_HINT}")
 
 
 class _GlobalGenerators:

@@ -73,6 +73,54 @@ def test_a_cache_in_a_library_does_not_shift_the_global_generators(tmp_path):
     assert first[0]["status"] == "completed"
 
 
+@pytest.mark.parametrize("call", ["ACTION = read()", ""])
+def test_an_agent_cannot_swallow_the_refusal_of_an_unlisted_file(tmp_path, call):
+    source = f"""
+    def read():
+        try:
+            return int(open("w.txt").read())
+        except Exception:
+            return 0
+    {call}
+    class Agent:
+        def get_action(self, observation, action_space):
+            return globals()["ACTION"] if "ACTION" in globals() else read()
+    """
+    (tmp_path / "w.txt").write_text("9")
+    ((row,),) = play(agent_from(tmp_path, source), range(1))
+    assert row["error"].startswith("w.txt is not among the agent's files")
+
+
+def test_an_agent_in_a_sibling_folder_is_not_scored_without_its_weights(tmp_path):
+    files = {
+        "models/w.txt": "9",
+        "code/b.py": "from pathlib import Path\nweights = Path(__file__).parent.parent / 'models/w.txt'\n"
+        "class B:\n def get_action(self, *_): return int(weights.read_text()) if weights.exists() else 0",
+    }
+    for name, text in files.items():
+        (tmp_path / name).parent.mkdir()
+        (tmp_path / name).write_text(text)
+    ((row,),) = play(experiment_with(tmp_path / "experiments", "../code/b.py:B"), range(1))
+    assert row["error"].startswith("../models/w.txt is not among the agent's files")
+
+
+def test_what_an_agent_writes_does_not_last_into_the_next_episode(tmp_path):
+    source = """
+    class Agent:
+        def get_action(self, observation, action_space):
+            return int(open("q.txt").read()) + len(os.listdir()) + int(open("r.txt").read())
+        def end_episode(self):
+            open("q.txt", "w").write("7")
+            os.replace("s.txt", "r.txt")
+            os.makedirs("logs/today")
+            open("new.txt", "w").close()
+    """
+    for name, text in {"q.txt": "1", "r.txt": "2", "s.txt": "3"}.items():
+        (tmp_path / name).write_text(text)
+    ((first, second),) = play(agent_from(tmp_path, source, "'?.txt'"), range(2))
+    assert (second["status"], second["actions"]) == ("completed", first["actions"])
+
+
 def test_torch_is_seeded_for_each_episode_even_if_imported_late(tmp_path):
     both, alone, again = play(experiment_with(tmp_path, "agents/faulty.py:Torch"), range(2), range(1, 2), range(1))
     assert both == again + alone
