@@ -1,13 +1,10 @@
 """The inside of a user's agent's process. It gets observations and its own seeds, and never the game's."""
 
 import gc
-import importlib.util
 import os
-import random
 import sys
 import traceback
 from collections.abc import Callable
-from importlib.machinery import ModuleSpec
 from pathlib import Path
 from typing import Any
 
@@ -20,13 +17,19 @@ from aces_gym.errors import InputError
 from aces_gym.scenario import Scenario
 from aces_gym.study.agent_copy import AgentCopy
 from aces_gym.study.agent_files import FILES_HINT, Bundle, installed_digest
+from aces_gym.study.global_generators import GlobalGenerators
+
+_ONE_AT_A_TIME = (
+    "draws from a global random generator, so it plays one episode at a time, which is slow. "
+    "To play in batches, draw from each episode's own generator, and build networks on import."
+)
 
 
 class AgentHost:
     def __init__(self, scratch: str) -> None:
         self._root = Path(scratch).resolve()
-        self._generators = _GlobalGenerators()
-        self._has_shown_traceback = False
+        self._generators = GlobalGenerators()
+        self._has_shown_traceback = self._has_shown_note = False
         self._policy: Any = None
         self._libraries = set(sys.modules)
         gc.freeze()
@@ -79,6 +82,11 @@ class AgentHost:
         except AgentError as error:
             raise self._failure(str(error), error.__cause__) from None
         self._check_refusal()
+        if self._count > 1 and self._generators.have_moved():
+            if not self._has_shown_note:
+                self._has_shown_note = True
+                print(f"Agent {self._spec.label} {_ONE_AT_A_TIME}", file=sys.stderr)
+            raise AgentError(_ONE_AT_A_TIME)  # a batch that fails is played again in that way
         return result
 
     def _check_refusal(self) -> None:
@@ -123,38 +131,3 @@ class AgentHost:
         module = sys.modules.pop(name, None)
         if module and package in sys.modules and vars(sys.modules[package]).get(member) is module:
             delattr(sys.modules[package], member)
-
-
-class _GlobalGenerators:
-    """Seeds ``random``, NumPy and torch. As an import hook it also catches a torch that is imported mid-episode."""
-
-    def __init__(self) -> None:
-        sys.meta_path.insert(0, self)
-        self._looking = False
-
-    def seed(self, seed: int, stream: int = 0) -> None:
-        python, numpy, self._torch_seed = np.random.SeedSequence(seed, spawn_key=[stream]).generate_state(3).tolist()
-        random.seed(python)
-        np.random.seed(numpy)
-        if "torch" in sys.modules:
-            sys.modules["torch"].manual_seed(self._torch_seed)
-
-    def find_spec(self, name: str, path: Any, target: Any = None) -> ModuleSpec | None:
-        if name != "torch" or self._looking:
-            return None
-        self._looking = True
-        spec: Any = importlib.util.find_spec(name)
-        self._looking = False
-        if spec and spec.loader:
-            execute = spec.loader.exec_module
-
-            def execute_and_seed(module: Any) -> None:
-                # The import may draw numbers itself, and later episodes don't repeat it.
-                states = random.getstate(), np.random.get_state()
-                execute(module)
-                random.setstate(states[0])
-                np.random.set_state(states[1])
-                module.manual_seed(self._torch_seed)
-
-            spec.loader.exec_module = execute_and_seed
-        return spec

@@ -121,6 +121,35 @@ def test_what_an_agent_writes_does_not_last_into_the_next_episode(tmp_path):
     assert (second["status"], second["actions"]) == ("completed", first["actions"])
 
 
+@pytest.mark.parametrize(
+    ("built", "acted"),
+    [("0", "np.random.randint(145, size=n)"), ("[random.randrange(145) for _ in rngs]", "self.built")],
+)
+def test_a_batch_agent_on_a_global_generator_does_not_depend_on_its_batch(tmp_path, built, acted):
+    source = f"""
+    class Agent:
+        def __init__(self, game, rngs):
+            self.built = {built}
+        def act_batch(self, observations):
+            n = len(observations)
+            return {acted}
+    """
+    both, second = play(agent_from(tmp_path, source), range(2), range(1, 2))
+    assert both[1:] == second
+    assert both[0]["actions"] != both[1]["actions"]
+
+
+def test_a_batch_agent_on_its_own_generators_stays_in_its_batch(tmp_path):
+    source = """
+    NETWORK = np.random.rand(4)
+    class Agent:
+        def __init__(self, game, rngs): ...
+        def act_batch(self, observations):
+            return [len(observations)] * len(observations)
+    """
+    assert play(agent_from(tmp_path, source), range(3))[0][0]["actions"] == [3] * 6
+
+
 def test_torch_is_seeded_for_each_episode_even_if_imported_late(tmp_path):
     both, alone, again = play(experiment_with(tmp_path, "agents/faulty.py:Torch"), range(2), range(1, 2), range(1))
     assert both == again + alone

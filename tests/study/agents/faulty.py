@@ -63,7 +63,9 @@ class MaybeLoading:
 
 
 class Torch:
-    def get_action(self, observation, action_space):
+    def __init__(self, game, rngs): ...
+
+    def act_batch(self, observations):
         import torch
 
-        return torch.randint(action_space, ())
+        return torch.randint(145, (len(observations),))
