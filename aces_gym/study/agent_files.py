@@ -38,7 +38,7 @@ def typed_path(text: str) -> Path:
 
 
 def gather(text: str, label: str, args: dict[str, Any], listed: Sequence[str], folder: Path) -> Bundle:
-    """An agent with its own file, the local modules which that imports, and the ``listed`` files."""
+    """An agent with its own file, the local modules which that imports, and the files in ``listed`` or ``args``."""
     reference, folder = parse_reference(text), folder.resolve()
     if reference.kind == "built-in":
         if listed:
@@ -46,7 +46,8 @@ def gather(text: str, label: str, args: dict[str, Any], listed: Sequence[str], f
         return Bundle(AgentSpec(label=label, agent=text, args=args))
 
     main, search, installed = _locate(reference, folder)
-    paths = _with_imports({*main, *(path for pattern in listed for path in _matches(folder, pattern))}, search)
+    needed = {path for pattern in listed for path in _matches(folder, pattern)}
+    paths = _with_imports({*main, *needed, *_named_files(args, folder)}, search)
     if len(paths) > MAX_FILES or sum(path.stat().st_size for path in paths) > MAX_BYTES:
         raise InputError(f"an agent's files are limited to {MAX_FILES:,} files and {MAX_BYTES >> 20} MiB")
     home = search[-1]
@@ -99,6 +100,19 @@ def _matches(folder: Path, pattern: str) -> list[Path]:
     if not files:
         raise InputError(f"files: nothing matches {pattern!r} in {folder}")
     return files
+
+
+def _named_files(argument: Any, folder: Path) -> Iterator[Path]:
+    if isinstance(argument, dict | list):
+        for item in argument.values() if isinstance(argument, dict) else argument:
+            yield from _named_files(item, folder)
+    elif isinstance(argument, str) and os.path.isfile(path := folder / typed_path(argument)):  # noqa: PTH113 (any text)
+        if typed_path(argument).is_absolute():
+            raise InputError(
+                f"args: the agent would read {argument} itself, and not the checksummed copy that 'files:' gives it; "
+                "write the path relative to the experiment file"
+            )
+        yield _absolute(path)
 
 
 def _with_imports(paths: set[Path], search: list[Path]) -> set[Path]:

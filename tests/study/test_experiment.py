@@ -121,6 +121,13 @@ def test_paths_are_relative_to_the_file_however_they_are_typed(read):
     assert read(r"agent: {agent: '.\agents\noisy.py:Noisy', label: x, files: agents/../agents/*.txt}") == plain
 
 
+def test_a_file_among_the_arguments_is_checksummed_or_refused(read, tmp_path):
+    text = "agent: {agent: 'agents/faulty.py:Faulty', args: {prompt: %s, models: [{weights: '%s'}]}}"
+    assert "agents/favourite.txt" in read(text % ("long " * 999, "agents/favourite.txt")).agents[0].files
+    with pytest.raises(InputError, match="write the path relative to the experiment file"):
+        read(text % ("short", tmp_path / "agents/favourite.txt"))
+
+
 def test_the_experiment_in_a_report_reads_back_as_the_same_study(read):
     inputs = read(EXPERIMENT.replace("label: noisy", "label: 'no: é 👨\u200d🔧', args: {a: [1.0, '1', '1e3', 1e-7]}"))
     assert read(experiment_text(inputs)) == inputs
