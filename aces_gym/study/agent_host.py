@@ -18,6 +18,7 @@ from aces_gym.scenario import Scenario
 from aces_gym.study.agent_copy import AgentCopy
 from aces_gym.study.agent_files import FILES_HINT, Bundle, installed_digest
 from aces_gym.study.global_generators import GlobalGenerators
+from aces_gym.study.redaction import without_secrets
 
 _ONE_AT_A_TIME = (
     "draws from a global random generator, so it plays one episode at a time, which is slow. "
@@ -98,7 +99,7 @@ class AgentHost:
             return AgentError(self._copy.refusal)
         if cause and not isinstance(cause, InputError) and not self._has_shown_traceback:
             self._has_shown_traceback = True
-            print(self._portable("".join(traceback.format_exception(cause))), file=sys.stderr)
+            print(without_secrets(self._portable("".join(traceback.format_exception(cause)))), file=sys.stderr)
         hint: dict[type, str] = {
             FileNotFoundError: f"; {FILES_HINT}",
             ModuleNotFoundError: "; install it, or list it under 'files:'",

@@ -28,7 +28,7 @@ from aces_gym.study.inputs import (
     Inputs,
     check_label,
 )
-from aces_gym.study.redaction import is_secret_name, without_secrets
+from aces_gym.study.redaction import is_secret, without_secrets
 from aces_gym.study.values import parse_count, parse_red, parse_rules, parse_switch
 from aces_gym.yaml_file import Place, YamlFile
 
@@ -140,8 +140,8 @@ class _Reader:
         if isinstance(node, yaml.SequenceNode):
             return [self._argument([*place, index], item) for index, item in enumerate(node.value)]
         if isinstance(node, yaml.MappingNode):
-            for key, _ in node.value:
-                if is_secret_name(key.value):
+            for key, item in node.value:
+                if is_secret(key.value, item.value):
                     raise self.file.error([*place, key.value], _NO_SECRETS)
                 if not key.tag.endswith(":str"):
                     raise self.file.error([*place, key.value], "a key must be text; put it in quotes")

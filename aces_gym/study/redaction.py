@@ -7,17 +7,23 @@ MAX_REASON = 500
 _SECRET_NAME = re.compile(
     r"(api|access|secret|private).?key$|(^|api|access|auth|hf).?token$|secret$|passw|authorization", re.I
 )
+_PERHAPS_SECRET_NAME = re.compile(r"(key|token|auth|credential)s?$", re.I)  # also sort_key and eos_token
+_RANDOM_WORD = re.compile(r"(?=.*[0-9])(?=.*[a-z])[\w.+/=:-]{12,}", re.I)
+_KEY_BY_ITS_FORM = re.compile(r"\b(sk-|hf_|gh[pos]_|AIza)[\w-]{16,}")
+_KEY_IN_A_URL = re.compile(r"([?&][\w-]{0,40}(?:key|token|secret|password|sig|signature)=)[^&\s'\"]+", re.I)
 _SECRET_VARIABLE = re.compile(r"(KEY|TOKEN|SECRET|CREDENTIALS?|AUTH)(_|[0-9]*$)|PASSW", re.I)
 _SHORTEST_SECRET = 8
 _CONTROLS = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 
 
-def is_secret_name(name: str) -> bool:
-    return bool(_SECRET_NAME.search(name))
+def is_secret(name: str, value: object) -> bool:
+    """Whether an argument's name, or its name and its value together, say that it is a secret."""
+    looks_random = isinstance(value, str) and _RANDOM_WORD.fullmatch(value)
+    return bool(_SECRET_NAME.search(name) or (looks_random and _PERHAPS_SECRET_NAME.search(name)))
 
 
 def without_secrets(text: str) -> str:
-    """Without a URL's login, or the value of an environment variable whose name says that it is secret."""
+    """Without a URL's login or key, a well-known form of key, or the value of a variable with a secret's name."""
     # A repr shows a key's stray line end as an escape, so look for each word of a value.
     words = {
         word: name for name, value in os.environ.items() if _SECRET_VARIABLE.search(name) for word in value.split()
@@ -25,12 +31,15 @@ def without_secrets(text: str) -> str:
     for word in sorted(words, key=len, reverse=True):
         if len(word) >= _SHORTEST_SECRET:
             text = text.replace(word, f"<{words[word]}>")
+    text = _KEY_IN_A_URL.sub(r"\1<key>", _KEY_BY_ITS_FORM.sub("<key>", text))
     return re.sub(r"(?<=://)[^/\s@]{1,200}@", "<login>@", text)
 
 
 def public_reason(text: str) -> str:
-    """An error's text as one short line, without secrets or memory addresses."""
+    """An error's text as one short line, without secrets, memory addresses or the home folder's path."""
     text = re.sub(r" at 0x[0-9a-f]+", "", without_secrets(text))
+    if home := os.path.expanduser("~").rstrip("/"):  # noqa: PTH111 (it does not raise for a user without a home)
+        text = re.sub(rf"(?<![\w.-]){re.escape(home)}(?![\w-])", "~", text)
     text = printable(" ".join(text[: 10 * MAX_REASON].split()))
     return text if len(text) <= MAX_REASON else f"{text[: MAX_REASON - 105]} ... {text[-100:]}"
 

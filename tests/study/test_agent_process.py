@@ -150,6 +150,19 @@ def test_a_batch_agent_on_its_own_generators_stays_in_its_batch(tmp_path):
     assert play(agent_from(tmp_path, source), range(3))[0][0]["actions"] == [3] * 6
 
 
+def test_an_error_shows_no_secret_and_stores_no_home_folder(tmp_path, monkeypatch, capfd):
+    monkeypatch.setenv("HOME", str(tmp_path / "ada"))
+    monkeypatch.setenv("LAB_KEY", "very-secret")
+    source = """
+    class Agent:
+        def get_action(self, observation, action_space):
+            open(os.path.expanduser("~/" + os.environ["LAB_KEY"]))
+    """
+    ((row,),) = play(agent_from(tmp_path, source), range(1))
+    assert "'~/<LAB_KEY>'" in row["error"]
+    assert "ada/<LAB_KEY>" in capfd.readouterr().err
+
+
 def test_torch_is_seeded_for_each_episode_even_if_imported_late(tmp_path):
     both, alone, again = play(experiment_with(tmp_path, "agents/faulty.py:Torch"), range(2), range(1, 2), range(1))
     assert both == again + alone

@@ -93,6 +93,15 @@ def test_utf_16_reads_as_the_clean_file(read):
         ("random", "{agent: random, args: {day: 2024-01-01}}", "agent.1.args.day: expected text"),
         ("random", "{agent: random, args: {api_key: abc}}", "read secrets from the environment"),
         ("random", "{agent: random, args: {url: 'http://me:pw@localhost'}}", "read secrets from the environment"),
+        *(
+            ("random", f"{{agent: random, args: {{{argument}}}}}", "read secrets from the environment")
+            for argument in (
+                "openai: sk-abcdef1234567890",
+                "openai_token: abcdef1234567890",
+                "wandb_key: abcdef1234567890",
+                "url: 'http://localhost/v1?a=1&key=abc'",
+            )
+        ),
         ("1000", "2e6", "8 cells of 2,000,000 episodes are more than the limit of 10,000,000"),
         ("green: false", "block: 1", ":7: block: a plan has at most 3,000 trials; raise block to 3"),
         ("[30, 100]", f"{list(range(1, 61))}\nred_delay: {list(range(60))}", "14,400 cells, and the limit is 1,000"),
@@ -113,6 +122,10 @@ def test_the_block_doubles_until_the_plan_fits(read, episodes, block):
 def test_arguments_keep_their_types(read):
     inputs = read("agent: {agent: random, args: {rate: 1e-3, text: '1e-3', max_tokens: 5, list: [1, null, true]}}")
     assert inputs.agents[0].args == {"rate": 0.001, "text": "1e-3", "max_tokens": 5, "list": [1, None, True]}
+
+
+def test_a_key_or_token_that_is_no_secret_is_an_argument(read):
+    assert len(read("agent: {agent: random, args: {sort_key: confidentiality, eos_token: </s>}}").agents[0].args) == 2
 
 
 def test_paths_are_relative_to_the_file_however_they_are_typed(read):
