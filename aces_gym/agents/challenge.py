@@ -25,6 +25,10 @@ class ChallengeAdapter:
     def act(self, observation: NDArray[np.int8]) -> Any:
         return self._agent.get_action(observation.astype(np.int64), self._action_count)
 
+    @property
+    def counters(self) -> Any:
+        return getattr(self._agent, "counters", {})
+
     def end(self) -> None:
         if hasattr(self._agent, "end_episode"):
             self._agent.end_episode()
@@ -33,7 +37,7 @@ class ChallengeAdapter:
 def offer_cyborg_names() -> None:
     """Let ``from CybORG.Any.Module import Class`` work. An installed CybORG comes first."""
     if _FINDER not in sys.meta_path:
-        sys.meta_path.append(_FINDER)
+        sys.meta_path.insert(0, _FINDER)
 
 
 @cache
@@ -61,6 +65,11 @@ class _CyborgModule(ModuleType):
 
 class _CyborgFinder:
     def find_spec(self, name: str, path: Any, target: Any = None) -> ModuleSpec | None:
+        if name == "CybORG":
+            # A checkout's outer folder has this name too, and Python would take it for a package with nothing in it.
+            specs = (finder.find_spec(name, path) for finder in sys.meta_path if finder is not self)
+            if installed := next((spec for spec in specs if spec and spec.origin), None):
+                return installed
         package = name.partition(".")[0]
         ours = name == "CybORG" or (package == "CybORG" and isinstance(sys.modules.get(package), _CyborgModule))
         return ModuleSpec(name, self, is_package=True) if ours else None  # type: ignore[arg-type]

@@ -55,6 +55,10 @@ class Policy:
         """Each episode's counters."""
         if isinstance(self._agent, ChallengeAdapter):
             _guarded(self._agent.end)
+            try:
+                return _guarded(self._counters)
+            except AgentError:  # it was not written for us, and may use that name for something else
+                return [{}]
         return _guarded(self._counters)
 
     def _checked(self, action: Any) -> int:

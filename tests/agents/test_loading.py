@@ -78,6 +78,7 @@ class Agent(BaseAgent):
 """
     assert play(source) == ([144], [{}])
     assert (tmp_path / "ends").read_text() == "end end "
+    assert play(source.replace('"its own business"', "{'scans': 2}")) == ([144], [{"scans": 2}])
 
 
 @pytest.mark.parametrize(

@@ -163,6 +163,24 @@ def test_an_error_shows_no_secret_and_stores_no_home_folder(tmp_path, monkeypatc
     assert "ada/<LAB_KEY>" in capfd.readouterr().err
 
 
+@pytest.mark.parametrize(("installed", "action"), [(False, 1), (True, 2)])
+def test_a_challenge_agent_loads_beside_a_checkout_of_the_challenge(tmp_path, monkeypatch, installed, action):
+    package = tmp_path / "CybORG/CybORG"
+    package.mkdir(parents=True)
+    (package / "version.txt").write_text("2.1")
+    (package / "__init__.py").touch()
+    (package / "Agents.py").write_text("class BaseAgent: action = 2")
+    if installed:
+        monkeypatch.syspath_prepend(package.parent)
+    source = """
+    from CybORG.Agents import BaseAgent
+    class Agent(BaseAgent):
+        def get_action(self, observation, action_space):
+            return getattr(self, "action", 1)
+    """
+    assert play(agent_from(tmp_path, source), range(1))[0][0]["actions"] == [action] * 6
+
+
 def test_torch_is_seeded_for_each_episode_even_if_imported_late(tmp_path):
     both, alone, again = play(experiment_with(tmp_path, "agents/faulty.py:Torch"), range(2), range(1, 2), range(1))
     assert both == again + alone
