@@ -36,6 +36,8 @@ FIRST_BLOCK = 100
 _KEYS = ("name", "seed", "episodes", "block", "scenario", "agent", *SETTINGS)
 _AGENT_KEYS = ("agent", "label", "args", "files")
 _NO_SECRETS = "arguments are stored with the results; let the agent read secrets from the environment"
+# YAML reads 010 as 8, 1:30 as 90 and no as false, and 1,000 and None as text.
+_AMBIGUOUS = re.compile(r"[-+]?(0[0-9_]+|[0-9][0-9_]*(:[0-9]+)+(\.[0-9_]*)?|[0-9]+(,[0-9]+)+)|(?i:yes|no|on|off)|None")
 _LEVEL_PARSERS: dict[str, Callable[[str], Any]] = {
     "red": parse_red,
     "steps": partial(parse_count, least=1, most=MAX_STEPS),
@@ -149,6 +151,9 @@ class _Reader:
         assert isinstance(node, yaml.ScalarNode)
         if without_secrets(node.value) != node.value:
             raise self.file.error(place, _NO_SECRETS)
+        if not node.style and _AMBIGUOUS.fullmatch(node.value):
+            advice = "put text in quotes, or write a plain number, true, false or null"
+            raise self.file.error(place, f"{node.value:.60} can be read in two ways; {advice}")
         value = yaml.constructor.SafeConstructor().construct_object(node)
         if not node.style and re.fullmatch(r"[-+]?[0-9.]*[0-9][eE][-+]?[0-9]+", node.value):
             with self._at(place):

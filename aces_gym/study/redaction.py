@@ -9,7 +9,7 @@ _SECRET_NAME = re.compile(
 )
 _PERHAPS_SECRET_NAME = re.compile(r"(key|token|auth|credential)s?$", re.I)  # also sort_key and eos_token
 _RANDOM_WORD = re.compile(r"(?=.*[0-9])(?=.*[a-z])[\w.+/=:-]{12,}", re.I)
-_KEY_BY_ITS_FORM = re.compile(r"\b(sk-|hf_|gh[pos]_|AIza)[\w-]{16,}")
+_KEY_BY_ITS_FORM = re.compile(r"\b((sk-|AIza)[\w-]{16,}|(hf|gh[pos])_[A-Za-z0-9]{30,})")
 _KEY_IN_A_URL = re.compile(r"([?&][\w-]{0,40}(?:key|token|secret|password|sig|signature)=)[^&\s'\"]+", re.I)
 _SECRET_VARIABLE = re.compile(r"(KEY|TOKEN|SECRET|CREDENTIALS?|AUTH)(_|[0-9]*$)|PASSW", re.I)
 _SHORTEST_SECRET = 8

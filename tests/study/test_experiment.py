@@ -102,6 +102,14 @@ def test_utf_16_reads_as_the_clean_file(read):
                 "url: 'http://localhost/v1?a=1&key=abc'",
             )
         ),
+        *(
+            (
+                " [sleep, random]",
+                f"\n  agent: random\n  args:\n    a: {value}",
+                f":7: agent.args.a: {value} can be read in",
+            )
+            for value in ("010", "-08", "1:30", "1:30.5", "1,000", "no", "None")
+        ),
         ("1000", "2e6", "8 cells of 2,000,000 episodes are more than the limit of 10,000,000"),
         ("green: false", "block: 1", ":7: block: a plan has at most 3,000 trials; raise block to 3"),
         ("[30, 100]", f"{list(range(1, 61))}\nred_delay: {list(range(60))}", "14,400 cells, and the limit is 1,000"),
@@ -122,6 +130,8 @@ def test_the_block_doubles_until_the_plan_fits(read, episodes, block):
 def test_arguments_keep_their_types(read):
     inputs = read("agent: {agent: random, args: {rate: 1e-3, text: '1e-3', max_tokens: 5, list: [1, null, true]}}")
     assert inputs.agents[0].args == {"rate": 0.001, "text": "1e-3", "max_tokens": 5, "list": [1, None, True]}
+    inputs = read("agent: {agent: random, args: {a: ['010', 'no', 0, 0.01, 10, none]}}")
+    assert inputs.agents[0].args == {"a": ["010", "no", 0, 0.01, 10, "none"]}
 
 
 def test_a_key_or_token_that_is_no_secret_is_an_argument(read):
