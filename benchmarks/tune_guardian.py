@@ -24,6 +24,7 @@ TRIALS = [
     ({"red": "meander", "rules": "leaderboard"}, 2000, 1.0),
     ({"red": "b_line", "rules": "release"}, 2000, 2.0),
     ({"red": "meander", "rules": "release"}, 2000, 2.0),
+    ({"red": "b_line", "rules": "release", "green": True}, 2000, 0.5),
     (
         {
             "rules": "leaderboard",
@@ -58,6 +59,9 @@ SPACE: dict[str, tuple[float, ...]] = {
     "decoy everywhere enterprise0": (10, 5),
     "decoy everywhere enterprise1": (8, 12),
     "decoy everywhere user2": (12, 20),
+    "decoy unsure enterprise0": (25, 10),
+    "decoy unsure enterprise1": (15, 24.5, 30),
+    "decoy unsure user2": (10, 20),
     "decoy decline enterprise0": (1,),
     "decoy decline user2": (2, 0.5),
     **{f"decoy {route} {host}": (0.5,) for route in guardian.agent.ROUTES for host in SERVERS[2:]},

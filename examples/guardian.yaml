@@ -1,7 +1,7 @@
 # Guardian's whole table:
 #   aces-gym run examples/guardian.yaml --out results/guardian --check 100
 name: guardian
-seed: 2027
+seed: 31415
 episodes: 1000
 agent: guardian
 red: [b_line, meander, sleep]

@@ -27,7 +27,7 @@ from aces_gym.envs import Game, Memory
 from aces_gym.errors import InputError
 from aces_gym.scenario import CAGE2
 
-ROUTES = ("blind", "via_enterprise0", "via_enterprise1", "everywhere")
+ROUTES = ("blind", "via_enterprise0", "via_enterprise1", "everywhere", "unsure")
 URGENT = 100  # above every searched priority
 Bids = NDArray[np.float32]  # by episode, verb and host
 

@@ -13,7 +13,7 @@ DEFENDER, ENTERPRISE0, ENTERPRISE1, ENTERPRISE2, OP_SERVER, USER0, USER1, USER2,
 ENTERPRISE, USERS = slice(ENTERPRISE0, ENTERPRISE2 + 1), slice(USER0, USER4 + 1)
 ANALYSE, REMOVE, RESTORE, DECOY = range(4)
 # Where red seems to be heading.
-BLIND, VIA_ENTERPRISE0, VIA_ENTERPRISE1, EVERYWHERE = range(4)
+BLIND, VIA_ENTERPRISE0, VIA_ENTERPRISE1, EVERYWHERE, UNSURE = range(5)
 LONG_AGO = 1000
 
 Flags = NDArray[np.bool_]
@@ -76,4 +76,5 @@ class Tracker:
         users = np.where(breached.any(axis=1, keepdims=True), breached, touched)
         count = users.sum(axis=1)
         by_user = np.array([EVERYWHERE, VIA_ENTERPRISE1, VIA_ENTERPRISE1, VIA_ENTERPRISE0, VIA_ENTERPRISE0])
-        return np.where((count > 1) | self.meander, EVERYWHERE, np.where(count, by_user[users.argmax(axis=1)], BLIND))
+        conditions = [self.meander, (count > 1) & self.green, count > 1, count == 1]
+        return np.select(conditions, [EVERYWHERE, UNSURE, EVERYWHERE, by_user[users.argmax(axis=1)]], BLIND)
