@@ -20,7 +20,7 @@ _SETS = np.arange(1 << len(DECOYS), dtype=np.uint8)
 
 
 class DecoyBook:
-    """Tables by challenge action (``host``, ``placed_after``, ``works``) and by compact action (``compact_*``).
+    """Tables by challenge action and, where their names say so, by compact action.
 
     A second index is the set of decoys on the action's host.
     """
@@ -34,13 +34,15 @@ class DecoyBook:
 
         self.host = np.array([rows.get(action.host or "", 0) for action in actions])
         self.placed_after = np.tile(_SETS, (len(actions), 1))
-        self.works = np.ones(self.placed_after.shape, bool)
+        self.possible = np.ones(len(actions), bool)
+        self.blocked_by = np.zeros(len(actions), np.uint8)
         for index, (verb, host) in enumerate(actions):
             if host is not None and host not in reachable:
-                self.works[index] = False
+                self.possible[index] = False
             elif host is not None and verb in DECOYS:
-                self.works[index] = DECOYS[verb].fits(images[host]) & (_SETS & _on_port(DECOYS[verb].needs_free) == 0)
-                self.placed_after[index, self.works[index]] |= _BITS[verb]
+                self.possible[index] = DECOYS[verb].fits(images[host])
+                self.blocked_by[index] = _on_port(DECOYS[verb].needs_free)
+                self.placed_after[index, self._works(index)] |= _BITS[verb]
             elif verb == "restore":
                 self.placed_after[index] = 0
 
@@ -62,6 +64,9 @@ class DecoyBook:
     def __reduce__(self) -> tuple[object, tuple[Scenario]]:
         return decoy_book, (self.scenario,)
 
+    def _works(self, action: int) -> np.ndarray:
+        return self.possible[action] & (_SETS & self.blocked_by[action] == 0)
+
     def _next_decoys(self, indices: dict[str, int], host: str, image: Image) -> np.ndarray:
         """For each set of decoys, the first one that would open a new port; else sleep."""
         meaning = np.full(len(_SETS), self.sleep or 0)
@@ -69,7 +74,7 @@ class DecoyBook:
         for verb, decoy in sorted(DECOYS.items(), key=lambda item: -NEXT_DECOY_ORDER.index(item[0])):
             index = indices.get(f"{verb} {host}")
             if index is not None and decoy.port not in open_ports:
-                meaning[self.works[index] & (_SETS & _on_port(decoy.port) == 0)] = index
+                meaning[self._works(index) & (_SETS & _on_port(decoy.port) == 0)] = index
         return meaning
 
 

@@ -96,11 +96,11 @@ class Memory:
     def masks(self) -> NDArray[np.bool_]:
         """False for a decoy that can't be placed, and for any action on a host where blue has no session."""
         book, placed = self._book, self._decoys().T.copy()
-        hosts, works = (book.compact_host, book.compact_works) if self._compact else (book.host, book.works)
-        masks = np.empty((len(hosts), len(self._placed)), bool)
-        masks[:] = works[:, :1]
-        varying = np.flatnonzero(works[:, 0] & ~works[:, -1])
-        masks[varying] = works.ravel().take(placed[hosts[varying]] + varying[:, None] * len(works[0]))
+        if not self._compact:
+            return ((placed[book.host] & book.blocked_by[:, None] == 0) & book.possible[:, None]).T
+        masks = np.ones((len(self.action_names), len(self._placed)), bool)
+        for action in np.flatnonzero(~book.compact_works[:, -1]).tolist():  # only "next decoy" can run out
+            book.compact_works[action].take(placed[book.compact_host[action]], out=masks[action], mode="clip")
         return masks.T
 
     def select(self, games: Sequence[int]) -> Self:

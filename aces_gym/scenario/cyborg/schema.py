@@ -74,7 +74,7 @@ class BlueAgent(Agent):
 
 
 class GreenAgent(Agent):
-    actions: list[Literal["Sleep", "GreenPingSweep", "GreenPortScan", "GreenConnection"]]
+    actions: list[Literal["Sleep", "GreenPingSweep", "GreenPortScan", "GreenConnection"]]  # type: ignore[assignment]
 
 
 class Agents(Strict):
