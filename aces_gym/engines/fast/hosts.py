@@ -14,6 +14,7 @@ from aces_gym.engines.fast.layout import (
     Record,
     Records,
 )
+from aces_gym.engines.fast.prefetch import prefetch_ports
 from aces_gym.engines.fast.stream import below
 
 
@@ -107,6 +108,7 @@ def log_connection(host: Record, port: int) -> None:
 @routine
 def probe_ports(stream: Record, facts: Record, host: Record, used: Record) -> None:
     """A port scan, by green or red: one connection to each port of each process."""
+    prefetch_ports(stream, used, 12)
     for index in range(facts.port_count):
         log_connection(host, facts.ports[index])
     decoy, remaining = 0, host.decoy_count

@@ -1,4 +1,4 @@
-"""Asking for a game's memory a little before its turn. A large batch does not fit the processor's nearer caches."""
+"""Asking for memory a little before it is needed. A large batch does not fit the processor's nearer caches."""
 
 from typing import Any
 
@@ -8,9 +8,10 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 from aces_gym.engines.fast.jit import rule
-from aces_gym.engines.fast.layout import HOST, STATE, Games, Records
+from aces_gym.engines.fast.layout import EPHEMERAL_PORTS, HOST, PROCESS, STATE, STREAM_WORDS, Games, Record, Records
 
 _LINE = 64  # bytes
+_PROCESSES_PER_LINE, _PORT_SHIFT = _LINE // PROCESS.itemsize, 32 - EPHEMERAL_PORTS.bit_length()
 _STATE_BYTES, _HOST_BYTES = STATE.fields["stream"][1] + 8, HOST.itemsize  # type: ignore[index]
 
 
@@ -45,4 +46,12 @@ def prefetch_after(games: Games, actions: Records, index: int) -> None:
     for offset in (0, _HOST_BYTES - 1):
         _fetch(games.hosts[near, games.network[0].actions[actions[near]].host], offset)
         _fetch(games.hosts[near, state.red_object], offset)
-    _fetch(games.processes[near, state.process_count], 0)
+    for slot in range(max(0, state.process_count - 6 * _PROCESSES_PER_LINE), state.process_count, _PROCESSES_PER_LINE):
+        _fetch(games.processes[near, slot], 0)
+
+
+@rule
+def prefetch_ports(stream: Record, used: Record, words: int) -> None:
+    """The bits of the ephemeral ports that the stream's next words would give, so that the waits overlap."""
+    for position in range(stream.position, min(stream.position + words, STREAM_WORDS)):
+        _fetch(used, stream.outputs[position] >> (_PORT_SHIFT + 3))

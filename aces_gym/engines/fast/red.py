@@ -32,6 +32,7 @@ from aces_gym.engines.fast.layout import (
     Game,
     Record,
 )
+from aces_gym.engines.fast.prefetch import prefetch_ports
 from aces_gym.engines.fast.stream import below, fraction
 from aces_gym.engines.protocol import RedVerb
 
@@ -118,6 +119,7 @@ def exploit(game: Game, at: int) -> bool:
 def guess_password(game: Game, at: int) -> bool:
     """Leaves no file and no suspect pid, so neither analyse nor remove finds the session."""
     host, access = game.hosts[at], game.network.hosts[at].yields[SSH]
+    prefetch_ports(game.state.stream, game.ephemeral_ports[game.network.foothold], 2 * PASSWORD_GUESSES)
     for _ in range(PASSWORD_GUESSES):
         ephemeral_port(game, game.network.foothold)
         log_connection(host, EXPLOIT_PORTS[SSH])
@@ -132,6 +134,7 @@ def guess_password(game: Game, at: int) -> bool:
 @rule
 def attack_service(game: Game, at: int, method: int) -> bool:
     facts, host = game.network.hosts[at], game.hosts[at]
+    prefetch_ports(game.state.stream, game.ephemeral_ports[at], 4)
     ephemeral_port(game, at)
     log_connection(host, EXPLOIT_PORTS[method])
     if not facts.exposed[method]:
