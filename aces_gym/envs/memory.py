@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Sequence
-from typing import Literal, Self, get_args
+from typing import Any, Literal, Self, get_args
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,6 +19,7 @@ Bits = NDArray[np.int8]
 Indices = NDArray[np.int64]
 
 _ACTIVITY, _SCAN = (np.array(bits, np.int8).view(np.uint32)[0] for bits in ([1, 1, 0, 0], [1, 0, 0, 0]))
+_UNPACKED = np.unpackbits(np.arange(256, dtype=np.uint8), bitorder="little").view(np.uint64)
 
 
 class Memory:
@@ -54,6 +55,7 @@ class Memory:
             if host in hosts:
                 bits[len(verbs) + hosts.index(host)] = 1
         self._placed = np.zeros((count, len(hosts)), np.uint8)
+        self._decoy_bits = np.zeros((count, len(hosts)), np.uint64)  # the same, with a byte for each bit
         self._scanned = np.zeros((count, len(hosts)), bool)
         self._scanned_last = np.zeros((count, len(hosts)), bool)
         self._last_action = np.zeros((count, self._action_bits.shape[1]), np.int8)
@@ -75,29 +77,37 @@ class Memory:
             scans = np.ascontiguousarray(observations, np.int8).view(np.uint32) & _ACTIVITY == _SCAN
             self._scanned |= scans
             games = np.flatnonzero(scans) // scans.shape[1]
-            self._scanned_last[games] = scans[games]
+            _rows(self._scanned_last)[games] = _rows(scans).take(games)
             self._last_action = self._action_bits.take(actions, axis=0)
 
     def forget(self, games: NDArray[np.bool_]) -> None:
         """Begin a new episode where ``games`` is true."""
         if games.all():
             self._unread.clear()
-        for array in (self._decoys(), self._scanned, self._scanned_last, self._last_action):
+        for array in (self._decoys(), self._decoy_bits, self._scanned, self._scanned_last, self._last_action):
             array[games] = 0
 
     def observe(self, observations: Bits) -> Bits:
         """The challenge's current observations, with the memory appended if that was asked for."""
         if not self._remembers:
             return observations
-        decoys = np.unpackbits(self._decoys().ravel(), bitorder="little").reshape(len(observations), -1)
-        parts = [self._scanned, self._scanned_last, decoys, self._last_action]
-        return np.concatenate([np.asarray(observations, np.int8), *(part.view(np.int8) for part in parts)], axis=1)
+        self._decoys()
+        parts = [np.ascontiguousarray(observations, np.int8), self._scanned, self._scanned_last]
+        parts += [self._decoy_bits, self._last_action]
+        joined = np.empty(len(observations), [("", np.void, part[0].nbytes) for part in parts])
+        for name, part in zip(joined.dtype.names or (), parts, strict=True):
+            joined[name] = _rows(part)
+        return joined.view(np.int8).reshape(len(observations), -1)
 
     def masks(self) -> NDArray[np.bool_]:
         """False for a decoy that can't be placed, and for any action on a host where blue has no session."""
         book, placed = self._book, self._decoys().T.copy()
         if not self._compact:
-            return ((placed[book.host] & book.blocked_by[:, None] == 0) & book.possible[:, None]).T
+            masks = np.zeros((len(self.action_names), len(self._placed)), bool)
+            masks[book.possible] = True
+            decoys = np.flatnonzero(book.possible & (book.blocked_by != 0))
+            masks[decoys] = placed[book.host[decoys]] & book.blocked_by[decoys, None] == 0
+            return masks.T
         masks = np.ones((len(self.action_names), len(self._placed)), bool)
         for action in np.flatnonzero(~book.compact_works[:, -1]).tolist():  # only "next decoy" can run out
             book.compact_works[action].take(placed[book.compact_host[action]], out=masks[action], mode="clip")
@@ -108,16 +118,22 @@ class Memory:
         chosen, rows = copy.copy(self), list(games)
         chosen._placed, chosen._unread = self._decoys()[rows], []
         chosen._scanned, chosen._scanned_last = self._scanned[rows], self._scanned_last[rows]
-        chosen._last_action = self._last_action[rows]
+        chosen._decoy_bits, chosen._last_action = self._decoy_bits[rows], self._last_action[rows]
         return chosen
 
     def _decoys(self) -> NDArray[np.uint8]:
         placed = self._placed.ravel()
         for actions in self._unread:
             cells = self._cells(self._book.host[actions])
-            placed[cells] = self._book.placed_after[actions, placed[cells]]
+            placed[cells] = changed = self._book.placed_after[actions, placed[cells]]
+            self._decoy_bits.ravel()[cells] = _UNPACKED.take(changed)
         self._unread.clear()
         return self._placed
 
     def _cells(self, hosts: Indices) -> Indices:
         return np.arange(0, self._placed.size, self._placed.shape[1]) + hosts
+
+
+def _rows(array: NDArray[Any]) -> NDArray[np.void]:
+    """Each row as one opaque element, which NumPy moves much faster than a short row of numbers."""
+    return array.view((np.void, array[0].nbytes))[:, 0]
