@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Sequence
-from typing import Any, Literal, Self, get_args
+from typing import Literal, Self, get_args
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,6 +11,7 @@ from aces_gym.envs.decoy_book import decoy_book
 from aces_gym.envs.game import BITS_PER_HOST, Game
 from aces_gym.errors import InputError
 from aces_gym.scenario import action_table
+from aces_gym.scenario.decoys import DECOYS
 from aces_gym.scenario.settings import check_choice
 
 ObservationKind = Literal["challenge", "memory"]
@@ -20,6 +21,7 @@ Indices = NDArray[np.int64]
 
 _ACTIVITY, _SCAN = (np.array(bits, np.int8).view(np.uint32)[0] for bits in ([1, 1, 0, 0], [1, 0, 0, 0]))
 _UNPACKED = np.unpackbits(np.arange(256, dtype=np.uint8), bitorder="little").view(np.uint64)
+_NO_ACTION = -1
 
 
 class Memory:
@@ -49,18 +51,18 @@ class Memory:
         self.action_names = book.compact_names if self._compact else game.actions
 
         hosts, verbs = game.hosts, game.scenario.blue.verbs
-        self._action_bits = np.zeros((len(game.actions), len(verbs) + len(hosts)), np.int8)
-        for bits, (verb, host) in zip(self._action_bits, action_table(game.scenario), strict=True):
+        seen, noted = BITS_PER_HOST * len(hosts), (2 + len(DECOYS)) * len(hosts)
+        # For each action, and last for none, a whole observation in which only that action's bits are set.
+        self._blanks = np.zeros((len(game.actions) + 1, seen + noted + len(verbs) + len(hosts)), np.int8)
+        for bits, (verb, host) in zip(self._blanks[:, seen + noted :], action_table(game.scenario), strict=False):
             bits[verbs.index(verb)] = 1
             if host in hosts:
                 bits[len(verbs) + hosts.index(host)] = 1
+        self.observation_size = len(self._blanks[0]) if self._remembers else seen
         self._placed = np.zeros((count, len(hosts)), np.uint8)
-        self._decoy_bits = np.zeros((count, len(hosts)), np.uint64)  # the same, with a byte for each bit
-        self._scanned = np.zeros((count, len(hosts)), bool)
-        self._scanned_last = np.zeros((count, len(hosts)), bool)
-        self._last_action = np.zeros((count, self._action_bits.shape[1]), np.int8)
+        self._notes = np.zeros((count, noted if self._remembers else 0), np.int8)  # the bits of scans and decoys
+        self._last_actions = np.full(count, _NO_ACTION)
         self._unread: list[Indices] = []  # so that a plain env pays for decoys only if someone asks for masks
-        self.observation_size: int = self.observe(np.zeros((count, BITS_PER_HOST * len(hosts)), np.int8))[0].size
 
     def translate(self, actions: Indices) -> Indices:
         """The challenge's indices for these actions."""
@@ -72,32 +74,34 @@ class Memory:
 
     def record(self, actions: Indices, observations: Bits) -> None:
         """Note the challenge's actions that were played, and its observations that followed."""
-        self._unread.append(np.array(actions))
+        self._last_actions = np.array(actions)
+        self._unread.append(self._last_actions)
         if self._remembers:
             scans = np.ascontiguousarray(observations, np.int8).view(np.uint32) & _ACTIVITY == _SCAN
-            self._scanned |= scans
-            games = np.flatnonzero(scans) // scans.shape[1]
-            _rows(self._scanned_last)[games] = _rows(scans).take(games)
-            self._last_action = self._action_bits.take(actions, axis=0)
+            hosts = len(scans[0])
+            games, rows = np.divmod(np.flatnonzero(scans), hosts)
+            _columns(self._notes, hosts, hosts)[games] = bytes(hosts)
+            self._notes[games, rows] = self._notes[games, rows + hosts] = 1
 
     def forget(self, games: NDArray[np.bool_]) -> None:
         """Begin a new episode where ``games`` is true."""
         if games.all():
             self._unread.clear()
-        for array in (self._decoys(), self._decoy_bits, self._scanned, self._scanned_last, self._last_action):
-            array[games] = 0
+        self._decoys()[games] = 0
+        self._notes[games] = 0
+        self._last_actions = np.where(games, _NO_ACTION, self._last_actions)
 
     def observe(self, observations: Bits) -> Bits:
         """The challenge's current observations, with the memory appended if that was asked for."""
         if not self._remembers:
             return observations
         self._decoys()
-        parts = [np.ascontiguousarray(observations, np.int8), self._scanned, self._scanned_last]
-        parts += [self._decoy_bits, self._last_action]
-        joined = np.empty(len(observations), [("", np.void, part[0].nbytes) for part in parts])
-        for name, part in zip(joined.dtype.names or (), parts, strict=True):
-            joined[name] = _rows(part)
-        return joined.view(np.int8).reshape(len(observations), -1)
+        joined, start = self._blanks.take(self._last_actions, axis=0), 0
+        for part in (np.ascontiguousarray(observations, np.int8), self._notes):
+            width = len(part[0])
+            _columns(joined, start, width)[:] = _columns(part, 0, width)
+            start += width
+        return joined
 
     def masks(self) -> NDArray[np.bool_]:
         """False for a decoy that can't be placed, and for any action on a host where blue has no session."""
@@ -117,16 +121,19 @@ class Memory:
         """An independent memory with a copy of each of these episodes."""
         chosen, rows = copy.copy(self), list(games)
         chosen._placed, chosen._unread = self._decoys()[rows], []
-        chosen._scanned, chosen._scanned_last = self._scanned[rows], self._scanned_last[rows]
-        chosen._decoy_bits, chosen._last_action = self._decoy_bits[rows], self._last_action[rows]
+        chosen._notes, chosen._last_actions = self._notes[rows], self._last_actions[rows]
         return chosen
 
     def _decoys(self) -> NDArray[np.uint8]:
-        placed = self._placed.ravel()
+        placed, hosts = self._placed.ravel(), len(self._placed[0])
         for actions in self._unread:
-            cells = self._cells(self._book.host[actions])
-            placed[cells] = changed = self._book.placed_after[actions, placed[cells]]
-            self._decoy_bits.ravel()[cells] = _UNPACKED.take(changed)
+            rows = self._book.host[actions]
+            cells = self._cells(rows)
+            before = placed[cells]
+            placed[cells] = after = self._book.placed_after[actions, before]
+            if self._remembers:
+                games = np.flatnonzero(after != before)
+                self._notes[:, 2 * hosts :].view(np.uint64)[games, rows[games]] = _UNPACKED[after[games]]
         self._unread.clear()
         return self._placed
 
@@ -134,6 +141,6 @@ class Memory:
         return np.arange(0, self._placed.size, self._placed.shape[1]) + hosts
 
 
-def _rows(array: NDArray[Any]) -> NDArray[np.void]:
-    """Each row as one opaque element, which NumPy moves much faster than a short row of numbers."""
-    return array.view((np.void, array[0].nbytes))[:, 0]
+def _columns(array: Bits, start: int, width: int) -> NDArray[np.void]:
+    """A view with these columns of each row as one element, which NumPy moves much faster than a short row."""
+    return array[:, start : start + width].view((np.void, width))[:, 0]
