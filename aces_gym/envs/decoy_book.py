@@ -46,6 +46,8 @@ class DecoyBook:
             elif verb == "restore":
                 self.placed_after[index] = 0
 
+        self.decoys = np.flatnonzero(self.possible & (self.blocked_by != 0))  # the actions that place one
+
         indices = {action.name: index for index, action in enumerate(actions)}
         self.sleep = indices.get("sleep")
         compact = {"sleep": (0, np.full(len(_SETS), self.sleep or 0))}

@@ -74,14 +74,15 @@ class Memory:
 
     def record(self, actions: Indices, observations: Bits) -> None:
         """Note the challenge's actions that were played, and its observations that followed."""
-        self._last_actions = np.array(actions)
+        self._last_actions = np.array(actions, np.int64)
         self._unread.append(self._last_actions)
         if self._remembers:
             scans = np.ascontiguousarray(observations, np.int8).view(np.uint32) & _ACTIVITY == _SCAN
-            hosts = len(scans[0])
-            games, rows = np.divmod(np.flatnonzero(scans), hosts)
+            hosts, cells = len(scans[0]), np.flatnonzero(scans)
+            games = cells // hosts
             _columns(self._notes, hosts, hosts)[games] = bytes(hosts)
-            self._notes[games, rows] = self._notes[games, rows + hosts] = 1
+            bits = cells + games * (len(self._notes[0]) - hosts)
+            self._notes.ravel()[bits] = self._notes.ravel()[bits + hosts] = 1
 
     def forget(self, games: NDArray[np.bool_]) -> None:
         """Begin a new episode where ``games`` is true."""
@@ -105,12 +106,11 @@ class Memory:
 
     def masks(self) -> NDArray[np.bool_]:
         """False for a decoy that can't be placed, and for any action on a host where blue has no session."""
-        book, placed = self._book, self._decoys().T.copy()
+        book, placed = self._book, self._decoys().T.copy()  # an action to a row, since NumPy is fast on long rows
         if not self._compact:
-            masks = np.zeros((len(self.action_names), len(self._placed)), bool)
-            masks[book.possible] = True
-            decoys = np.flatnonzero(book.possible & (book.blocked_by != 0))
-            masks[decoys] = placed[book.host[decoys]] & book.blocked_by[decoys, None] == 0
+            masks = np.empty((len(self.action_names), len(self._placed)), bool)
+            masks[:] = book.possible[:, None]
+            masks[book.decoys] = placed.take(book.host[book.decoys], axis=0) & book.blocked_by[book.decoys, None] == 0
             return masks.T
         masks = np.ones((len(self.action_names), len(self._placed)), bool)
         for action in np.flatnonzero(~book.compact_works[:, -1]).tolist():  # only "next decoy" can run out
@@ -127,10 +127,10 @@ class Memory:
     def _decoys(self) -> NDArray[np.uint8]:
         placed, hosts = self._placed.ravel(), len(self._placed[0])
         for actions in self._unread:
-            rows = self._book.host[actions]
+            rows = self._book.host.take(actions)
             cells = self._cells(rows)
-            before = placed[cells]
-            placed[cells] = after = self._book.placed_after[actions, before]
+            before = placed.take(cells)
+            placed[cells] = after = self._book.placed_after.take(actions * len(_UNPACKED) + before)
             if self._remembers:
                 games = np.flatnonzero(after != before)
                 self._notes[:, 2 * hosts :].view(np.uint64)[games, rows[games]] = _UNPACKED[after[games]]
