@@ -153,3 +153,15 @@ def test_a_folder_of_format_1_opens(tmp_path):
     assert after["totals"][0]["score"] == pytest.approx(before["totals"][0]["score"])
     assert command("replay", out, rows_of(out)[0]["episode_id"]).exit_code == 0
     assert aces_gym.from_plan(out).remaining == len(rows_of(out)) == 4 * len(ResultFolder(out).trials)
+
+
+def test_a_folder_of_format_1_with_aces_records_opens(tmp_path):
+    """Never write this fixture anew either."""
+    out = shutil.copytree(Path(__file__).with_name("format-1-aces"), tmp_path / "out")
+    assert command("verify", out, "--check", 1).exit_code == 0
+    assert command("merge", out, "--out", tmp_path / "merged", "--check", 0).exit_code == 0
+    assert command("verify", tmp_path / "merged", "--check", 0).exit_code == 0
+    assert rows_of(tmp_path / "merged") == rows_of(out)
+    record = next(out.glob("runs/*/scores.json"))
+    record.write_text(record.read_text() + " ")
+    assert command("verify", out, "--check", 0).exit_code == 1
