@@ -9,6 +9,7 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperGroup
 
+from aces_gym.agents.redaction import printable
 from aces_gym.commands.compile import compile_command
 from aces_gym.commands.conformance import conformance_command
 from aces_gym.commands.convert import convert_command
@@ -18,7 +19,6 @@ from aces_gym.commands.report import report_command
 from aces_gym.commands.run import run_command
 from aces_gym.commands.verify import verify_command
 from aces_gym.errors import AcesGymError, InputError
-from aces_gym.study.redaction import printable
 
 
 class _Commands(TyperGroup):

@@ -7,12 +7,14 @@ import importlib.util
 import inspect
 import sys
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from types import ModuleType
 from typing import Any, Literal, NamedTuple
 
 from aces_gym.agents.challenge import ChallengeAdapter, offer_cyborg_names
+from aces_gym.envs import Game
 from aces_gym.errors import InputError, suggestion
 
 BUILT_IN = {
@@ -24,6 +26,7 @@ BUILT_IN = {
 }
 
 _FILE_PACKAGE = "_aces_gym_agent"
+FOLDER_VARIABLE = "ACES_GYM_AGENT_FOLDER"  # that package's folder, for the processes that an agent spawns
 
 
 class Reference(NamedTuple):
@@ -43,6 +46,9 @@ class AgentFactory:
 
     build: Callable[..., Any]
     batched: bool
+    takes_rng: bool = True
+    played_as: str = ""  # what a saved model is given
+    check: Callable[[Game], None] | None = None  # refuses a network that it can't play
 
 
 def parse_reference(text: str) -> Reference:
@@ -61,33 +67,61 @@ def parse_reference(text: str) -> Reference:
     raise InputError(f"{text!r} is not {forms}; {suggestion(text, BUILT_IN)}")
 
 
-def load_agent(text: str, args: Mapping[str, Any] | None = None) -> AgentFactory:
+def load_agent(
+    text: str,
+    args: Mapping[str, Any] | None = None,
+    *,
+    env: Mapping[str, Any] | None = None,
+    wrap: str | None = None,
+    normalize: str | Literal[False] | None = None,
+) -> AgentFactory:
     """Load a built-in agent, ``file.py:Class``, ``module:Class`` or an SB3 zip. This runs the agent's code.
 
-    ``args`` are keywords for the class, or for ``load_model_agent``.
+    ``args`` are keywords for the class, or for ``SavedModel``. The other keywords say how a saved model was trained.
     """
     reference, args = parse_reference(BUILT_IN.get(text, text)), args or {}
     if reference.kind == "model":
-        from aces_gym.agents.model import load_model_agent
+        from aces_gym.agents.saved.model import SavedModel
 
-        return AgentFactory(_bound(load_model_agent, ["path"], args)(Path(reference.place)), batched=True)
+        function = _member(parse_reference(wrap), callable, "function") if wrap else None
+        model = _bound(SavedModel, ["path", "env", "wrap", "normalize"], args)(
+            Path(reference.place), env, function, normalize
+        )
+        played_as = model.played_as + f", wrap {wrap}" * bool(wrap)
+        return AgentFactory(model.agent, batched=not wrap, played_as=played_as, check=model.check)
+    if (env, wrap, normalize) != (None, None, None):
+        raise InputError("env, wrap and normalize are for saved models")
 
-    offer_cyborg_names()
-    module = (
-        _import_file(Path(reference.place)) if reference.kind == "file" else importlib.import_module(reference.place)
-    )
-    agent_class = getattr(module, reference.class_name, None)
-    if not inspect.isclass(agent_class):
-        classes = [name for name, value in vars(module).items() if inspect.isclass(value)]
-        hint = suggestion(reference.class_name, classes) if classes else "it has no classes"
-        raise InputError(f"{reference.place} has no class {reference.class_name}; {hint}")
+    agent_class = _member(reference, inspect.isclass, "class")
     if hasattr(agent_class, "act_batch"):
         return AgentFactory(_bound(agent_class, ["game", "rngs"], args), batched=True)
     if hasattr(agent_class, "act") and not _is_for_the_challenge(agent_class):
         return AgentFactory(_bound(agent_class, ["game", "rng"], args), batched=False)
     if hasattr(agent_class, "get_action"):
-        return AgentFactory(functools.partial(ChallengeAdapter, _bound(agent_class, [], args)), batched=False)
+        build = functools.partial(ChallengeAdapter, _bound(agent_class, [], args))
+        return AgentFactory(build, batched=False, takes_rng=False)
     raise InputError(f"the class {reference.class_name} has no method act, act_batch or get_action")
+
+
+def package_folder(file: Path) -> Path:
+    return Path.cwd() if file.is_relative_to(Path.cwd()) else file.parent
+
+
+def offer_names(folder: Path) -> None:
+    """Let ``CybORG`` be imported, and the files in ``folder`` as a package, so that their relative imports work."""
+    offer_cyborg_names()
+    package = sys.modules[_FILE_PACKAGE] = ModuleType(_FILE_PACKAGE)
+    package.__path__ = [str(folder)]
+
+
+def _member(reference: Reference, fits: Callable[[Any], bool], noun: str) -> Any:
+    offer_cyborg_names()
+    place, name = reference.place, reference.class_name
+    module = _import_file(Path(place)) if reference.kind == "file" else importlib.import_module(place)
+    if not fits(member := getattr(module, name, None)):
+        others = [other for other, value in vars(module).items() if fits(value)]
+        raise InputError(f"{place} has no {noun} {name}; {suggestion(name, others) if others else 'it has none'}")
+    return member
 
 
 def _is_for_the_challenge(agent_class: type) -> bool:
@@ -106,16 +140,24 @@ def _bound(function: Callable[..., Any], positional: list[str], args: Mapping[st
 
 
 def _import_file(path: Path) -> ModuleType:
-    """Import a file as a member of a package, so that its relative imports work."""
+    """It is the module that an ``import`` of that file gives elsewhere in the agent, so its state exists once."""
     path = path.resolve()
     if not path.is_file():
         raise InputError(f"there is no file {path}")
-    root = Path.cwd() if path.is_relative_to(Path.cwd()) else path.parent
-    package = sys.modules[_FILE_PACKAGE] = ModuleType(_FILE_PACKAGE)
-    package.__path__ = [str(root)]
-    name = ".".join([_FILE_PACKAGE, *path.parent.relative_to(root).parts, path.stem.replace(".", "_")])
-    spec = importlib.util.spec_from_file_location(name, path)
+    offer_names(folder := package_folder(path))
+    parts = [*path.parent.relative_to(folder).parts, path.stem.replace(".", "_")]
+    if len(parts) > 1 and _is_found(".".join(parts), path):
+        return importlib.import_module(".".join(parts))
+    spec = importlib.util.spec_from_file_location(".".join([_FILE_PACKAGE, *parts]), path)
     assert spec and spec.loader
-    module = sys.modules[name] = importlib.util.module_from_spec(spec)
+    module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+    if _is_found(parts[-1], path):
+        sys.modules[parts[-1]] = module
     spec.loader.exec_module(module)
     return module
+
+
+def _is_found(name: str, path: Path) -> bool:
+    with suppress(ImportError, ValueError):
+        return getattr(importlib.util.find_spec(name), "origin", None) == str(path)
+    return False

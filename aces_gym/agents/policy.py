@@ -1,6 +1,7 @@
 """Drives any kind of agent in one way, and checks what it gives back."""
 
 import operator
+import site
 import traceback
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -30,18 +31,21 @@ class Policy:
     """
 
     def __init__(self, factory: AgentFactory, game: Game) -> None:
+        if factory.check:
+            factory.check(game)
+        self._agent: Any = None
         self.batched = factory.batched
         self._build, self._game = factory.build, game
 
     def begin(self, seeds: Sequence[int]) -> None:
         """Build a new agent, with a generator from each seed."""
-        rngs = [np.random.default_rng(seed) for seed in seeds]
+        rngs = self.rngs = [np.random.default_rng(seed) for seed in seeds]
         self._count = len(rngs)
-        self._agent = None  # so that two large agents are never in memory at once
+        self.drop()  # so that two large agents are never in memory at once
         self._agent = _guarded(lambda: self._build(self._game, rngs if self.batched else rngs[0]))
 
     def act(self, observations: NDArray[np.int8]) -> NDArray[np.int64]:
-        agent: Any = self._agent
+        agent = self._agent
         if not self.batched:
             return np.array([self._checked(_guarded(lambda: agent.act(observations[0])))])
         actions = _guarded(lambda: np.asarray(agent.act_batch(observations)))
@@ -60,6 +64,9 @@ class Policy:
             except AgentError:  # it was not written for us, and may use that name for something else
                 return [{}]
         return _guarded(self._counters)
+
+    def drop(self) -> None:
+        self._agent = None
 
     def _checked(self, action: Any) -> int:
         try:
@@ -89,15 +96,16 @@ def describe(error: BaseException) -> str:
     """An error and the deepest place in the agent's own code, without paths, which differ between machines."""
     text = str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}".removesuffix(": ")
     frames = traceback.extract_tb(error.__traceback__)
-    own = [frame for frame in frames if not _is_library(frame.filename)]
+    own = [frame for frame in frames if not is_library(frame.filename)]
     return f"{text} ({Path(own[-1].filename).name}, line {own[-1].lineno})" if own else text
 
 
 _LIBRARIES = (Path(traceback.__file__).parent, Path(np.__file__).parents[1], Path(__file__).parents[1])
+_PREFIXES = ("<", *(f"{folder}/" for folder in (*_LIBRARIES, *site.getsitepackages(), site.getusersitepackages())))
 
 
-def _is_library(filename: str) -> bool:
-    return filename.startswith("<") or any(Path(filename).is_relative_to(folder) for folder in _LIBRARIES)
+def is_library(filename: str) -> bool:
+    return filename.startswith(_PREFIXES)
 
 
 def _guarded(call: Any) -> Any:

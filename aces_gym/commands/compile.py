@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
+from aces_gym.agents.redaction import printable
 from aces_gym.errors import InputError
-from aces_gym.study.redaction import printable
 from aces_gym.study.values import parse_shard
 
 

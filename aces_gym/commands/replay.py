@@ -6,9 +6,9 @@ from typing import Annotated
 
 import typer
 
+from aces_gym.agents.redaction import printable
 from aces_gym.commands.options import Engine, Folder
 from aces_gym.errors import InputError
-from aces_gym.study.redaction import printable
 
 
 def replay_command(

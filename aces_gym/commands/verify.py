@@ -2,8 +2,8 @@
 
 import typer
 
+from aces_gym.agents.redaction import printable
 from aces_gym.commands.options import Check, Engine, Folder
-from aces_gym.study.redaction import printable
 
 
 def verify_command(folder: Folder, engine: Engine = "auto", check: Check = None) -> None:

@@ -21,6 +21,13 @@ class HostView(NamedTuple):
     compromise: Compromise  # as far as blue knows
 
 
+_VIEWS = {
+    first + last: HostView(activity, compromise)
+    for first, activity in _ACTIVITY.items()
+    for last, compromise in _COMPROMISE.items()
+}
+
+
 @dataclass(frozen=True)
 class PortableObservation:
     """Blue's view of each host, by name."""
@@ -64,10 +71,8 @@ class Game:
         bits = np.asarray(observation)
         if bits.shape != (BITS_PER_HOST * len(self.hosts),):
             raise InputError(f"an observation has {BITS_PER_HOST * len(self.hosts)} bits, not the shape {bits.shape}")
-        views = {}
-        for name, row in zip(self.hosts, bits.reshape(-1, BITS_PER_HOST).tolist(), strict=True):
-            activity, compromise = _ACTIVITY.get(tuple(row[:2])), _COMPROMISE.get(tuple(row[2:]))
-            if activity is None or compromise is None:
-                raise InputError(f"the game never shows the bits {row} for a host ({name})")
-            views[name] = HostView(activity, compromise)
-        return PortableObservation(views)
+        views = list(map(_VIEWS.get, zip(*[iter(bits.tolist())] * BITS_PER_HOST, strict=False)))
+        if None in views:
+            row, name = bits.reshape(-1, BITS_PER_HOST)[views.index(None)].tolist(), self.hosts[views.index(None)]
+            raise InputError(f"the game never shows the bits {row} for a host ({name})")
+        return PortableObservation(dict(zip(self.hosts, views, strict=False)))  # type: ignore[arg-type]

@@ -2,22 +2,25 @@
 
 import threading
 import uuid
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import CancelledError
-from contextlib import suppress
+from contextlib import ExitStack, closing, suppress
+from dataclasses import replace
+from functools import partial
 from importlib.metadata import version
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
+from aces_gym.agents.process.workers import Lost, Workers, as_they_end
 from aces_gym.errors import AcesGymError, InputError
-from aces_gym.study.playing import Job, Player, TrialResult
-from aces_gym.study.trials import Trial
-from aces_gym.study.workers import Lost, Results
+from aces_gym.study.player import Job, Player
 
 CONNECT_SECONDS = 20
 
-# On a worker: the players that no thread is using, with the run that each belongs to.
-_idle: list[tuple[str, Player]] = []
-_idle_lock = threading.Lock()
+# On a Dask worker: each run's processes, and what ends them.
+_runs: dict[str, tuple[Workers, ExitStack]] = {}
+_lock = threading.Lock()
 
 
 def connect(address: str) -> Any:
@@ -31,63 +34,61 @@ def connect(address: str) -> Any:
         raise InputError(f"cannot reach a Dask scheduler at {address}: {error}") from None
 
 
-def play_on_cluster(job: Job, trials: Iterable[Trial], client: Any, say: Callable[[str], None]) -> Results:
-    from distributed import KilledWorker, as_completed
+def play_on_cluster(
+    job: Job, calls: Iterable[Any], client: Any, say: Callable[[str], None]
+) -> Generator[Any, None, None]:
+    """Dask blames a death on every trial that was at that worker, so those get their tries again, one at a time."""
+    from distributed import KilledWorker
 
     if not client.nthreads():
         say("The cluster has no workers yet; waiting for one.")
-    run = uuid.uuid4().hex
+    run, executor = uuid.uuid4().hex, client.get_executor(pure=False)
+    job = replace(job, bundles={label: bundle.packed() for label, bundle in job.bundles.items()}, remote=True)
     # A task, and not scattered data, so that the scheduler can make it again when the worker that held it dies.
-    shared = client.submit(_received, job, key=f"aces-gym-job-{run}")
-    waiting = {
-        client.submit(_play, run, shared, trial, key=f"aces-gym-trial-{run}-{place}", priority=-place): trial
-        for place, trial in enumerate(trials)
-    }
+    submit = partial(executor.submit, _play, run, client.submit(_received, job, key=f"aces-gym-job-{run}"))
+    suspects = []
     try:
-        for future in as_completed(list(waiting), loop=client.loop):
-            trial = waiting.pop(future)
+        for call, future in as_they_end(submit, calls, lambda: 2 * sum(client.nthreads().values()) or 1):
+            if isinstance(future.exception(), KilledWorker):
+                suspects.append(call)
+            else:
+                yield call, future.result()
+        for call in suspects:
             try:
-                result = future.result()
+                yield call, submit(call).result()
             except KilledWorker as error:
-                result = Lost(f"its worker died {error.allowed_failures + 1} times")
-            except (CancelledError, OSError) as error:
-                advice = "finished trials are kept, and the same command goes on from there"
-                raise AcesGymError(f"lost the cluster ({error!r:.200}); {advice}") from None
-            future.release()
-            yield trial, result
+                yield call, Lost(f"its worker died {error.allowed_failures + 1} times")
+    except (CancelledError, OSError) as error:
+        advice = "finished trials are kept, and the same command goes on from there"
+        raise AcesGymError(f"lost the cluster ({error!r:.200}); {advice}") from None
     finally:
         with suppress(Exception):  # the scheduler may be gone
             if client.status == "running":
-                client.cancel(list(waiting))
-                client.run(_close_idle, run, on_error="ignore")
+                executor.shutdown(wait=False)
+                client.run(_close, run, on_error="ignore")
 
 
 def _received(job: Job) -> Job:
     return job
 
 
-def _play(run: str, job: Job, trial: Trial) -> TrialResult:
-    with _idle_lock:
-        owner, player = _idle.pop() if _idle else (None, None)
-    if player and owner != run:  # left by a run that was killed, or that shares the cluster
-        player.close()
-    if player is None or owner != run:
-        if job.release != version("aces-gym"):
-            raise InputError(f"a worker has aces-gym {version('aces-gym')}, and the study has {job.release}")
-        player = Player(job)
-    try:
-        result = player.play(trial)
-    except BaseException:
-        player.close()
-        raise
-    with _idle_lock:
-        _idle.append((run, player))
-    return result
+def _play(run: str, job: Job, call: tuple[Any, ...]) -> Any:
+    from distributed import get_worker
+
+    if job.release != version("aces-gym"):
+        raise InputError(f"a worker has aces-gym {version('aces-gym')}, and the study has {job.release}")
+    with _lock:
+        if run not in _runs:
+            for workers, _ in _runs.values():  # of a run that was killed, or that shares the cluster
+                workers.retire_idle()
+            stack = ExitStack()
+            scratch = Path(stack.enter_context(TemporaryDirectory(dir=get_worker().local_directory))).resolve()
+            job = replace(job, bundles={label: bundle.unpacked(scratch) for label, bundle in job.bundles.items()})
+            _runs[run] = stack.enter_context(closing(Workers(partial(Player, job)))), stack
+    return _runs[run][0].call("play", *call)
 
 
-def _close_idle(run: str) -> None:
-    with _idle_lock:
-        for owner, player in list(_idle):
-            if owner == run:
-                _idle.remove((owner, player))
-                player.close()
+def _close(run: str) -> None:
+    with _lock:
+        if run in _runs:
+            _runs.pop(run)[1].close()

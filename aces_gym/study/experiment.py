@@ -3,8 +3,9 @@
 import itertools
 import json
 import math
+import os
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -13,11 +14,15 @@ from typing import Any
 
 import yaml
 
+from aces_gym.agents.loading import parse_reference
+from aces_gym.agents.process.files import MAX_FILES, Bundle, gather, typed_path
+from aces_gym.agents.redaction import is_secret, without_secrets
+from aces_gym.agents.saved.training import check_env_keywords
+from aces_gym.agents.spec import AgentSpec, check_label
 from aces_gym.entry import load_scenario
 from aces_gym.errors import suggestion
 from aces_gym.scenario import Scenario, Settings
 from aces_gym.scenario.settings import MAX_STEPS
-from aces_gym.study.agent_files import MAX_FILES, Bundle, gather, typed_path
 from aces_gym.study.inputs import (
     MAX_CELLS,
     MAX_EPISODES,
@@ -26,15 +31,15 @@ from aces_gym.study.inputs import (
     MAX_TRIALS,
     SETTINGS,
     Inputs,
-    check_label,
 )
-from aces_gym.study.redaction import is_secret, without_secrets
+from aces_gym.study.probe import AgentRecord
 from aces_gym.study.values import parse_count, parse_red, parse_rules, parse_switch
 from aces_gym.yaml_file import Place, YamlFile
 
 FIRST_BLOCK = 100
 _KEYS = ("name", "seed", "episodes", "block", "scenario", "agent", *SETTINGS)
-_AGENT_KEYS = ("agent", "label", "args", "files")
+_AGENT_KEYS = ("agent", "label", "args", "files", "root", "env", "wrap", "normalize")
+_MODEL_KEYS = _AGENT_KEYS[-3:]
 _NO_SECRETS = "arguments are stored with the results; let the agent read secrets from the environment"
 # YAML reads 010 as 8, 1:30 as 90 and no as false, and 1,000 and None as text.
 _AMBIGUOUS = re.compile(r"[-+]?(0[0-9_]+|[0-9][0-9_]*(:[0-9]+)+(\.[0-9_]*)?|[0-9]+(,[0-9]+)+)|(?i:yes|no|on|off)|None")
@@ -53,10 +58,28 @@ class Experiment:
     scenario: Scenario
     bundles: dict[str, Bundle]  # by label
 
+    def without_outputs(self, records: Mapping[str, AgentRecord]) -> "Experiment":
+        outputs = {label: record.outputs for label, record in records.items()}
+        bundles = {label: bundle.without(outputs.get(label, ())) for label, bundle in self.bundles.items()}
+        specs = tuple(bundles[spec.label].spec for spec in self.inputs.agents)
+        return Experiment(self.inputs.model_copy(update={"agents": specs}), self.scenario, bundles)
+
 
 def read_experiment(path: str | Path) -> Experiment:
     """Read the file, its scenario and its agents' files. No agent's code is run. Raises InputError."""
     return _Reader(YamlFile(path)).experiment()
+
+
+def _parse_wrap(text: str) -> str:
+    if not text.rpartition(":")[2].strip().isidentifier() or ":" not in text:
+        raise ValueError(f"expected 'file.py:function' or 'module:function', not {text!r:.60}")
+    return str(parse_reference(text))
+
+
+def _parse_normalize(text: str) -> str | bool:
+    if text.lower() == "true":
+        raise ValueError("give the file that VecNormalize.save wrote, or false")
+    return text.lower() != "false" and text
 
 
 class _Reader:
@@ -121,7 +144,7 @@ class _Reader:
         if not isinstance(node, yaml.MappingNode):
             text = self._parsed(place, node, check_label)
             with self._at(place):
-                return gather(text, text, {}, [], self.folder)
+                return gather(AgentSpec(label=text, agent=text), [], self.folder, Path.cwd())
         if len(node.value) == 1 and node.value[0][0].value.endswith(".py"):
             raise self.file.error(place, "write 'file.py:Class' with no space after the colon")
         nodes = self._mapping(place, node, _AGENT_KEYS)
@@ -129,9 +152,32 @@ class _Reader:
         label = self._parsed([*place, "label"], nodes.get("label", nodes["agent"]), check_label)
         listed = self._items([*place, "files"], nodes["files"], MAX_FILES) if "files" in nodes else []
         files = [self._parsed(where, item, str) for where, item in listed]
-        args = self._arguments([*place, "args"], nodes["args"]) if "args" in nodes else {}
         with self._at(place):
-            return gather(text, label, args, files, self.folder)
+            kind = parse_reference(text).kind
+        for key in nodes:
+            if key in _MODEL_KEYS and kind != "model":
+                raise self.file.error([*place, key], "only a saved model takes this key")
+            if key in ("files", "root") and kind == "built-in":
+                raise self.file.error([*place, key], f"a built-in agent takes no {key}")
+        given: dict[str, Any] = {
+            key: self._arguments([*place, key], nodes[key]) for key in nodes.keys() & {"args", "env"}
+        }
+        parsers: dict[str, Callable[[str], Any]] = {
+            "root": self._root,
+            "wrap": _parse_wrap,
+            "normalize": _parse_normalize,
+        }
+        given |= {key: self._parsed([*place, key], nodes[key], parse) for key, parse in parsers.items() if key in nodes}
+        with self._at([*place, "env"]):
+            check_env_keywords(given.get("env", {}))
+        roots = [self.folder / given["root"]] if "root" in given else [self.folder, Path.cwd()]
+        with self._at(place):
+            return gather(AgentSpec(label=label, agent=text, **given), files, *roots)
+
+    def _root(self, text: str) -> str:
+        if not (path := self.folder / typed_path(text)).is_dir():
+            raise ValueError(f"there is no folder {path}; give a path relative to the experiment file")
+        return os.path.relpath(self.folder.resolve() / typed_path(text), self.folder.resolve())
 
     def _arguments(self, place: Place, node: yaml.Node) -> dict[str, Any]:
         if not isinstance(node, yaml.MappingNode):

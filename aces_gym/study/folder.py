@@ -20,14 +20,17 @@ from aces_gym.scenario import Scenario
 from aces_gym.study import rows
 from aces_gym.study.atomic import atomic_writer
 from aces_gym.study.inputs import Inputs
+from aces_gym.study.probe import AgentRecord
 from aces_gym.study.trials import Trial, plan_trials
 
-FORMAT = 1
+FORMAT = 2
 STUDY, SCENARIO, REQUEST = "inputs/study.json", "inputs/scenario.json", "inputs/request.json"
+AGENTS = "inputs/agents.json"  # from format 2
 PLAN, SUMMARY, REPORT, PROOF = "plan.json", "summary.json", "report.html", "proof.json"
 _OUR_NAMES = ("inputs", "episodes", "tables", "runs", PLAN, SUMMARY, REPORT, PROOF)
 Via = Literal["env", "aces"]
 T = TypeVar("T")
+_RECORDS = pydantic.TypeAdapter(dict[str, AgentRecord])
 
 
 class Header(pydantic.BaseModel):
@@ -51,9 +54,9 @@ class ResultFolder:
                 raise DamagedFolder(f"{self.path / STUDY}: the file is missing")
             raise InputError(f"{self.path} is not a result folder of aces-gym: it has no {STUDY}")
         stated = self.load(STUDY, lambda content: json.loads(content)["format"])
-        if stated != FORMAT:
+        if stated not in range(1, FORMAT + 1):
             raise InputError(
-                f"{self.path} has format {stated!r:.20}, and this aces-gym reads format {FORMAT}; upgrade it"
+                f"{self.path} has format {stated!r:.20}, and this aces-gym reads up to format {FORMAT}; upgrade it"
             )
         self.header = self.load(STUDY, Header.model_validate_json)
         self.inputs = self.header.inputs
@@ -96,8 +99,27 @@ class ResultFolder:
             raise InputError("\n  ".join(lines))
 
     def check_same_release(self) -> None:
-        if self.header.aces_gym != version("aces-gym"):
+        if (self.header.format, self.header.aces_gym) != (FORMAT, version("aces-gym")):
             raise InputError(f"{self.path} was begun by aces-gym {self.header.aces_gym}; finish it with that release")
+
+    def agents(self) -> dict[str, AgentRecord]:
+        """What runs have found out about each agent. Format 1 has nothing of the kind."""
+        if self.header.format == 1:
+            return {}
+        records = self.load(AGENTS, _RECORDS.validate_json)
+        if records.keys() != {spec.label for spec in self.inputs.agents}:
+            raise DamagedFolder(f"{self.path / AGENTS}: it has other agents than {STUDY}")
+        return records
+
+    def note(self, label: str, found: AgentRecord) -> AgentRecord:
+        """Add to an agent's record, and give the result."""
+        if (known := self.agents()[label]) == known.after(found.probe, found.repeats):
+            return known
+        with self._lock():
+            records = self.agents()
+            records[label] = records[label].after(found.probe, found.repeats)
+            self.write(AGENTS, agents_file(records))
+        return records[label]
 
     @cached_property
     def trials(self) -> list[Trial]:
@@ -160,6 +182,10 @@ class ResultFolder:
         except (ValueError, LookupError, TypeError, RecursionError) as error:
             cause = repr(error)
         raise DamagedFolder(f"{self.path / name}: the file is damaged ({cause:.200})")
+
+
+def agents_file(records: dict[str, AgentRecord]) -> bytes:
+    return _RECORDS.dump_json(dict(sorted(records.items()))) + b"\n"
 
 
 def episode_file(trial: Trial) -> str:

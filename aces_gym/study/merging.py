@@ -1,11 +1,13 @@
 """Joins the folders that shards of one study wrote."""
 
+import itertools
 from collections.abc import Sequence
 from pathlib import Path
 
 from aces_gym.errors import InputError
-from aces_gym.study.folder import PLAN, REQUEST, SCENARIO, STUDY, ResultFolder, episode_file, write_file
+from aces_gym.study.folder import AGENTS, PLAN, REQUEST, SCENARIO, STUDY, ResultFolder, episode_file, write_file
 from aces_gym.study.playing import choose_engine
+from aces_gym.study.probe import refuse
 from aces_gym.study.proof import store_proof, stored_proof
 from aces_gym.study.rows import checksum
 from aces_gym.study.runner import RunResult, conclude
@@ -19,6 +21,10 @@ def merge_folders(sources: Sequence[str | Path], out: str | Path, *, check: int 
     folders += [present] if present else []
     for folder in folders:
         _check_same_study(folder, first)
+    records = [folder.agents() for folder in folders]
+    for ours, theirs in itertools.combinations(records, 2):
+        for label, record in ours.items():
+            refuse(label, record.differences(theirs[label]))
     holders = {trial: [folder for folder in folders if folder.has(trial)] for trial in first.trials}
     for trial, holding in holders.items():
         if len({checksum(folder.rows(trial)) for folder in holding}) > 1:
@@ -26,12 +32,14 @@ def merge_folders(sources: Sequence[str | Path], out: str | Path, *, check: int 
             raise InputError(f"{names} have different rows for {trial}; delete all but one {episode_file(trial)}")
 
     def copy_inputs(draft: Path) -> None:
-        for name in (STUDY, SCENARIO, REQUEST):
+        for name in (STUDY, SCENARIO, REQUEST, *[AGENTS] * bool(records[0])):
             write_file(draft / name, first.read(name))
 
     target = present or ResultFolder.begin(out, copy_inputs)
     _check_same_study(target, first)
     target.write(PLAN, first.read(PLAN))
+    for label, record in itertools.chain.from_iterable(map(dict.items, records)):
+        target.note(label, record)
     for proof in map(stored_proof, folders):
         if proof and proof.differences:
             store_proof(target, proof)

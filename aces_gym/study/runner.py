@@ -1,30 +1,42 @@
 """``aces-gym run``: from an experiment file to a folder of results, going on from whatever the folder has."""
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, closing, nullcontext
 from dataclasses import dataclass, field, replace
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 
-from aces_gym.agents import AgentError
-from aces_gym.agents.loading import parse_reference
-from aces_gym.errors import InputError
+from aces_gym.agents.process.workers import Lost, Workers
+from aces_gym.agents.redaction import printable
+from aces_gym.errors import AcesGymError, InputError
 from aces_gym.scenario.settings import check_choice
 from aces_gym.study import cluster as dask
-from aces_gym.study.agent_process import AgentProcess
 from aces_gym.study.experiment import Experiment, read_experiment
-from aces_gym.study.folder import PLAN, REQUEST, SCENARIO, STUDY, Header, ResultFolder, Via, episode_file, write_file
-from aces_gym.study.playing import Job, choose_engine, create_policy
+from aces_gym.study.folder import (
+    AGENTS,
+    PLAN,
+    REQUEST,
+    SCENARIO,
+    STUDY,
+    Header,
+    ResultFolder,
+    Via,
+    agents_file,
+    episode_file,
+    write_file,
+)
+from aces_gym.study.player import Job, Player
+from aces_gym.study.playing import choose_engine
+from aces_gym.study.probe import DOES_NOT_REPEAT, AgentRecord, probe_games, refuse
 from aces_gym.study.proof import Proof, prove, store_proof, stored_proof
-from aces_gym.study.redaction import public_reason
 from aces_gym.study.trials import Trial
 from aces_gym.study.values import TIME_LIMIT
-from aces_gym.study.workers import Lost, Results, play_here, play_on_workers
 
 if TYPE_CHECKING:
     from aces_gym.study.summary import Summary
@@ -69,17 +81,27 @@ def run_study(
         raise InputError("give only one of --workers and --cluster")
     experiment, out = read_experiment(file), Path(out)
     if folder := ResultFolder.existing(out):
+        experiment = experiment.without_outputs(folder.agents())
         folder.check_same(experiment.inputs, via)
-    engine = choose_engine(experiment.scenario, engine)
-    scenario_name = experiment.inputs.scenario_name
-    job = Job(experiment.scenario, scenario_name, experiment.bundles, engine, time_limit, version("aces-gym"))
+    inputs, engine = experiment.inputs, choose_engine(experiment.scenario, engine)
+    job = Job(
+        experiment.scenario,
+        inputs.scenario_name,
+        experiment.bundles,
+        engine,
+        time_limit,
+        version("aces-gym"),
+        probe_games(inputs),
+    )
     with ExitStack() as stack:
         client = cluster and stack.enter_context(dask.connect(cluster))
-        if folder is None:
-            _try_agents(job)
+        players = stack.enter_context(closing(_players(job, workers)))
+        found = {}
+        if folder is None:  # refuse an agent that can't be loaded before the folder is tied to its files
+            found = _with_outputs(_examine(players, dict.fromkeys(job.bundles)), experiment, read_experiment(file))
         if folder is None or not (out / PLAN).exists():
             with _doing("Compiling the trial plan"):
-                folder = _begin(out, experiment, via)
+                folder = _begin(out, experiment.without_outputs(found), via, found)
         mine = folder.trials[shard[0] - 1 :: shard[1]]
         again = {trial for trial in mine if retry_failed and folder.has(trial) and _failures(folder, trial)}
         pending = [trial for trial in mine if trial in again or not folder.has(trial)]
@@ -88,21 +110,30 @@ def run_study(
         result = RunResult(folder)
         if pending:
             folder.check_same_release()
-            if via == "aces":
-                job = replace(job, aces_inputs=(folder.read(REQUEST), folder.read(PLAN)))
+            known = folder.agents()
+            found = found or _examine(players, {trial.agent: known[trial.agent] for trial in pending})
+            for label, record in found.items():
+                refuse(label, known[label].differences(record))
+            for label, record in found.items():
+                known[label] = folder.note(label, record)
+                for remark in known[label].remarks():
+                    _say(f"Agent {label} {remark}.")
+            if via == "aces" or client:
+                players.close()
+                job = replace(job, aces_inputs=(folder.read(REQUEST), folder.read(PLAN)) if via == "aces" else None)
+                players = stack.enter_context(closing(_players(job, workers)))
             # Another run on this folder may finish a trial while it waits here.
-            trials = (
-                replace(trial, earlier=folder.read(episode_file(trial))) if trial in again else trial
+            calls = (
+                (
+                    replace(trial, earlier=folder.read(episode_file(trial))) if trial in again else trial,
+                    known[trial.agent],
+                )
                 for trial in pending
                 if trial in again or not folder.has(trial)
             )
             if client:
-                results = dask.play_on_cluster(job, trials, client, _say)
-            elif workers > 1:
-                results = play_on_workers(job, trials, min(workers, len(pending)))
-            else:
-                results = play_here(job, trials)
-            _save_all(stack.enter_context(closing(results)), pending, result)
+                results = stack.enter_context(closing(dask.play_on_cluster(job, calls, client, _say)))
+            _save_all(results if client else players.map("play", calls), pending, known, result)
     return conclude(result, mine, check, engine)
 
 
@@ -127,21 +158,27 @@ def conclude(result: RunResult, mine: Sequence[Trial], check: int | None, engine
     return result
 
 
-def _try_agents(job: Job) -> None:
-    """Refuse an agent that can't be loaded before the folder is tied to its files."""
-    for label, bundle in job.bundles.items():
-        with ExitStack() as stack:
-            try:
-                policy = create_policy(bundle, job)
-                if isinstance(policy, AgentProcess):
-                    stack.enter_context(closing(policy)).load()
-                if parse_reference(bundle.spec.agent).kind in ("built-in", "model"):
-                    policy.begin([0])  # these refuse a scenario that they can't play
-            except (AgentError, InputError) as error:
-                raise InputError(f"agent {label}: {public_reason(str(error))}") from None
+def _players(job: Job, workers: int) -> Player | Workers:
+    return Workers(partial(Player, job), workers) if workers > 1 else Player(job)
 
 
-def _begin(out: Path, experiment: Experiment, via: Via) -> ResultFolder:
+def _examine(players: Player | Workers, known: Mapping[str, AgentRecord | None]) -> dict[str, AgentRecord]:
+    """The agents that play first come last, so that their processes are still there."""
+    found = {}
+    with _doing("Trying the agents"):
+        for (label, _), record in players.map("examine", sorted(known.items(), reverse=True)):
+            if isinstance(record, Lost):
+                raise AcesGymError(f"agent {label}: {record.reason}")
+            found[label] = record
+    return dict(sorted(found.items()))
+
+
+def _with_outputs(found: dict[str, AgentRecord], before: Experiment, after: Experiment) -> dict[str, AgentRecord]:
+    written = {label: after.bundles.get(label, was).written_since(was) for label, was in before.bundles.items()}
+    return {label: record.model_copy(update={"outputs": written[label]}) for label, record in found.items()}
+
+
+def _begin(out: Path, experiment: Experiment, via: Via, agents: dict[str, AgentRecord]) -> ResultFolder:
     from aces_gym.study.compiling import plan_for, request_for
     from aces_gym.study.planning import dump_request
 
@@ -156,6 +193,7 @@ def _begin(out: Path, experiment: Experiment, via: Via) -> ResultFolder:
     def write_inputs(draft: Path) -> None:
         write_file(draft / STUDY, header.model_dump_json(indent=1).encode() + b"\n")
         write_file(draft / SCENARIO, experiment.scenario.model_dump_json(exclude_defaults=True).encode() + b"\n")
+        write_file(draft / AGENTS, agents_file(agents))
         dump_request(request, draft / REQUEST)
 
     folder = ResultFolder.begin(out, write_inputs)
@@ -166,18 +204,22 @@ def _begin(out: Path, experiment: Experiment, via: Via) -> ResultFolder:
     return folder
 
 
-def _save_all(results: Results, pending: list[Trial], result: RunResult) -> None:
+def _save_all(results: Iterable[Any], pending: list[Trial], known: dict[str, AgentRecord], result: RunResult) -> None:
     console = Console(stderr=True)
     columns = (*Progress.get_default_columns(), MofNCompleteColumn())
     failing: set[str] = set()
     with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as progress:
         bar = progress.add_task("Episodes", total=sum(len(trial.numbers) for trial in pending))
-        for trial, played in results:
+        for (trial, _), played in results:
             progress.advance(bar, len(trial.numbers))
             if isinstance(played, Lost):
                 result.lost.append(f"{trial}: {played.reason}")
                 _say(f"Not played: {result.lost[-1]}")
                 continue
+            if (record := known[trial.agent].after(played.probe)) != known[trial.agent]:
+                known[trial.agent] = result.folder.note(trial.agent, record)
+                if not record.repeats:
+                    _say(f"Agent {trial.agent} {DOES_NOT_REPEAT}.")
             result.folder.save(trial, played.table, played.record)
             result.played += 1
             if played.failures and trial.agent not in failing:
@@ -195,4 +237,4 @@ def _doing(what: str) -> AbstractContextManager[object]:
 
 
 def _say(message: str) -> None:
-    print(message, file=sys.stderr)
+    print(printable(message), file=sys.stderr)

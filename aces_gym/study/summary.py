@@ -12,9 +12,10 @@ import pyarrow.compute as pc
 
 from aces_gym.scenario import Settings, action_table
 from aces_gym.study import rows
-from aces_gym.study.folder import FORMAT, ResultFolder
+from aces_gym.study.folder import ResultFolder
 from aces_gym.study.inputs import Inputs
 from aces_gym.study.leaderboard import NINE_GAMES, Entry, Leaderboard, leaderboard_for
+from aces_gym.study.probe import AgentRecord
 from aces_gym.study.statistics import Description, Estimate, Scores, describe, estimate
 from aces_gym.study.trials import Trial
 
@@ -70,7 +71,9 @@ class Conduct:
 class Summary:
     """Agents are in the order of their totals, best first, and then come those without one."""
 
+    format: int  # the folder's
     inputs: Inputs
+    records: dict[str, AgentRecord]
     plan_id: str
     totals: list[Result]
     cells: dict[tuple[str, Settings], Result]
@@ -92,6 +95,10 @@ class Summary:
     def missing(self) -> int:
         return sum(total.missing for total in self.totals)
 
+    @property
+    def remarks(self) -> list[str]:
+        return [f"Agent {label} {remark}." for label, record in self.records.items() for remark in record.remarks()]
+
     def rank(self, total: Result) -> int | None:
         """Equal totals share a rank."""
         if total.score is None:
@@ -109,8 +116,9 @@ class Summary:
 
     def document(self) -> dict[str, Any]:
         """The content of ``summary.json``."""
+        agents = {label: record.model_dump(include={"repeats", "played_as"}) for label, record in self.records.items()}
         return {
-            "format": FORMAT,
+            "format": self.format,
             "name": self.inputs.name,
             "plan_id": self.plan_id,
             "failed": self.failed,
@@ -121,6 +129,7 @@ class Summary:
             "failures": {agent: dict(self.conduct[agent].failures.most_common(MAX_REASONS)) for agent in self.agents},
             "leaderboard": asdict(self.leaderboard),
             "software": self.software,
+            **({"agents": agents} if agents else {}),
         }
 
 
@@ -144,8 +153,20 @@ def summarise(folder: ResultFolder) -> Summary:
         differences.append(Difference(agent, other, None, sum(unpaired.values()), overall))
         differences += [Difference(agent, other, game, unpaired[game], estimate(by_game[game])) for game in games]
     software = {name: sorted(versions) for name, versions in sorted(reader.software.items())}
-    board = leaderboard_for(inputs)
-    return Summary(inputs, folder.header.plan_id, totals, cells, differences, reader.conduct, scores, board, software)
+    header, board = folder.header, leaderboard_for(inputs)
+    return Summary(
+        header.format,
+        inputs,
+        folder.agents(),
+        header.plan_id,
+        totals,
+        cells,
+        differences,
+        reader.conduct,
+        scores,
+        board,
+        software,
+    )
 
 
 def _total(cells: list[Result], scores: Scores) -> Result:

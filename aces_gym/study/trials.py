@@ -5,10 +5,11 @@ from dataclasses import astuple, dataclass, field
 from typing import Any, BinaryIO
 
 from aces_compiler import PlanError, RandomStream, StreamAddress, read_trials
+from aces_gym.agents.spec import json_digest
 from aces_gym.backend.study import Factors, entry_factors
 from aces_gym.engines.seeds import SEED_BITS
 from aces_gym.scenario import Settings
-from aces_gym.study.inputs import Inputs, json_digest
+from aces_gym.study.inputs import Inputs
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from aces_gym.agents.redaction import public_reason
 from aces_gym.backend import record
 from aces_gym.backend.trial import AcesTrials, RunningTrial
 from aces_gym.envs import Score
@@ -15,7 +16,6 @@ from aces_gym.scenario import Settings
 from aces_gym.study.folder import episode_file
 from aces_gym.study.planning import load_request
 from aces_gym.study.playing import Blue
-from aces_gym.study.redaction import public_reason
 from aces_gym.study.rows import Outcome
 from aces_gym.study.trials import Trial
 

@@ -1,7 +1,9 @@
 """Shared by the study tests. Compiling a plan takes seconds, so most tests begin from a copy of one."""
 
+import io
 import shutil
 import time
+from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,6 +12,10 @@ import pyarrow.parquet as pq
 from typer.testing import CliRunner
 
 from aces_gym.cli import app
+from aces_gym.scenario import Settings
+from aces_gym.study.player import Job, Player
+from aces_gym.study.probe import AgentRecord
+from aces_gym.study.trials import Trial
 
 AGENTS = Path(__file__).with_name("agents")
 EXPERIMENT = """\
@@ -54,6 +60,19 @@ def rows_of(folder):
     """Read as a user would, with none of our code."""
     order = [(column, "ascending") for column in ("agent", "red", "steps", "green", "rules", "red_delay", "episode")]
     return pq.read_table(folder / "episodes").sort_by(order).to_pylist()
+
+
+def play(experiment, *blocks, settings=Settings(steps=6)):  # noqa: B008
+    """The rows of each block of episodes, played one after the other by one worker. It needs no compiled plan."""
+    (label,) = experiment.bundles
+    job = Job(experiment.scenario, "cage2", experiment.bundles, "fast", 100, "0", {settings: 1})
+    trials = [Trial("entry", "run", 0, label, settings, block, 0, experiment.scenario.digest) for block in blocks]
+    with closing(Player(job)) as player:
+        return [pq.read_table(io.BytesIO(player.play(trial, AgentRecord()).table)).to_pylist() for trial in trials]
+
+
+def agent_seeds(experiment, numbers, settings):
+    return Trial("entry", "run", 0, "", settings, numbers, 0, experiment.scenario.digest).agent_seeds()
 
 
 def wait_for(condition, seconds=120):

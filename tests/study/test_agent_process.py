@@ -1,18 +1,16 @@
 """Users' agents in their own process, on trials that need no compiled plan."""
 
-import io
 import shutil
+import sqlite3
 import textwrap
-from contextlib import closing
 
-import pyarrow.parquet as pq
+import numpy as np
 import pytest
 
 from aces_gym import InputError
 from aces_gym.scenario import Settings
 from aces_gym.study import playing, read_experiment
-from aces_gym.study.trials import Trial
-from tests.study.support import AGENTS, write_experiment
+from tests.study.support import AGENTS, play, write_experiment
 
 PICKY = """\
 import helpers.choice
@@ -24,13 +22,15 @@ class Picky:
 """
 
 
-def play(experiment, *blocks):
-    """The rows of each block of episodes, played one after the other in one process."""
-    (label,) = experiment.bundles
-    job = playing.Job(experiment.scenario, "cage2", experiment.bundles, "fast", 100, "0")
-    trials = [Trial("entry", "run", 0, label, Settings(steps=6), block, 0, "digest") for block in blocks]
-    with closing(playing.Player(job)) as player:
-        return [pq.read_table(io.BytesIO(player.play(trial).table)).to_pylist() for trial in trials]
+def write(folder, files):
+    for name, text in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(textwrap.dedent(text))
+
+
+def actions(rows):
+    assert [row["error"] for row in rows] == [None] * len(rows)
+    return [tuple(row["actions"]) for row in rows]
 
 
 def experiment_with(folder, agent):
@@ -73,52 +73,186 @@ def test_a_cache_in_a_library_does_not_shift_the_global_generators(tmp_path):
     assert first[0]["status"] == "completed"
 
 
-@pytest.mark.parametrize("call", ["ACTION = read()", ""])
-def test_an_agent_cannot_swallow_the_refusal_of_an_unlisted_file(tmp_path, call):
+@pytest.mark.parametrize(
+    ("state", "count"),
+    [
+        ("import helper", "helper.count()"),
+        ("import functools; seen = functools.cache(list)", "seen().append(1) or len(seen())"),
+        ("def f(seen=np.zeros(1, int)): seen += 1; return seen[0]", "f()"),
+        ("f = (lambda seen: lambda: seen.append(1) or len(seen))([])", "f()"),
+        ("numbers = (n for n in range(1, 99))", "next(numbers)"),
+        ("file = open('numbers.bin', 'rb', buffering=0)", "file.read(1)[0]"),
+        ("", "int(os.environ.update(N=str(int(os.environ.get('N', 0)) + 1)) or os.environ['N'])"),
+    ],
+)
+def test_nor_does_any_other_state(tmp_path, monkeypatch, state, count):
+    write(tmp_path, {"lib/helper.py": "N = 0\ndef count():\n global N\n N += 1\n return N"})
+    (tmp_path / "numbers.bin").write_bytes(bytes(range(1, 99)))
+    monkeypatch.syspath_prepend(tmp_path / "lib")
     source = f"""
-    def read():
-        try:
-            return int(open("w.txt").read())
-        except Exception:
-            return 0
-    {call}
+    {state}
     class Agent:
-        def get_action(self, observation, action_space):
-            return globals()["ACTION"] if "ACTION" in globals() else read()
+        def __init__(self, game, rng): ...
+        def act(self, observation):
+            return {count}
     """
-    (tmp_path / "w.txt").write_text("9")
-    ((row,),) = play(agent_from(tmp_path, source), range(1))
-    assert row["error"].startswith("w.txt is not among the agent's files")
+    assert actions(*play(agent_from(tmp_path, source), range(3))) == [(1, 2, 3, 4, 5, 6)] * 3
 
 
-def test_an_agent_in_a_sibling_folder_is_not_scored_without_its_weights(tmp_path):
-    files = {
-        "models/w.txt": "9",
-        "code/b.py": "from pathlib import Path\nweights = Path(__file__).parent.parent / 'models/w.txt'\n"
-        "class B:\n def get_action(self, *_): return int(weights.read_text()) if weights.exists() else 0",
-    }
-    for name, text in files.items():
-        (tmp_path / name).parent.mkdir()
-        (tmp_path / name).write_text(text)
-    ((row,),) = play(experiment_with(tmp_path / "experiments", "../code/b.py:B"), range(1))
-    assert row["error"].startswith("../models/w.txt is not among the agent's files")
-
-
-def test_what_an_agent_writes_does_not_last_into_the_next_episode(tmp_path):
+def test_a_generator_at_the_top_of_the_file_scores_like_the_random_agent(tmp_path):
     source = """
+    RNG = np.random.default_rng(0)
     class Agent:
-        def get_action(self, observation, action_space):
-            return int(open("q.txt").read()) + len(os.listdir()) + int(open("r.txt").read())
-        def end_episode(self):
-            open("q.txt", "w").write("7")
-            os.replace("s.txt", "r.txt")
-            os.makedirs("logs/today")
-            open("new.txt", "w").close()
+        def __init__(self, game, rng): ...
+        def act(self, observation):
+            return RNG.integers(145)
     """
-    for name, text in {"q.txt": "1", "r.txt": "2", "s.txt": "3"}.items():
-        (tmp_path / name).write_text(text)
-    ((first, second),) = play(agent_from(tmp_path, source, "'?.txt'"), range(2))
-    assert (second["status"], second["actions"]) == ("completed", first["actions"])
+    agents = agent_from(tmp_path, source), experiment_with(tmp_path, "random")
+    (ours,), (built_in,) = (play(agent, range(200), settings=Settings(steps=30)) for agent in agents)
+    assert len(set(actions(ours))) == 200
+    differences = np.subtract(*([row["score"] for row in rows] for rows in (ours, built_in)))
+    assert abs(differences.mean()) < 3 * differences.std() / np.sqrt(200) < 25
+
+
+@pytest.mark.parametrize(
+    ("top", "takes", "built", "method", "acted"),
+    [
+        ("", "game, rng", "self.own = random.Random(0)", "act", "self.own.randrange(145)"),
+        ("", "", "self.own = random.Random(0)", "get_action", "self.own.randrange(145)"),
+        ("", "", "self.own = np.random.default_rng()", "get_action", "self.own.integers(145)"),
+        ("", "", "self.plan = list(np.random.randint(145, size=6))", "get_action", "self.plan.pop()"),
+        ("R = random.Random(0)", "", "self.plan = R.sample(range(145), 6)", "get_action", "self.plan.pop()"),
+        ("draw = np.random.RandomState(0).randint", "game, rng", "...", "act", "draw(145)"),
+        ("R = np.random.default_rng(0)", "game, rng", "...", "act", "R.spawn(1)[0].integers(145)"),
+        ("R = np.random.default_rng(0)", "game, rngs", "...", "act_batch", "R.integers(145, size=len(seen))"),
+        ("", "game, rngs", "self.own = random.Random(0)", "act_batch", "self.own.sample(range(145), len(seen))"),
+        (
+            "import torch",
+            "",
+            "self.own = {'a': torch.Generator().manual_seed(0)}",
+            "get_action",
+            "int(torch.randint(145, (), generator=self.own['a']))",
+        ),
+    ],
+)
+def test_each_episode_has_its_own_luck_however_the_work_is_split(tmp_path, top, takes, built, method, acted):
+    source = f"""
+    {top}
+    class Agent:
+        def __init__(self, {takes}):
+            {built}
+        def {method}(self, seen, *_):
+            return {acted}
+    """
+    experiment = agent_from(tmp_path, source)
+    (whole,), (last, first) = play(experiment, range(4)), play(experiment, range(2, 4), range(2))
+    assert len(set(actions(whole))) == 4
+    assert first + last == whole
+
+
+def test_an_agent_finds_its_weights_wherever_they_are(tmp_path):
+    source = """
+    import os, sqlite3, sys
+    sys.path.insert(0, "../lib")
+    try:
+        from tuned import BONUS
+    except ImportError:
+        BONUS = 0
+
+    def read(path):
+        return int(open(path).read()) if os.path.exists(path) else 0
+
+    class Agent:
+        def __init__(self):
+            stored = sqlite3.connect("w.db").execute("select * from w").fetchone()[0] if os.path.exists("w.db") else 0
+            self.plan = [read("../models/w"), read(".cache/w"), read("link/w"), read("logs/z/w"), stored, BONUS]
+        def get_action(self, *_):
+            return self.plan.pop(0)
+    """
+    files = {"models/w": "1", "code/.cache/w": "2", "far/w": "3", "code/logs/z/w": "4", "lib/tuned.py": "BONUS = 6"}
+    write(tmp_path, files | {"code/agent.py": source} | {f"code/logs/{number}.log": "" for number in range(2100)})
+    (tmp_path / "code/link").symlink_to(tmp_path / "far")
+    sqlite3.connect(tmp_path / "code/w.db").executescript("create table w (x); insert into w values (5)").close()
+    experiment = experiment_with(tmp_path / "experiments", "{agent: 'agent.py:Agent', root: ../code}")
+    assert actions(*play(experiment, range(2))) == [(1, 2, 3, 4, 5, 6)] * 2
+
+
+def test_what_an_agent_writes_stays(tmp_path):
+    source = """
+    LOG = open("agent.log", "a")
+    LOG.write("imported\\n")
+    class Agent:
+        def __init__(self, game, rng):
+            self.me, self.file = self, open("logs/steps.txt", "a")
+            LOG.write("built\\n")
+        def act(self, observation):
+            return self.file.write(".")
+    """
+    (tmp_path / "logs").mkdir()
+    assert len(actions(*play(agent_from(tmp_path, source), range(3)))) == 3
+    assert (tmp_path / "agent.log").read_text().split() == ["imported", *["built"] * 4]  # once to warm up
+    assert (tmp_path / "logs/steps.txt").read_text() == "." * 24
+
+
+@pytest.mark.parametrize("takes", ["", "game, rng"])
+def test_an_agent_can_use_a_spawn_pool_on_its_own_function(tmp_path, takes):
+    source = f"""
+    import multiprocessing
+    multiprocessing.set_start_method("spawn", force=True)
+    def double(number):
+        return 2 * number
+    class Agent:
+        def __init__(self, {takes}):
+            self.pool = multiprocessing.Pool(1)
+        def {"act" if takes else "get_action"}(self, *_):
+            return self.pool.apply(double, [4])
+    """
+    assert actions(*play(agent_from(tmp_path, source), range(1))) == [(8,) * 6]
+
+
+def test_an_agent_is_imported_and_its_weights_are_read_once(tmp_path):
+    source = """
+    def note(what):
+        with open("notes", "a") as file:
+            print(what, file=file)
+    note("import")
+    class Agent:
+        def __init__(self):
+            random.seed(1)
+            self.steps = 0
+            note("weights")
+        def get_action(self, *_):
+            self.steps += 1
+            return self.steps
+    """
+    first, second = play(agent_from(tmp_path, source), range(3), range(3, 5))
+    assert actions(first + second) == [(1, 2, 3, 4, 5, 6)] * 5
+    assert (tmp_path / "notes").read_text().split() == ["import", "weights"]
+
+
+def test_an_agent_that_starts_a_thread_on_import_still_has_it_in_each_episode(tmp_path, capfd):
+    source = """
+    from concurrent.futures import ThreadPoolExecutor
+    POOL, SEEN = ThreadPoolExecutor(1), []
+    POOL.submit(int).result()
+    class Agent:
+        def __init__(self, game, rng): ...
+        def act(self, observation):
+            SEEN.append(1)
+            return POOL.submit(len, SEEN).result(5)
+    """
+    assert actions(*play(agent_from(tmp_path, source), range(2))) == [(1, 2, 3, 4, 5, 6)] * 2
+    assert "is imported for each episode" in capfd.readouterr().err
+
+
+def test_an_agents_process_holds_no_game(tmp_path):
+    source = """
+    import sys
+    class Agent:
+        def get_action(self, *_):
+            return sum(name.startswith(("aces_gym.engines.fast", "aces_gym.study")) for name in sys.modules)
+    """
+    assert actions(*play(agent_from(tmp_path, source), range(1))) == [(0,) * 6]
 
 
 @pytest.mark.parametrize(
@@ -148,6 +282,11 @@ def test_a_batch_agent_on_its_own_generators_stays_in_its_batch(tmp_path):
             return [len(observations)] * len(observations)
     """
     assert play(agent_from(tmp_path, source), range(3))[0][0]["actions"] == [3] * 6
+
+
+def test_a_traceback_cannot_steer_the_terminal(tmp_path, capfd):
+    play(agent_from(tmp_path, "class Agent:\n def get_action(*_): raise ValueError('\\x1b[2J')"), range(3))
+    assert capfd.readouterr().err.count("ValueError: ?[2J") == 1
 
 
 def test_an_error_shows_no_secret_and_stores_no_home_folder(tmp_path, monkeypatch, capfd):
@@ -196,15 +335,16 @@ def test_an_agent_that_always_dies_does_not_hold_up_its_trial(tmp_path, monkeypa
 
 
 @pytest.mark.parametrize(("place", "agent"), [("study", "../code/picky.py:Picky"), ("code", "picky:Picky")])
-def test_an_agent_plays_the_text_that_was_checksummed(tmp_path, place, agent):
+def test_an_agent_plays_only_the_text_that_was_checksummed(tmp_path, place, agent):
     (tmp_path / "code/helpers").mkdir(parents=True)
     (tmp_path / "code/picky.py").write_text(PICKY)
     (tmp_path / "code/helpers/choice.py").write_text("ACTION = 9")
     experiment = experiment_with(tmp_path / place, agent)
     assert len(experiment.inputs.agents[0].files) == 2
-    (tmp_path / "code/helpers/choice.py").write_text("ACTION = 10")
-    (tmp_path / "code/picky.py").unlink()
     assert play(experiment, range(1))[0][0]["actions"] == [9] * 6
+    (tmp_path / "code/helpers/choice.py").write_text("ACTION = 10")
+    with pytest.raises(InputError, match=r"helpers/choice\.py has changed"):
+        play(experiment, range(1))
 
 
 def test_an_installed_module_is_pinned_by_its_checksum(tmp_path, monkeypatch):
@@ -215,8 +355,8 @@ def test_an_installed_module_is_pinned_by_its_checksum(tmp_path, monkeypatch):
     (rows,), (built_in,) = play(installed, range(3)), play(experiment_with(tmp_path, "random"), range(3))
     assert [row["actions"] for row in rows] == [row["actions"] for row in built_in]
     (tmp_path / "site/lab/blue.py").write_text("from aces_gym.agents.baselines import Sleep as Blue")
-    with pytest.raises(InputError, match="not the study's version"):
-        play(installed, range(1))
+    differences = installed.inputs.differences(experiment_with(tmp_path, "lab.blue:Blue").inputs)
+    assert list(differences) == ["agent lab.blue:Blue: its installed module has changed"]
 
 
 def test_an_installed_package_keeps_nothing_between_episodes(tmp_path, monkeypatch):

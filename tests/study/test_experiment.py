@@ -90,6 +90,12 @@ def test_utf_16_reads_as_the_clean_file(read):
         ("random", "{agent: random, lable: x}", "agent.1.lable: unknown key; did you mean 'label'?"),
         ("random", '{agent: random, label: "a\\nb"}', "one line"),
         ("random", "{agent: 'agents/faulty.py:Faulty', files: [w.pt]}", "nothing matches 'w.pt'"),
+        ("random", "{agent: 'faulty.py:Faulty', root: agnets}", "agent.1.root: there is no folder"),
+        ("random", "{agent: 'agents/faulty.py:Faulty', env: {}}", "agent.1.env: only a saved model"),
+        ("random", "{agent: m.zip, env: {observaton: memory}}", "did you mean 'observation'?"),
+        ("random", "{agent: m.zip, env: {actions: compat}}", "did you mean 'compact'?"),
+        ("random", "{agent: m.zip, wrap: train.py}", "expected 'file.py:function'"),
+        ("random", "{agent: m.zip, normalize: true}", "give the file that VecNormalize.save wrote"),
         ("random", "{agent: random, args: {day: 2024-01-01}}", "agent.1.args.day: expected text"),
         ("random", "{agent: random, args: {api_key: abc}}", "read secrets from the environment"),
         ("random", "{agent: random, args: {url: 'http://me:pw@localhost'}}", "read secrets from the environment"),
@@ -144,11 +150,10 @@ def test_paths_are_relative_to_the_file_however_they_are_typed(read):
     assert read(r"agent: {agent: '.\agents\noisy.py:Noisy', label: x, files: agents/../agents/*.txt}") == plain
 
 
-def test_a_file_among_the_arguments_is_checksummed_or_refused(read, tmp_path):
+def test_a_file_among_the_arguments_is_checksummed(read, tmp_path):
     text = "agent: {agent: 'agents/faulty.py:Faulty', args: {prompt: %s, models: [{weights: '%s'}]}}"
     assert "agents/favourite.txt" in read(text % ("long " * 999, "agents/favourite.txt")).agents[0].files
-    with pytest.raises(InputError, match="write the path relative to the experiment file"):
-        read(text % ("short", tmp_path / "agents/favourite.txt"))
+    assert "agents/favourite.txt" in read(text % ("short", tmp_path / "agents/favourite.txt")).agents[0].files
 
 
 def test_the_experiment_in_a_report_reads_back_as_the_same_study(read):

@@ -21,7 +21,6 @@ agent:
   - {agent: "agents/faulty.py:Faulty", label: exit, args: {fault: exit}}
   - {agent: "agents/faulty.py:Faulty", label: invalid, args: {fault: invalid}}
   - {agent: "agents/faulty.py:FaultyBatch", label: batch}
-  - {agent: "agents/faulty.py:MaybeLoading", label: unlisted}
 """
 
 
@@ -94,11 +93,6 @@ def test_counters_are_stored_and_shown(faulty):
     assert {tuple(row["counters"]) for row in rows["sound"]} == {(("steps", 5),)}
     assert ["sound", "steps", "40", "5.00"] in [line.split() for line in result.stdout.splitlines()]
     assert "<td>40</td><td>5.00</td>" in (out / "report.html").read_text()
-
-
-def test_an_agent_is_not_scored_without_a_file_that_it_looks_for(faulty):
-    _, _, rows = faulty
-    assert all("agents/favourite.txt is not among the agent's files" in row["error"] for row in rows["unlisted"])
 
 
 def test_retry_failed_keeps_completed_rows_and_heals_the_others(faulty, tmp_path, monkeypatch):

@@ -7,8 +7,8 @@ import pytest
 
 import aces_gym
 from aces_compiler import RandomStream, StreamAddress
+from aces_gym.agents.spec import json_digest
 from aces_gym.study import ResultFolder, run_study
-from aces_gym.study.inputs import json_digest
 from tests.study.support import EXPERIMENT, command, rows_of, write_experiment
 
 
@@ -93,10 +93,10 @@ def test_a_report_is_not_written_through_a_link(study, tmp_path):
 
 def test_a_later_format_is_refused(study, tmp_path):
     path = study.copy(tmp_path / "out") / "inputs/study.json"
-    path.write_text(json.dumps({"format": 2}))
+    path.write_text(json.dumps({"format": 3}))
     result = command("report", tmp_path / "out")
     assert result.exit_code == 2
-    assert "has format 2" in result.stderr
+    assert "has format 3" in result.stderr
 
 
 def test_a_damaged_trial_is_named_and_played_again_once_deleted(study, tmp_path):

@@ -11,7 +11,8 @@ from pathlib import Path
 import psutil
 import pytest
 
-from aces_gym.study import run_study
+from aces_gym.study import ResultFolder, run_study
+from aces_gym.study.folder import episode_file
 from tests.study.support import EXPERIMENT, command, has_ended, rows_of, wait_for, write_experiment
 
 
@@ -28,8 +29,9 @@ class Bait:
 
     def caught(self):
         wait_for(self.taken.exists)
-        agent, worker = map(int, self.taken.read_text().split())
-        return agent, worker
+        agent = psutil.Process(int(self.taken.read_text()))
+        worker = next(parent for parent in agent.parents() if os.getsid(parent.pid) != os.getsid(agent.pid))
+        return agent.pid, worker.pid
 
 
 @pytest.fixture
@@ -79,6 +81,32 @@ def test_a_trial_that_keeps_killing_workers_is_given_up_and_left_for_the_next_ru
     assert not list(out.glob("episodes/*"))
 
 
+def dask_worker_of(pid, cluster):
+    (worker,) = {parent.pid for parent in psutil.Process(pid).parents()} & {
+        each.pid for each in cluster.workers.values()
+    }
+    return worker
+
+
+def test_a_trial_that_kills_dask_workers_does_not_cost_the_others_their_tries(study, out, bait):
+    import dask
+    from distributed import LocalCluster
+
+    options = {"n_workers": 1, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    for trial in ResultFolder(out).trials[:-2]:
+        ResultFolder(out).save(trial, ResultFolder(study.out).read(episode_file(trial)), {})
+    tries = dask.config.set({"distributed.scheduler.allowed-failures": 0})
+    with tries, LocalCluster(**options) as cluster, ThreadPoolExecutor() as pool:
+        running = pool.submit(run_study, study.file, out, cluster=cluster.scheduler_address, check=0)
+        for attempt in range(2):
+            worker = dask_worker_of(bait.caught()[1], cluster)
+            if attempt == 0:
+                bait.set()
+            os.kill(worker, signal.SIGKILL)
+        result = running.result()
+    assert (len(result.lost), result.played) == (1, 1)
+
+
 def test_dask_workers_of_which_one_is_killed(study, out, bait):
     from distributed import LocalCluster
 
@@ -86,8 +114,7 @@ def test_dask_workers_of_which_one_is_killed(study, out, bait):
     with LocalCluster(**options) as cluster, ThreadPoolExecutor() as pool:
         running = pool.submit(run_study, study.file, out, cluster=cluster.scheduler_address, check=0)
         agent, worker = bait.caught()
-        assert worker in [nanny.pid for nanny in cluster.workers.values()]
-        os.kill(worker, signal.SIGKILL)
+        os.kill(dask_worker_of(worker, cluster), signal.SIGKILL)
         assert running.result().ok
         assert not any(psutil.Process(nanny.pid).children() for nanny in cluster.workers.values() if nanny.pid)
     assert rows_of(out) == rows_of(study.out)

@@ -3,13 +3,10 @@
 The parts of `plan.json` wait in the folder `plan.json.parts` until the plan is written.
 """
 
-import multiprocessing
-import os
-import threading
 from collections.abc import Iterable, Iterator, Sequence
-from concurrent.futures import ProcessPoolExecutor, as_completed
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from raes_processor.trial_compiler import TrialCompilationRequest
@@ -28,7 +25,8 @@ from aces_compiler import (
     merge_parts,
     verify_plan,
 )
-from aces_gym.errors import InputError
+from aces_gym.agents.process.workers import Lost, Workers
+from aces_gym.errors import AcesGymError, InputError
 from aces_gym.study.atomic import atomic_writer
 
 # Each piece is saved as it ends, so more pieces lose less to an interruption. Each also repeats the request's checks.
@@ -96,23 +94,11 @@ def _compile_pieces(
         return
     count = workers * _PIECES_PER_WORKER
     pieces = [Shard((shard.number - 1) * count + piece + 1, shard.count * count) for piece in range(count)]
-    pool = ProcessPoolExecutor(workers, initializer=_end_with_parent)
-    try:
-        for finished in as_completed([pool.submit(compile_part, request, piece, done=done) for piece in pieces]):
-            yield finished.result()
-    finally:
-        pool.shutdown(cancel_futures=True)
-
-
-def _end_with_parent() -> None:
-    """A pool's workers would wait for ever if the command were killed."""
-
-    def watch() -> None:
-        if parent := multiprocessing.parent_process():
-            parent.join()
-            os._exit(1)
-
-    threading.Thread(target=watch, daemon=True).start()
+    with closing(Workers(partial(partial, compile_part, request, done=done), workers)) as pool:
+        for _, result in pool.map("__call__", zip(pieces)):
+            if isinstance(result, Lost):
+                raise AcesGymError(f"a part was not compiled: {result.reason}. The same command goes on from here")
+            yield result
 
 
 def _read_parts(out: Path) -> dict[Path, Part]:

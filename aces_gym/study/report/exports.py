@@ -52,11 +52,16 @@ def markdown(summary: Summary) -> str:
         rule = ["---" if column < table.text_columns else "---:" for column in range(len(table.header))]
         header, *rows = ([_markdown_text(text) for text in row] for row in (table.header, *table.rows))
         lines += [f"## {table.title}", "", *("| " + " | ".join(row) + " |" for row in (header, rule, *rows)), ""]
-    return "\n".join([*lines, summary.leaderboard.note, ""])
+    return "\n".join(
+        [*lines, *(_markdown_text(remark) + "\n" for remark in summary.remarks), summary.leaderboard.note, ""]
+    )
 
 
 def latex(summary: Summary) -> str:
-    lines = [r"% Needs \usepackage{booktabs,graphicx}", f"% {summary.leaderboard.note}"]
+    lines = [
+        r"% Needs \usepackage{booktabs,graphicx}",
+        *(f"% {note}" for note in (*summary.remarks, summary.leaderboard.note)),
+    ]
     for table in _exported(summary):
         alignment = "l" * table.text_columns + "r" * (len(table.header) - table.text_columns)
         header, *rows = (" & ".join(map(_latex_text, row)) + r" \\" for row in (table.header, *table.rows))

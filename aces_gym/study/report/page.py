@@ -9,8 +9,9 @@ from typing import Any
 
 import jinja2
 
+from aces_gym.agents.spec import AgentSpec
 from aces_gym.scenario import Scenario
-from aces_gym.study.inputs import SETTINGS, AgentSpec, Inputs
+from aces_gym.study.inputs import SETTINGS, Inputs
 from aces_gym.study.proof import Proof
 from aces_gym.study.report import figures, tables
 from aces_gym.study.summary import Summary
@@ -51,7 +52,7 @@ def report_page(summary: Summary, scenario: Scenario, proof: Proof | None) -> st
 
 
 def experiment_text(inputs: Inputs) -> str:
-    """An experiment file that gives this study's plan, if it lies in the agents' working folder."""
+    """An experiment file that gives this study's plan, if it lies where the study's own did."""
     document: dict[str, Any] = {key: getattr(inputs, key) for key in ("name", "seed", "episodes", "block")}
     document["scenario"] = "cage2" if inputs.scenario_name == "cage2" else "DIR/inputs/scenario.json"
     document |= {name: getattr(inputs, name) for name in SETTINGS}
@@ -63,8 +64,9 @@ def experiment_text(inputs: Inputs) -> str:
 
 def _agent_entry(spec: AgentSpec) -> str | dict[str, Any]:
     files = [name for name in spec.files if name != spec.agent.partition(":")[0]]
-    entry = {"label": spec.label if spec.label != spec.agent else None, "args": spec.args, "files": files}
-    given = {key: value for key, value in entry.items() if value}
+    entry = {"label": spec.label if spec.label != spec.agent else None, "files": files}
+    given = {key: value for key, value in entry.items() if value} | spec.options
+    given |= {"root": spec.root} if spec.root != "." else {}
     return {"agent": spec.agent, **given} if given else spec.agent
 
 

@@ -7,7 +7,7 @@ import rich.table
 from rich.console import Console
 from rich.text import Text
 
-from aces_gym.study.redaction import printable
+from aces_gym.agents.redaction import printable
 from aces_gym.study.report import tables
 from aces_gym.study.report.tables import Table
 from aces_gym.study.summary import Summary
@@ -24,7 +24,8 @@ def print_summary(summary: Summary) -> None:
             console.print(Text(table.title, "bold"))
             for part in _fitted(table, console.width):
                 _print(console, part, bold_last=make is tables.means)
-    console.print(Text(summary.leaderboard.note), soft_wrap=True)
+    for note in (*summary.remarks, summary.leaderboard.note):
+        console.print(Text(printable(note)), soft_wrap=True)
 
 
 def _short_leaderboard(summary: Summary) -> Table:

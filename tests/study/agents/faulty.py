@@ -53,15 +53,6 @@ class Dying:
         return 0
 
 
-class MaybeLoading:
-    def __init__(self, game, rng):
-        if os.path.exists("agents/favourite.txt"):  # noqa: PTH110
-            np.loadtxt("agents/favourite.txt")
-
-    def act(self, observation):
-        return 0
-
-
 class Torch:
     def __init__(self, game, rngs): ...
 

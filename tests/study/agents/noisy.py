@@ -10,23 +10,28 @@ from CybORG.Agents.SimpleAgents.BaseAgent import BaseAgent
 
 from .noisy_helper import favourite
 
+PROBES_SEED = int(np.random.SeedSequence(0, spawn_key=[1]).generate_state(1)[0])
+
 
 class Noisy(BaseAgent):
     def __init__(self):
         self.favourite = favourite()
+        self.is_probe = None
 
     def get_action(self, observation, action_space):
         assert observation.shape == (52,)
+        if self.is_probe is None:
+            self.is_probe = random.getstate()[1][1] == random.Random(PROBES_SEED).getstate()[1][1]
         choices = [random.randrange(action_space), np.random.randint(action_space), self.favourite]
         return choices[hash(f"{random.random()}") % 3]
 
     def end_episode(self):
-        # The tests stop a run in the middle of a trial: the first episode to take the bait says where it is and waits.
-        if bait := os.environ.get("NOISY_BAIT"):
+        # The tests stop a run in the middle of a trial. An episode that the probe lacks says where it is, and waits.
+        if (bait := os.environ.get("NOISY_BAIT")) and not self.is_probe:
             try:
                 Path(bait).unlink()
             except FileNotFoundError:
                 return
-            Path(bait + ".tmp").write_text(f"{os.getpid()} {os.getppid()}")
+            Path(bait + ".tmp").write_text(str(os.getpid()))
             Path(bait + ".tmp").rename(bait + ".taken")
             time.sleep(100)

@@ -1,0 +1,156 @@
+"""An object in a child process, whose methods can be called with a time limit.
+
+The child can keep its present state and go back to it: it then only waits, and forked copies of it take the calls.
+This uses ``subprocess``, since ``multiprocessing`` can't start from a Dask worker and would run the caller's script.
+"""
+
+import os
+import pickle
+import select
+import signal
+import socket
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from typing import Any, NamedTuple, NoReturn
+
+from aces_gym.errors import AcesGymError
+
+_BUILD, _KEEP, _REWIND = range(3)
+
+
+class ChildDied(Exception):
+    """Its text says how: "exited with status 3" or "was killed (Terminated)"."""
+
+
+class _Ended(NamedTuple):
+    code: int
+
+
+class _Line:
+    """Messages over a socket. Waking a process costs more than a game step, so it stays awake for a prompt reply."""
+
+    def __init__(self, end: socket.socket) -> None:
+        self.socket, self._file, self._poll = end, end.makefile("rb"), select.poll()
+        self._poll.register(end, select.POLLIN)
+        self._misses = self._rest = 0
+
+    def send(self, message: Any) -> None:
+        self.socket.sendall(pickle.dumps(message))
+
+    def receive(self) -> Any:
+        self._rest -= 1
+        if self._rest < 0:
+            until = time.perf_counter() + 150e-6
+            while not (ready := self._poll.poll(0)) and time.perf_counter() < until:
+                pass
+            self._misses = 0 if ready else min(self._misses + 1, 8)  # the other side is slow, or needs this core
+            self._rest = (1 << self._misses) // 4
+        return pickle.load(self._file)
+
+    def close(self) -> None:
+        self._file.close()
+        self.socket.close()
+
+
+class Child:
+    """Holds what ``build()`` gives. After TimeoutError or ChildDied from any method, the child is closed."""
+
+    def __init__(self, build: Callable[[], Any], environment: Mapping[str, str] | None = None) -> None:
+        ours, theirs = socket.socketpair()
+        search_path = os.pathsep.join(map(os.path.abspath, sys.path))
+        with theirs:
+            self._process = subprocess.Popen(
+                [sys.executable, "-P", "-u", "-m", f"{__package__}.start", str(theirs.fileno())],
+                env={**os.environ, "PYTHONPATH": search_path, **(environment or {})},
+                stdin=subprocess.DEVNULL,
+                stdout=2,  # what an agent prints must not mix with the results
+                pass_fds=[theirs.fileno()],
+                start_new_session=True,  # Ctrl-C is for the parent; in an agent it would look like a failure
+            )
+        self._line, self._unbuilt = _Line(ours), [build]
+
+    def call(self, method: str | int, *args: Any, seconds: float | None = None) -> Any:
+        if self._unbuilt:
+            self.call(_BUILD, self._unbuilt.pop(), seconds=seconds)
+        if seconds != self._line.socket.gettimeout():
+            self._line.socket.settimeout(seconds)
+        try:
+            self._line.send((method, args))
+            reply = self._line.receive()
+        except TimeoutError:
+            self.close()
+            raise
+        except (EOFError, OSError, pickle.UnpicklingError):
+            reply = _Ended(-signal.SIGKILL)
+        if isinstance(reply, AcesGymError):
+            raise reply
+        if isinstance(reply, _Ended) and (reply.code or method != _REWIND):
+            self.close()
+            code = reply.code
+            raise ChildDied(f"was killed ({signal.strsignal(-code)})" if code < 0 else f"exited with status {code}")
+        return reply
+
+    def keep(self, seconds: float) -> None:
+        self.call(_KEEP, seconds=seconds)
+
+    def rewind(self, seconds: float) -> None:
+        """Go back to the state that was last kept."""
+        self.call(_REWIND, seconds=seconds)
+
+    def kill(self) -> None:
+        """End the child and whatever it started. Another thread may be waiting in ``call``."""
+        if self._process.returncode is None:
+            with suppress(ProcessLookupError, PermissionError):
+                os.killpg(self._process.pid, signal.SIGKILL)
+
+    def close(self) -> None:
+        self.kill()
+        self._line.close()
+        self._process.wait()
+
+
+def serve(descriptor: int) -> None:
+    os.set_inheritable(descriptor, False)
+    line, parent, served = _Line(socket.socket(fileno=descriptor)), os.getppid(), None
+    signal.signal(signal.SIGALRM, lambda *_: os.getppid() == parent or _end_all())
+    signal.setitimer(signal.ITIMER_REAL, 0.5, 0.5)  # a fork inherits no timer, so only this first process watches
+    _go_on_as_a_copy(line)
+    while True:
+        try:
+            method, args = line.receive()
+        except (EOFError, OSError):
+            _end_all()
+        reply = None
+        try:
+            if method == _BUILD:
+                served = args[0]()
+            elif method == _KEEP:
+                line.send(None)
+                _go_on_as_a_copy(line)
+                continue
+            elif method == _REWIND:
+                os._exit(0)
+            else:
+                reply = getattr(served, method)(*args)
+        except AcesGymError as error:
+            reply = error
+        with suppress(OSError):  # the next read finds the parent gone
+            line.send(reply)
+
+
+def _go_on_as_a_copy(line: _Line) -> None:
+    """Return in a fork, and again in a new one whenever that has ended well."""
+    while copy := os.fork():
+        code = os.waitstatus_to_exitcode(os.waitpid(copy, 0)[1])
+        with suppress(OSError):
+            line.send(_Ended(code))
+        if code:
+            _end_all()
+
+
+def _end_all() -> NoReturn:
+    os.killpg(0, signal.SIGKILL)  # the child leads a group of its own
+    raise SystemExit

@@ -1,0 +1,192 @@
+"""The inside of a user's agent's process. It gets observations and its own seeds, and never the game's."""
+
+import gc
+import importlib
+import io
+import multiprocessing
+import os
+import sys
+import traceback
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from aces_gym.agents.loading import FOLDER_VARIABLE, AgentFactory, load_agent, package_folder, parse_reference
+from aces_gym.agents.policy import AgentError, Counters, Policy, describe, is_library
+from aces_gym.agents.process import generators, state
+from aces_gym.agents.process.files import Bundle, checksum
+from aces_gym.agents.redaction import printable, without_secrets
+from aces_gym.envs import Game
+from aces_gym.errors import InputError
+from aces_gym.scenario import Scenario
+
+
+class SharedLuck(AgentError):
+    """A batch drew from a generator that belongs to none of its episodes."""
+
+
+class Loaded(NamedTuple):
+    batched: bool
+    takes_rng: bool
+    played_as: str
+    sources: dict[str, str]  # the SHA-256 of each module that is the agent's and no library
+
+
+class AgentHost:
+    """``load``, ``build`` and ``preload`` do once what episodes would repeat, and say whether forks can inherit it."""
+
+    def __init__(self, bundle: Bundle, scenario: Scenario) -> None:
+        self._spec, self._game, self._root = bundle.spec, Game(scenario), bundle.root
+        self._reference = parse_reference(bundle.spec.agent)
+        os.chdir(self._root)
+        file = Path(self._reference.place).resolve() if self._reference.kind == "file" else None
+        sys.path[:0] = map(str, [file.parent, self._root] if file else [self._root])
+        os.environ[FOLDER_VARIABLE] = str(package_folder(file) if file else self._root)
+        self._known_modules, self._inherited = set(sys.modules), state.descriptors()
+        self._factory: Any = None
+        self._policy: Any = None
+        self._built: Any = None
+        self._held: list[list[Any]] = [[], [], []]  # the generators from import, constructor and libraries
+        self._files: list[io.IOBase] = []
+        self._settle()
+
+    def load(self) -> tuple[bool, Loaded]:
+        self._import()
+        sources = {name: checksum(file) for name, file in self._own_modules().items()}
+        return self._settle(), Loaded(self._factory.batched, self._factory.takes_rng, self._factory.played_as, sources)
+
+    def build(self) -> bool:
+        """The challenge built an agent once. So do we, unless its constructor draws what each episode needs anew."""
+        generators.seed_all(self._held, 0, 0)
+        before = {torch: generators.states(self._held, torch) for torch in (False, True)}
+        try:
+            self._built, made = _with_new_objects(lambda: self._factory.build(self._game, None))
+        except (Exception, SystemExit):
+            return False  # each episode fails with the reason
+        network = getattr(sys.modules.get("torch.nn"), "Module", ())
+        torch = not any(issubclass(type(each), network) for each in made)  # first weights are no luck
+        if generators.globals_have_drawn() or generators.states(self._held, torch) != before[torch]:
+            return False
+        self._policy = Policy(AgentFactory(lambda *_: self._built, batched=False), self._game)
+        self._held[1] = generators.among(made)
+        return self._settle()
+
+    def preload(self, libraries: Iterable[str]) -> bool:
+        def import_all() -> None:
+            for name in libraries:
+                with suppress(Exception):
+                    importlib.import_module(name)
+
+        self._held[2] = generators.among(_with_new_objects(import_all)[1])
+        return self._settle()
+
+    def begin(self, seeds: list[int], show_traceback: bool) -> None:
+        self._count, self._show_traceback = len(seeds), show_traceback
+        for descriptor, position in self._positions.items():
+            os.lseek(descriptor, position, os.SEEK_SET)
+        if self._policy is None:
+            self._import()
+        self._playing = self._held
+        self._seed(seeds[0], 0)
+        _, made = _with_new_objects(lambda: self._call(self._policy.begin, seeds))
+        given = {id(rng.bit_generator) for rng in self._policy.rngs}
+        known = given.union(id(each) for group in self._held for each in group)
+        self._playing = [*self._held, [each for each in generators.among(made) if id(each) not in known]]
+        self._seed(seeds[0], 1)
+
+    def act(self, observations: bytes) -> bytes:
+        given = np.frombuffer(bytearray(observations), np.int8).reshape(self._count, -1)
+        return self._call(self._policy.act, given).tobytes()
+
+    def end(self) -> list[Counters]:
+        return self._call(self._policy.end)
+
+    def tidy(self) -> tuple[bool, list[str]]:
+        """Whether the episode left this process as it was, and the libraries that it imported."""
+        self._playing = []
+        if self._policy:
+            self._policy.drop()
+        self._flush()  # first, since the collector may close a file before its buffer
+        if gc.collect():
+            self._flush()
+        if self._clean and self._clean == state.fingerprint(self._watched, self._built):
+            return True, []
+        for process in multiprocessing.active_children():
+            process.terminate()
+        own = self._own_modules()
+        return False, [name for name in self._modules_since(self._settled) if name not in own]
+
+    def _import(self) -> None:
+        generators.seed_all([], 0, 0)
+        try:
+            self._factory, made = _with_new_objects(lambda: load_agent(self._spec.agent, **self._spec.options))
+            self._policy = Policy(self._factory, self._game)
+        except (Exception, SystemExit) as error:
+            self._show_traceback = True
+            raise self._failure(f"the agent can't be loaded: {describe(error)}", error) from None
+        self._held[0] = generators.among(made)[::-1]  # its own come last, after whichever its libraries make
+
+    def _settle(self) -> bool:
+        self._files += self._flush()
+        gc.collect()
+        gc.freeze()  # so that the collector lists, and walks through, only what comes later
+        self._positions, self._settled = state.read_positions(), set(sys.modules)
+        self._watched = dict.fromkeys(self._own_modules())
+        state.fingerprint(self._watched, self._built)  # pickle leaves a note on each class that it first meets
+        self._clean = state.fingerprint(self._watched, self._built) if self._policy else None
+        return state.can_fork(self._inherited)
+
+    def _flush(self) -> list[io.IOBase]:
+        """A fork would write a buffer again, and its end would lose one."""
+        opened = [each for each in gc.get_objects() if issubclass(type(each), _BUFFERED)]
+        for file in (*self._files, *opened):
+            with suppress(OSError, ValueError):
+                file.flush()
+        return opened
+
+    def _modules_since(self, known: set[str]) -> dict[str, Path]:
+        new = (name for name in list(sys.modules) if name not in known)
+        files = {name: getattr(sys.modules[name], "__dict__", {}).get("__file__") for name in new}
+        return {name: Path(file) for name, file in files.items() if isinstance(file, str) and Path(file).is_file()}
+
+    def _own_modules(self) -> dict[str, Path]:
+        package = self._reference.place.partition(".")[0] if self._reference.kind == "module" else None
+        modules = self._modules_since(self._known_modules).items()
+        return {name: file for name, file in modules if name.partition(".")[0] == package or not is_library(str(file))}
+
+    def _seed(self, seed: int, stream: int) -> None:
+        generators.seed_all(self._playing, seed, stream)
+        self._seeded = self._luck()
+
+    def _luck(self) -> Any:
+        return self._count > 1 and (generators.global_states(), generators.states(self._playing))
+
+    def _call(self, method: Callable[..., Any], *args: Any) -> Any:
+        try:
+            result = method(*args)
+        except AgentError as error:
+            raise self._failure(str(error), error.__cause__) from None
+        if self._luck() != self._seeded:
+            raise SharedLuck
+        return result
+
+    def _failure(self, reason: str, cause: BaseException | None) -> AgentError:
+        if cause and not isinstance(cause, InputError) and self._show_traceback:
+            print(printable(without_secrets("".join(traceback.format_exception(cause)))), file=sys.stderr)
+        holds_home = os.path.expanduser("~").startswith(str(self._root))  # noqa: PTH111 (that becomes "~" later)
+        return AgentError(reason if holds_home else reason.replace(f"{self._root}/", ""))
+
+
+_BUFFERED = (io.TextIOWrapper, io.BufferedWriter, io.BufferedRandom)
+
+
+def _with_new_objects(call: Callable[[], Any]) -> tuple[Any, list[Any]]:
+    """While the collector rests, it lists objects in the order in which they were made."""
+    gc.disable()
+    try:
+        return call(), gc.get_objects()
+    finally:
+        gc.enable()

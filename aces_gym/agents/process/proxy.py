@@ -1,0 +1,144 @@
+"""A user's agent, seen from outside its process.
+
+The process imports the agent once and keeps that state. An episode that leaves a trace is followed by a new fork.
+"""
+
+import os
+import sys
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from aces_gym.agents.policy import AgentError, Counters
+from aces_gym.agents.process.child import Child, ChildDied
+from aces_gym.agents.process.files import Bundle
+from aces_gym.agents.process.host import AgentHost, Loaded, SharedLuck
+from aces_gym.scenario import Scenario
+
+LOADING_SECONDS = 60  # on top of the time limit, for starting Python and importing
+_ONE_AT_A_TIME = (
+    "draws from a generator that its episodes share, so it plays one at a time, which is slow. "
+    "To play in batches, draw from each episode's own generator, and build networks on import."
+)
+_IMPORTED_AGAIN = (
+    "leaves a thread, a connection or a GPU in use on import, so it is imported for each episode, which is slow. "
+    "To import it once, start those in its constructor."
+)
+
+
+class AgentLost(AgentError):
+    """The agent's process is gone. The next episode starts a new one."""
+
+
+class AgentDied(AgentLost):
+    """It ended by itself, or something else ended it."""
+
+
+class AgentProcess:
+    """Has the methods of ``Policy``. Call ``load`` first."""
+
+    def __init__(self, bundle: Bundle, scenario: Scenario, time_limit: float) -> None:
+        self._host, self._label, self._time_limit = partial(AgentHost, bundle, scenario), bundle.spec.label, time_limit
+        self._child: Any = None
+        self._imported: dict[str, None] = {}  # the libraries that episodes have imported, in order
+        self._preloaded: list[str] = []
+        self._playing = self._shares_luck = self._has_failed = False
+
+    @property
+    def batched(self) -> bool:
+        return self.loaded.batched and not self._shares_luck
+
+    def load(self) -> Loaded:
+        self._child, self._playing = Child(self._host, _environment()), False
+        try:
+            self._guarded(self._child.keep, LOADING_SECONDS)
+            forkable, self.loaded = self._call("load", extra=LOADING_SECONDS)
+        except AgentError as error:
+            self.close()
+            raise (error if isinstance(error, AgentLost) else AgentLost(str(error))) from None
+        self._keep_if(forkable)
+        if not forkable:
+            print(f"Agent {self._label} {_IMPORTED_AGAIN}", file=sys.stderr)
+        elif not self.loaded.takes_rng:
+            self._keep_if(self._call("build"))
+        self._preload()
+        return self.loaded
+
+    def preload(self) -> bool:
+        """From now on, spare episodes the import of the libraries that they have needed so far. Were there any?"""
+        self._preloaded = list(self._imported)
+        self._tidy()
+        if self._child:
+            self._preload()
+        return bool(self._preloaded)
+
+    def begin(self, seeds: Sequence[int]) -> None:
+        self._tidy()
+        if self._child is None:
+            self.load()
+        self._playing = True
+        self._call("begin", list(seeds), not self._has_failed)
+
+    def act(self, observations: NDArray[np.int8]) -> NDArray[np.int64]:
+        return np.frombuffer(self._call("act", observations.tobytes()), np.int64)
+
+    def end(self) -> list[Counters]:
+        counters = self._call("end")
+        self._tidy()
+        return counters
+
+    def close(self) -> None:
+        if self._child:
+            self._child.close()
+        self._child = None
+
+    def _preload(self) -> None:
+        if self._preloaded:
+            self._guarded(self._child.rewind, LOADING_SECONDS)
+            self._keep_if(self._call("preload", self._preloaded, extra=LOADING_SECONDS))
+
+    def _keep_if(self, forkable: bool) -> None:
+        self._guarded(self._child.keep if forkable else self._child.rewind, LOADING_SECONDS)
+
+    def _tidy(self) -> None:
+        playing, self._playing = self._playing, False
+        if playing and self._child:
+            with suppress(AgentLost):  # its episode is over
+                clean, libraries = self._call("tidy")
+                self._imported |= dict.fromkeys(libraries)
+                if not clean:
+                    self._guarded(self._child.rewind, LOADING_SECONDS)
+
+    def _call(self, method: str, *args: Any, extra: float = 0) -> Any:
+        try:
+            return self._guarded(self._child.call, self._time_limit + extra, method, *args)
+        except SharedLuck:
+            self._shares_luck = True  # a batch that fails is played again, one episode at a time
+            print(f"Agent {self._label} {_ONE_AT_A_TIME}", file=sys.stderr)
+            raise
+        except AgentError:
+            self._has_failed = True
+            self._tidy()
+            raise
+
+    def _guarded(self, call: Callable[..., Any], seconds: float, *args: Any) -> Any:
+        try:
+            return call(*args, seconds=seconds)
+        except TimeoutError:
+            self._child = None
+            raise AgentLost(f"the agent exceeded the time limit of {self._time_limit:g} s; see --time-limit") from None
+        except ChildDied as how:
+            self._child = None
+            raise AgentDied(f"the agent's process {how}") from None
+
+
+def _environment() -> dict[str, str]:
+    return {
+        "PYTHONHASHSEED": "0",  # the order of a set, and of a sum over threads, must not differ between machines
+        "OMP_NUM_THREADS": os.environ.get("OMP_NUM_THREADS", "1"),
+        "JE_ARROW_MALLOC_CONF": "background_thread:false",  # or importing pandas would rule out forks
+    }

@@ -1,0 +1,132 @@
+"""A saved Stable-Baselines3 model as an agent."""
+
+import inspect
+import pickle
+from collections.abc import Mapping, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+from gymnasium import spaces
+from numpy.typing import NDArray
+
+from aces_gym.agents.saved import training
+from aces_gym.agents.saved.wrapped import Wrap, WrappedAgent, check_blind_to_rewards
+from aces_gym.envs import Game, Memory
+from aces_gym.errors import InputError
+
+# A matrix product can round differently at another size, and a near tie then goes the other way. So the network always
+# sees this many rows, and an episode does not depend on how many others share its batch.
+ROWS = 128
+
+
+class SavedModel:
+    """A model from ``model.save``. Loading it runs code from the file, as in SB3 itself."""
+
+    def __init__(
+        self,
+        path: Path,
+        env: Mapping[str, Any] | None,
+        wrap: Wrap | None,
+        normalize: str | Literal[False] | None,
+        deterministic: bool = True,
+    ) -> None:
+        if not isinstance(deterministic, bool):
+            raise InputError(f"deterministic must be true or false, not {deterministic!r}")
+        saved, policy = _load(path)
+        can_sample = hasattr(policy, "get_distribution") and isinstance(policy.action_space, spaces.Discrete)
+        if not deterministic and (not can_sample or hasattr(policy, "lstm_actor")):
+            raise InputError("only a feed-forward actor-critic model, such as PPO's, can be sampled from")
+        self._policy, self._wrap, self._deterministic, self._is_stated = policy, wrap, deterministic, env is not None
+        self.masked = "action_masks" in inspect.signature(policy.predict).parameters
+        self._options = training.env_options(policy, env, wrapped=wrap is not None)
+        self._is_our_mask = env is not None or wrap is not None or training.had_our_masks(policy)
+        self._statistics = _load_statistics(Path(normalize), policy) if normalize else None
+        training.check_normalization(saved, self._statistics, is_stated=normalize is not None, wrapped=wrap is not None)
+        facts = [f"{name} {self._options[name]}" for name in training.FEATURES]
+        facts += ["masked" if self.masked else "unmasked", *([f"normalize {normalize}"] if normalize else [])]
+        self.played_as = ", ".join([*facts, "deterministic" if deterministic else "sampled"])
+
+    def check(self, game: Game) -> None:
+        """Raise InputError unless the model can be played on this network as it was trained."""
+        if self._wrap:
+            training.check_wrapped(self._policy, self.agent(game, None).env)
+            check_blind_to_rewards(game, self._options, self._wrap)
+        else:
+            unknown_mask = self.masked and not self._is_our_mask
+            training.check_fit(self._policy, game, self._memory(game, 1), self._is_stated, unknown_mask)
+
+    def agent(self, game: Game, rng: Any) -> Any:
+        """A batch agent, unless the model has a ``wrap``."""
+        if self._wrap:
+            return WrappedAgent(game, self._options, self._wrap, self.masked, partial(self.choose, rngs=[rng]))
+        return _BatchAgent(self, self._memory(game, len(rng)), rng)
+
+    def choose(self, inputs: Any, masks: Any, state: Any, rngs: Sequence[np.random.Generator]) -> tuple[Any, Any]:
+        """The actions for one observation or for rows of them, and the next state of a recurrent model."""
+        inputs = self._statistics.normalize_obs(inputs) if self._statistics else inputs
+        more = {"action_masks": masks} if self.masked else {}
+        if self._deterministic:
+            return self._policy.predict(inputs, state, deterministic=True, **more)
+        tensor, has_rows = self._policy.obs_to_tensor(inputs)
+        odds = self._policy.get_distribution(tensor, **more).distribution.probs.detach().numpy().astype(float)
+        actions = [rng.choice(len(row), p=row / row.sum()) for rng, row in zip(rngs, odds, strict=False)]
+        return actions if has_rows else actions[0], None
+
+    def _memory(self, game: Game, count: int) -> Memory:
+        return Memory(game, count, self._options["observation"], self._options["actions"])
+
+
+class _BatchAgent:
+    def __init__(self, model: SavedModel, memory: Memory, rngs: Sequence[np.random.Generator]) -> None:
+        self._model, self._memory, self._rngs = model, memory, rngs
+        self._played: NDArray[np.int64] | None = None
+        self._states: dict[int, Any] = {}
+
+    def act_batch(self, observations: NDArray[np.int8]) -> NDArray[np.int64]:
+        if self._played is not None:
+            self._memory.record(self._played, observations)
+        inputs, masks, chosen = self._memory.observe(observations), self._memory.masks(), []
+        for first in range(0, len(inputs), ROWS):
+            rngs = self._rngs[first : first + ROWS]
+            rows = first + np.arange(ROWS) % len(rngs)
+            actions, self._states[first] = self._model.choose(inputs[rows], masks[rows], self._states.get(first), rngs)
+            chosen.append(actions[: len(rngs)])
+        self._played = self._memory.translate(np.concatenate(chosen).astype(np.int64))
+        return self._played.copy()
+
+
+def _load(path: Path) -> tuple[dict[str, Any], Any]:
+    try:
+        from stable_baselines3.common.save_util import load_from_zip_file
+    except ImportError:
+        raise InputError("a saved model needs Stable-Baselines3: install aces-gym with the extra 'train'") from None
+    if not path.is_file():
+        raise InputError(f"there is no file {path}")
+    try:
+        saved, parameters, _ = load_from_zip_file(path, device="cpu")
+    except ValueError:
+        saved = None
+    if not saved or "policy_class" not in saved:
+        raise InputError(f"{path.name} is not a model that Stable-Baselines3 saved")
+    options = {key: value for key, value in saved["policy_kwargs"].items() if key != "device"}
+    schedule = [] if training.is_ars(saved) else [lambda _: 0.0]
+    policy = saved["policy_class"](saved["observation_space"], saved["action_space"], *schedule, **options)
+    policy.load_state_dict(parameters["policy"])
+    policy.set_training_mode(False)
+    return saved, policy
+
+
+def _load_statistics(path: Path, policy: Any) -> Any:
+    from stable_baselines3.common.vec_env import VecNormalize
+
+    try:
+        statistics = pickle.loads(path.read_bytes())
+    except (pickle.UnpicklingError, EOFError):
+        statistics = None
+    if not isinstance(statistics, VecNormalize):
+        raise InputError(f"normalize: {path.name} is not a file that VecNormalize.save wrote")
+    if statistics.observation_space != policy.observation_space:
+        raise InputError(f"normalize: {path.name} is for other observations than the model's")
+    return statistics

@@ -1,0 +1,93 @@
+"""How a saved model was trained: from its file and from what the user states. Nothing is inferred from a size."""
+
+from collections.abc import Mapping
+from itertools import product
+from typing import Any, Literal, get_args
+
+import gymnasium as gym
+import numpy as np
+from gymnasium import spaces
+
+from aces_gym.envs import Game, Memory
+from aces_gym.envs.imprint import imprint_on
+from aces_gym.envs.memory import ActionKind, ObservationKind
+from aces_gym.errors import InputError
+from aces_gym.scenario.settings import Settings, check_choice
+
+FEATURES = {"observation": "challenge", "actions": "challenge"}
+_STATE_WRAP = "If it was trained behind wrappers or with a mask of your own, state them as 'wrap: file.py:function'"
+
+
+def env_options(policy: Any, stated: Mapping[str, Any] | None, wrapped: bool) -> dict[str, Any]:
+    """The keywords of the env that it was trained on."""
+    observed, acted = imprint_on(policy.observation_space), imprint_on(policy.action_space)
+    left = {name: value for name, value in (acted | observed).items() if name != "masks"}
+    for name in FEATURES.keys() & left.keys() & (stated or {}).keys():
+        if stated and stated[name] != left[name]:
+            raise InputError(f"env: its file shows that it was trained with {name} {left[name]}. {_STATE_WRAP}")
+    if not wrapped:  # a space without our imprint is a wrapper's, whatever lay behind it
+        left = {"observation": observed.get("observation"), "actions": acted.get("actions")}
+    return FEATURES | {name: value for name, value in left.items() if value} | dict(stated or {})
+
+
+def check_env_keywords(stated: Mapping[str, Any]) -> None:
+    """All the env's keywords may be stated, though few change what a model sees."""
+    choices = {"observation": ObservationKind, "actions": ActionKind, "space": Literal["bits", "box"]}
+    for name, value in stated.items():
+        check_choice("a keyword", name, ("scenario", "engine", "mixture", *choices, *vars(Settings())))
+        if name in choices:
+            check_choice(name, value, get_args(choices[name]))
+
+
+def had_our_masks(policy: Any) -> bool:
+    return bool(imprint_on(policy.action_space).get("masks"))
+
+
+def is_ars(saved: Mapping[str, Any]) -> bool:
+    return "n_delta" in saved
+
+
+def check_fit(policy: Any, game: Game, memory: Memory, is_stated: bool, has_unknown_mask: bool) -> None:
+    observed, size = policy.observation_space, memory.observation_size
+    is_ours = is_stated or observed in (spaces.MultiBinary(size), spaces.Box(-1, 1, (size,)))
+    if _fits(policy, memory) and is_ours and not has_unknown_mask:
+        return
+    for observation, actions in product(get_args(ObservationKind), get_args(ActionKind)):
+        if _fits(policy, Memory(game, 1, observation, actions)):
+            line = f"env: {{observation: {observation}, actions: {actions}}}"
+            raise InputError(
+                f"its file doesn't show which features{' and mask' * has_unknown_mask} it was trained with. "
+                f"If they were those of aces-gym's env, add '{line}' to its entry. {_STATE_WRAP}"
+            )
+    raise InputError(
+        f"its spaces {observed} and {policy.action_space} fit none of this scenario's observation and action options. "
+        f"{_STATE_WRAP}"
+    )
+
+
+def check_wrapped(policy: Any, env: gym.Env[Any, Any]) -> None:
+    theirs, ours = ((each.observation_space, each.action_space) for each in (policy, env))
+    if (theirs[0].shape, spaces.flatdim(theirs[0]), theirs[1]) != (ours[0].shape, spaces.flatdim(ours[0]), ours[1]):
+        raise InputError(
+            f"it has the spaces {theirs[0]} and {theirs[1]}, and wrap gives {ours[0]} and {ours[1]}; "
+            "state under 'env' the keywords of the env that was wrapped in training"
+        )
+
+
+def check_normalization(saved: Mapping[str, Any], statistics: Any, is_stated: bool, wrapped: bool) -> None:
+    """SB3 saves the last observations that the model saw, and beside them raw ones if there was a VecNormalize."""
+    last, advice = saved.get("_last_obs"), "state 'normalize: FILE', the file that VecNormalize.save wrote"
+    if last is None or (statistics and statistics.norm_obs):
+        return
+    seen = np.concatenate([np.ravel(part) for part in (last.values() if isinstance(last, dict) else [last])])
+    if not wrapped and not np.isin(seen, (0, 1)).all():
+        raise InputError(f"its file shows that it was trained on other values than bits; {advice}. {_STATE_WRAP}")
+    # ARS keeps only its very first observations, which are zeros either way.
+    in_doubt = (seen % 1).any() or (is_ars(saved) and isinstance(saved["observation_space"], spaces.Box))
+    if in_doubt and saved.get("_last_original_obs") is not None and not is_stated:
+        raise InputError(f"it may have been trained on normalised observations; {advice}, or 'normalize: false'")
+
+
+def _fits(policy: Any, memory: Memory) -> bool:
+    actions = spaces.Discrete(len(memory.action_names))
+    return (policy.observation_space.shape, policy.action_space) == ((memory.observation_size,), actions)

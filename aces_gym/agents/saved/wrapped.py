@@ -1,0 +1,131 @@
+"""A model behind the user's Gymnasium wrappers. They wrap a stand-in for the env, which knows what any agent knows."""
+
+import threading
+import weakref
+from collections.abc import Callable, Mapping
+from copy import deepcopy
+from queue import SimpleQueue
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+from gymnasium.envs.registration import EnvSpec
+from gymnasium.utils.env_checker import data_equivalence
+from numpy.typing import NDArray
+
+from aces_gym.envs import Game, Memory
+from aces_gym.envs.single import checked_action
+from aces_gym.errors import InputError
+from aces_gym.scenario import Settings
+
+Wrap = Callable[[gym.Env[Any, Any]], gym.Env[Any, Any]]
+Bits = NDArray[np.int8]
+
+
+class WrappedAgent:
+    """Wrappers call the env, and a study calls the agent. So their loop runs in a thread, and waits in each step."""
+
+    def __init__(
+        self, game: Game, options: Mapping[str, Any], wrap: Wrap, masked: bool, choose: Callable[..., Any]
+    ) -> None:
+        observations, actions = self._observations, self._actions = SimpleQueue[Any](), SimpleQueue[Any]()
+
+        def exchange(action: int | None) -> Bits:
+            if action is not None:
+                actions.put(action)
+            if (observation := observations.get()) is None:
+                raise SystemExit
+            return observation
+
+        def play(env: gym.Env[Any, Any]) -> None:
+            try:
+                observation, state = env.reset(seed=int(np.random.randint(2**31)))[0], None
+                while True:
+                    action, state = choose(observation, env.get_wrapper_attr("action_masks")() if masked else 0, state)
+                    observation = env.step(np.asarray(action)[()])[0]
+            except BaseException as error:
+                actions.put(error)
+
+        self.env = _wrapped(wrap, _StandIn(game, options, exchange))
+        self._thread = threading.Thread(target=play, args=[self.env], daemon=True)
+        weakref.finalize(self, _stop, self._thread, observations)
+
+    def act(self, observation: Bits) -> int:
+        if self._thread.ident is None:
+            self._thread.start()
+        self._observations.put(observation)
+        if isinstance(action := self._actions.get(), BaseException):
+            raise action
+        return action
+
+
+def check_blind_to_rewards(game: Game, options: Mapping[str, Any], wrap: Wrap) -> None:
+    """Rewards would tell where red is, so no agent gets them."""
+
+    def shown(reward: float) -> list[Any]:
+        quiet = np.zeros(Memory(game).observation_size, np.int8)
+        env = _wrapped(wrap, _StandIn(game, options, lambda _: quiet, reward))
+        env.action_space.seed(0)
+        np.random.seed(0)
+        env.reset(seed=0)
+        return [deepcopy(env.step(env.action_space.sample())[0]) for _ in range(3)]
+
+    if data_equivalence(shown(0), shown(0)) and not data_equivalence(shown(0), shown(-11)):
+        raise InputError("wrap puts rewards into the observation, and no agent in a study is told its rewards")
+
+
+def _wrapped(wrap: Wrap, stand_in: "_StandIn") -> gym.Env[Any, Any]:
+    env = inner = wrap(stand_in)
+    while isinstance(inner, gym.Wrapper):
+        if isinstance(inner, gym.wrappers.NormalizeObservation) and inner.update_running_mean:
+            raise InputError(
+                "wrap has a NormalizeObservation that would start from nothing; "
+                "give it the obs_rms from training, and set its update_running_mean to False"
+            )
+        inner = inner.env
+    if not isinstance(env, gym.Env):
+        raise InputError(f"wrap must take a Gymnasium env and give one, not {type(env).__name__}")
+    return env
+
+
+def _stop(thread: threading.Thread, observations: SimpleQueue[Any]) -> None:
+    observations.put(None)
+    if thread.is_alive() and thread is not threading.current_thread():
+        thread.join()
+
+
+class _StandIn(gym.Env[Any, Any]):
+    def __init__(
+        self, game: Game, options: Mapping[str, Any], exchange: Callable[[int | None], Bits], reward: float = 0.0
+    ) -> None:
+        self.game, self._exchange, self._reward = game, exchange, reward
+        self._memory = Memory(game, 1, options["observation"], options["actions"])
+        self.action_names, size = self._memory.action_names, self._memory.observation_size
+        self.action_space = gym.spaces.Discrete(len(self.action_names))
+        boxed = options.get("space") == "box"
+        self.observation_space = gym.spaces.Box(-1, 1, (size,)) if boxed else gym.spaces.MultiBinary(size)
+        self.spec = EnvSpec("aces_gym/Cage2-v0", max_episode_steps=options.get("steps", Settings().steps))
+        self._bits: Bits | None = None
+        self._has_stepped = False
+
+    def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
+        if self._has_stepped:
+            raise InputError("wrap resets the env in the middle of an episode")
+        super().reset(seed=seed)
+        self._bits = self._exchange(None) if self._bits is None else self._bits
+        return self._observe(self._bits), {}
+
+    def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+        played = self._memory.translate(np.array([checked_action(action, len(self.action_names))]))
+        bits, self._has_stepped = self._exchange(int(played[0])), True
+        self._memory.record(played, bits[None])
+        return self._observe(bits), self._reward, False, False, {}
+
+    def action_masks(self) -> NDArray[np.bool_]:
+        return self._memory.masks()[0]
+
+    def project(self, observation: Any) -> Any:
+        return self.game.project(observation[: Memory(self.game).observation_size])
+
+    def _observe(self, bits: Bits) -> Any:
+        return self._memory.observe(bits[None])[0].astype(self.observation_space.dtype)

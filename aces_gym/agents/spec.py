@@ -1,0 +1,69 @@
+"""One agent of a study, as its result folder stores it."""
+
+import hashlib
+import json
+import re
+from collections.abc import Iterator
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, JsonValue
+
+from aces_gym.agents.redaction import printable
+
+MAX_LABEL = 200
+_OPTIONS = ("args", "env", "wrap", "normalize")
+
+
+def check_label(text: str) -> str:
+    if not (text.strip() and printable(text) == text and "\n" not in text and len(text) <= MAX_LABEL):
+        raise ValueError(f"a name or label is one line of 1 to {MAX_LABEL} printable characters, not {text!r:.60}")
+    return text
+
+
+Label = Annotated[str, AfterValidator(check_label)]
+
+
+def json_digest(content: Any) -> str:
+    return hashlib.sha256(json.dumps(content, sort_keys=True, separators=(",", ":")).encode()).hexdigest()
+
+
+class AgentSpec(BaseModel):
+    """Paths are relative to the agent's root."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    label: Label
+    agent: str
+    args: dict[str, JsonValue] = {}
+    files: dict[str, str] = {}  # their SHA-256
+    installed: str | None = None  # the SHA-256 of a module that is imported from the environment
+    root: str = "."  # relative to the experiment file
+    env: dict[str, JsonValue] | None = None
+    wrap: str | None = None
+    normalize: str | Literal[False] | None = None
+
+    @property
+    def options(self) -> dict[str, Any]:
+        """The keywords for ``load_agent`` that are given."""
+        return self.model_dump(include=set(_OPTIONS), exclude_defaults=True)
+
+    @property
+    def level(self) -> str:
+        """How the plan names this agent. It pins the arguments and the files, and is part of the folder's format."""
+        content = self.model_dump(exclude_defaults=True)
+        if content == {"label": self.label, "agent": self.label}:
+            return self.label
+        hint = re.sub(r"[^\w.-]", "_", self.label[-16:], flags=re.ASCII)  # short, or the largest plans pass 32 MiB
+        return f"{hint} sha256:{json_digest(content)}"
+
+    def differences(self, new: "AgentSpec") -> Iterator[str]:
+        for key in ("agent", "root", *_OPTIONS):
+            was, now = (json.dumps(getattr(spec, key), sort_keys=True) for spec in (self, new))
+            if was != now:
+                yield f"{key} was {was:.200} and is now {now:.200}"
+        for path in sorted(self.files.keys() | new.files.keys()):
+            if self.files.get(path) != new.files.get(path):
+                change = "new" if path not in self.files else "edited" if path in new.files else "no longer used"
+                yield f"the file {path} is {change}"
+        if self.installed != new.installed:
+            yield "its installed module has changed"

@@ -1,0 +1,27 @@
+"""An env leaves its keywords on its spaces. Stable-Baselines3 saves those with a model, so a study can read them."""
+
+import sys
+from types import FrameType
+from typing import Any
+
+import gymnasium as gym
+
+_ATTRIBUTE = "aces_gym"
+_PASSING_THROUGH = ("aces_gym.", "stable_baselines3.")
+
+
+def imprint(keywords: dict[str, Any], *spaces: gym.Space[Any]) -> None:
+    for space in spaces:
+        setattr(space, _ATTRIBUTE, keywords)
+
+
+def imprint_on(space: gym.Space[Any]) -> dict[str, Any]:
+    return getattr(space, _ATTRIBUTE, {})
+
+
+def is_asked_by_maskable_ppo() -> bool:
+    """Whether the masks that are being asked for reach it with no code of the user's in between."""
+    frame: FrameType | None = sys._getframe()
+    while frame and frame.f_globals.get("__name__", "").startswith(_PASSING_THROUGH):
+        frame = frame.f_back
+    return frame is not None and frame.f_globals.get("__name__") == "sb3_contrib.common.maskable.utils"
