@@ -1,4 +1,4 @@
-"""The cache of compiled code. To stay quick, the tests compile only the seeding kernel, in a copy of the package."""
+"""The cache of compiled code. To stay quick, the tests compile at most the seeding kernel, in a copy of the package."""
 
 import os
 import random
@@ -6,8 +6,11 @@ import shutil
 import subprocess
 import sys
 
+import numba
 import pytest
+from numba.core import event
 
+from aces_gym.engines.fast.jit import compile_kernel
 from tests.support import ROOT, SMALL_SCENARIO, make
 
 SEED_ONE_STREAM = """
@@ -20,6 +23,10 @@ print(games.states["stream"]["words"][0, 5])
 """
 RIGHT_WORD = str(random.Random(1).getstate()[1][5])
 ANNOUNCEMENT = "compiling the fast engine"
+
+
+def double(number):
+    return 2 * number
 
 
 def python(code, folder, **variables):
@@ -42,6 +49,32 @@ def test_an_edit_in_a_file_that_the_kernel_only_calls_is_compiled(copy):
     rules.write_text(rules.read_text().replace("1664525", "1664527"))
     word, compiled = python(SEED_ONE_STREAM, copy)
     assert compiled and word != RIGHT_WORD
+
+
+@pytest.mark.parametrize("pattern", ["*.nbi", "*.nbc"])
+@pytest.mark.parametrize("damage", [lambda _: b"", lambda data: data[:100], lambda data: bytes(len(data))])
+def test_a_damaged_cache_is_compiled_again_and_mended(tmp_path, monkeypatch, pattern, damage):
+    monkeypatch.setattr(numba.config, "CACHE_DIR", str(tmp_path))
+
+    def start():
+        with event.install_recorder("numba:compile") as compilations:
+            return compile_kernel(double, 1)(21), bool(compilations.buffer)
+
+    assert start() == (42, True)
+    (file,) = tmp_path.rglob(pattern)
+    file.write_bytes(damage(file.read_bytes()))
+    assert [start(), start()] == [(42, True), (42, False)]
+
+
+def test_without_the_jit_the_fast_engine_says_why_and_auto_takes_cyborg():
+    code = """
+import pytest, aces_gym
+with pytest.raises(aces_gym.UnsupportedError, match="NUMBA_DISABLE_JIT"):
+    aces_gym.envs.Cage2Env(engine="fast")
+with pytest.warns(UserWarning, match="NUMBA_DISABLE_JIT"):
+    print(aces_gym.envs.Cage2Env().engine_name)
+"""
+    assert python(code, ROOT, NUMBA_DISABLE_JIT="1") == ("cyborg", False)
 
 
 def test_it_runs_without_a_writable_cache_folder(copy):

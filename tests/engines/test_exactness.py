@@ -12,7 +12,9 @@ import numpy as np
 import pytest
 
 from aces_gym import UnsupportedError
+from aces_gym.engines import create_engine
 from aces_gym.scenario import CAGE2, Settings
+from aces_gym.scenario.settings import RED_POLICIES
 from benchmarks import differential
 from benchmarks.differential import POLICIES, EnginesDiffer, compare_episode
 from benchmarks.topologies import random_scenario, with_bound_addresses
@@ -140,3 +142,14 @@ def test_what_the_fast_engine_lacks_is_refused_by_name_and_auto_takes_cyborg(edi
     assert len(warnings) == 1 and env.engine_name == "cyborg"
     env.reset(seed=0)
     assert len(play(env, [0, 0])) == 2
+
+
+def test_the_fast_engine_refuses_an_attacker_that_it_has_no_rules_for():
+    engine = create_engine("fast", CAGE2, 1)
+    engine.reserve(1)
+    engine.settings["steps"] = 1
+    engine.seed([0], [0]), engine.start([0]), engine.step(np.zeros(1, np.int64))
+    engine.settings["red"] = len(RED_POLICIES)
+    for begin in (engine.restart, lambda: engine.start([0])):
+        with pytest.raises(UnsupportedError, match="no rules for this attacker"):
+            begin()

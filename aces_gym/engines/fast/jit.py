@@ -3,11 +3,14 @@
 import hashlib
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
-from numba.core import event
+from numba.core import config, event
+
+from aces_gym.errors import UnsupportedError
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -52,21 +55,32 @@ class _Announcement(event.Listener):
 
 def compile_kernel(function: Callable[..., Any], *examples: Any) -> Callable[..., Any]:
     """Machine code for ``function``, for arguments of exactly the examples' types. It does not check them."""
+    if config.DISABLE_JIT:  # type: ignore[attr-defined]
+        raise UnsupportedError("the fast engine runs only compiled, and NUMBA_DISABLE_JIT is set")
     # Numba names the cache file after the function, and by itself notices an edit only in the function's own file.
     function.__qualname__ = f"{function.__name__}_{source_digest()}"
+    signature = tuple(map(numba.typeof, examples))
+    with event.install_listener("numba:compile", _Announcement()):
+        dispatcher = _cached(function, signature) or _njit([signature], **_OPTIONS)(function)
+    _loaded.append(dispatcher)
+    return cast(Callable[..., Any], dispatcher.overloads[signature].entry_point)
+
+
+def _cached(function: Callable[..., Any], signature: tuple[Any, ...]) -> Any:
+    """A dispatcher that has loaded the code, or else has compiled and saved it. None if the cache can't be used."""
     try:
         dispatcher = _njit(function, cache=True, **_OPTIONS)
     except RuntimeError:  # no folder is writable
-        dispatcher = _njit(function, **_OPTIONS)
-    signature = tuple(map(numba.typeof, examples))
-    try:
-        with event.install_listener("numba:compile", _Announcement()):
+        return None
+    with suppress(OSError):  # such as a full disk: the code may work although it could not be saved
+        try:
             dispatcher.compile(signature)
-    except OSError:  # such as a full disk: the code works although it could not be saved
-        if signature not in dispatcher.overloads:
-            raise
-    _loaded.append(dispatcher)
-    return cast(Callable[..., Any], dispatcher.overloads[signature].entry_point)
+        except Exception:  # a damaged file can make pickle raise anything
+            if dispatcher.stats.cache_misses:  # the cache was read, so it is not at fault
+                raise
+            dispatcher.recompile()  # empties this function's cache
+            dispatcher.compile(signature)
+    return dispatcher if signature in dispatcher.overloads else None
 
 
 _loaded: list[Any] = []  # numba unloads the code of a dispatcher that is collected

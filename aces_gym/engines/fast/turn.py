@@ -16,14 +16,17 @@ from aces_gym.engines.fast.layout import (
 )
 from aces_gym.engines.fast.stream import below, sample
 from aces_gym.engines.protocol import Crash, RedVerb
+from aces_gym.errors import UnsupportedError
 from aces_gym.scenario.model import POOL_BITS
 from aces_gym.scenario.settings import RED_POLICIES
 
-B_LINE, SLEEPING = RED_POLICIES.index("b_line"), RED_POLICIES.index("sleep")
+B_LINE, MEANDER, SLEEPING = map(RED_POLICIES.index, ("b_line", "meander", "sleep"))
 
 
 @routine
 def begin(game: Game, settings: Record) -> None:
+    if settings.red != B_LINE and settings.red != MEANDER and settings.red != SLEEPING:
+        raise UnsupportedError("the fast engine has no rules for this attacker")
     network = game.network
     game.state.settings = settings
     clear_state(game.state)
