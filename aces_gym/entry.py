@@ -9,6 +9,7 @@ import gymnasium
 from aces_gym.envs import Cage2Env, Cage2VectorEnv
 from aces_gym.errors import InputError
 from aces_gym.scenario import CAGE2, Scenario
+from aces_gym.scenario.settings import MAX_STEPS, check_count
 
 if TYPE_CHECKING:
     from aces_gym.envs.sb3 import Cage2SB3Env
@@ -36,14 +37,25 @@ def load_scenario(source: ScenarioSource = "cage2") -> Scenario:
 
 
 def make_env(scenario: ScenarioSource = "cage2", **keywords: Any) -> Cage2Env:
-    return Cage2Env(load_scenario(scenario), **keywords)
+    return Cage2Env(**_arguments(scenario, keywords))
 
 
-def make_batch(num_envs: int = 1, scenario: ScenarioSource = "cage2", **keywords: Any) -> Cage2VectorEnv:
-    return Cage2VectorEnv(num_envs, load_scenario(scenario), **keywords)
+def make_batch(
+    num_envs: int = 1, scenario: ScenarioSource = "cage2", *, max_episode_steps: int | None = None, **keywords: Any
+) -> Cage2VectorEnv:
+    """``max_episode_steps`` is Gymnasium's name for ``steps``. Of both, the shorter holds, as under ``TimeLimit``."""
+    if max_episode_steps not in (None, -1):  # Gymnasium's two ways to ask for no limit
+        limit = check_count("max_episode_steps", max_episode_steps, 1)
+        keywords["steps"] = min(limit, check_count("steps", keywords.get("steps", limit), 1, MAX_STEPS))
+    return Cage2VectorEnv(num_envs, **_arguments(scenario, keywords))
 
 
-# Gymnasium reads the render modes from the entry point, to offer "human" and the "_list" modes on top of them.
+def _arguments(scenario: ScenarioSource, given: dict[str, Any]) -> dict[str, Any]:
+    """An env's arguments. ``given`` holds only the keywords that the user wrote; the env has the defaults."""
+    return {"scenario": load_scenario(scenario), **given}
+
+
+# Gymnasium reads the render modes from the entry point, to offer the "_list" modes on top of them.
 vars(make_env)["metadata"] = Cage2Env.metadata
 
 

@@ -13,8 +13,12 @@ class InputError(AcesGymError, ValueError):
     """A file, keyword or action that can't be used. Nothing has changed."""
 
 
+class KeywordError(InputError, TypeError):
+    """An unknown keyword. Libraries probe for optional keywords, and expect Python's own type and words."""
+
+
 class UnsupportedError(InputError):
-    """The chosen engine can't play this scenario exactly."""
+    """The chosen engine can't play this game exactly, or can't run here."""
 
 
 class EpisodeError(AcesGymError, RuntimeError):

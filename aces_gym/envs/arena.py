@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Mapping, Sequence
-from typing import Any, Self
+from typing import Any, Literal, Self, get_args
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,12 +13,16 @@ from aces_gym.engines.seeds import advance, seed_counter
 from aces_gym.envs.episode import Episode, Score, TerminalReason, Truth
 from aces_gym.envs.game import Game
 from aces_gym.envs.ledger import Ledger
-from aces_gym.envs.memory import ActionKind, Bits, Indices, Memory, ObservationKind
+from aces_gym.envs.memory import ActionKind, Indices, Memory, ObservationKind
 from aces_gym.envs.mixture import Mixture, MixtureSpec
 from aces_gym.envs.render import Frame
 from aces_gym.errors import EpisodeError
 from aces_gym.scenario import Scenario, Settings
-from aces_gym.scenario.settings import RED_POLICIES, check_count
+from aces_gym.scenario.settings import RED_POLICIES, check_choice, check_count
+
+SpaceKind = Literal["bits", "box"]
+Observations = NDArray[Any]  # int8 for bits, float32 for a box
+_PARTS = Score._fields[1:]
 
 
 class Arena:
@@ -32,9 +36,12 @@ class Arena:
         engine: str,
         observation: ObservationKind,
         actions: ActionKind,
+        space: SpaceKind,
         mixture: MixtureSpec | None,
     ) -> None:
-        self.count, self.game = count, Game(scenario)
+        check_choice("space", space, get_args(SpaceKind))
+        self.count, self.game, self.boxed = count, Game(scenario), space == "box"
+        self.first_settings = settings
         self.memory = Memory(self.game, count, observation, actions)
         self._mixture = Mixture({} if mixture is None else mixture)
         self._ledger = Ledger(scenario, settings, self._mixture, count)
@@ -63,7 +70,7 @@ class Arena:
         self.started = self._ledger.all_started
         self._note_ends(status["over"])
 
-    def step(self, actions: Indices) -> tuple[Bits, NDArray[np.float64], NDArray[np.bool_], bool]:
+    def step(self, actions: Indices) -> tuple[Observations, NDArray[np.float64], NDArray[np.bool_], bool]:
         """Play valid actions, an array that the arena may keep. A game that is over restarts instead.
 
         Gives the observations, the rewards, which games are over now, and whether any has crashed.
@@ -78,7 +85,8 @@ class Arena:
         if restarting is not None:
             self.memory.forget(restarting)
         self.ended = ends.copy() if any_ended else None
-        return self.memory.observe(observations), rewards, ends, crashed
+        bits = self.memory.observe(observations)
+        return bits.astype(np.float32) if self.boxed else bits, rewards, ends, crashed
 
     def restart(self) -> None:
         """Restart the games that are over now, without waiting for the next step."""
@@ -110,18 +118,24 @@ class Arena:
             fork.engine.seed(range(fork.count), fresh)
         return fork
 
-    def observations(self) -> Bits:
-        return self.memory.observe(self.engine.observations())
+    def observations(self) -> Observations:
+        bits = self.memory.observe(self.engine.observations())
+        return bits.astype(np.float32) if self.boxed else bits
 
     def episode(self, game: int) -> Episode:
         status = self.engine.status[game]
         reason = self._ended_early.get(game, "interrupted" if status["crash"] else "truncated")
         return self._ledger.episode(game, int(status["restarts"]), reason if status["over"] else None)
 
-    def scores(self) -> NDArray[np.float64]:
-        """A row for each game, with the fields of ``Score``."""
-        parts = [self.engine.status[part] for part in ("confidentiality", "availability", "action_cost")]
-        return -np.stack([sum(parts), *parts], axis=1) / 10
+    def score(self, game: int) -> Score:
+        status = self.engine.status[game]
+        losses = [int(status[part]) for part in _PARTS]
+        return Score(*[-tenths / 10 for tenths in (sum(losses), *losses)])
+
+    def scores(self, games: NDArray[np.bool_] | slice = slice(None)) -> NDArray[np.float64]:
+        """``score`` for many games at once, a row for each."""
+        losses = [self.engine.status[part][games] for part in _PARTS]
+        return -np.stack([sum(losses), *losses], axis=1) / 10
 
     def truth(self, game: int) -> Truth:
         if not self.started:
@@ -138,7 +152,7 @@ class Arena:
             step=step,
             settings=self.episode(game).settings,
             blue_action=self.game.actions[self._played[game]] if step else None,
-            score=Score(*self.scores()[game].tolist()),
+            score=self.score(game),
         )
 
     def crashes(self) -> dict[int, str]:

@@ -8,30 +8,43 @@ import numpy as np
 from gymnasium.vector import AutoresetMode, VectorEnv
 from numpy.typing import ArrayLike, NDArray
 
-from aces_gym.envs.arena import Arena
-from aces_gym.envs.episode import Episode, Truth
-from aces_gym.envs.render import render
-from aces_gym.envs.shell import METADATA, Seeds, Shell, spread
+from aces_gym.envs.arena import Arena, Observations
+from aces_gym.envs.episode import Episode, Score, Truth
+from aces_gym.envs.render import METADATA, render
+from aces_gym.envs.shell import Seeds, Shell, spread
 from aces_gym.errors import EpisodeError, InputError, SimulationError
 from aces_gym.scenario import CAGE2, Scenario
+from aces_gym.scenario.settings import check_choice, check_count
 
-Step = tuple[NDArray[np.int8], NDArray[np.float64], NDArray[np.bool_], NDArray[np.bool_], dict[str, Any]]
+Step = tuple[Observations, NDArray[np.float64], NDArray[np.bool_], NDArray[np.bool_], dict[str, Any]]
 
 
 class Cage2VectorEnv(Shell, VectorEnv):
     """``num_envs`` games of ``Cage2Env``, with the same keywords, stepped in one compiled call.
 
     After ``reset(seed=s)``, sub-env ``i`` plays the episodes of a single env reset with ``seed=s + i``. ``seed`` may
-    also be a list, and the option ``reset_mask`` limits a reset, with its other options, to some sub-envs. A sub-env
-    whose episode has ended ignores its next action and begins a new episode instead (Gymnasium's next-step mode).
+    also be a list, and the option ``reset_mask`` limits a reset, with its other options, to some sub-envs.
 
-    Infos are empty: ``episode(i)`` identifies a sub-env's episode on demand, and ``scores`` has every score so far.
+    ``autoreset_mode`` is Gymnasium's: by default, a sub-env whose episode has ended ignores its next action and begins
+    a new episode instead. Infos are empty but for ``score`` where an episode ends, and what the same-step mode adds.
+    ``episode(i)`` identifies a sub-env's episode on demand, and ``scores`` has every score so far.
     """
 
-    metadata = METADATA | {"autoreset_mode": AutoresetMode.NEXT_STEP}
+    metadata: dict[str, Any] = METADATA | {"autoreset_mode": AutoresetMode.NEXT_STEP}
 
-    def __init__(self, num_envs: int = 1, scenario: Scenario = CAGE2, **keywords: Any) -> None:
-        super().__init__(num_envs, scenario, **keywords)
+    def __init__(
+        self,
+        num_envs: int = 1,
+        scenario: Scenario = CAGE2,
+        *,
+        autoreset_mode: AutoresetMode | str = metadata["autoreset_mode"],
+        **keywords: Any,
+    ) -> None:
+        if not isinstance(autoreset_mode, AutoresetMode):
+            check_choice("autoreset_mode", autoreset_mode, tuple(mode.value for mode in AutoresetMode))
+        self.metadata = self.metadata | {"autoreset_mode": AutoresetMode(autoreset_mode)}
+        self._count = check_count("num_envs", num_envs, 1)
+        super().__init__(scenario, **keywords)
 
     @classmethod
     def around(cls, arena: Arena, render_mode: str | None) -> Self:
@@ -42,8 +55,7 @@ class Cage2VectorEnv(Shell, VectorEnv):
 
     def _adopt(self, arena: Arena) -> None:
         self._arena, self.num_envs = arena, arena.count
-        self.single_action_space = gym.spaces.Discrete(len(self.action_names))
-        self.single_observation_space = gym.spaces.MultiBinary(arena.memory.observation_size)
+        self.single_observation_space, self.single_action_space = self._spaces()
         self.action_space = gym.vector.utils.batch_space(self.single_action_space, self.num_envs)
         self.observation_space = gym.vector.utils.batch_space(self.single_observation_space, self.num_envs)
 
@@ -51,6 +63,11 @@ class Cage2VectorEnv(Shell, VectorEnv):
     def scores(self) -> NDArray[np.float64]:
         """A row for each sub-env: its episode's total so far, confidentiality, availability and action cost."""
         return self._arena.scores()
+
+    @property
+    def steps_taken(self) -> NDArray[np.int64]:
+        """The length so far of each sub-env's episode."""
+        return self._arena.engine.status["steps_taken"].astype(np.int64)
 
     def episode(self, index: int) -> Episode:
         return self._arena.episode(index)
@@ -63,29 +80,47 @@ class Cage2VectorEnv(Shell, VectorEnv):
 
     def reset(
         self, *, seed: Seeds = None, options: dict[str, Any] | None = None
-    ) -> tuple[NDArray[np.int8], dict[str, Any]]:
+    ) -> tuple[Observations, dict[str, Any]]:
         options = dict(options or {})
         mask = np.asarray(options.pop("reset_mask", np.ones(self.num_envs, bool)))
         if mask.shape != (self.num_envs,) or mask.dtype != bool:
             raise InputError(f"reset_mask must be {self.num_envs} booleans, not {mask.dtype} of shape {mask.shape}")
         seeds, games = spread(seed, self.num_envs), np.flatnonzero(mask).tolist()
         if games:
-            self._arena.reset(games, [seeds[game] if seeds else None for game in games], options)
+            chosen = [seeds[game] if seeds else None for game in games]
+            self._arena.reset(games, chosen, options)
+            super().reset(seed=next((int(given) for given in chosen if given is not None), None))
         return self._arena.observations(), {}
 
     def step(self, actions: ArrayLike) -> Step:
-        if not self._arena.started:
+        arena = self._arena
+        if not arena.started:
             raise EpisodeError("not every sub-env has an episode; call reset first")
-        observations, rewards, truncated, crashed = self._arena.step(self._checked(actions))
-        result: Step = observations, rewards, np.zeros(self.num_envs, bool), truncated, {}
-        if crashed:
-            crashes = self._arena.crashes()
+        if arena.ended is not None and self.metadata["autoreset_mode"] is AutoresetMode.DISABLED:
+            raise EpisodeError(f"the episode of sub-env {arena.ended.argmax()} has ended; reset it with reset_mask")
+        observations, rewards, truncated, crashed = arena.step(self._checked(actions))
+        terminated = np.zeros(self.num_envs, bool)
+        if arena.ended is None:
+            return observations, rewards, terminated, truncated, {}
+
+        crashes = arena.crashes() if crashed else {}
+        scored = truncated.copy()
+        scored[list(crashes)] = False
+        infos = self._score_infos(scored)
+        if self.metadata["autoreset_mode"] is AutoresetMode.SAME_STEP:
+            last = np.full(self.num_envs, None, object)
+            for game in np.flatnonzero(truncated).tolist():
+                last[game] = observations[game]
+            infos |= _masked({"final_obs": last, "final_info": self._score_infos(scored)}, truncated)
+            observations = self.restart_ended()
+        result: Step = observations, rewards, terminated, truncated, infos
+        if crashes:
             first, more = min(crashes), len(crashes) - 1
             others = f" (and in {more} more)" if more else ""
             raise SimulationError(f"in sub-env {first}{others}, {crashes[first]}", crashes, result)
         return result
 
-    def restart_ended(self) -> NDArray[np.int8]:
+    def restart_ended(self) -> Observations:
         """Begin the next episode now in each sub-env whose episode has ended. Gives all observations."""
         self._arena.restart()
         return self._arena.observations()
@@ -110,13 +145,25 @@ class Cage2VectorEnv(Shell, VectorEnv):
             raise InputError(f"indices must be one or more whole numbers from 0 to {self.num_envs - 1}")
         return self._fork(games.tolist(), seed)
 
+    def _score_infos(self, scored: NDArray[np.bool_]) -> dict[str, Any]:
+        if not scored.any():
+            return {}
+        columns = np.zeros((len(Score._fields), self.num_envs))
+        columns[:, scored] = self._arena.scores(scored).T
+        return _masked({"score": _masked(dict(zip(Score._fields, columns, strict=True)), scored)}, scored)
+
     def _checked(self, actions: ArrayLike) -> NDArray[np.int64]:
-        given, count = np.asarray(actions), len(self.action_names)
+        given, count = np.asarray(actions), len(self._arena.memory.action_names)
         if given.shape != (self.num_envs,) or given.dtype.kind not in "iu":
             raise InputError(f"actions must be {self.num_envs} whole numbers, not {given.dtype} of shape {given.shape}")
         indices = given.astype(np.int64)
         unsigned = indices.view(np.uint64)  # so that one comparison finds negative numbers too
-        if unsigned.max() >= count:
+        if unsigned[unsigned.argmax()] >= count:  # faster than max on a small batch
             bad = int(np.argmax(unsigned >= count))
             raise InputError(f"an action is a whole number from 0 to {count - 1}, not {given[bad]} (sub-env {bad})")
         return indices
+
+
+def _masked(infos: dict[str, Any], present: NDArray[np.bool_]) -> dict[str, Any]:
+    """Gymnasium's form for a batch's infos: ``_key`` tells which sub-envs have ``key``."""
+    return infos | {f"_{key}": present.copy() for key in infos}

@@ -1,34 +1,49 @@
 """The native batch as a Stable-Baselines3 ``VecEnv``."""
 
+import time
 from collections.abc import Sequence
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
+from gymnasium.vector import AutoresetMode
 from numpy.typing import NDArray
+from stable_baselines3.common.monitor import Monitor
 from stable_baselines3.common.vec_env.base_vec_env import VecEnv, VecEnvIndices, VecEnvStepReturn
 
+from aces_gym.engines.seeds import SEED_BITS
+from aces_gym.envs.arena import Observations
 from aces_gym.envs.batch import Cage2VectorEnv
 from aces_gym.envs.episode import Score
 from aces_gym.errors import InputError, SimulationError
+from aces_gym.scenario.settings import check_count
 
 _SHARED = ("render_mode", "spec", "game", "engine_name", "action_names", "project")
 
 
 class Cage2SB3Env(VecEnv):
-    """Plays what SB3's ``DummyVecEnv`` plays over single envs, without Python for each of them.
+    """Plays what SB3's ``DummyVecEnv`` plays over single envs in a ``Monitor``, without Python for each of them.
 
     ``get_attr`` and ``env_method`` answer for each sub-env as a single env would, for the names in ``_SHARED`` and
     for ``episode``, ``score``, ``truth`` and ``action_masks``. ``batch`` is the Gymnasium vector env inside.
     """
 
     def __init__(self, batch: Cage2VectorEnv, seed: int | None = None) -> None:
-        self.batch = batch
+        if batch.metadata["autoreset_mode"] is not AutoresetMode.NEXT_STEP:
+            raise InputError("an SB3 env resets in its own way; leave autoreset_mode out")
+        self.batch, self._start_time = batch, time.time()
         super().__init__(batch.num_envs, batch.single_observation_space, batch.single_action_space)
         if seed is not None:
             self.seed(seed)
 
-    def reset(self) -> NDArray[np.int8]:
+    def seed(self, seed: int | None = None) -> Sequence[int | None]:
+        """Gives the seeds of the next reset. With SB3's ``seed + i``, runs seeded 0 and 1 would share most games."""
+        root = super().seed()[0] if seed is None else check_count("seed", seed, 0)
+        children = np.random.SeedSequence(root).spawn(self.num_envs)
+        self._seeds = [int(child.generate_state(1, np.uint64)[0]) >> (64 - SEED_BITS) for child in children]
+        return list(self._seeds)
+
+    def reset(self) -> Observations:
         """Sub-envs with equal options are reset together."""
         pending = np.ones(self.num_envs, bool)
         while pending.any():
@@ -51,8 +66,15 @@ class Cage2SB3Env(VecEnv):
             raise
         infos: list[dict[str, Any]] = [{"TimeLimit.truncated": ended} for ended in ends.tolist()]
         if ends.any():
-            for game in np.flatnonzero(ends).tolist():
-                infos[game]["terminal_observation"] = observations[game]
+            seconds = round(time.time() - self._start_time, 6)
+            scores, lengths = self.batch.scores[ends].tolist(), self.batch.steps_taken[ends].tolist()
+            for game, row, length in zip(np.flatnonzero(ends).tolist(), scores, lengths, strict=True):
+                score = Score(*row)
+                infos[game].update(
+                    terminal_observation=observations[game],
+                    score=score._asdict(),
+                    episode={"r": score.total, "l": length, "t": seconds},
+                )
             observations = self.batch.restart_ended()
         return observations, rewards.astype(np.float32), ends, infos
 
@@ -84,7 +106,8 @@ class Cage2SB3Env(VecEnv):
     def env_is_wrapped(
         self, wrapper_class: type[gym.Wrapper[Any, Any, Any, Any]], indices: VecEnvIndices = None
     ) -> list[bool]:
-        return [False for _ in self._get_indices(indices)]
+        # Only then does `evaluate_policy` read the `episode` info, and not rewards that a wrapper may have scaled.
+        return [wrapper_class is Monitor for _ in self._get_indices(indices)]
 
     def get_images(self) -> Sequence[NDArray[Any] | None]:
         frames = self.batch.render() if self.render_mode == "rgb_array" else None

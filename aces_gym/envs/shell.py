@@ -2,22 +2,22 @@
 
 import copy
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
+import gymnasium as gym
 import numpy as np
+from gymnasium.envs.registration import EnvSpec
 from numpy.typing import ArrayLike
 
-from aces_gym.envs.arena import Arena
+from aces_gym.envs.arena import Arena, SpaceKind
 from aces_gym.envs.game import BITS_PER_HOST, Game, PortableObservation
 from aces_gym.envs.memory import ActionKind, ObservationKind
 from aces_gym.envs.mixture import MixtureSpec
-from aces_gym.envs.render import RENDER_MODES
-from aces_gym.errors import InputError, suggestion
+from aces_gym.errors import InputError, KeywordError, suggestion
 from aces_gym.scenario import CAGE2, Scenario, Settings
 from aces_gym.scenario.settings import RedPolicy, Rules, check_choice, check_count
 
-METADATA = {"render_modes": list(RENDER_MODES), "render_fps": 2}
 Seeds = int | Sequence[Any] | None
 
 
@@ -29,11 +29,15 @@ class Snapshot:
 
 
 class Shell:
-    """The keywords, and all that needs no Gymnasium base class. ``Cage2Env`` describes them."""
+    """The keywords with their defaults, and all that needs no Gymnasium base class. ``Cage2Env`` describes them."""
+
+    metadata: dict[str, Any]
+    _arena: Arena
+    _count = 1  # of games; a batch sets its own first
+    _spec: EnvSpec | None = None
 
     def __init__(
         self,
-        count: int,
         scenario: Scenario = CAGE2,
         *,
         red: RedPolicy = "b_line",
@@ -44,25 +48,41 @@ class Shell:
         engine: str = "auto",
         observation: ObservationKind = "challenge",
         actions: ActionKind = "challenge",
+        space: SpaceKind = "bits",
         mixture: MixtureSpec | None = None,
         render_mode: str | None = None,
         **unknown: object,
     ) -> None:
         for keyword in unknown:
-            known = ["scenario", *(Shell.__init__.__kwdefaults__ or ())]
-            raise InputError(f"unknown keyword {keyword!r}; {suggestion(keyword, known)}")
+            known = [name for face in (Shell, type(self)) for name in face.__init__.__kwdefaults__ or ()]
+            raise KeywordError(
+                f"{type(self).__name__}.__init__() got an unexpected keyword argument {keyword!r}; "
+                + suggestion(keyword, ["scenario", *known])
+            )
         if render_mode is not None:
-            check_choice("render_mode", render_mode, RENDER_MODES)
+            check_choice("render_mode", render_mode, tuple(self.metadata["render_modes"]))
         self.render_mode = render_mode
         settings = Settings(red, steps, green, rules, red_delay)
-        count = check_count("num_envs", count, 1)
-        self._adopt(Arena(count, scenario.validated(), settings, engine, observation, actions, mixture))
+        self._adopt(Arena(self._count, scenario.validated(), settings, engine, observation, actions, space, mixture))
 
     def _adopt(self, arena: Arena) -> None:
         """Take over an arena, and make new spaces for it."""
         raise NotImplementedError
 
-    _arena: Arena
+    def _spaces(self) -> tuple[gym.Space[Any], gym.Space[Any]]:
+        """One game's observation space and action space."""
+        size = self._arena.memory.observation_size
+        observations = gym.spaces.Box(-1, 1, (size,), np.float32) if self._arena.boxed else gym.spaces.MultiBinary(size)
+        return observations, gym.spaces.Discrete(len(self.action_names))
+
+    @property
+    def spec(self) -> EnvSpec | None:
+        return self._spec
+
+    @spec.setter
+    def spec(self, spec: EnvSpec | None) -> None:
+        # Gymnasium learns of a length only from the registry, where it would cut off every longer episode.
+        self._spec = spec and replace(spec, max_episode_steps=self._arena.first_settings.steps)
 
     @property
     def game(self) -> Game:
@@ -95,6 +115,7 @@ class Shell:
                 arena.game.scenario,
                 arena.memory.action_names,
                 arena.memory.observation_size,
+                arena.boxed,
             )
             for arena in (self._arena, snapshot._arena)
         )
@@ -104,7 +125,7 @@ class Shell:
 
     def _fork(self, games: Sequence[int], seed: Seeds) -> Self:
         fork = copy.copy(self)
-        vars(fork).pop("_np_random", None)
+        vars(fork).update(_np_random=None, _np_random_seed=None)
         fork._adopt(self._arena.fork(games, spread(seed, len(games))))
         return fork
 

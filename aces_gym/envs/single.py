@@ -7,17 +7,16 @@ import gymnasium as gym
 import numpy as np
 from numpy.typing import NDArray
 
-from aces_gym.envs.arena import Arena
+from aces_gym.envs.arena import Arena, Observations
 from aces_gym.envs.batch import Cage2VectorEnv
 from aces_gym.envs.episode import Episode, Score, TerminalReason, Truth
-from aces_gym.envs.render import render
-from aces_gym.envs.shell import METADATA, Seeds, Shell, spread
+from aces_gym.envs.render import METADATA, RENDER_MODES, render
+from aces_gym.envs.shell import Seeds, Shell, spread
 from aces_gym.errors import EpisodeError, InputError, SimulationError
-from aces_gym.scenario import CAGE2, Scenario
 from aces_gym.scenario.settings import check_choice, check_count
 
 
-class Cage2Env(Shell, gym.Env[NDArray[np.int8], Any]):
+class Cage2Env(Shell, gym.Env[Observations, Any]):
     """Defend a small company network against a scripted attacker: CAGE Challenge 2, as CybORG plays it.
 
     ## Actions
@@ -34,8 +33,9 @@ class Cage2Env(Shell, gym.Env[NDArray[np.int8], Any]):
     or SYSTEM, 10 while the operational service is stopped, and 1 for a restore. ``score`` has the sum and its parts.
 
     ## Episode end
-    ``truncated`` after exactly ``steps`` steps; never ``terminated``. Where CybORG itself would crash, which takes
-    an edited scenario, ``step`` raises ``SimulationError`` and the episode is over.
+    ``truncated`` after exactly ``steps`` steps, with the fields of ``score`` in ``info["score"]``; never
+    ``terminated``. Where CybORG itself would crash, which takes an edited scenario, ``step`` raises
+    ``SimulationError`` and the episode is over.
 
     ## Seeds and info
     ``reset(seed=s)`` gives CybORG's episode after ``random.seed(s)``. A reset without a seed derives one, so that
@@ -46,24 +46,23 @@ class Cage2Env(Shell, gym.Env[NDArray[np.int8], Any]):
     ## Arguments
     - ``scenario``: the network. ``gym.make`` also takes ``"cage2"`` and the path of a CybORG or SDL file.
     - ``red``: ``"b_line"``, ``"meander"`` or ``"sleep"``; it does nothing for the first ``red_delay`` steps.
+    - ``steps``: the episode's length. ``gym.make`` keeps ``max_episode_steps`` to itself, so that can only shorten it.
     - ``green``: whether ordinary users add harmless scans.
     - ``rules``: ``"release"`` (CybORG 2.1) or ``"leaderboard"`` (as it was when the challenge was scored).
     - ``engine``: ``"fast"``, ``"cyborg"``, or ``"auto"`` for the fast one where it is exact. See ``engine_name``.
     - ``observation``: ``"challenge"``, or ``"memory"`` to add scans seen, decoys placed and the last action.
     - ``actions``: ``"challenge"``, or ``"compact"`` for 53 actions with "next decoy". See ``Memory`` for both.
+    - ``space``: ``"bits"``, or ``"box"`` for the same observations as float32 in ``Box(-1, 1)``.
     - ``mixture``: settings to draw for each episode, such as ``{"red": ["b_line", "meander"], "red_delay": [0, 3]}``.
-    - ``render_mode``: ``"ansi"`` or ``"rgb_array"``, which show what blue sees beside what is true.
+    - ``render_mode``: ``"ansi"`` or ``"rgb_array"``, which show what blue sees beside what is true, or
+      ``"human"`` to print the text after each reset and step.
     """
 
-    metadata = METADATA
-
-    def __init__(self, scenario: Scenario = CAGE2, **keywords: Any) -> None:
-        super().__init__(1, scenario, **keywords)
+    metadata = METADATA | {"render_modes": [*RENDER_MODES, "human"]}
 
     def _adopt(self, arena: Arena) -> None:
         self._arena = arena
-        self.action_space = gym.spaces.Discrete(len(self.action_names))
-        self.observation_space = gym.spaces.MultiBinary(arena.memory.observation_size)
+        self.observation_space, self.action_space = self._spaces()
 
     @property
     def episode(self) -> Episode:
@@ -71,7 +70,7 @@ class Cage2Env(Shell, gym.Env[NDArray[np.int8], Any]):
 
     @property
     def score(self) -> Score:
-        return Score(*self._arena.scores()[0].tolist())
+        return self._arena.score(0)
 
     def truth(self) -> Truth:
         """The hidden state of each host, and red's last action."""
@@ -83,19 +82,24 @@ class Cage2Env(Shell, gym.Env[NDArray[np.int8], Any]):
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
-    ) -> tuple[NDArray[np.int8], dict[str, Any]]:
+    ) -> tuple[Observations, dict[str, Any]]:
         self._arena.reset([0], [seed], options or {})
         super().reset(seed=None if seed is None else int(seed))
+        if self.render_mode == "human":
+            self.render()
         return self._arena.observations()[0], {"aces": self.episode.as_info()}
 
-    def step(self, action: Any) -> tuple[NDArray[np.int8], float, bool, bool, dict[str, Any]]:
+    def step(self, action: Any) -> tuple[Observations, float, bool, bool, dict[str, Any]]:
         arena = self._running_arena()
         index = checked_action(action, len(arena.memory.action_names))
-        observations, rewards, ends, crashed = arena.step(np.array([index], np.int64))
+        observations, rewards, _, crashed = arena.step(np.array([index], np.int64))
         if crashed:
             crashes = arena.crashes()
             raise SimulationError(crashes[0], crashes)
-        return observations[0], rewards.item(), False, ends.item(), {}
+        if self.render_mode == "human":
+            self.render()
+        ended = arena.ended is not None
+        return observations[0], rewards.item(), False, ended, {"score": self.score._asdict()} if ended else {}
 
     def terminate(self, reason: TerminalReason = "interrupted") -> None:
         """End the running episode early."""
@@ -103,6 +107,9 @@ class Cage2Env(Shell, gym.Env[NDArray[np.int8], Any]):
         self._running_arena().terminate(0, reason)
 
     def render(self) -> Any:
+        if self.render_mode == "human":
+            print(render(self._arena.frame(0), "ansi"), end="\n\n", flush=True)
+            return None
         return render(self._arena.frame(0), self.render_mode) if self.render_mode else None
 
     def fork(self, seed: int | None = None) -> "Cage2Env":
@@ -112,7 +119,8 @@ class Cage2Env(Shell, gym.Env[NDArray[np.int8], Any]):
     def fork_batch(self, num_envs: int, seed: Seeds = None) -> Cage2VectorEnv:
         """A batch of copies of the running episode. With a ``seed``, each has its own fresh stream."""
         games = [0] * check_count("num_envs", num_envs, 1)
-        return Cage2VectorEnv.around(self._running_arena().fork(games, spread(seed, num_envs)), self.render_mode)
+        arena = self._running_arena().fork(games, spread(seed, num_envs))
+        return Cage2VectorEnv.around(arena, self.render_mode if self.render_mode in RENDER_MODES else None)
 
     def _running_arena(self) -> Arena:
         if not self._arena.started or self._arena.ended is not None:

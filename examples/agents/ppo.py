@@ -16,7 +16,7 @@ from rich.progress import Progress
 from stable_baselines3 import PPO
 from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.utils import LinearSchedule
-from stable_baselines3.common.vec_env import VecMonitor, VecNormalize
+from stable_baselines3.common.vec_env import VecNormalize
 
 import aces_gym
 
@@ -78,7 +78,7 @@ def main() -> None:
         mixture={"red": {"b_line": 9, "meander": 10, "sleep": 1}},
     )
     # Early scores are a hundred times the late ones, so scale the rewards.
-    env = VecNormalize(VecMonitor(env), norm_obs=False, gamma=0.98)
+    env = VecNormalize(env, norm_obs=False, gamma=0.98)
     model = PPO(
         "MlpPolicy",
         env,
@@ -92,8 +92,6 @@ def main() -> None:
         device="cpu",
         seed=args.seed,
     )
-    # Sub-env i plays from seed + i, so keep the runs of different seeds far apart.
-    env.seed((args.seed + 1) << 32)
 
     with Progress() as progress:
         curve = Curve(progress, args.steps)

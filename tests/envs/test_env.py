@@ -1,5 +1,6 @@
 import copy
 import dataclasses
+import inspect
 import pickle
 
 import gymnasium as gym
@@ -9,8 +10,9 @@ from gymnasium.utils.env_checker import check_env
 
 from aces_gym import EpisodeError, InputError, SimulationError
 from aces_gym.engines.seeds import episode_seed
+from aces_gym.envs import Cage2Env
 from aces_gym.scenario import CAGE2
-from tests.support import DEAD_END, ENGINES, ENV, edited, make, play, random_actions
+from tests.support import DEAD_END, ENGINES, ENV, edited, make, make_vec, play, random_actions
 
 both_engines = pytest.mark.parametrize("engine", ENGINES)
 
@@ -52,6 +54,45 @@ def test_an_episode_is_truncated_at_its_length_and_its_score_is_exact():
     assert [step[2:4] for step in steps] == [(False, False)] * 39 + [(False, True)]
     assert env.score.total == round(sum(step[1] for step in steps), 1) == round(sum(env.score[1:]), 1)
     assert env.score.action_cost == -sum(action >= 132 for action in random_actions(40)) < 0
+    assert [step[4] for step in steps] == [{}] * 39 + [{"score": env.score._asdict()}]
+    assert list(steps[-1][4]["score"]) == ["total", "confidentiality", "availability", "action_cost"]
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(("observation", "size"), [("challenge", 52), ("memory", 208)])
+def test_a_box_holds_the_same_bits_as_float32(observation, size):
+    box, bits, actions = make(space="box", observation=observation), make(observation=observation), random_actions(30)
+    check_env(box, skip_render_check=True)
+    assert box.observation_space == gym.spaces.Box(-1, 1, (size,), np.float32)
+    box.reset(seed=1), bits.reset(seed=1)
+    assert play(box, actions) == play(bits, actions)
+    seen = box.fork().step(0)[0]
+    assert seen.dtype == box.fork_batch(2).step([0, 0])[0].dtype == np.float32
+    assert box.project(seen) == bits.project(bits.step(0)[0])
+    with pytest.raises(InputError, match="spaces"):
+        bits.restore(box.snapshot())
+
+
+def test_the_spec_tells_the_length():
+    assert gym.make(ENV).spec.max_episode_steps == 100
+    timed = gym.wrappers.TimeAwareObservation(gym.make(ENV, steps=200), normalize_time=True)
+    for env in (timed, gym.make(timed.spec)):
+        env.reset(seed=0)
+        steps = [env.step(0) for _ in range(200)]
+        assert [step[3] for step in steps] == [False] * 199 + [True]
+        assert (steps[99][0][-1], steps[199][0][-1]) == (0.5, 1)
+
+
+@pytest.mark.parametrize("build", [Cage2Env, make, lambda **keywords: make_vec(2, **keywords)])
+def test_an_unknown_keyword_is_pythons_type_error_too(build):
+    with pytest.raises(TypeError, match=r"__init__\(\) got an unexpected keyword argument 'frameskip'") as error:
+        build(frameskip=1)
+    assert isinstance(error.value, InputError)
+
+
+def test_the_constructor_shows_its_keywords():
+    parameters = inspect.signature(Cage2Env).parameters
+    assert [parameters[name].default for name in ("red", "steps", "space")] == ["b_line", 100, "bits"]
 
 
 def test_derived_seeds_are_fixed_and_replay_alone():
@@ -149,6 +190,7 @@ def test_bad_calls_change_nothing(engine):
         ({"steps": 16_001}, "from 1 to 16,000"),
         ({"step": 30}, "did you mean 'steps'"),
         ({"scenario": CAGE2.model_copy(update={"hosts": CAGE2.hosts[1:]})}, "defender, which does not exist"),
+        ({"space": "Box"}, "did you mean 'box'"),
         ({"green": "no"}, "True or False"),
         ({"engine": "numba"}, "choose from auto, fast, cyborg"),
         ({"green": True, "scenario": edited(lambda draft, _: draft.update(green=None))}, "no green agent"),

@@ -9,24 +9,27 @@ from stable_baselines3 import DQN, PPO
 from stable_baselines3.common.callbacks import EvalCallback
 from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.evaluation import evaluate_policy
-from stable_baselines3.common.vec_env import DummyVecEnv, VecMonitor, VecNormalize
+from stable_baselines3.common.monitor import Monitor
+from stable_baselines3.common.vec_env import DummyVecEnv, VecFrameStack, VecMonitor, VecNormalize
 
 import aces_gym
 from aces_gym.agents import Policy, load_agent
 from aces_gym.agents.policy import AgentError
 from aces_gym.study import run_study
+from benchmarks.speed import challenge_wrapper
 from tests.support import ENV, SMALL_SCENARIO, make, make_vec
 
 torch.set_num_threads(1)
 RICH = {"observation": "memory", "actions": "compact"}
+SEEDS_OF_ONE = [4117112474581694, 1973965755700615, 623034932427892]
 
 
-@pytest.mark.parametrize("keywords", [{}, {**RICH, "mixture": {"red": ["b_line", "meander"]}}])
+@pytest.mark.parametrize("keywords", [{}, {"space": "box"}, {**RICH, "mixture": {"red": ["b_line", "meander"]}}])
 def test_our_vec_env_equals_dummy_vec_env_across_episode_ends(keywords):
     ours = aces_gym.make_sb3_env(5, steps=12, **keywords)
-    theirs = DummyVecEnv([lambda: gym.make(ENV, steps=12, **keywords)] * 5)
+    theirs = DummyVecEnv([lambda: Monitor(gym.make(ENV, steps=12, **keywords))] * 5)
+    theirs._seeds = ours.seed(8)  # SB3 has no public way to give each sub-env its own
     for env in (ours, theirs):
-        env.seed(8)
         env.set_options([{}, {"steps": 7}, {}, {"steps": 7, "green": True}, {}])
     for _ in range(2):
         np.testing.assert_array_equal(ours.reset(), theirs.reset(), strict=True)
@@ -34,11 +37,64 @@ def test_our_vec_env_equals_dummy_vec_env_across_episode_ends(keywords):
             (*arrays, infos), (*expected_arrays, expected_infos) = ours.step(actions), theirs.step(actions)
             for array, expected in zip(arrays, expected_arrays, strict=True):
                 np.testing.assert_array_equal(array, expected, strict=True)
+            for info in (*infos, *expected_infos):
+                if "episode" in info:
+                    assert 0 <= info["episode"].pop("t") < 600
             np.testing.assert_equal(infos, expected_infos)
             np.testing.assert_array_equal(get_action_masks(ours), get_action_masks(theirs))
         for name in ("episode", "score", "engine_name"):
             assert ours.get_attr(name, [1, 4]) == theirs.get_attr(name, [1, 4])
         assert ours.env_method("truth", indices=2) == theirs.env_method("truth", indices=2)
+
+
+def test_runs_with_neighbouring_seeds_share_no_game():
+    def games(seed):
+        env = aces_gym.make_sb3_env(64, steps=1)
+        PPO("MlpPolicy", env, seed=seed)
+        env.reset()
+        first = env.get_attr("episode")
+        env.step(np.zeros(64, int))
+        return [episode.seed for episode in first + env.get_attr("episode")]
+
+    assert len({*games(0), *games(1), *games(2)}) == 3 * 128
+    assert games(1)[:3] == aces_gym.make_sb3_env(3).seed(1) == SEEDS_OF_ONE
+
+
+def test_seed_gives_the_seeds_that_are_played():
+    env, made = aces_gym.make_sb3_env(3), aces_gym.make_sb3_env(3, seed=1)
+    drawn = env.seed()
+    env.reset(), made.reset()
+    assert [episode.seed for episode in env.get_attr("episode")] == drawn != env.seed()
+    assert [episode.seed for episode in made.get_attr("episode")] == SEEDS_OF_ONE
+    with pytest.raises(aces_gym.InputError, match="seed must be a whole number"):
+        env.seed(-1)
+
+
+@pytest.mark.filterwarnings("error")
+def test_sb3_reports_true_scores_without_a_monitor_even_if_rewards_are_scaled():
+    env = VecNormalize(VecFrameStack(aces_gym.make_sb3_env(4, steps=10, space="box"), 2))
+    model = PPO("MlpPolicy", env, n_steps=10, batch_size=40, n_epochs=1, seed=0, device="cpu").learn(40)
+    assert [episode["l"] for episode in model.ep_info_buffer] == [10] * 4
+    totals = []
+
+    def note(variables, _):
+        if variables["done"]:
+            totals.append(variables["info"]["score"]["total"])
+
+    assert evaluate_policy(model, env, 4, callback=note, return_episode_rewards=True) == (totals, [10] * 4)
+    assert min(totals) < 0
+
+
+def test_a_model_with_the_spaces_of_cyborgs_wrapper_trains_on_in_a_box(tmp_path):
+    declared = challenge_wrapper("b_line").observation_space
+    PPO("MlpPolicy", gym.wrappers.TransformObservation(make(), np.float32, declared), n_steps=64).save(tmp_path / "m")
+    model = PPO.load(tmp_path / "m", env=aces_gym.make_sb3_env(2, space="box"), n_epochs=1)
+    assert model.learn(128).num_timesteps == 128
+
+
+def test_our_vec_env_takes_no_autoreset_mode():
+    with pytest.raises(aces_gym.InputError, match="leave autoreset_mode out"):
+        aces_gym.make_sb3_env(2, autoreset_mode="SameStep")
 
 
 def test_ppo_trains_on_the_plain_env():
@@ -53,6 +109,7 @@ def test_ppo_trains_on_the_plain_env():
     assert odds_of_a_restore() < before / 2
 
 
+@pytest.mark.filterwarnings("ignore:The environment is already wrapped with a `Monitor`")
 def test_sb3s_wrappers_and_callbacks_work(tmp_path):
     env, evaluation = (VecNormalize(VecMonitor(aces_gym.make_sb3_env(8, steps=10)), norm_obs=False) for _ in range(2))
     callback = EvalCallback(evaluation, eval_freq=20, n_eval_episodes=8, best_model_save_path=tmp_path, verbose=0)

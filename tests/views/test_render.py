@@ -134,6 +134,15 @@ def test_the_env_renders_its_current_step():
     assert rows(plain(frame), "user4") == [[["user"], ["privileged"], ["<red"]]]
 
 
+@pytest.mark.filterwarnings("error")
+def test_the_human_mode_prints_each_frame(capsys):
+    human, text = (gym.make("aces_gym/Cage2-v0", render_mode=mode) for mode in ("human", "ansi"))
+    for call in (lambda env: env.reset(seed=3), lambda env: env.step(0)):
+        call(human), call(text)
+        assert capsys.readouterr().out == text.render() + "\n\n"
+    assert human.render() is None and human.unwrapped.fork_batch(2).render_mode is None
+
+
 def test_a_picture_belongs_to_its_caller():
     first = render(quiet(CAGE2), "rgb_array")
     expected = first.copy()

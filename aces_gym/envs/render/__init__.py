@@ -11,6 +11,7 @@ from aces_gym.scenario import Scenario, Settings
 from aces_gym.scenario.settings import check_choice
 
 RENDER_MODES = ("ansi", "rgb_array")
+METADATA = {"render_modes": list(RENDER_MODES), "render_fps": 2}
 
 
 class Frame(NamedTuple):
