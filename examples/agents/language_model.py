@@ -31,6 +31,9 @@ from aces_gym.envs.text import Dialogue, UnparsableReplyError, briefing, tool_sc
 
 # Not OPENAI_API_KEY, or naming another company's endpoint would hand it the key that you have for OpenAI.
 KEY_VARIABLE = "LLM_API_KEY"
+# A reply with any other finish_reason is the provider's failure, and no move.
+COMPLETE = ("stop", "tool_calls", "function_call", "eos", "eos_token", "stop_sequence", "end_turn")
+CUT_SHORT = ("length", "content_filter")
 HINTS = {
     400: "check model, tools and options, or shorten history",
     401: f"check {KEY_VARIABLE}",
@@ -97,13 +100,12 @@ class LanguageModelAgent:
         """The model's reply, and whether it ended by itself."""
         try:
             response = self.client.chat.completions.create(messages=messages, **self.request)
-            choice = response.choices[0]
-            calls = [json.dumps({"function": call.function.to_dict()}) for call in choice.message.tool_calls or ()]
-            reply = "\n".join(calls or [choice.message.content or ""])
-            for name in ("prompt_tokens", "completion_tokens"):
-                if isinstance(tokens := getattr(response.usage, name, None), int):
-                    self.counters[name] = self.counters.get(name, 0) + tokens
-            return reply, choice.finish_reason not in ("length", "content_filter")
+            if any(getattr(part, "error", None) for part in (response, *(response.choices or ()))):
+                problem = "gave no chat completion but an error, under status 200; see its log"
+            elif response.choices[0].finish_reason not in COMPLETE + CUT_SHORT:
+                problem = "did not finish its reply, by its finish_reason; see its log"
+            else:
+                return self.read(response)
         except openai.APIStatusError as error:
             problem = f"answered with status {error.status_code}; {HINTS.get(error.status_code, 'see its log')}"
         except openai.APITimeoutError:
@@ -116,6 +118,14 @@ class LanguageModelAgent:
         # their words is passed on, and this is raised outside the handlers, where it has no cause to print.
         raise EndpointError(f"the endpoint {problem}")
 
+    def read(self, response: Any) -> tuple[str, bool]:
+        for name in ("prompt_tokens", "completion_tokens"):
+            if isinstance(tokens := getattr(response.usage, name, None), int):
+                self.counters[name] = self.counters.get(name, 0) + tokens
+        choice = response.choices[0]
+        calls = [json.dumps({"function": call.function.to_dict()}) for call in choice.message.tool_calls or ()]
+        return "\n".join(calls or [choice.message.content or ""]), choice.finish_reason in COMPLETE
+
 
 @functools.cache
 def connect(base_url: str, timeout: float) -> openai.OpenAI:
@@ -127,7 +137,12 @@ def connect(base_url: str, timeout: float) -> openai.OpenAI:
     key = os.environ.get(KEY_VARIABLE, "").strip()
     if not (key.isascii() and key.isprintable()):
         raise InputError(f"{KEY_VARIABLE} holds a character that no key has")
-    return openai.OpenAI(base_url=base_url, api_key=key or "none", timeout=timeout)
+    # The client would send what it finds in these variables to any endpoint, and no argument stops all of that.
+    hidden = {name: os.environ.pop(name) for name in list(os.environ) if name.startswith("OPENAI_")}
+    try:
+        return openai.OpenAI(base_url=base_url, api_key=key or "none", timeout=timeout)
+    finally:
+        os.environ.update(hidden)
 
 
 def main() -> None:

@@ -2,6 +2,7 @@
 
 import base64
 import json
+import os
 import runpy
 import shutil
 import subprocess
@@ -28,11 +29,12 @@ GAME = Game(CAGE2)
 QUIET = np.zeros(52, np.int8)
 
 
-def says(content, finish_reason="stop", calls=()):
+def says(content, finish_reason="stop", calls=(), error=None, choice_error=None):
     tool_calls = [{"id": "1", "type": "function", "function": {"name": "act", "arguments": call}} for call in calls]
     message = {"role": "assistant", "content": content, "tool_calls": tool_calls or None}
-    choice = {"index": 0, "message": message, "finish_reason": finish_reason}
-    return 200, json.dumps({"choices": [choice], "usage": {"prompt_tokens": 10, "completion_tokens": 2}})
+    choice = {"index": 0, "message": message, "finish_reason": finish_reason, "error": choice_error}
+    usage = {"prompt_tokens": 10, "completion_tokens": 2}
+    return 200, json.dumps({"choices": [choice], "usage": usage, "error": error})
 
 
 class Endpoint(BaseHTTPRequestHandler):
@@ -83,7 +85,7 @@ def test_the_model_gets_the_briefing_and_the_recent_steps(agent, endpoint):
 
 def test_a_tool_call_is_an_action_and_two_are_none(agent, endpoint):
     remove, sleep = '{"action": "remove", "host": "user2"}', '{"action": "sleep"}'
-    player = agent(says(None, calls=[sleep, remove]), says("Let me see.", calls=[remove]), tools=True)
+    player = agent(says(None, calls=[sleep, remove]), says("Let me see.", "tool_calls", [remove]), tools=True)
     assert GAME.actions[player.act(QUIET)] == "remove user2"
     assert endpoint.requests[0]["tools"] == [tool_schema(GAME)]
     assert "both 'sleep' and 'remove user2'" in endpoint.requests[1]["messages"][-1]["content"]
@@ -105,6 +107,9 @@ def test_a_step_is_forfeited_openly_when_every_try_fails(agent, endpoint, reply)
         ((500, ECHO), "500"),
         ((200, ECHO), "no chat completion"),
         ((200, json.dumps({"error": ECHO})), "no chat completion"),
+        (says("Action: sleep", error={"message": ECHO}), "an error, under status 200"),
+        (says("Action: sleep", choice_error={"message": ECHO}), "an error, under status 200"),
+        *[(says("Action: sleep", ending), "did not finish") for ending in ("error", "abort", None, ECHO)],
     ],
 )
 def test_a_failing_endpoint_is_an_error_that_does_not_quote_it(agent, answer, cause):
@@ -117,11 +122,13 @@ def test_a_failing_endpoint_is_an_error_that_does_not_quote_it(agent, answer, ca
 @pytest.mark.parametrize("key", [f" {KEY}\r\n", ""])
 def test_only_the_key_meant_for_this_endpoint_is_sent(agent, endpoint, monkeypatch, key):
     monkeypatch.setenv("LLM_API_KEY", key)
-    monkeypatch.setenv("OPENAI_API_KEY", "made-up-for-elsewhere")
-    monkeypatch.setenv("OPENAI_ADMIN_KEY", "made-up-for-elsewhere")
+    for name in ("API_KEY", "ADMIN_KEY", "ORG_ID", "PROJECT_ID"):
+        monkeypatch.setenv(f"OPENAI_{name}", "made-up-for-elsewhere")
+    monkeypatch.setenv("OPENAI_CUSTOM_HEADERS", "X-Team: elsewhere\nAuthorization: Bearer elsewhere")
     agent(says("sleep")).act(QUIET)
     headers = endpoint.requests[0]["headers"]
     assert f"Bearer {key.strip() or 'none'}\n" in headers and "elsewhere" not in headers
+    assert os.environ["OPENAI_ORG_ID"] == "made-up-for-elsewhere"
 
 
 @pytest.mark.parametrize(
