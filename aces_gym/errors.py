@@ -38,10 +38,18 @@ class SimulationError(AcesGymError, RuntimeError):
         self.result = result
 
 
-def suggestion(word: object, known: Iterable[str]) -> str:
-    """The end of a message about an unknown name: the nearest known one, or else the first few."""
+def nearest(word: object, known: Iterable[str], likeness: float = 0.6) -> str | None:
+    """The known name that is most like ``word``, whatever their case, if any is alike enough."""
     names = {name.lower(): name for name in known}
-    if close := get_close_matches(str(word).lower()[:100], names, n=1):
-        return f"did you mean {names[close[0]]!r}?"
-    listed = list(names.values())
+    close = get_close_matches(str(word).lower()[:100], names, n=1, cutoff=likeness)
+    return names[close[0]] if close else None
+
+
+def suggestion(word: object, known: Iterable[str]) -> str:
+    """The end of a message about a refused name: the nearest other one, or else the first few."""
+    listed = [name for name in dict.fromkeys(known) if name != str(word)]
+    if not listed:
+        return "there is nothing else to choose from"
+    if close := nearest(word, listed):
+        return f"did you mean {close!r}?"
     return "choose from " + ", ".join(listed[:15]) + (", ..." if len(listed) > 15 else "")

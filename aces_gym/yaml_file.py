@@ -1,8 +1,9 @@
 """Reading YAML that people wrote: within limits, and with errors that name the file, the line and the cause."""
 
+import warnings
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any, TypeVar, get_args
+from typing import Any, NamedTuple, TypeVar, get_args, get_origin
 
 import pydantic
 import yaml
@@ -15,6 +16,12 @@ MAX_VALUES = 200_000  # counted with every alias written out
 
 Place = Sequence[str | int]
 Model = TypeVar("Model", bound=pydantic.BaseModel)
+
+
+class UnknownKey(NamedTuple):
+    place: tuple[str | int, ...]  # it ends with the key
+    owner: type[pydantic.BaseModel]
+    unused: list[str]  # the owner's keys that the file does not have there
 
 
 class YamlFile:
@@ -55,8 +62,18 @@ class YamlFile:
 
     def error(self, place: Place, cause: str) -> InputError:
         """An error about the value at ``place``, a path of keys and indices."""
+        return InputError(self._message(place, cause))
+
+    def warn(self, place: Place, cause: str) -> None:
+        warnings.warn(self._message(place, cause), stacklevel=2)
+
+    def _message(self, place: Place, cause: str) -> str:
         where = ".".join(map(str, place))
-        return InputError(f"{self.path}:{self.line(place)}: {where + ': ' if where else ''}{cause}")
+        return f"{self.path}:{self.line(place)}: {where + ': ' if where else ''}{cause}"
+
+    def unknown_keys(self, model: type[pydantic.BaseModel]) -> list[UnknownKey]:
+        """The keys for which ``model``, or the model inside it at their place, has no field."""
+        return list(_unknown_keys(model, self.data, ()))
 
     def line(self, place: Place) -> int:
         """The line of ``place``, or of its nearest ancestor in the file."""
@@ -81,7 +98,8 @@ class YamlFile:
             fault = min(error.errors(), key=lambda fault: fault["type"] != "extra_forbidden")
         cause = fault["msg"].removeprefix("Value error, ")
         if fault["type"] == "extra_forbidden":
-            cause = f"unknown key; {suggestion(fault['loc'][-1], _keys(model))}"
+            unused = [name for key in self.unknown_keys(model) if key.place == fault["loc"] for name in key.unused]
+            cause = f"unknown key; {suggestion(fault['loc'][-1], unused)}"
         elif fault["type"] == "missing":
             cause = "this key is missing"
         elif fault["type"] in ("model_type", "dict_type"):
@@ -135,11 +153,24 @@ class YamlFile:
                     pending.append(value)
 
 
-def _keys(annotation: Any) -> Iterator[str]:
-    """Every key that a model, or any model inside it, accepts."""
-    if isinstance(annotation, type) and issubclass(annotation, pydantic.BaseModel):
-        for name, field in annotation.model_fields.items():
-            yield field.alias or name
-            yield from _keys(field.annotation)
-    for argument in get_args(annotation):
-        yield from _keys(argument)
+def _unknown_keys(annotation: Any, data: Any, place: tuple[str | int, ...]) -> Iterator[UnknownKey]:
+    origin, arguments = get_origin(annotation), get_args(annotation)
+    if origin is dict and isinstance(data, dict):
+        for key, value in data.items():
+            yield from _unknown_keys(arguments[1], value, (*place, key))
+    elif origin in (list, tuple) and isinstance(data, list):
+        for index, value in enumerate(data):
+            yield from _unknown_keys(arguments[0], value, (*place, index))
+    elif origin is not None:
+        if origin not in (dict, list, tuple):  # a union, or a type with notes
+            for argument in arguments:
+                yield from _unknown_keys(argument, data, place)
+    elif isinstance(annotation, type) and issubclass(annotation, pydantic.RootModel):
+        yield from _unknown_keys(annotation.model_fields["root"].annotation, data, place)
+    elif isinstance(annotation, type) and issubclass(annotation, pydantic.BaseModel) and isinstance(data, dict):
+        fields = {field.alias or name: field.annotation for name, field in annotation.model_fields.items()}
+        for key, value in data.items():
+            if key in fields:
+                yield from _unknown_keys(fields[key], value, (*place, key))
+            else:
+                yield UnknownKey((*place, key), annotation, [name for name in fields if name not in data])

@@ -1,13 +1,17 @@
 import copy
 import functools
 import operator
+import warnings
 
 import pytest
 import yaml
 
 from aces_gym import InputError, load_scenario
+from aces_gym.errors import suggestion
+from aces_gym.scenario.cyborg.names import EXPLOITS
 from tests.support import ENGINES, SMALL_SCENARIO, make, plain_cyborg_episode, play, random_actions, small_document
 
+pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 TEXT = SMALL_SCENARIO.read_text()
 DELETE = object()
 
@@ -58,6 +62,13 @@ def changed(path, value):
     return document
 
 
+def with_images(document, images=OWN_IMAGES):
+    native = copy.deepcopy(document)
+    for host in native["Hosts"].values():
+        host.update(copy.deepcopy(images[host.pop("image")]))
+    return native
+
+
 def with_unwatched_host():
     document = changed("Hosts/Entry Point", {"image": "Gateway", "info": {"Enterprise0": {"Interfaces": "All"}}})
     document["Subnets"]["Office"]["Hosts"].append("Entry Point")
@@ -76,12 +87,9 @@ def with_unwatched_host():
 )
 def test_a_file_with_its_own_images_plays_as_it_does_in_plain_cyborg(tmp_path, document, red):
     path = write(tmp_path, document, OWN_IMAGES)
-    native = copy.deepcopy(document)
-    for host in native["Hosts"].values():
-        host.update(copy.deepcopy(OWN_IMAGES[host.pop("image")]))
     envs = [make(scenario=path, engine=engine, red=red, green=True) for engine in ENGINES]
     actions = random_actions(60, choices=envs[0].action_space.n)
-    expected = plain_cyborg_episode(native, red, 5, actions, green=True)
+    expected = plain_cyborg_episode(with_images(document), red, 5, actions, green=True)
     assert min(reward for _, reward in expected) < -1
     for env in envs:
         env.reset(seed=5)
@@ -124,6 +132,11 @@ def test_an_images_folder_of_pictures_is_no_image_folder(tmp_path):
         ("Hosts/User1/image", "Gatewy", "Hosts.User1.image: .* no image 'Gatewy'; did you mean 'gateway'"),
         ("Hosts/User1/image", DELETE, "Hosts.User1.image: this key is missing"),
         ("Hosts/User1/AvailabiltyValue", "High", "unknown key; did you mean 'AvailabilityValue'"),
+        ("Hosts/User1/confidentiality", "High", "unknown key; did you mean 'ConfidentialityValue'"),
+        ("Subnets/Office", {"hosts": ["User0"], "Size": 3}, "Office.hosts: unknown key; did you mean 'Hosts'"),
+        ("Hosts/User1/Services", {}, "User1.Services: CybORG reads this key, but it is not supported"),
+        ("Agents/Red/INT/Hosts/User0/Processes", "All", "Processes: CybORG reads this key"),
+        ("Agents/Yellow", {"actions": []}, "Agents.Yellow: unknown key"),
         ("Hosts/User1/AvailabilityValue", "Huge", "Hosts.User1.AvailabilityValue: .*'none', 'low'"),
         ("Hosts/User2", DELETE, "Agents.Blue.starting_sessions.6.hostname: there is no host 'User2'"),
         ("Hosts/User9", {"image": "Gateway"}, "Hosts.User9: this host is in no subnet"),
@@ -146,6 +159,85 @@ def test_an_images_folder_of_pictures_is_no_image_folder(tmp_path):
 def test_a_broken_file_names_the_file_the_place_and_the_cause(tmp_path, path, value, message):
     with pytest.raises(InputError, match=rf"net\.yaml:\d+: .*{message}"):
         load_scenario(write(tmp_path, changed(path, value)))
+
+
+@pytest.mark.parametrize(
+    ("path", "value", "message"),
+    [
+        ("Hosts/User1/username", "cashier", "Hosts.User1.username: CybORG's simulation never reads this key"),
+        ("Hosts/User1/image2", "Gateway", "image2: .*never reads"),
+        ("Description", "mine", "Description: .*never reads"),
+        ("Subnets/Plant/NACLs/all/note", "x", "all.note: .*never reads"),
+        ("Agents/Blue/starting_sessions/1/comment", "x", "starting_sessions.1.comment: .*never reads"),
+        ("Agents/Red/actions/0", "PickTheLock", "Red.actions.0: no attacker plays 'PickTheLock'.*CybORG won't start"),
+    ],
+)
+def test_what_has_no_part_in_the_game_is_ignored_with_a_warning(tmp_path, path, value, message):
+    with pytest.warns(UserWarning, match=rf"net\.yaml:\d+: .*{message}") as warned:
+        assert load_scenario(write(tmp_path, changed(path, value))) == load_scenario(SMALL_SCENARIO)
+    assert len(warned) == 1
+
+
+def test_a_key_on_every_host_gets_one_warning(tmp_path):
+    (tmp_path / "net.yaml").write_text(TEXT.replace("    image:", "    owner: me\n    image:"))
+    with pytest.warns(UserWarning, match="Console.owner: .* here and in 6 more places") as warned:
+        load_scenario(tmp_path / "net.yaml")
+    assert len(warned) == 1
+
+
+def test_red_may_list_cyborgs_own_exploits(tmp_path):
+    document = small_document()
+    document["Agents"]["Red"]["actions"] += EXPLOITS
+    assert load_scenario(write(tmp_path, document)) == load_scenario(SMALL_SCENARIO)
+    assert len(plain_cyborg_episode(with_images(document), "b_line", 0, [0])) == 1
+
+
+def differs_from_cyborg(folder, document, images=OWN_IMAGES):
+    """Whether plain CybORG plays another game, and the reader's warnings."""
+    with warnings.catch_warnings(record=True, action="always") as warned:
+        scenario = load_scenario(write(folder, document, images))
+    env, actions = make(scenario=scenario, red="meander", green=True), [0] * 20 + random_actions(10, choices=44)
+    env.reset(seed=5)
+    theirs = plain_cyborg_episode(with_images(document, images), "meander", 5, actions, green=True)
+    return play(env, actions) != theirs, [str(warning.message) for warning in warned]
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "harmful"),
+    [
+        (("Blue", "Console"), ("Green", "User2"), True),
+        (("Blue", "Console"), ("Red", "User0"), True),
+        (("Green", "User1"), ("Red", "User0"), True),
+        (("Blue", "User1"), ("Green", "User1"), False),
+        (("Green", "User2"), ("Red", "User0"), False),
+    ],
+)
+def test_an_int_alias_gets_a_warning_where_cyborg_plays_another_game(tmp_path, first, second, harmful):
+    document = small_document()
+    known = {side: agent["INT"]["Hosts"] for side, agent in document["Agents"].items()}
+    known[second[0]][second[1]] = known[first[0]][first[1]]
+    differs, messages = differs_from_cyborg(tmp_path, document)
+    assert differs == len(messages) == harmful
+    assert all(f"{first[0]}.INT.Hosts.{first[1]}: {second[0]}'s INT has a YAML alias" in text for text in messages)
+
+
+def test_a_port_in_quotes_gets_a_warning(tmp_path):
+    images = OWN_IMAGES | {"linux_user_host2": image("linux", process("sshd", 7, "root", "22"))}
+    differs, (message,) = differs_from_cyborg(tmp_path, small_document(), images)
+    assert differs and "Processes.0.Connections: a port in quotes" in message
+
+
+def test_an_image_may_not_set_what_belongs_to_its_host(tmp_path):
+    images = OWN_IMAGES | {"Gateway": image("linux", SSH, ConfidentialityValue="High")}
+    with pytest.raises(InputError, match=r"Gateway_file.yaml:\d+: .*ConfidentialityValue: CybORG reads this key"):
+        load_scenario(write(tmp_path, small_document(), images))
+
+
+def test_no_suggestion_repeats_the_refused_word():
+    assert suggestion("user1", ["user1", "user2"]) == "did you mean 'user2'?"
+    assert suggestion("name", ["name", "Hosts"]) == "choose from Hosts"
+    assert suggestion("name", ["name"]) == "there is nothing else to choose from"
+    assert suggestion("hosts", ["hosts", "Hosts"]) == "did you mean 'Hosts'?"
 
 
 def test_an_error_has_the_right_line(tmp_path):

@@ -14,7 +14,7 @@ from aces_gym.yaml_file import Place, YamlFile
 _POOL = IPv4Network(names.ADDRESS_POOL)
 
 
-class _IndexEntry(schema.Strict):
+class _IndexEntry(schema.Section):
     path: str
 
 
@@ -35,7 +35,7 @@ class ImageSource:
             index = YamlFile(self._folder / "images.yaml")
             self._paths = {
                 names.portable(name): self._folder / f"{entry.path}.yaml"
-                for name, entry in index.validate(_Index).root.items()
+                for name, entry in schema.read(index, _Index).root.items()
             }
             if len(self._paths) < len(index.data):
                 raise index.error((), "two image names differ only in case or punctuation")
@@ -53,10 +53,11 @@ class ImageSource:
 
 
 def _read_image(name: str, file: YamlFile) -> Image:
-    image = file.validate(schema.ImageFile).image
+    image = schema.read(file, schema.ImageFile).image
     os = image.system.os.lower()
     if os != "linux" and "windows" not in os:
         raise file.error(("Test_Host", "System info", "OSType"), "the system must be Linux or Windows")
+    _check_ports(file)
     service_pid = _service_pid(file, image)
     return Image(
         name=name,
@@ -71,6 +72,13 @@ def _read_image(name: str, file: YamlFile) -> Image:
         service_pid=service_pid,
         smb_patched=names.SMB_PATCH in [patch.lower() for patch in image.system.patches],
     )
+
+
+def _check_ports(file: YamlFile) -> None:
+    for index, process in enumerate(file.data["Test_Host"]["Processes"] or ()):
+        if any(isinstance(connection["local_port"], str) for connection in process.get("Connections") or ()):
+            cause = "a port in quotes is read as a number here; CybORG keeps it as text, and plays another game"
+            file.warn(("Test_Host", "Processes", index, "Connections"), cause)
 
 
 def _service_pid(file: YamlFile, image: schema.Image) -> int | None:

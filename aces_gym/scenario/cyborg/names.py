@@ -37,6 +37,18 @@ RED_VERBS = {
     "PrivilegeEscalate": "escalate",
     "Impact": "impact",
 }
+# Red may list these, as in the challenge's file, but the attackers reach them only through ExploitRemoteService.
+EXPLOITS = (
+    "BlueKeep",
+    "EternalBlue",
+    "FTPDirectoryTraversal",
+    "HarakaRCE",
+    "HTTPRFI",
+    "HTTPSRFI",
+    "RemoteCodeExecutionOnSMTP",
+    "SQLInjection",
+    "SSHBruteForce",
+)
 # Every spelling of a process type that an exploit looks for.
 PROCESS_KINDS: dict[str, ProcessKind] = {
     "ssh": "ssh",

@@ -21,7 +21,7 @@ def read_cyborg(source: str | Path | YamlFile) -> Scenario:
 class _Reader:
     def __init__(self, file: YamlFile) -> None:
         self.file = file
-        self.native = file.validate(schema.ScenarioFile)
+        self.native = schema.read(file, schema.ScenarioFile)
         self.agents = self.native.agents
         self.images = ImageSource(file)
         self.portable_names = set(map(portable, self.native.hosts))
@@ -71,6 +71,23 @@ class _Reader:
                 self.check_host((*place, "hostname"), session.hostname)
                 if side != "Blue" and session.parent is not None:
                     raise self.file.error((*place, "parent"), "only Blue's sessions can have a parent")
+
+    def check_alias(self, side: str, host: str) -> None:
+        """CybORG writes each agent's name into its INT entries, in turn, to say whose sessions they show.
+
+        So if a later agent shares the entry for the ``host`` from which ``side`` acts, ``side`` can't act.
+        """
+        entries = {
+            name: agent.get("INT", {}).get("Hosts", {}) for name, agent in self.file.data["Agents"].items() if agent
+        }
+        mine = next(entry for name, entry in entries[side].items() if str(name) == host)
+        for later in entries:
+            if later > side and any(entry is mine for entry in entries[later].values()):
+                cause = (
+                    f"{later}'s INT has a YAML alias of this entry, on which CybORG plays another game: "
+                    f"{side} loses its session and can only sleep. It is read as a copy here; write it out for CybORG"
+                )
+                self.file.warn(("Agents", side, "INT", "Hosts", host), cause)
 
     def check_spelling(self, place: Place, known: Iterable[str]) -> None:
         """Facts about a dropped host are harmless, but a name that is a host's but for its case is a slip."""
@@ -166,6 +183,7 @@ class _Reader:
             if session.hostname not in self.agents.blue.knowledge.hosts:
                 cause = f"add {session.hostname} to Blue's INT too: CybORG crashes on activity at a host that it lacks"
                 raise self.file.error((*place, index), cause)
+        self.check_alias("Blue", server.hostname)
         return Blue(
             verbs=tuple(names.VERBS[action] for action in dict.fromkeys(self.agents.blue.actions)),
             server=_session(server),
@@ -181,6 +199,8 @@ class _Reader:
         can_scan = "GreenPortScan" in agent.actions and any(
             session.type == "green_session" and session.hostname in known for session in sessions[:1]
         )
+        if can_scan:
+            self.check_alias("Green", sessions[0].hostname)
         return Green(
             sessions=tuple(portable(session.hostname) for session in sessions),
             targets=tuple(
@@ -202,6 +222,12 @@ class _Reader:
         for action in names.RED_VERBS:
             if action not in agent.actions and action != "Sleep":
                 raise self.file.error(("Agents", "Red", "actions"), f"the attackers need {action}")
+        for index, action in enumerate(agent.actions):
+            if action not in names.RED_VERBS and action not in names.EXPLOITS:
+                cause = (
+                    f"no attacker plays {action!r:.60}, so it is ignored; CybORG won't start on an action that it lacks"
+                )
+                self.file.warn(("Agents", "Red", "actions", index), cause)
         return Red(
             foothold=_session(foothold),
             knows=self.reveals(agent.knowledge.hosts),

@@ -1,15 +1,37 @@
 """The shape of CybORG's files. A key that would change the game in a way that we don't model is refused."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator
 
-from aces_gym.errors import suggestion
+from aces_gym.errors import nearest, suggestion
 from aces_gym.scenario.cyborg.names import BLUE_REWARD, SERVICE, VERBS, portable
 from aces_gym.scenario.model import Value
+from aces_gym.yaml_file import Model, Place, YamlFile
 
 Level = Annotated[Value, BeforeValidator(lambda value: value.lower() if isinstance(value, str) else value)]
 OrEmpty = BeforeValidator(lambda value: [] if value is None else value)
+_MISSPELLING = 0.75  # how alike a key must be to one that is not there
+
+
+def read(file: YamlFile, model: type[Model]) -> Model:
+    """The file as ``model``, without the keys that CybORG never reads."""
+    ignored: dict[tuple[type, str], list[Place]] = {}
+    for place, owner, unused in file.unknown_keys(model):
+        if not issubclass(owner, Section):
+            continue
+        key = str(place[-1])
+        if key in owner.unsupported:
+            raise file.error(place, "CybORG reads this key, but it is not supported here")
+        # CybORG ignores a misspelt key too, and then plays another game than its author meant.
+        if meant := nearest(key, unused, _MISSPELLING):
+            raise file.error(place, f"unknown key; did you mean {meant!r}?")
+        ignored.setdefault((owner, key), []).append(place)
+    content = file.validate(model)
+    for first, *more in ignored.values():
+        elsewhere = f", here and in {len(more)} more places" if more else ""
+        file.warn(first, f"CybORG's simulation never reads this key, so it is ignored{elsewhere}")
+    return content
 
 
 def _known_verb(name: Any) -> Any:
@@ -18,12 +40,15 @@ def _known_verb(name: Any) -> Any:
     return name
 
 
-class Strict(BaseModel):
-    # CybORG ignores a misspelt key, and then plays another game than its author meant.
-    model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
+class Section(BaseModel):
+    """Its fields and ``unsupported`` are all the keys that CybORG reads there."""
+
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+    unsupported: ClassVar[tuple[str, ...]] = ()
 
 
-class Facts(Strict):
+class Facts(Section):
+    unsupported = ("Processes", "Sessions", "Files")
     interfaces: Literal["All", "IP Address"] = Field(alias="Interfaces")
     system: Any = Field(None, alias="System info")
     users: Any = Field(None, alias="User info")
@@ -42,11 +67,11 @@ class Facts(Strict):
         return "system" in self.model_fields_set
 
 
-class Knowledge(Strict):
+class Knowledge(Section):
     hosts: dict[str, Facts] = Field({}, alias="Hosts")
 
 
-class Session(Strict):
+class Session(Section):
     hostname: str
     username: str
     type: str
@@ -56,7 +81,7 @@ class Session(Strict):
     num_children_sessions: Any = None
 
 
-class Agent(Strict):
+class Agent(Section):
     allowed_subnets: list[str] = Field([], alias="AllowedSubnets")
     knowledge: Knowledge = Field(Knowledge.model_validate({}), alias="INT")
     actions: list[str]
@@ -77,13 +102,16 @@ class GreenAgent(Agent):
     actions: list[Literal["Sleep", "GreenPingSweep", "GreenPortScan", "GreenConnection"]]  # type: ignore[assignment]
 
 
-class Agents(Strict):
+class Agents(BaseModel):
+    model_config = ConfigDict(extra="forbid")  # every key here is an agent that takes turns
     blue: BlueAgent = Field(alias="Blue")
     green: GreenAgent | None = Field(None, alias="Green")
     red: Agent = Field(alias="Red")
 
 
-class Host(Strict):
+class Host(Section):
+    # CybORG merges a host with its image, so it reads the keys of each in the other too.
+    unsupported = ("System info", "Processes", "User Info", "Services")
     image: str
     info: dict[str, Facts] | None = None
     confidentiality: Level = Field("low", alias="ConfidentialityValue")
@@ -91,29 +119,29 @@ class Host(Strict):
     cloud: Any = Field(None, alias="AWS_Info")
 
 
-class Rule(Strict):
+class Rule(Section):
     inbound: Literal["all", "None"] = Field(alias="in")
     out: Any = None  # CybORG never reads it
 
 
-class Subnet(Strict):
+class Subnet(Section):
     hosts: Annotated[list[str], OrEmpty] = Field(alias="Hosts")
     rules: dict[str, Rule] = Field({}, alias="NACLs")
     size: int = Field(alias="Size", ge=0, le=65531)
 
 
-class ScenarioFile(Strict):
+class ScenarioFile(Section):
     agents: Agents = Field(alias="Agents")
     hosts: dict[str, Host] = Field(alias="Hosts")
     subnets: dict[str, Subnet] = Field(alias="Subnets")
 
 
-class Connection(BaseModel):
+class Connection(BaseModel):  # the challenge's own images have more keys here, which CybORG never reads
     local_port: int = Field(ge=0, le=65535)
     local_address: str
 
 
-class Process(Strict):
+class Process(Section):
     name: str = Field(alias="Process Name")
     pid: int = Field(alias="PID", ge=0)
     user: str = Field(alias="Username")
@@ -125,7 +153,7 @@ class Process(Strict):
     path: Any = Field(None, alias="Path")
 
 
-class User(Strict):
+class User(Section):
     name: str = Field(alias="Username")
     weak_password: bool = Field(False, alias="Bruteforceable")
     password: Any = Field(None, alias="Password")
@@ -133,7 +161,7 @@ class User(Strict):
     uid: Any = Field(None, alias="UID")
 
 
-class System(Strict):
+class System(Section):
     os: str = Field(alias="OSType")
     distribution: Any = Field(None, alias="OSDistribution")
     version: Any = Field(None, alias="OSVersion")
@@ -143,17 +171,18 @@ class System(Strict):
     patches: list[str] = Field([], alias="Patches")
 
 
-class Service(Strict):
+class Service(Section):
     active: Literal[True]
     pid: int = Field(alias="PID")
 
 
-class Image(Strict):
+class Image(Section):
+    unsupported = ("info", "ConfidentialityValue", "AvailabilityValue")
     system: System = Field(alias="System info")
     processes: Annotated[list[Process], OrEmpty] = Field(alias="Processes")
     users: Annotated[list[User], OrEmpty] = Field(alias="User Info")
     services: dict[str, Service] | None = Field(None, alias="Services")
 
 
-class ImageFile(Strict):
+class ImageFile(Section):
     image: Image = Field(alias="Test_Host")
