@@ -75,17 +75,17 @@ class Arena:
 
         Gives the observations, the rewards, which games are over now, and whether any has crashed.
         """
-        restarting = self.ended
+        restarting, engine, memory = self.ended, self.engine, self.memory
         if restarting is not None:
             self._draw_settings(restarting)
-        self._played = self.memory.translate(actions)
-        rewards, ends, any_ended, crashed = self.engine.step(self._played)
-        observations = self.engine.observations()
-        self.memory.record(self._played, observations)
+        self._played = played = memory.translate(actions)
+        rewards, ends, any_ended, crashed = engine.step(played)
+        observations = engine.observations()
+        memory.record(played, observations)
         if restarting is not None:
-            self.memory.forget(restarting)
+            memory.forget(restarting)
         self.ended = ends.copy() if any_ended else None
-        bits = self.memory.observe(observations)
+        bits = memory.observe(observations)
         return bits.astype(np.float32) if self.boxed else bits, rewards, ends, crashed
 
     def restart(self) -> None:
@@ -132,7 +132,7 @@ class Arena:
         losses = [int(status[part]) for part in _PARTS]
         return Score(*[-tenths / 10 for tenths in (sum(losses), *losses)])
 
-    def scores(self, games: NDArray[np.bool_] | slice = slice(None)) -> NDArray[np.float64]:
+    def scores(self, games: NDArray[np.intp] | slice = slice(None)) -> NDArray[np.float64]:
         """``score`` for many games at once, a row for each."""
         losses = [self.engine.status[part][games] for part in _PARTS]
         return -np.stack([sum(losses), *losses], axis=1) / 10

@@ -8,6 +8,7 @@ import numpy as np
 from gymnasium.vector import AutoresetMode, VectorEnv
 from numpy.typing import ArrayLike, NDArray
 
+from aces_gym.engines.protocol import Crash
 from aces_gym.envs.arena import Arena, Observations
 from aces_gym.envs.episode import Episode, Score, Truth
 from aces_gym.envs.render import METADATA, render
@@ -103,9 +104,9 @@ class Cage2VectorEnv(Shell, VectorEnv):
         if arena.ended is None:
             return observations, rewards, terminated, truncated, {}
 
-        crashes = arena.crashes() if crashed else {}
-        scored = truncated.copy()
-        scored[list(crashes)] = False
+        crashes, scored = {}, truncated
+        if crashed:
+            crashes, scored = arena.crashes(), truncated & (arena.engine.status["crash"] == Crash.NONE)
         infos = self._score_infos(scored)
         if self.metadata["autoreset_mode"] is AutoresetMode.SAME_STEP:
             last = np.full(self.num_envs, None, object)
@@ -146,10 +147,11 @@ class Cage2VectorEnv(Shell, VectorEnv):
         return self._fork(games.tolist(), seed)
 
     def _score_infos(self, scored: NDArray[np.bool_]) -> dict[str, Any]:
-        if not scored.any():
+        games = scored.nonzero()[0]
+        if not len(games):
             return {}
         columns = np.zeros((len(Score._fields), self.num_envs))
-        columns[:, scored] = self._arena.scores(scored).T
+        columns[:, games] = self._arena.scores(games).T
         return _masked({"score": _masked(dict(zip(Score._fields, columns, strict=True)), scored)}, scored)
 
     def _checked(self, actions: ArrayLike) -> NDArray[np.int64]:
