@@ -12,6 +12,7 @@ from aces_gym.engines.protocol import Crash, RedVerb
 from aces_gym.engines.seeds import advance, seed_counter
 from aces_gym.envs.episode import Episode, Score, TerminalReason, Truth
 from aces_gym.envs.game import Game
+from aces_gym.envs.imprint import is_asked_by_maskable_ppo
 from aces_gym.envs.ledger import Ledger
 from aces_gym.envs.memory import ActionKind, Indices, Memory, ObservationKind
 from aces_gym.envs.mixture import Mixture, MixtureSpec
@@ -42,6 +43,8 @@ class Arena:
         check_choice("space", space, get_args(SpaceKind))
         self.count, self.game, self.boxed = count, Game(scenario), space == "box"
         self.first_settings = settings
+        self.imprint = {"observation": observation, "actions": actions, "space": space, "steps": settings.steps}
+        self._gave_masks = False  # to MaskablePPO, for the coming step
         self.memory = Memory(self.game, count, observation, actions)
         self._mixture = Mixture({} if mixture is None else mixture)
         self._ledger = Ledger(scenario, settings, self._mixture, count)
@@ -75,6 +78,7 @@ class Arena:
 
         Gives the observations, the rewards, which games are over now, and whether any has crashed.
         """
+        self.imprint["masks"], self._gave_masks = self._gave_masks, False
         restarting, engine, memory = self.ended, self.engine, self.memory
         if restarting is not None:
             self._draw_settings(restarting)
@@ -121,6 +125,10 @@ class Arena:
     def observations(self) -> Observations:
         bits = self.memory.observe(self.engine.observations())
         return bits.astype(np.float32) if self.boxed else bits
+
+    def masks(self) -> NDArray[np.bool_]:
+        self._gave_masks = is_asked_by_maskable_ppo()
+        return self.memory.masks()
 
     def episode(self, game: int) -> Episode:
         status = self.engine.status[game]

@@ -77,7 +77,7 @@ class Cage2VectorEnv(Shell, VectorEnv):
         return self._arena.truth(index)
 
     def action_masks(self) -> NDArray[np.bool_]:
-        return self._arena.memory.masks()
+        return self._arena.masks()
 
     def reset(
         self, *, seed: Seeds = None, options: dict[str, Any] | None = None

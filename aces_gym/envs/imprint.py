@@ -5,14 +5,21 @@ from types import FrameType
 from typing import Any
 
 import gymnasium as gym
+import numpy as np
+
+from aces_gym.envs.memory import Memory
 
 _ATTRIBUTE = "aces_gym"
 _PASSING_THROUGH = ("aces_gym.", "stable_baselines3.")
 
 
-def imprint(keywords: dict[str, Any], *spaces: gym.Space[Any]) -> None:
-    for space in spaces:
-        setattr(space, _ATTRIBUTE, keywords)
+def spaces_for(memory: Memory, imprint: dict[str, Any]) -> tuple[gym.Space[Any], gym.Space[Any]]:
+    """One game's observation space and action space."""
+    size, boxed = memory.observation_size, imprint.get("space") == "box"
+    observations = gym.spaces.Box(-1, 1, (size,), np.float32) if boxed else gym.spaces.MultiBinary(size)
+    actions = gym.spaces.Discrete(len(memory.action_names))
+    vars(observations)[_ATTRIBUTE] = vars(actions)[_ATTRIBUTE] = imprint
+    return observations, actions
 
 
 def imprint_on(space: gym.Space[Any]) -> dict[str, Any]:

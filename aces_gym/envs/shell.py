@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 
 from aces_gym.envs.arena import Arena, SpaceKind
 from aces_gym.envs.game import BITS_PER_HOST, Game, PortableObservation
+from aces_gym.envs.imprint import spaces_for
 from aces_gym.envs.memory import ActionKind, ObservationKind
 from aces_gym.envs.mixture import MixtureSpec
 from aces_gym.errors import InputError, KeywordError, suggestion
@@ -71,9 +72,7 @@ class Shell:
 
     def _spaces(self) -> tuple[gym.Space[Any], gym.Space[Any]]:
         """One game's observation space and action space."""
-        size = self._arena.memory.observation_size
-        observations = gym.spaces.Box(-1, 1, (size,), np.float32) if self._arena.boxed else gym.spaces.MultiBinary(size)
-        return observations, gym.spaces.Discrete(len(self.action_names))
+        return spaces_for(self._arena.memory, self._arena.imprint)
 
     @property
     def spec(self) -> EnvSpec | None:

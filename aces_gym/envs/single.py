@@ -78,7 +78,7 @@ class Cage2Env(Shell, gym.Env[Observations, Any]):
 
     def action_masks(self) -> NDArray[np.bool_]:
         """False for each action that blue can tell would fail. ``MaskablePPO`` calls this."""
-        return self._arena.memory.masks()[0]
+        return self._arena.masks()[0]
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None

@@ -14,7 +14,6 @@ from stable_baselines3.common.vec_env import DummyVecEnv, VecFrameStack, VecMoni
 
 import aces_gym
 from aces_gym.agents import Policy, load_agent
-from aces_gym.agents.policy import AgentError
 from aces_gym.study import run_study
 from benchmarks.speed import challenge_wrapper
 from tests.support import ENV, SMALL_SCENARIO, make, make_vec
@@ -195,5 +194,5 @@ def test_a_file_that_is_no_model_for_this_game_is_refused(tmp_path, models):
     (tmp_path / "text.zip").write_text("hello")
     with pytest.raises(aces_gym.InputError, match="not a model that Stable-Baselines3 saved"):
         load_agent(str(tmp_path / "text.zip"))
-    with pytest.raises(AgentError, match="fit none of this scenario's"):
+    with pytest.raises(aces_gym.InputError, match="fit none of this scenario's"):
         Policy(load_agent(str(models[0] / "plain.zip")), make(scenario=SMALL_SCENARIO).game).begin([0])

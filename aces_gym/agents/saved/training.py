@@ -2,13 +2,14 @@
 
 from collections.abc import Mapping
 from itertools import product
-from typing import Any, Literal, get_args
+from typing import Any, get_args
 
 import gymnasium as gym
 import numpy as np
 from gymnasium import spaces
 
 from aces_gym.envs import Game, Memory
+from aces_gym.envs.arena import SpaceKind
 from aces_gym.envs.imprint import imprint_on
 from aces_gym.envs.memory import ActionKind, ObservationKind
 from aces_gym.errors import InputError
@@ -32,7 +33,7 @@ def env_options(policy: Any, stated: Mapping[str, Any] | None, wrapped: bool) ->
 
 def check_env_keywords(stated: Mapping[str, Any]) -> None:
     """All the env's keywords may be stated, though few change what a model sees."""
-    choices = {"observation": ObservationKind, "actions": ActionKind, "space": Literal["bits", "box"]}
+    choices = {"observation": ObservationKind, "actions": ActionKind, "space": SpaceKind}
     for name, value in stated.items():
         check_choice("a keyword", name, ("scenario", "engine", "mixture", *choices, *vars(Settings())))
         if name in choices:

@@ -14,6 +14,7 @@ from gymnasium.utils.env_checker import data_equivalence
 from numpy.typing import NDArray
 
 from aces_gym.envs import Game, Memory
+from aces_gym.envs.imprint import spaces_for
 from aces_gym.envs.single import checked_action
 from aces_gym.errors import InputError
 from aces_gym.scenario import Settings
@@ -100,10 +101,8 @@ class _StandIn(gym.Env[Any, Any]):
     ) -> None:
         self.game, self._exchange, self._reward = game, exchange, reward
         self._memory = Memory(game, 1, options["observation"], options["actions"])
-        self.action_names, size = self._memory.action_names, self._memory.observation_size
-        self.action_space = gym.spaces.Discrete(len(self.action_names))
-        boxed = options.get("space") == "box"
-        self.observation_space = gym.spaces.Box(-1, 1, (size,)) if boxed else gym.spaces.MultiBinary(size)
+        self.action_names = self._memory.action_names
+        self.observation_space, self.action_space = spaces_for(self._memory, dict(options))
         self.spec = EnvSpec("aces_gym/Cage2-v0", max_episode_steps=options.get("steps", Settings().steps))
         self._bits: Bits | None = None
         self._has_stepped = False

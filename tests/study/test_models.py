@@ -1,0 +1,146 @@
+"""A saved model plays as in its own loop, or the run says what to state."""
+
+import re
+import shutil
+from pathlib import Path
+
+import gymnasium as gym
+import numpy as np
+import pytest
+import torch
+from sb3_contrib import ARS, MaskablePPO, RecurrentPPO
+from stable_baselines3 import PPO
+from stable_baselines3.common.vec_env import VecFrameStack, VecNormalize
+
+import aces_gym
+from aces_gym.agents import Policy, load_agent
+from aces_gym.study import run_study
+from tests.study.agents import training
+from tests.study.support import AGENTS, command, rows_of, write_experiment
+from tests.support import ENV, make
+
+torch.set_num_threads(1)
+RELEASED = Path(__file__).with_name("models-0.1.0")
+RICH = {"observation": "memory", "actions": "compact"}
+SMALL = {"n_steps": 32, "batch_size": 32, "n_epochs": 1, "seed": 0}
+STEPS = 20
+
+
+def wrap(name):
+    return f"{AGENTS}/training.py:{name}"
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("models")
+    normalized = VecNormalize(aces_gym.make_sb3_env(4, space="box"))
+    models = {
+        "normalized": PPO("MlpPolicy", normalized, **SMALL),
+        "stacked": PPO("MlpPolicy", VecFrameStack(aces_gym.make_sb3_env(4, space="box"), 4), **SMALL),
+        "own_mask": MaskablePPO("MlpPolicy", training.own_mask(gym.make(ENV)), **SMALL),
+        "our_mask": MaskablePPO("MlpPolicy", gym.make(ENV, **RICH), **SMALL),
+        "timed": PPO("MlpPolicy", training.timed(gym.make(ENV, steps=STEPS, space="box")), **SMALL),
+        "recurrent": RecurrentPPO("MlpLstmPolicy", gym.make(ENV), policy_kwargs={"lstm_hidden_size": 8}, **SMALL),
+        "ars": ARS("LinearPolicy", gym.make(ENV, steps=8), n_delta=2, zero_policy=False, seed=0),
+        "ars_normalized": ARS("LinearPolicy", VecNormalize(aces_gym.make_sb3_env(space="box", steps=8)), n_delta=2),
+    }
+    for name, model in models.items():
+        model.learn(32).save(folder / f"{name}.zip")
+    normalized.save(folder / "stats.pkl")
+    shutil.copytree(RELEASED, folder, dirs_exist_ok=True)
+    return folder
+
+
+def own_loop(model, env, seed, prepare=lambda observation: observation):
+    """The challenge's actions and the score, with none of the study's code."""
+    (observation, _), state, actions = env.reset(seed=seed), None, []
+    for _ in range(STEPS):
+        masks = {"action_masks": env.get_wrapper_attr("action_masks")()} if isinstance(model, MaskablePPO) else {}
+        action, state = model.predict(prepare(observation), state, deterministic=True, **masks)
+        actions.append(int(action))
+        observation, *_ = env.step(action)
+    return actions, env.unwrapped.score.total
+
+
+def test_models_that_need_a_statement_score_in_a_study_as_in_their_own_loops(folder):
+    entries = """
+      - {agent: normalized.zip, label: normalized, normalize: stats.pkl}
+      - {agent: stacked.zip, label: stacked, wrap: "agents/training.py:stack"}
+      - {agent: own_mask.zip, label: own_mask, wrap: "agents/training.py:own_mask"}
+    """
+    file = write_experiment(folder, f"episodes: 3\nred: meander\nsteps: {STEPS}\nagent:{entries}")
+    assert run_study(file, folder / "out", check=0).ok
+    statistics = VecNormalize.load(folder / "stats.pkl", aces_gym.make_sb3_env(space="box"))
+    loops = {
+        "normalized": (PPO, lambda env: env, statistics.normalize_obs),
+        "stacked": (PPO, training.stack, np.asarray),
+        "own_mask": (MaskablePPO, training.own_mask, np.asarray),
+    }
+    for row in rows_of(folder / "out"):
+        algorithm, wrapper, prepare = loops[row["agent"]]
+        env = wrapper(gym.make(ENV, red="meander", steps=STEPS, space="box"))
+        expected = own_loop(algorithm.load(folder / row["agent"]), env, row["seed"], prepare)
+        assert (row["actions"], row["score"]) == expected
+        assert len(set(row["actions"])) > 1
+    shown = command("report", folder / "out").stdout
+    assert (
+        "Agent normalized is played with observation challenge, actions challenge, unmasked, normalize stats" in shown
+    )
+    assert "masked, deterministic, wrap agents/training.py:own_mask" in (folder / "out/report.html").read_text()
+
+
+@pytest.mark.parametrize(
+    ("name", "algorithm", "keywords", "wrapper", "stated"),
+    [
+        ("our_mask", MaskablePPO, RICH, None, {}),
+        ("ars", ARS, {}, None, {}),
+        ("recurrent", RecurrentPPO, {}, None, {}),
+        ("timed", PPO, {"space": "box"}, training.timed, {"wrap": wrap("timed")}),
+        ("plain", PPO, {}, None, {}),
+        ("masked", MaskablePPO, RICH, None, {"env": RICH}),
+    ],
+)
+def test_other_models_and_the_released_ones_play_as_in_their_own_loops(
+    folder, name, algorithm, keywords, wrapper, stated
+):
+    env = make(red="meander", steps=STEPS)
+    policy = Policy(load_agent(str(folder / f"{name}.zip"), **stated), env.game)
+    policy.begin([0])
+    observation, _ = env.reset(seed=3)
+    for _ in range(STEPS):
+        observation, *_ = env.step(policy.act(observation[None])[0])
+    theirs = gym.make(ENV, red="meander", steps=STEPS, **keywords)
+    assert own_loop(algorithm.load(folder / name), (wrapper or (lambda env: env))(theirs), 3)[1] == env.score.total
+    assert theirs.unwrapped.truth() == env.truth()
+
+
+@pytest.mark.parametrize(
+    ("name", "stated", "advice"),
+    [
+        ("normalized", {}, "state 'normalize: FILE'"),
+        ("normalized", {"normalize": False}, "trained on other values than bits"),
+        ("normalized", {"wrap": "builtins:id"}, "state 'normalize: FILE'"),
+        ("ars_normalized", {}, "state 'normalize: FILE'"),
+        ("plain", {"normalize": "stats.pkl"}, "stats.pkl is for other observations"),
+        ("plain", {"normalize": "plain.zip"}, "not a file that VecNormalize.save wrote"),
+        ("stacked", {}, "state them as 'wrap: file.py:function'"),
+        ("stacked", {"env": {"observation": "memory"}}, "it was trained with observation challenge"),
+        ("own_mask", {}, "doesn't show which features and mask"),
+        ("masked", {}, "add 'env: {observation: memory, actions: compact}' to its entry"),
+        ("plain", {"wrap": wrap("stack")}, "and wrap gives"),
+        ("plain", {"wrap": wrap("Hurt")}, "wrap puts rewards into the observation"),
+        ("plain", {"wrap": "gymnasium.wrappers:NormalizeObservation"}, "would start from nothing"),
+        ("plain", {"wrap": "builtins:id"}, "wrap must take a Gymnasium env and give one"),
+    ],
+)
+def test_a_model_that_would_play_otherwise_is_refused_with_what_to_state(folder, monkeypatch, name, stated, advice):
+    monkeypatch.chdir(folder)
+    with pytest.raises(aces_gym.InputError, match=re.escape(advice)):
+        Policy(load_agent(f"{name}.zip", **stated), make().game)
+
+
+def test_that_refusal_stops_a_run_before_anything_is_written(folder, tmp_path):
+    (tmp_path / "study.yaml").write_text(f"agent: {{agent: masked.zip, root: {folder}}}")
+    result = command("run", tmp_path / "study.yaml", "--out", tmp_path / "out")
+    assert (result.exit_code, (tmp_path / "out").exists()) == (2, False)
+    assert "agent masked.zip" in result.stderr and "env: {observation: memory, actions: compact}" in result.stderr
