@@ -12,10 +12,11 @@ from raes_processor.trial_compiler import TrialCompilationRequest
 from aces_compiler.apparatus import Apparatus
 from aces_compiler.canonical import canonical, dump
 from aces_compiler.design import Selection
-from aces_compiler.diagnostics import Diagnostic, Refusal, refusal
+from aces_compiler.diagnostics import Diagnostic, Refusal, refusal, refusing
 
 # The address of a fault in a trial. The trial's replicate id is appended once it is known.
 ENTRY = "/entries/"
+INVALID_ENTRY = ("entry-invalid", ENTRY, "the trial's entry would break the plan contract")
 
 _BROKEN_RELATION = re.compile(r"selection for variation point '(.+?)' member '.*' violates (requires|excludes)")
 
@@ -46,23 +47,28 @@ class ScenarioJudge:
 
     def _judge(self, selection: Selection) -> None:
         request = self._request
+        outcomes = {choice.point_id: choice.outcome for choice in selection}
         try:
-            scenario = select_scenario_family(request.family, {choice.point_id: choice.outcome for choice in selection})
+            scenario = select_scenario_family(request.family, outcomes)
         except (TypeError, ValueError) as error:
             raise _rejected_scenario(str(error), selection) from None
 
-        membership = member(scenario, request.realization_envelope.expression)
+        with refusing(*INVALID_ENTRY):
+            membership = member(scenario, request.realization_envelope.expression)
         if not membership.holds:
             path = min(found.address for found in membership.diagnostics)
             message = f"the selected scenario is outside the backend's realization envelope at {path!r}"
             raise refusal("realization-envelope-membership-rejected", ENTRY, message)
 
-        demands = compile_scoped_evidence_requirement_demands(
-            scenario,
-            tuple(request.capture_specs.values()),
-            (*request.task.evidence_requirement_relations, *request.experiment.run_plan.evidence_requirement_relations),
-            relation_scenario=request.family,
+        relations = (
+            *request.task.evidence_requirement_relations,
+            *request.experiment.run_plan.evidence_requirement_relations,
         )
+        specs = tuple(request.capture_specs.values())
+        with refusing(*INVALID_ENTRY):
+            demands = compile_scoped_evidence_requirement_demands(
+                scenario, specs, relations, relation_scenario=request.family
+            )
         unmet = [found for offered in self._observations for found in capture_admission_diagnostics(demands, offered)]
         if unmet:
             raise Refusal(*(Diagnostic(found.code, found.address, found.message) for found in unmet))

@@ -14,7 +14,7 @@ from raes_contracts.realization_envelope import BackendRealizationEnvelopeModel
 from raes_processor.trial_compiler import TrialCompilationRequest
 
 from aces_compiler.canonical import dump, model_digest
-from aces_compiler.diagnostics import refusal
+from aces_compiler.diagnostics import refusal, refusing
 from aces_compiler.inputs import is_valid, revalidated
 
 ManifestKey = tuple[str, str, str, str]
@@ -63,7 +63,8 @@ def _observation(backend_json: str, envelope_json: str) -> Any:
     """Remembered by content, because raes takes 0.1 s for each capture offer and every part of a plan asks."""
     backend = revalidated(BackendManifestV2Model, backend_json)
     envelope = revalidated(BackendRealizationEnvelopeModel, envelope_json)
-    return backend_manifest_from_v2_model_with_envelope(backend, envelope).observation
+    with refusing("input-invalid", _MANIFESTS, "a backend's manifest does not fit the realization envelope"):
+        return backend_manifest_from_v2_model_with_envelope(backend, envelope).observation
 
 
 def participant_key(named: Any) -> ManifestKey:

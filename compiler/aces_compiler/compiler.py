@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import TYPE_CHECKING
 
-from aces_compiler.diagnostics import Diagnostic, Refusal, refusal
+from aces_compiler.diagnostics import Diagnostic, refusal, refusing
 from aces_compiler.parts import Part, Shard
 from aces_compiler.plan import Plan
 
@@ -37,7 +37,8 @@ class PartResult:
 def compile_plan(request: TrialCompilationRequest) -> PlanResult:
     """Compile a request to the plan that the reference compiler would give, or say why there is none.
 
-    A bad request never raises. Once there is a plan, all of it has been admitted and writing it cannot be refused.
+    A bad request never raises, so an exception is a bug. Once there is a plan, all of it has been admitted and writing
+    it cannot be refused.
     """
     from aces_compiler.draft import Draft
 
@@ -46,7 +47,7 @@ def compile_plan(request: TrialCompilationRequest) -> PlanResult:
         draft.admit(range(len(draft.grid)))
         return PlanResult(draft.plan())
     except Exception as error:
-        return PlanResult(diagnostics=_diagnose(error))
+        return PlanResult(diagnostics=_diagnose(error, request))
 
 
 def compile_part(
@@ -63,7 +64,8 @@ def compile_part(
         if isinstance(trials, Shard):
             chosen = _trials_of_shard(draft, trials)
         else:
-            chosen = sorted(map(operator.index, islice(trials, len(draft.grid) + 1)))
+            with refusing("input-invalid", "", "a part's trials must be a Shard or whole numbers"):
+                chosen = sorted(map(operator.index, islice(trials, len(draft.grid) + 1)))
         if not _is_ascending_within(chosen, len(draft.grid)):
             message = f"a part's trials must be distinct numbers from 0 to {len(draft.grid) - 1}"
             raise refusal("coordinate-partitions-invalid", "/run_plan", message)
@@ -72,7 +74,7 @@ def compile_part(
         draft.admit(chosen)
         return PartResult(Part(draft.plan_id, tuple(chosen), draft.seal(chosen)))
     except Exception as error:
-        return PartResult(diagnostics=_diagnose(error))
+        return PartResult(diagnostics=_diagnose(error, request))
 
 
 def merge_parts(request: TrialCompilationRequest, parts: Iterable[Part]) -> PlanResult:
@@ -95,7 +97,7 @@ def merge_parts(request: TrialCompilationRequest, parts: Iterable[Part]) -> Plan
                 raise refusal("part-altered", f"/parts/{place}", "the part's digest is not that of its trials")
         return PlanResult(plan)
     except Exception as error:
-        return PlanResult(diagnostics=_diagnose(error))
+        return PlanResult(diagnostics=_diagnose(error, request))
 
 
 def _trials_of_shard(draft: Draft, shard: Shard) -> list[int]:
@@ -125,9 +127,9 @@ def _coverage(draft: Draft, parts: Iterable[Part]) -> bytearray:
     return covered
 
 
-def _diagnose(error: Exception) -> tuple[Diagnostic, ...]:
-    if not isinstance(error, Refusal):
-        # A request is a plain dataclass, so its fields can hold anything. The error's text may quote one: leave it out.
-        message = f"the request holds something that its contracts do not allow ({type(error).__name__})"
-        error = refusal("input-invalid", "", message)
-    return error.diagnostics
+def _diagnose(error: Exception, request: TrialCompilationRequest) -> tuple[Diagnostic, ...]:
+    from aces_compiler.blame import refusal_for
+
+    if (refused := refusal_for(error, request)) is None:
+        raise error
+    return refused.diagnostics

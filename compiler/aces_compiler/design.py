@@ -15,7 +15,7 @@ from raes_processor.trial_compiler import TrialCompilationRequest
 
 from aces_compiler.canonical import Slot, TextSlot, dump, template
 from aces_compiler.coordinates import MAX_REPLICATES, Coordinate, Grid
-from aces_compiler.diagnostics import refusal
+from aces_compiler.diagnostics import refusal, refusing
 from aces_compiler.domains import Domain, domain_of
 from aces_compiler.stream import PROFILE_ID, PROFILE_VERSION, Draw, RandomStream, StreamExhausted, is_portable_id
 
@@ -244,14 +244,15 @@ class Sampler:
         self.domain = _bounded_domain(request, policy)
         self._stream = RandomStream(bytes.fromhex(binding.root_entropy.value))
 
-        contract = StreamAddressModel(
-            namespace=binding.namespace,
-            trial_coordinate=TrialCoordinateModel(),
-            selection_policy_id=policy.policy_id,
-            variation_point_id=policy.point_ref,
-            draw_purpose="sampling-selection",
-            local_coordinate=0,
-        )
+        with refusing("input-invalid", "", "the policy's id, its point or its namespace can't be part of an address"):
+            contract = StreamAddressModel(
+                namespace=binding.namespace,
+                trial_coordinate=TrialCoordinateModel(),
+                selection_policy_id=policy.policy_id,
+                variation_point_id=policy.point_ref,
+                draw_purpose="sampling-selection",
+                local_coordinate=0,
+            )
         address = {**dump(contract), "trial_coordinate": Slot("coordinate")}
         self._address = template(address)
         self.record = {

@@ -1,6 +1,7 @@
 """Why a request was refused. No diagnostic holds a selected or secret value."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 from aces_compiler.coordinates import Coordinate
@@ -39,6 +40,15 @@ class Refusal(Exception):
 
 def refusal(code: str, address: str, message: str, policy_id: str | None = None) -> Refusal:
     return Refusal(Diagnostic(f"trial-compiler.{code}", address, message, policy_id))
+
+
+@contextmanager
+def refusing(code: str, address: str, message: str) -> Iterator[None]:
+    """For a call that judges input by raising. Keep our own logic outside it, or our bugs pass for refusals."""
+    try:
+        yield
+    except (TypeError, ValueError):
+        raise refusal(code, address, message) from None
 
 
 def combine_diagnostics(diagnostics: Iterable[Diagnostic], limit: int) -> tuple[Diagnostic, ...]:

@@ -8,6 +8,7 @@ from functools import cache
 from hashlib import sha256
 from typing import Any
 
+from pydantic import ValidationError
 from raes_contracts.contracts import (
     AdmittedExecutionControlModel,
     AdmittedInstantiationProvenanceModel,
@@ -17,9 +18,10 @@ from raes_contracts.contracts import (
     seal_admitted_trial_entry,
 )
 from raes_processor.trial_compiler import TrialCompilationRequest
+from rfc8785 import CanonicalizationError
 
 from aces_compiler import identity
-from aces_compiler.admission import ENTRY, ScenarioJudge
+from aces_compiler.admission import ENTRY, INVALID_ENTRY, ScenarioJudge
 from aces_compiler.apparatus import admit_apparatus
 from aces_compiler.bindings import Binder, Bound
 from aces_compiler.canonical import canonical, dump
@@ -232,8 +234,8 @@ def _faults_of(check: Callable[..., None], *arguments: Any) -> tuple[Diagnostic,
         check(*arguments)
     except Refusal as refused:
         return refused.diagnostics
-    except (TypeError, ValueError):
-        return refusal("entry-invalid", ENTRY, "the trial's entry would break the plan contract").diagnostics
+    except (ValidationError, CanonicalizationError):
+        return refusal(*INVALID_ENTRY).diagnostics
     return ()
 
 

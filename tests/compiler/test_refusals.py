@@ -7,7 +7,7 @@ import pytest
 from raes import parse_sdl
 from raes_contracts import contracts as c
 
-from aces_compiler import Coordinate, RandomStream, compile_plan
+from aces_compiler import Coordinate, RandomStream, compile_part, compile_plan, merge_parts
 from tests.compiler.building import build, digest, ours, reference, scaled, scaled_sampled
 from tests.compiler.designs import (
     SHUFFLED,
@@ -384,3 +384,26 @@ def test_a_request_holding_junk_gives_diagnostics_and_no_exception(junk):
         assert result.plan is None
         assert result.diagnostics
         assert "hunter2" not in repr(result)
+
+
+@pytest.mark.parametrize(
+    ("path", "value", "address"),
+    [("limits.max_coordinates", "many", "/limits"), ("capture_specs", None, "/capture_specs"), ("task", 7, "/task")],
+)
+def test_the_field_that_breaks_its_contract_is_named(path, value, address):
+    assert ours(tampered(path, value)) == [("trial-compiler.input-invalid", address)]
+
+
+@pytest.mark.parametrize("bug", [KeyError, TypeError, ValueError])
+@pytest.mark.parametrize("place", ["identity.plan_id", "bindings.Binder.bind", "plan.Trials.entry"])
+def test_a_bug_of_the_compilers_is_raised_and_not_blamed_on_the_request(monkeypatch, place, bug):
+    def broken(*_, **__):
+        raise bug("ours")
+
+    request = good()
+    parts = [compile_part(request, [0]).part, compile_part(request, range(1, len(compile_plan(request).plan))).part]
+    monkeypatch.setattr(f"aces_compiler.{place}", broken)
+    calls = [lambda: compile_part(request, [0]), lambda: merge_parts(request, parts)]
+    for call in calls if place.startswith("plan") else [*calls, lambda: compile_plan(request)]:
+        with pytest.raises(bug, match="ours"):
+            call()
