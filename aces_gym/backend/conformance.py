@@ -77,7 +77,9 @@ class Harness:
             evidence = (self._negative if request.negative else self._positive)(request, target, manager)
             destroyed = manager.destroy()
         residue = (*destroyed.snapshot.entries, *{address for address, _, _ in _read(target)})
-        return RealizationProbeEvidence(**evidence, cleanup_verified=destroyed.success, residual_state=residue)
+        return RealizationProbeEvidence(
+            **evidence, cleanup_verified=destroyed.success and not residue, residual_state=residue
+        )
 
     @cached_property
     def _reference(self) -> ExecutionPlan:
@@ -99,7 +101,7 @@ class Harness:
                 for key in expected | simulated
                 for address, field, concern in [key]
             ),
-            "observations": tuple(_observations(request, simulated)),
+            "observations": tuple(_observations(request, simulated, manager.snapshot)),
             "driver_invoked": target.provisioner.session.simulator is not None,
             "native_mutated": bool(simulated),
             "evidence_refs": ("reference-scenario:read-from-simulator",),
@@ -145,7 +147,12 @@ def _digest(value: Any) -> str:
     return "sha256:" + hashlib.sha256(repr(value).encode()).hexdigest()
 
 
-def _observations(request: RealizationProbeRequest, facts: Facts) -> Iterator[RealizationObservation]:
+def _observations(
+    request: RealizationProbeRequest, facts: Facts, snapshot: RuntimeSnapshot
+) -> Iterator[RealizationObservation]:
+    """They are bound to the probe if the network that they were read from is provisioned under the probe's envelope."""
+    envelope = snapshot.realization_envelope
+    digests = envelope and (envelope.digest, envelope.configuration_digest)
     for sequence, ((address, field, concern), value) in enumerate(facts.items(), 1):
         yield RealizationObservation(
             address=address,
@@ -159,5 +166,5 @@ def _observations(request: RealizationProbeRequest, facts: Facts) -> Iterator[Re
             configuration_digest=request.configuration_digest,
             observer_version=request.observer_version,
             sequence=sequence,
-            binding_verified=True,
+            binding_verified=digests == (request.envelope_digest, request.configuration_digest),
         )

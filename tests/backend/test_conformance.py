@@ -1,8 +1,9 @@
 import json
 import runpy
+from dataclasses import replace
 from pathlib import Path
 
-from raes_conformance.realization import ExecutionBasis, run_realization_conformance
+from raes_conformance.realization import ExecutionBasis, RealizationProbeEvidence, run_realization_conformance
 from typer.testing import CliRunner
 
 from aces_gym.backend import conformance_harness, create_target
@@ -37,6 +38,21 @@ def test_the_harness_notices_when_the_simulator_is_not_what_was_planned(monkeypa
     )
     faulty = {found.address for case in run.cases for found in case.diagnostics}
     assert faulty == {"provision.node.user3", "provision.node.op_server0", "provision.network.operational"}
+
+
+def test_the_harness_binds_its_observations_only_to_the_envelope_that_it_provisioned():
+    bound = set()
+
+    class Misdirected:
+        def execute(self, request):
+            if request.negative:
+                return RealizationProbeEvidence(accepted=False)
+            evidence = conformance_harness().execute(replace(request, envelope_digest="sha256:" + "0" * 64))
+            bound.update(observation.binding_verified for observation in evidence.observations)
+            return evidence
+
+    run_realization_conformance(create_target(), harness=Misdirected(), execution_basis=ExecutionBasis.HERMETIC_LIVE)
+    assert bound == {False}
 
 
 def test_frozen_lake_is_a_backend_too(capsys):
