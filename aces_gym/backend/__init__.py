@@ -4,17 +4,19 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from aces_gym.backend.base.client import OperationError, Player, deploy, make_plan, succeed
+    from aces_gym.backend.base.client import OperationError, Player, check_plan, deploy, make_plan, succeed
     from aces_gym.backend.conformance import conformance_harness, run_conformance
-    from aces_gym.backend.sdl.files import read_sdl, reference_scenario, write_sdl
+    from aces_gym.backend.sdl.files import load_sdl, read_sdl, reference_scenario, write_sdl
     from aces_gym.backend.target import create_target
 
 __all__ = [
     "OperationError",
     "Player",
+    "check_plan",
     "conformance_harness",
     "create_target",
     "deploy",
+    "load_sdl",
     "make_plan",
     "read_sdl",
     "reference_scenario",
@@ -24,9 +26,9 @@ __all__ = [
 ]
 
 _MODULES = {
-    "base.client": ("OperationError", "Player", "deploy", "make_plan", "succeed"),
+    "base.client": ("OperationError", "Player", "check_plan", "deploy", "make_plan", "succeed"),
     "conformance": ("conformance_harness", "run_conformance"),
-    "sdl.files": ("read_sdl", "reference_scenario", "write_sdl"),
+    "sdl.files": ("load_sdl", "read_sdl", "reference_scenario", "write_sdl"),
     "target": ("create_target",),
 }
 

@@ -7,8 +7,9 @@ from raes_backend_protocols.capabilities import BackendManifest
 from aces_gym.backend.base.manifest import capture_offer, simulation_envelope, simulation_manifest
 
 NAME = "aces-gym"
-VERSION = "1"  # of this declaration, not of the package: a new release must not change a plan's bytes
+VERSION = "2"  # of this declaration, not of the package: a new release must not change a plan's bytes
 SCENARIO_NAME = "cage2"
+ROLES = ("blue",)  # the simulator plays the others
 SCORES = "scores"  # the evidence that a trial leaves
 SCORE_FIELDS = ("/raw_content/content_checksum/value", "/raw_content/payload_summary")
 
@@ -37,4 +38,4 @@ def backend_manifest(scenario_name: str = SCENARIO_NAME) -> BackendManifest:
         sensitivity="public",
     )
     envelope = simulation_envelope(scenario_name, _REALIZED)
-    return simulation_manifest(NAME, VERSION, envelope, roles=("blue", "red", "green"), offers=[scores])
+    return simulation_manifest(NAME, VERSION, envelope, roles=ROLES, offers=[scores])

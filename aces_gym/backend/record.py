@@ -1,17 +1,15 @@
 """A trial's ACES run record. Checksums chain from run.json through scores.json to the table of episodes."""
 
-import hashlib
-import io
 import json
 import platform
 from collections.abc import Sequence
 from importlib.metadata import version
-from pathlib import Path
 from statistics import fmean
 from typing import Any, NamedTuple
 
 from raes_contracts import contracts
-from raes_processor.trial_realization import TrialRealization, TrialRealizationInputs, realize_admitted_trial_entry
+from raes_processor.trial_realization import TrialRealization, TrialRealizationInputs
+from raes_runtime import RuntimeTarget
 
 from aces_gym.backend import task
 from aces_gym.backend.base.manifest import RECORD_CONTRACT
@@ -22,6 +20,13 @@ from aces_gym.envs import Score
 
 _CLOCK = {"clock_id": "wall", "authority": NAME, "time_domain": "wall-clock"}
 _JSON = "application/json"
+
+
+class Result(NamedTuple):
+    """The evaluator's word on an episode that had all its steps."""
+
+    score: Score
+    objectives: dict[str, bool]
 
 
 class Run(NamedTuple):
@@ -37,18 +42,25 @@ class Run(NamedTuple):
     cleaned_up: bool
 
 
-def archive(run: Run, scores: Sequence[Score | None], table_name: str, table: bytes) -> dict[str, bytes]:
-    """The record's files, by their path in the result folder. A failed episode's score is None."""
-    folder, files = _folder(run.entry), {}
+def episode_result(target: RuntimeTarget) -> Result:
+    """Of the episode that the target has just finished."""
+    measures = {one["metric_ref"]["ref_id"]: one["value"] for one in target.evaluator.status()["derived_measures"]}
+    verdicts = target.evaluator.results().items()
+    return Result(
+        Score(*(measures[name] for name in task.METRICS)),
+        {address.removeprefix("evaluation.objective."): verdict["passed"] for address, verdict in verdicts},
+    )
+
+
+def archive(run: Run, played: Sequence[Result | None], table_name: str, table: bytes) -> dict[str, bytes]:
+    """The record's files, by their path in the result folder. A failed episode is None."""
+    folder, files = record_folder(run.entry), {}
 
     def store(name: str, role: str, document: Payload) -> Payload:
         content = files[f"{folder}/{name}"] = json.dumps(document, indent=1, allow_nan=False).encode() + b"\n"
         return task.artifact(f"{folder}/{name}", role, _JSON, content, run.ended_at)
 
-    completed = [score for score in scores if score is not None]
-    whole = bool(completed) and len(completed) == len(scores)
-    means = dict(zip(task.METRICS, map(fmean, zip(*completed, strict=True)), strict=True)) if whole else {}
-    summary = {"episodes": len(scores), "failed": len(scores) - len(completed), "means": means}
+    summary = summarise(played, run.inputs.task)
     episodes = task.artifact(table_name, "dataset", "application/vnd.apache.parquet", table, run.ended_at)
     scores_file = store("scores.json", "observation", _evidence(run, "episodes", episodes, json.dumps(summary)))
     versions = {name: version(name) for name in (NAME, "raes", "csle-cyborg")}
@@ -56,74 +68,37 @@ def archive(run: Run, scores: Sequence[Score | None], table_name: str, table: by
         "setup.json", "apparatus-evidence", {"engine": run.engine, "python": platform.python_version(), **versions}
     )
     store("evidence.json", "observation", _evidence(run, SCORES, scores_file))
-    store("cleanup.json", "observation", _cleanup_receipt(run, whole))
-    model = contracts.ExperimentRunModel.model_validate(_run(run, means, [scores_file, episodes], setup))
+    store("cleanup.json", "observation", _cleanup_receipt(run, bool(summary["means"])))
+    model = contracts.ExperimentRunModel.model_validate(_run(run, summary, [scores_file, episodes], setup))
     store("run.json", "result", model.model_dump(mode="json", exclude_unset=True))
     return files
 
 
-def problems(inputs: TrialRealizationInputs, entry: contracts.AdmittedTrialEntryModel, root: Path) -> list[str]:
-    """raes's own validators accept a missing table and invented digests, so those are checked here too."""
-    folder = _folder(entry)
-    try:
-        run = contracts.ExperimentRunModel.model_validate_json((root / folder / "run.json").read_bytes())
-        evidence = contracts.ExperimentEvidenceRecordModel.model_validate_json(
-            (root / folder / "evidence.json").read_bytes()
-        )
-        receipt = contracts.TrialCleanupReceiptModel.model_validate_json((root / folder / "cleanup.json").read_bytes())
-        cited = (*run.evidence_artifacts, *run.apparatus_context.observed_setup_evidence)
-        files = {artifact.artifact_id: _checked(root, artifact.uri, artifact.checksum.value) for artifact in cited}
-        if run.run_id != entry.run_id:
-            raise ValueError("run.json is the record of another trial")
-        contracts.validate_admitted_trial_run(inputs.plan, run, [receipt])
-        contracts.validate_experiment_run_against_task(
-            inputs.task,
-            run,
-            evidence=contracts.ExperimentRunEvidenceInputs(
-                capture_specs=inputs.capture_specs,
-                evidence_records={evidence.evidence_record_id: evidence},
-                artifact_readers={name: io.BytesIO(content) for name, content in files.items()},
-            ),
-        )
-        _check_scores(run, contracts.ExperimentEvidenceRecordModel.model_validate_json(files["scores.json"]), root)
-        _check_plans(
-            run, realize_admitted_trial_entry(inputs=inputs, plan_entry_id=entry.plan_entry_id, target_name=NAME)
-        )
-    except OSError as error:
-        return [f"{error.filename}: {error.strerror}"]
-    except (ValueError, LookupError, TypeError, AttributeError) as error:
-        return [f"{folder}: {' '.join(str(error).split())[:300]}"]
-    return []
+def summarise(episodes: Sequence[Result | None], task_model: contracts.ExperimentTaskModel) -> Payload:
+    """What a record says of its episodes: each metric's mean unless one failed, and each one's objectives."""
+    metrics = task_model.evaluation_protocol.metric_definitions
+    names = [metric.removeprefix(task.OBJECTIVE) for metric in metrics if metric.startswith(task.OBJECTIVE)]
+    completed = [episode for episode in episodes if episode]
+    verdicts = {name: [episode.objectives[name] if episode else None for episode in episodes] for name in sorted(names)}
+    means = {}
+    if len(completed) == len(episodes):
+        means = dict(zip(task.METRICS, map(fmean, zip(*(one.score for one in completed), strict=True)), strict=True))
+        means |= {task.OBJECTIVE + name: fmean(one.objectives[name] for one in completed) for name in verdicts}
+    failed = len(episodes) - len(completed)
+    return {"episodes": len(episodes), "failed": failed, "means": means, "objectives": verdicts}
 
 
-def _checked(root: Path, name: str, checksum: str) -> bytes:
-    path = (root / name).resolve()
-    if not path.is_relative_to(root.resolve()) or not path.is_file():
-        raise ValueError(f"the record cites {name}, which is no file in this folder")
-    content = path.read_bytes()
-    if hashlib.sha256(content).hexdigest() != checksum:
-        raise ValueError(f"{name} differs from its checksum in the record")
-    return content
+def results(summary: Payload) -> Payload:
+    """A run's ``result_summaries``."""
+    every = {name: _result(name, summary["means"].get(name)) for name in task.METRICS}
+    for name, verdicts in summary["objectives"].items():
+        metric = task.OBJECTIVE + name
+        counts = f"Of {len(verdicts)} episodes, {verdicts.count(True)} met it and {verdicts.count(False)} violated it."
+        every[metric] = _result(metric, summary["means"].get(metric)) | {"notes": counts}
+    return every
 
 
-def _check_scores(
-    run: contracts.ExperimentRunModel, scores: contracts.ExperimentEvidenceRecordModel, root: Path
-) -> None:
-    content = scores.raw_content
-    _checked(root, content.content_uri, content.content_checksum.value)
-    reported = {name: result.value for name, result in run.result_summaries.items() if result.value is not None}
-    if scores.run_ref.ref_id != run.run_id or json.loads(content.payload_summary)["means"] != reported:
-        raise ValueError("run.json and scores.json disagree")
-
-
-def _check_plans(run: contracts.ExperimentRunModel, realized: TrialRealization) -> None:
-    provenance = run.trial_provenance
-    recorded = (provenance.instantiated_scenario_digest, list(provenance.processor_plan_refs))
-    if recorded != (realized.snapshot_digest, list(realized.processor_plan_refs)):
-        raise ValueError("run.json cites other plans than those that its entry gives")
-
-
-def _folder(entry: contracts.AdmittedTrialEntryModel) -> str:
+def record_folder(entry: contracts.AdmittedTrialEntryModel) -> str:
     return f"runs/{entry.run_id}"
 
 
@@ -166,7 +141,7 @@ def _cleanup_receipt(run: Run, whole: bool) -> Payload:
     }
 
 
-def _run(run: Run, means: dict[str, float], artifacts: list[Payload], setup: Payload) -> Payload:
+def _run(run: Run, summary: Payload, artifacts: list[Payload], setup: Payload) -> Payload:
     plan, entry, factors = run.inputs.plan, run.entry, entry_factors(run.entry)
     controls = [{"control_id": "root-seed", "role": "seed", "value": factors.seed}]
     parameters = [
@@ -204,8 +179,9 @@ def _run(run: Run, means: dict[str, float], artifacts: list[Payload], setup: Pay
         "started_at": run.started_at,
         "ended_at": run.ended_at,
         "clock_context": _CLOCK,
-        "run_status": "completed" if means else "failed",
-        "outcome_status": "succeeded" if means else "not-evaluated",
+        "run_status": "completed" if summary["means"] else "failed",
+        # This says that the trial was played and scored. raes allows no "failed" for a violated objective.
+        "outcome_status": "succeeded" if summary["means"] else "not-evaluated",
         "traceability": {
             "capture_spec_refs": [task.CAPTURE_REF],
             "evidence_record_refs": [
@@ -213,7 +189,7 @@ def _run(run: Run, means: dict[str, float], artifacts: list[Payload], setup: Pay
             ],
         },
         "evidence_artifacts": artifacts,
-        "result_summaries": {name: _result(name, means.get(name)) for name in task.METRICS},
+        "result_summaries": results(summary),
     }
 
 

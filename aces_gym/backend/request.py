@@ -1,16 +1,12 @@
 """Builds the compile request of a study."""
 
 import hashlib
-import json
 import math
 from dataclasses import fields
-from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import pydantic
 import raes
-from raes.scenario import ExpandedScenario
 from raes_backend_protocols.manifest import backend_manifest_v2_model
 from raes_contracts import contracts
 from raes_contracts.canonical import canonical_json_digest
@@ -19,17 +15,16 @@ from raes_processor.trial_compiler import TrialCompilationRequest
 
 from aces_gym.backend import task
 from aces_gym.backend.base.manifest import agent_manifest
-from aces_gym.backend.manifest import NAME, SCENARIO_NAME, backend_manifest
-from aces_gym.backend.sdl.files import document_world
+from aces_gym.backend.family import build_family
+from aces_gym.backend.manifest import NAME, backend_manifest
 from aces_gym.backend.sdl.game import escape
-from aces_gym.backend.sdl.writer import sdl_document
+from aces_gym.backend.sdl.goals import Goals
 from aces_gym.backend.study import Design
 from aces_gym.errors import InputError
 from aces_gym.scenario import Scenario, Settings
 from aces_gym.scenario.settings import check_count
 
 BLUE = "participant.behavior.blue"
-_NAMESPACE = "net"
 _COUNTS = ("seed", "episodes", "block")
 _TYPES = {str: "string", int: "integer", bool: "boolean"}
 _SCENARIO_OWNER = {
@@ -42,18 +37,18 @@ _SCENARIO_OWNER = {
 Levels = dict[str, list[Any]]
 
 
-def build_request(scenario: Scenario, design: Design) -> TrialCompilationRequest:
+def build_request(scenario: Scenario, design: Design, goals: Goals) -> TrialCompilationRequest:
     levels = _levels(scenario, design)
-    family = _family(scenario, levels)
     # The agent configures a participant, not the scenario, so the compiler admits each game once for all agents.
+    family = build_family(scenario, goals, {name: values for name, values in levels.items() if name != "agent"})
     agent = agent_manifest(NAME)
-    experiment = _experiment(design, levels, agent)
-    backend = backend_manifest()
+    experiment = _experiment(design, levels, agent, family.name)
+    backend = backend_manifest(family.name)
     manifests = {
         "backend": backend_manifest_v2_model(backend),
         "processor": reference_processor_manifest_v2_model(compatible_backends=[NAME]),
     }
-    defend, capture = task.task(), task.capture_spec()
+    defend, capture = task.task(family.name, family.objectives), task.capture_spec()
     references = {
         "authoring_input_ref": _pinned("authoring-input", experiment.spec_id, experiment.spec_version, experiment),
         "task_ref": task.TASK_REF,
@@ -90,15 +85,6 @@ def build_request(scenario: Scenario, design: Design) -> TrialCompilationRequest
     )
 
 
-def family_scenario(family: ExpandedScenario) -> Scenario:
-    """The settings are all that a study's family varies, so any of its members has the scenario."""
-    first = {
-        name: contracts.LiteralBindingValueModel(kind="literal", value=point.domain.values[0])
-        for name, point in family.variation_points.items()
-    }
-    return document_world(raes.select_scenario_family(family, first)).scenario
-
-
 def _levels(scenario: Scenario, design: Design) -> Levels:
     """Each factor's values, checked and sorted."""
     levels: Levels = {"agent": sorted({escape(agent) for agent in design.agent})}
@@ -114,31 +100,9 @@ def _levels(scenario: Scenario, design: Design) -> Levels:
     }
 
 
-def _family(scenario: Scenario, levels: Levels) -> ExpandedScenario:
-    """The network goes into an imported module: selection would give a root file's nodes an OS to realize."""
-    root = sdl_document(scenario, _NAMESPACE)
-    network = {section: root.pop(section) for section in ("nodes", "infrastructure", "accounts")}
-    exports = {section: list(names) for section, names in network.items() if names}
-    module = {"name": "network", "module": {"id": f"{NAME}/network", "version": "1.0.0", "exports": exports}, **network}
-    root["imports"] = [{"source": "local:network.sdl.yaml", "namespace": _NAMESPACE}]
-    root["variables"] |= {name: {"type": "integer"} for name in _COUNTS}
-    root["variation_points"] = {
-        name: {
-            "kind": "parameter",
-            "target": {"kind": "variable", "variable": name},
-            "domain": {"kind": "enum", "values": levels[name]},
-        }
-        for name in root["variables"]
-    }
-    with TemporaryDirectory() as folder:
-        for name, document in (("network", module), ("root", root)):
-            Path(folder, f"{name}.sdl.yaml").write_bytes(json.dumps(document).encode())
-        return raes.parse_sdl_file(Path(folder, "root.sdl.yaml"))
-
-
-def _experiment(design: Design, levels: Levels, agent: Any) -> contracts.ExperimentSpecModel:
+def _experiment(design: Design, levels: Levels, agent: Any, family: str) -> contracts.ExperimentSpecModel:
     bindings = {
-        factor: {_level_id(factor, value): [_binding(factor, value, agent)] for value in values}
+        factor: {_level_id(factor, value): [_binding(factor, value, agent, family)] for value in values}
         for factor, values in levels.items()
     }
     document = {
@@ -148,7 +112,7 @@ def _experiment(design: Design, levels: Levels, agent: Any) -> contracts.Experim
         "title": design.name,
         "description": "Each replicate of a condition is one block of its episodes.",
         "task_ref": task.TASK_REF,
-        "intended_scenario_ref": {"ref_kind": "scenario", "ref_id": SCENARIO_NAME},
+        "intended_scenario_ref": {"ref_kind": "scenario", "ref_id": family},
         "capture_spec_refs": [task.CAPTURE_REF],
         "factors": {
             factor: {"name": factor, "factor_kind": "treatment", "levels": list(ids)}
@@ -174,10 +138,10 @@ def _level_id(factor: str, value: Any) -> str:
     return hashlib.sha256(value.encode()).hexdigest()[:16] if factor == "agent" else str(value).lower()
 
 
-def _binding(factor: str, value: Any, agent: Any) -> dict[str, Any]:
+def _binding(factor: str, value: Any, agent: Any, family: str) -> dict[str, Any]:
     target = {
         "plane": "scenario",
-        "scenario_family_id": SCENARIO_NAME,
+        "scenario_family_id": family,
         "variation_point_id": factor,
         "target_id": f"variables.{factor}",
     }

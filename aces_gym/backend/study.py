@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from urllib.parse import unquote
 
@@ -11,6 +12,8 @@ from aces_gym.scenario import Scenario, Settings
 
 if TYPE_CHECKING:
     from raes_processor.trial_compiler import TrialCompilationRequest
+
+    from aces_gym.backend.sdl.goals import Goals
 
 
 @dataclass(frozen=True)
@@ -62,14 +65,33 @@ def entry_factors(entry: Any) -> Factors:
 
 
 # raes takes seconds to import, and reading a plan needs none of it.
-def study_request(scenario: Scenario, design: Design) -> TrialCompilationRequest:
+def study_request(scenario: Scenario, design: Design, goals: Goals | None = None) -> TrialCompilationRequest:
+    """``goals`` are the name and objectives of the scenario's SDL file, from ``load_sdl``."""
     from aces_gym.backend.request import build_request
 
-    return build_request(scenario, design)
+    return build_request(scenario, design, goals or {})
+
+
+def request_contents(request: TrialCompilationRequest) -> tuple[Scenario, Goals]:
+    """The scenario and the goals that the request's family holds."""
+    from aces_gym.backend.family import read_family
+
+    return read_family(request.family)
 
 
 def request_scenario(request: TrialCompilationRequest) -> Scenario:
-    """The scenario that the request's family holds."""
-    from aces_gym.backend.request import family_scenario
+    return request_contents(request)[0]
 
-    return family_scenario(request.family)
+
+def cited_files(scenario: Scenario) -> dict[str, bytes]:
+    """The files whose digests a request for this scenario holds, by their path in a result folder."""
+    from aces_gym.backend import family, task
+
+    return {task.PROTOCOL_FILE: task.PROTOCOL, f"{task.INPUTS}/{family.NETWORK_FILE}": family.network_module(scenario)}
+
+
+def citation_problems(request: TrialCompilationRequest, folder: Path) -> list[str]:
+    """A line for each file that the request cites and that the result folder lacks, or holds in another form."""
+    from aces_gym.backend.record_check import citation_problems
+
+    return citation_problems(request, folder)

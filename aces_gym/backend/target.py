@@ -4,21 +4,21 @@ import json
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from functools import cache
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from raes_runtime import RuntimeTarget
 
-from aces_gym.backend.base.simulator import Move, Scalar, Simulator
+from aces_gym.backend.base.simulator import Scalar, Simulator
 from aces_gym.backend.base.target import simulation_target
 from aces_gym.backend.manifest import SCENARIO_NAME, backend_manifest
 from aces_gym.backend.sdl.reader import World, read_world
+from aces_gym.backend.sdl.terms import Cage2Terms
 from aces_gym.engines import ENGINES
 from aces_gym.engines.protocol import HostTruth
-from aces_gym.envs import Cage2Env, Game, HostView, Score
+from aces_gym.envs import Cage2Env, Game, HostView
 from aces_gym.errors import InputError
-from aces_gym.scenario import action_table
 from aces_gym.scenario.settings import check_choice, check_count
 
 Episodes = Sequence[tuple[str, int]]
@@ -42,20 +42,13 @@ def create_target(
     )
 
 
-class Cage2Simulator(Simulator):
-    argument = "host"
-    scripted = ("red", "green")
-    properties: ClassVar = {"red_access": str, "red_knows": bool, "service_stopped": bool, "decoys": int}
-    measures = ("score", *Score._fields[1:])
+class Cage2Simulator(Cage2Terms, Simulator):
     env: Cage2Env
 
     def __init__(self, world: World, engine: str, seed: int = 0, episodes: Episodes | None = None) -> None:
-        self._nodes = {host: node for node, host in world.hosts.items()}
-        moves = {
-            Move(action.verb, action.host and self._nodes[action.host]): index
-            for index, action in enumerate(action_table(world.scenario))
-        }
-        super().__init__(Cage2Env(world.scenario, engine=engine, **asdict(world.settings)), moves, world.hosts, seed)
+        Cage2Terms.__init__(self, world)
+        env = Cage2Env(world.scenario, engine=engine, **asdict(world.settings))
+        Simulator.__init__(self, env, self.moves, self.nodes, seed, self.shown)
         self._episodes = episodes
 
     def begin(self, number: int, episode_id: str | None) -> str:
@@ -78,7 +71,7 @@ class Cage2Simulator(Simulator):
         return [seen.text, f"{{{views}}}"]
 
     def state(self) -> Mapping[str, Mapping[str, Scalar]]:
-        return {self._nodes[host]: _fields(truth) for host, truth in self.env.truth().hosts.items()}
+        return {self.node_of[host]: _fields(truth) for host, truth in self.env.truth().hosts.items()}
 
     def score(self) -> Mapping[str, float]:
         return dict(zip(self.measures, self.env.score, strict=True))

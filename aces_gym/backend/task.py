@@ -1,12 +1,13 @@
-"""The parts of a compile request that are the same for every study: what is measured, kept and cleaned up."""
+"""The parts of a compile request that say what is measured, kept and cleaned up."""
 
 import hashlib
+from collections.abc import Iterable
 from typing import Any
 
 from raes_contracts import contracts
 
 from aces_gym.backend.base.manifest import RECORD_CONTRACT
-from aces_gym.backend.manifest import NAME, SCENARIO_NAME, SCORE_FIELDS, SCORES
+from aces_gym.backend.manifest import NAME, SCORE_FIELDS, SCORES
 
 METRICS = {
     "score": "An episode's rewards, summed.",
@@ -14,12 +15,14 @@ METRICS = {
     "availability": "The part of the score lost while the operational service is stopped.",
     "action_cost": "The part of the score that blue's own actions cost.",
 }
-PROTOCOL_FILE = "protocol.txt"
+OBJECTIVE = "objective."  # with its name, the metric of an SDL objective
+INPUTS = "inputs"  # the folder of a stored request, and of the files that it cites
+PROTOCOL_FILE = f"{INPUTS}/protocol.txt"
 PROTOCOL = (
     b"Each episode starts from its own seed, with a new agent, and lasts a fixed number of steps. A trial reports the "
     b"mean of each metric over its episodes. If one of them fails, the trial reports no value.\n"
 )
-TASK_REF = {"ref_kind": "task", "ref_id": "defend", "ref_version": "1"}
+TASK_REF = {"ref_kind": "task", "ref_id": "defend", "ref_version": "2"}
 CAPTURE_REF = {"ref_kind": "capture-spec", "ref_id": SCORES, "ref_version": "1"}
 CHANNEL_REF = {"ref_kind": "measurement-channel", "ref_id": SCORES}
 CLEANUP = "destroy"
@@ -41,8 +44,9 @@ def artifact(uri: str, role: str, media_type: str, content: bytes, created_at: s
     }
 
 
-def task() -> contracts.ExperimentTaskModel:
+def task(scenario_name: str, objectives: Iterable[str]) -> contracts.ExperimentTaskModel:
     evidence = [{"ref_kind": "evidence", "ref_id": SCORES}]
+    shares = {OBJECTIVE + name: f"1 for an episode that meets the objective {name}, else 0." for name in objectives}
     metrics = {
         name: {
             "metric_id": name,
@@ -54,7 +58,7 @@ def task() -> contracts.ExperimentTaskModel:
             "direction": "higher-is-better",
             "evidence_requirements": evidence,
         }
-        for name, meaning in METRICS.items()
+        for name, meaning in (METRICS | shares).items()
     }
     return contracts.ExperimentTaskModel.model_validate(
         {
@@ -63,7 +67,7 @@ def task() -> contracts.ExperimentTaskModel:
             "task_version": TASK_REF["ref_version"],
             "title": "Defend the network",
             "description": "Play blue against a scripted attacker, by the rules of CAGE Challenge 2.",
-            "scenario_ref": {"ref_kind": "scenario", "ref_id": SCENARIO_NAME},
+            "scenario_ref": {"ref_kind": "scenario", "ref_id": scenario_name},
             "evaluation_protocol": {
                 "protocol_id": "mean-score",
                 "protocol_version": "1",

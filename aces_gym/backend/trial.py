@@ -21,14 +21,13 @@ from aces_gym.backend import record
 from aces_gym.backend.base.client import Player, deploy, make_plan, succeed
 from aces_gym.backend.base.participant import LIMITS, has_room
 from aces_gym.backend.base.resources import now
-from aces_gym.backend.base.session import NODE_REFERENCE
-from aces_gym.backend.base.simulator import Move
+from aces_gym.backend.base.simulator import NODE_REFERENCE, Move
 from aces_gym.backend.base.target import simulation_target
 from aces_gym.backend.manifest import NAME, backend_manifest
+from aces_gym.backend.record_check import record_problems
 from aces_gym.backend.sdl.files import write_sdl
 from aces_gym.backend.sdl.reader import read_world
 from aces_gym.backend.target import Cage2Simulator, create_target, observation_bits
-from aces_gym.envs import Score
 from aces_gym.envs.single import checked_action
 from aces_gym.errors import InputError
 from aces_gym.scenario import Scenario
@@ -39,9 +38,9 @@ _SPARE_STEPS = 10  # a study's plans are a little larger than those of a plain S
 
 
 class PlayedEpisode(NamedTuple):
-    """With a score, or with the simulator's reason for having none."""
+    """With a result, or with the simulator's reason for having none."""
 
-    score: Score | None
+    result: record.Result | None
     error: Exception | None
 
 
@@ -62,7 +61,7 @@ class AcesTrials:
 
     def check_record(self, folder: Path, plan_entry_id: str) -> list[str]:
         """What is wrong with a trial's record in a result folder."""
-        return record.problems(self.inputs, self.inputs.plan.entries[plan_entry_id], Path(folder))
+        return record_problems(self.inputs, self.inputs.plan.entries[plan_entry_id], Path(folder))
 
 
 class RunningTrial:
@@ -76,7 +75,8 @@ class RunningTrial:
         self._player = Player(plan, configuration_digest=configuration.configuration_digest)
         self._upcoming: list[tuple[str, int]] = []
         self._target = simulation_target(
-            backend_manifest(), lambda resources: Cage2Simulator(read_world(resources), engine, 0, self._upcoming)
+            backend_manifest(inputs.family.name),
+            lambda resources: Cage2Simulator(read_world(resources), engine, 0, self._upcoming),
         )
         self._scope = f"run:{self._entry.run_id}"
         with RuntimeControlPlane(self._target, run_scope=self._scope) as plane:
@@ -138,8 +138,7 @@ def _play_episode(plane: RuntimeControlPlane, target: RuntimeTarget, player: Pla
     succeed(plane, plane.terminate_participant_episode(player.address, terminal_reason=reason))
     if error:
         return PlayedEpisode(None, error)
-    measures = {one["metric_ref"]["ref_id"]: one["value"] for one in target.evaluator.status()["derived_measures"]}
-    return PlayedEpisode(Score(*(measures[name] for name in simulator.measures)), None)
+    return PlayedEpisode(record.episode_result(target), None)
 
 
 @cache

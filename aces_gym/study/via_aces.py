@@ -10,7 +10,6 @@ from numpy.typing import NDArray
 from aces_gym.agents.redaction import public_reason
 from aces_gym.backend import record
 from aces_gym.backend.trial import AcesTrials, RunningTrial
-from aces_gym.envs import Score
 from aces_gym.errors import AcesGymError
 from aces_gym.scenario import Settings
 from aces_gym.study.folder import episode_file
@@ -41,6 +40,7 @@ class AcesStage:
         self._trial, self._running = trial, running
         self._ids = dict(zip(trial.seeds(), trial.episode_ids(), strict=True))
         self._actions: list[int] = []
+        self._results: dict[int, record.Result | None] = {}  # by seed
 
     @property
     def actions(self) -> NDArray[np.int16]:
@@ -53,19 +53,21 @@ class AcesStage:
 
         (seed,), self._actions = seeds, []
         blue.begin(agent_seeds)
-        score, error = self._running.play(self._ids[seed], seed, act)
-        if score is None:
+        result, error = self._running.play(self._ids[seed], seed, act)
+        self._results[seed] = result
+        if result is None:
             return [Outcome(self.actions[0], error=public_reason(str(error)))]
-        return [Outcome(self.actions[0], list(score), counters=blue.end()[0])]
+        return [Outcome(self.actions[0], list(result.score), counters=blue.end()[0])]
 
     def replay(self, seed: int, kept: Outcome) -> None:
         """A record covers its whole trial, so an episode that a retry keeps goes through again, without its agent."""
         actions = iter(kept.actions.tolist())
-        score, _ = self._running.play(self._ids[seed], seed, lambda _: next(actions))
-        if list(score or ()) != kept.score:
+        result, _ = self._running.play(self._ids[seed], seed, lambda _: next(actions))
+        self._results[seed] = result
+        if result is None or list(result.score) != kept.score:
             raise AcesGymError(f"the stored actions of {self._ids[seed]} don't give its stored score")
 
     def finish(self, outcomes: list[Outcome], table: bytes) -> dict[str, bytes]:
         """The files of the trial's ACES record. It cites ``table``, the episodes' file, by its checksum."""
-        scores = [Score(*outcome.score) if outcome.score else None for outcome in outcomes]
-        return record.archive(self._running.finish(), scores, episode_file(self._trial), table)
+        played = [self._results[seed] if one.score else None for seed, one in zip(self._ids, outcomes, strict=True)]
+        return record.archive(self._running.finish(), played, episode_file(self._trial), table)

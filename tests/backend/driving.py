@@ -27,6 +27,21 @@ def document():
     return yaml.safe_load(reference_scenario().read_text())
 
 
+def save(folder, sdl):
+    path = folder / "edited.sdl.yaml"
+    path.write_text(yaml.safe_dump(sdl))
+    return path
+
+
+def put(*place):
+    def change(sdl):
+        for key in place[:-2]:
+            sdl = sdl[key]
+        sdl[place[-2]] = place[-1]
+
+    return change
+
+
 def edit_game(sdl, change):
     game = yaml.safe_load(sdl["content"]["game"]["text"])
     change(game)

@@ -167,6 +167,6 @@ def test_a_full_snapshot_is_refused_before_the_step_and_can_still_be_terminated(
 def test_a_target_takes_the_scenario_name_that_it_was_made_for(tmp_path):
     path = tmp_path / "mine.sdl.yaml"
     path.write_text(reference_scenario().read_text().replace("name: cage2", "name: mine"))
-    with pytest.raises(InputError, match="name"):
+    with pytest.raises(InputError, match="scenario_name='mine'"):
         make_plan(create_target(), path)
     assert make_plan(create_target(scenario_name="mine"), path).is_valid

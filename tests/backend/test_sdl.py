@@ -4,11 +4,10 @@ from typing import get_args
 
 import gymnasium as gym
 import pytest
-import yaml
 from typer.testing import CliRunner
 
 from aces_gym import InputError, load_scenario
-from aces_gym.backend import read_sdl, reference_scenario, write_sdl
+from aces_gym.backend import load_sdl, read_sdl, reference_scenario, write_sdl
 from aces_gym.cli import app
 from aces_gym.scenario import (
     CAGE2,
@@ -23,10 +22,11 @@ from aces_gym.scenario import (
     Reveal,
     Scenario,
     Session,
+    Settings,
     Subnet,
 )
 from aces_gym.scenario.model import ProcessKind, Value, Verb
-from tests.backend.driving import NATIVE, document, edit_game
+from tests.backend.driving import NATIVE, document, edit_game, put, save
 
 # Names that SDL uses itself, that YAML reads as something else, or that are too long for a node.
 NAMES = ["blue", "game", "episode", "node-1", "no", "null", "007", "1_000", "a-b", "a_b", "h" * 64, "h" * 63, "type"]
@@ -91,9 +91,7 @@ def awkward_scenario(seed):
 
 
 def read(tmp_path, sdl):
-    path = tmp_path / "edited.sdl.yaml"
-    path.write_text(yaml.safe_dump(sdl))
-    return read_sdl(path)
+    return read_sdl(save(tmp_path, sdl))
 
 
 def host(scenario, name):
@@ -129,7 +127,8 @@ def test_edits_change_the_game(tmp_path):
     sdl["accounts"]["intern"] = {"node": "user1", "username": "intern", "password_strength": "weak"}
     sdl["accounts"]["user2-vagrant"]["password_strength"] = "strong"
     sdl["infrastructure"]["enterprise"] = {"acls": [{"from_net": "operational", "action": "deny"}]}
-    scenario = read(tmp_path, sdl)
+    with pytest.warns(UserWarning, match="archive is in no action's allowed_values"):
+        scenario = read(tmp_path, sdl)
 
     assert scenario.host_names == (*CAGE2.host_names, "archive")
     assert scenario.subnets[2].hosts[-1] == scenario.blue.sensors[-1].host == "archive"
@@ -146,15 +145,6 @@ def test_edits_change_the_game(tmp_path):
     )
     assert scenario.subnets[0].closed_to == ("operational",)
     assert host(scenario, "user0") == host(CAGE2, "user0")
-
-
-def put(*place):
-    def change(sdl):
-        for key in place[:-2]:
-            sdl = sdl[key]
-        sdl[place[-2]] = place[-1]
-
-    return change
 
 
 @pytest.mark.parametrize(
@@ -174,6 +164,12 @@ def put(*place):
         (put("agents", "blue", "actions", ["sleep"]), "analyse must be in both"),
         (put("content", "game", "text", "red: 1\nred: 2"), r"game.yaml:2: the key 'red' is repeated"),
         (put("content", "settings", "text", "step: 5"), "did you mean 'steps'"),
+        (put("nodes", "user1", "source", {"name": "gateway", "version": "2"}), "user1.source.version"),
+        (put("nodes", "user1", "roles", "sensor", {"username": "a", "entities": ["defenders"]}), "sensor.entities"),
+        (put("action_contracts", "restore", "arguments", {}), "restore.*allowed_values leaves out nodes.defender"),
+        (put("objectives", "defend", "targets", ["nodes.user1"]), "objectives.defend.targets"),
+        (put("propositions", "service-runs", "predicate", "property", "stopped"), "no property 'stopped'"),
+        (put("workflows", "episode", "timeout", 5), "workflows.episode.timeout"),
         (lambda sdl: sdl["content"].pop("game"), "aces-gym convert"),
         (lambda sdl: edit_game(sdl, put("red", "entry", "nobody")), "nobody, which does not exist"),
     ],
@@ -183,6 +179,19 @@ def test_what_the_game_cannot_play_is_refused_by_name(tmp_path, change, cause):
     change(sdl)
     with pytest.raises(InputError, match=rf"(?s)edited\.sdl\.yaml.*{cause}"):
         read(tmp_path, sdl)
+
+
+def test_a_file_states_its_settings_and_goals(tmp_path):
+    assert load_sdl(reference_scenario()) == (CAGE2, Settings(), {})
+    sdl = document() | {"name": "mine"}
+    sdl["variables"]["red"]["default"] = "meander"
+    sdl["content"]["settings"]["text"] = "red: ${red}\nsteps: 30\ngreen: true"
+    assert load_sdl(save(tmp_path, sdl)) == (CAGE2, Settings("meander", 30, True), {"name": "mine"})
+
+
+def test_a_file_without_objectives_or_agents_has_no_goals(tmp_path):
+    kept = ("name", "variables", "nodes", "infrastructure", "accounts", "content")
+    assert load_sdl(save(tmp_path, {key: document()[key] for key in kept})) == (CAGE2, Settings(), {})
 
 
 def test_convert_prints_or_writes_but_never_overwrites(tmp_path):

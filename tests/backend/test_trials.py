@@ -137,8 +137,18 @@ def test_both_routes_treat_a_lost_agent_and_a_full_disk_alike(folders, tmp_path,
         assert errors == ["twice", "not played, since 1 episodes in a row failed: twice"]
 
 
+ZERO = "sha256:" + "0" * 64
+
+
+def other_backend(run):
+    context = run["apparatus_context"]
+    context["selected_manifests"][0]["ref_digest"] = context["components"]["backend"]["manifest_ref"]["ref_digest"] = (
+        ZERO
+    )
+
+
 def zero_digest(run):
-    run["trial_provenance"]["processor_plan_refs"][0]["artifact_ref"]["ref_digest"] = "sha256:" + "0" * 64
+    run["trial_provenance"]["processor_plan_refs"][0]["artifact_ref"]["ref_digest"] = ZERO
 
 
 @pytest.mark.parametrize(
@@ -148,6 +158,8 @@ def zero_digest(run):
         (lambda run: run["evidence_artifacts"][1]["checksum"].update(value="0" * 64), "differs from its checksum"),
         (lambda run: run["evidence_artifacts"][1].update(uri="episodes/absent.parquet"), "no file in this folder"),
         (zero_digest, "other plans"),
+        (other_backend, "other manifests"),
+        (lambda run: run["result_summaries"]["objective.defend"].update(notes="All is well."), "don't follow"),
     ],
 )
 def test_a_damaged_record_is_noticed(folders, trials, tmp_path, damage, cause):

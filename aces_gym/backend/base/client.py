@@ -14,8 +14,9 @@ from raes_contracts.runtime_state import OperationReceipt
 from raes_processor.models import ExecutionPlan, resolve_participant_action_arguments
 from raes_runtime import RuntimeControlPlane, RuntimeManager, RuntimeTarget
 
+from aces_gym.backend.base.declarations import check_declarations
 from aces_gym.backend.base.manifest import STREAM, agent_manifest
-from aces_gym.backend.base.resources import Payload
+from aces_gym.backend.base.resources import Payload, planned_resources
 from aces_gym.errors import AcesGymError, InputError, suggestion
 
 
@@ -27,9 +28,27 @@ def make_plan(target: RuntimeTarget, path: str | os.PathLike[str], **variables: 
     """Plan an SDL file for a target on which no control plane is open."""
     with RuntimeManager(target) as manager:
         plan = manager.plan(raes.parse_sdl_file(Path(path)), parameters=variables)
+    (wanted,) = (domain.value for domain in target.manifest.realization_envelope.expression.domains.values())
+    if (name := plan.scenario_name) != wanted:
+        raise InputError(f"{path}: its name is {name!r}, not {wanted!r}; make the target with scenario_name={name!r}")
     if errors := [f"{found.address}: {found.message}" for found in plan.diagnostics if found.is_error]:
         raise InputError(f"{path}: {'; '.join(errors)}")
+    try:
+        check_plan(target, plan)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
     return plan
+
+
+def check_plan(target: RuntimeTarget, plan: ExecutionPlan) -> None:
+    """Refuse what the plan's scenario declares and the target would ignore, since no phase of a plan carries it."""
+    try:
+        simulator = target.provisioner.session.build(planned_resources(plan.provisioning))
+    except InputError:
+        return  # the provisioner refuses this plan itself
+    if simulator:
+        roles = target.manifest.participant_runtime.supported_participant_roles
+        check_declarations(plan.model.realization_instance, simulator, roles)
 
 
 def succeed(plane: RuntimeControlPlane, receipt: OperationReceipt) -> None:

@@ -4,14 +4,13 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from raes_backend_protocols import capabilities
-from raes_contracts.apparatus import ConceptBinding, RealizationObservationCapability, RealizationSupportDeclaration
+from raes_contracts.apparatus import ConceptBinding, RealizationSupportDeclaration
 from raes_contracts.contracts import ParticipantImplementationManifestModel
-from raes_contracts.realization_envelope import BackendRealizationEnvelopeModel, ObservationStrength, RealizationConcern
+from raes_contracts.realization_envelope import BackendRealizationEnvelopeModel, RealizationConcern
 from raes_contracts.realization_envelope_carrier import realization_envelope_digest, realizer_configuration_digest
-from raes_contracts.vocabulary import RealizationSupportMode, RealizationVerificationScope
+from raes_contracts.vocabulary import RealizationSupportMode
 
 PROCESSOR = "raes-reference-processor"
-SUBSTRATE = "x-aces-gym:simulation"
 RECORD_CONTRACT = "experiment-evidence-record-v1"
 STREAM = "participant-behavior-history-event-stream-v1"
 
@@ -63,7 +62,7 @@ def capture_offer(name: str, **terms: Any) -> capabilities.ObservationCaptureOff
 
 def simulation_envelope(scenario_name: str, realized: Mapping[str, str]) -> BackendRealizationEnvelopeModel:
     """An envelope that fixes only the scenario's name. ``realized`` maps each concern that is played to its means."""
-    mechanisms = {"compute-substrate": SUBSTRATE, **realized}
+    mechanisms = {"compute-substrate": "x-aces-gym:simulation", **realized}
     configuration = {
         "mode": "simulation",
         "configuration_digest": "sha256:" + "0" * 64,  # the model needs one, and the digest leaves it out
@@ -106,17 +105,12 @@ def simulation_manifest(
     roles: Sequence[str] = ("blue",),
     offers: Sequence[capabilities.ObservationCaptureOffer] = (),
 ) -> capabilities.BackendManifest:
-    substrate = RealizationObservationCapability(
-        verification_scope=RealizationVerificationScope.PRESENCE,
-        observation_strength=ObservationStrength.DRIVER_REPORTED,
-    )
     support = RealizationSupportDeclaration(
         domain="runtime-realization",
         support_mode=RealizationSupportMode.CONSTRAINED,
         supported_constraint_kinds=frozenset({"node-type", "content-type", "workflow-feature", "compute-substrate"}),
         supported_exact_requirement_kinds=frozenset({"declared-capability-match"}),
         disclosure_kinds=frozenset({"backend-manifest-v2", "runtime-snapshot-v1", "operation-status-v1"}),
-        observation_capabilities={"compute-substrate": substrate},
     )
     return capabilities.BackendManifest(
         name=name,

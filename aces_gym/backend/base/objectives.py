@@ -4,9 +4,10 @@ import operator
 from collections.abc import Callable, Iterable
 from typing import Any
 
+from aces_gym.backend.base.declarations import check_fields
 from aces_gym.backend.base.resources import NODE_ADDRESS, Payload, Resources
 from aces_gym.backend.base.session import Moment, Trace
-from aces_gym.backend.base.simulator import Simulator
+from aces_gym.backend.base.simulator import NODE_SECTIONS, Terms
 from aces_gym.errors import InputError, suggestion
 
 _OPERATORS: dict[str, Callable[[Any, Any], bool]] = {
@@ -23,13 +24,13 @@ _PREDICATES = {bool: "boolean", str: "string", int: "number", float: "number"}
 _MOMENTS = {"precondition": slice(1), "invariant": slice(None), "postcondition": slice(-1, None)}
 
 
-def check_decidable(resources: Resources, simulator: Simulator) -> None:
+def check_decidable(resources: Resources, terms: Terms) -> None:
     for address, (kind, payload) in resources.items():
         if kind == "proposition":
-            _check_proposition(address, payload, simulator)
-        elif kind == "objective" and (payload["spec"]["window"] or payload["spec"]["depends_on"]):
-            raise InputError(f"{address}: an objective covers the whole episode, with no window and no depends_on")
-        elif kind not in ("assertion", "objective"):
+            _check_proposition(address, payload["spec"], terms)
+        elif kind == "objective":
+            check_fields(address, payload["spec"], {"name", "owner", "assigned_participant", "success"})
+        elif kind != "assertion":
             raise InputError(f"{address}: a {kind} can't be evaluated here")
 
 
@@ -39,17 +40,17 @@ def is_met(objective: Payload, resources: Resources, trace: Trace) -> bool:
     return _enough(held, success["mode"].removesuffix("_of"), success["threshold"])
 
 
-def _check_proposition(address: str, payload: Payload, simulator: Simulator) -> None:
-    predicate = payload["spec"]["predicate"]
-    if payload["evaluation_basis"] != "observed_state" or "expected" not in predicate:
+def _check_proposition(address: str, spec: Payload, terms: Terms) -> None:
+    predicate, subjects = spec["predicate"], spec["subjects"]
+    if spec["basis"] != "observed_state" or predicate.get("expected") is None:
         raise InputError(f"{address}: a proposition must compare observed_state with an expected value")
-    subjects, nodes = payload["spec"]["subjects"], _nodes(payload)
-    if len(nodes) == len(subjects) and all(node in simulator.nodes for node in nodes):
-        known = simulator.properties
-    elif not nodes and [subject.rpartition(".")[2] for subject in subjects] == [simulator.participant]:
-        known = dict.fromkeys(simulator.measures, float)
+    names = [None if subject.startswith(NODE_SECTIONS) else subject.rpartition(".")[2] for subject in subjects]
+    if all(map(terms.node, subjects)):
+        known = terms.properties
+    elif names == [terms.participant]:
+        known = dict.fromkeys(terms.measures, float)
     else:
-        raise InputError(f"{address}: the subjects must be compute nodes, or the agent {simulator.participant} alone")
+        raise InputError(f"{address}: the subjects must be compute nodes, or the agent {terms.participant} alone")
     if (name := predicate["property"]) not in known:
         raise InputError(f"{address}: {subjects[0]} has no property {name!r}; {suggestion(name, known)}")
     if predicate["kind"] != _PREDICATES[known[name]]:

@@ -6,7 +6,7 @@ from raes_contracts.runtime_state import ApplyResult, RuntimeSnapshot
 from aces_gym.backend.base.evaluator import Evaluator
 from aces_gym.backend.base.resources import Payload, Resources, applied, now, refusal, resources_of, updated, without
 from aces_gym.backend.base.session import Session, Trace
-from aces_gym.backend.base.workflow import STEP_TYPES, WorkflowRun
+from aces_gym.backend.base.workflow import WorkflowRun, check_playable
 from aces_gym.errors import InputError
 
 _DOMAIN = RuntimeDomain.ORCHESTRATION
@@ -25,7 +25,7 @@ class Orchestrator:
         entries, changed = applied(plan, snapshot, _DOMAIN)
         workflows = resources_of(entries, _DOMAIN)
         try:
-            _check_playable(workflows)
+            check_playable(workflows)
             self._session.follow(snapshot)
         except InputError as error:
             return refusal(snapshot, _DOMAIN.value, str(error))
@@ -84,12 +84,3 @@ class Orchestrator:
         run = WorkflowRun(workflow, trace.episode_id, trace.moments[0].time)
         run.advance(trace, self._evaluator.passed)
         return run
-
-
-def _check_playable(resources: Resources) -> None:
-    for address, (kind, payload) in resources.items():
-        if kind != "workflow":
-            raise InputError(f"{address}: only workflows can be run here, and this is a {kind}")
-        for name, step in payload["control_steps"].items():
-            if step["step_type"] not in STEP_TYPES or step["execution_mode"] != "scripted":
-                raise InputError(f"{address}: the step {name} must be a plain {', '.join(STEP_TYPES)} step")

@@ -26,9 +26,10 @@ from raes_contracts.realization_structure import validate_realization_value
 from raes_contracts.runtime_state import ApplyResult, RuntimeSnapshot
 from raes_contracts.runtime_value_limits import RUNTIME_SNAPSHOT_VALUE_LIMITS as LIMITS
 
+from aces_gym.backend.base.declarations import EFFECT_ID, PRECONDITION
 from aces_gym.backend.base.resources import Payload, now, refusal
-from aces_gym.backend.base.session import CRASHED, NODE_REFERENCE, SIMULATOR_FAILED, Session, Trace
-from aces_gym.backend.base.simulator import Move
+from aces_gym.backend.base.session import CRASHED, SIMULATOR_FAILED, Session, Trace
+from aces_gym.backend.base.simulator import NODE_REFERENCE, Move
 from aces_gym.errors import InputError, suggestion
 
 _DOMAIN = "participant"
@@ -166,6 +167,11 @@ class ParticipantRuntime(BaseParticipantRuntime):
             raise InputError(f"the action instance {instance!r} has been played; give each its own id")
         if request.temporal_contexts or request.resource_measurement_requirements or request.execution_scope_ref:
             raise InputError("this backend has no clock, no resource meters and no execution scopes")
+        # This is all that a facade learns of the observation boundary.
+        policy = request.implementation_selection.exposure_policy
+        allowed = {*policy.disclosed_refs, *policy.visibility_scope_refs}.difference(policy.withheld_refs)
+        where = f"the exposure policy for {request.observation_boundary_address}"
+        self.session.provisioned.check_disclosed(where, allowed)
 
     def _move(self, request: ParticipantActionAdmissionRequest) -> Move:
         simulator = self.session.provisioned
@@ -193,7 +199,7 @@ def _action_result(
         "observation_point": f"{request.action_instance_id}:observed",
     }
     effect = {
-        "effect_id": "step",
+        "effect_id": EFFECT_ID,
         "effect_class": "intended_effect" if move.node else "no_effect",
         "description": "One step passes.",
         "target_refs": [NODE_REFERENCE + move.node] if move.node else [],
@@ -203,9 +209,7 @@ def _action_result(
         outcome = {"status": "failed", "failure_class": "backend_error", "diagnostics": [SIMULATOR_FAILED]}
     return ParticipantActionResultModel(
         action_instance_id=request.action_instance_id,
-        preconditions=[
-            {"precondition_id": "running", "precondition_class": "resource", "status": "satisfied", **where}
-        ],
+        preconditions=[{**PRECONDITION, "status": "satisfied", **where}],
         effects=[effect],
         **where,
         **outcome,

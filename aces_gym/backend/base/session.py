@@ -16,12 +16,11 @@ from raes_contracts.planning import RuntimeDomain
 from raes_contracts.runtime_state import RuntimeSnapshot
 
 from aces_gym.backend.base.resources import Payload, Resources, now, resources_of
-from aces_gym.backend.base.simulator import Move, Scalar, Simulator
+from aces_gym.backend.base.simulator import NODE_REFERENCE, Move, Scalar, Simulator
 from aces_gym.errors import InputError
 
 SIMULATOR_FAILED = "the simulator failed"
 FINISHED, CRASHED, LOST = "finished", "crashed", "lost"
-NODE_REFERENCE = "nodes."
 _log = logging.getLogger(__name__)
 
 

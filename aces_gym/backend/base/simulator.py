@@ -1,11 +1,15 @@
 """A Gymnasium env, as the facades see it."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any, ClassVar, NamedTuple
 
 import gymnasium as gym
 
+from aces_gym.errors import InputError
+
 Scalar = bool | int | float | str
+NODE_REFERENCE = "nodes."
+NODE_SECTIONS = (NODE_REFERENCE, "infrastructure.")
 
 
 class Move(NamedTuple):
@@ -15,11 +19,8 @@ class Move(NamedTuple):
     node: str | None = None
 
 
-class Simulator:
-    """Plays any env whose episodes follow from their seed and actions. A subclass says what things mean.
-
-    The facades pass on the text of an ``InputError``. Of any other exception they only say that there was one.
-    """
+class Terms:
+    """What an SDL file can say about a simulator. A file can be checked against this without starting one."""
 
     participant: ClassVar[str] = "blue"  # the SDL agent that the score is about
     argument: ClassVar[str] = "node"  # the action argument that names a node
@@ -27,12 +28,41 @@ class Simulator:
     properties: ClassVar[Mapping[str, type]] = {}  # what `state` tells of each node
     measures: ClassVar[Collection[str]] = ("score",)  # what `score` tells
 
+    moves: Mapping[Move, Any]
+    nodes: Collection[str]
+    shown: Collection[str]  # the nodes that `view` tells of
+    settings: Mapping[str, tuple[Scalar, Scalar]] = {}  # each one's value as played, and its usual one
+
+    def node(self, reference: str) -> str | None:
+        """The node that an SDL reference names, if it is one of ours."""
+        names = (reference.removeprefix(section) for section in NODE_SECTIONS)
+        return next((name for name in names if name in self.nodes), None)
+
+    def check_disclosed(self, where: str, references: Iterable[str]) -> None:
+        """A view is all or nothing, so whatever limits the participant's must allow all of it."""
+        disclosed = set(map(self.node, references))
+        if hidden := [node for node in self.shown if node not in disclosed]:
+            raise InputError(f"{where} leaves out {NODE_REFERENCE}{hidden[0]}, which every observation tells of")
+
+
+class Simulator(Terms):
+    """Plays any env whose episodes follow from their seed and actions. A subclass says what things mean.
+
+    The facades pass on the text of an ``InputError``. Of any other exception they only say that there was one.
+    """
+
     def __init__(
-        self, env: gym.Env[Any, Any], moves: Mapping[Move, Any], nodes: Collection[str], seed: int = 0
+        self,
+        env: gym.Env[Any, Any],
+        moves: Mapping[Move, Any],
+        nodes: Collection[str],
+        seed: int = 0,
+        shown: Collection[str] | None = None,
     ) -> None:
         self.env = env
         self.moves = moves
         self.nodes = nodes
+        self.shown = nodes if shown is None else shown
         self.seed = seed
         self.observation: Any = None
         self._total = 0.0

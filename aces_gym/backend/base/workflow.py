@@ -16,12 +16,26 @@ from raes_contracts.workflow import (
     WorkflowStepOutcome,
 )
 
-from aces_gym.backend.base.resources import Payload
+from aces_gym.backend.base.declarations import check_fields
+from aces_gym.backend.base.resources import Payload, Resources
 from aces_gym.backend.base.session import CRASHED, FINISHED, LOST, Trace
+from aces_gym.errors import InputError
 
-STEP_TYPES = ("retry", "objective", "end")
+_STEP_TYPES = ("retry", "objective", "end")
 _EARLY_ENDS = {CRASHED: "failed", LOST: "failed", "timed_out": "timed_out"}
 _NEXT = {"succeeded": "on_success", "failed": "on_failure", "exhausted": "on_exhausted"}
+
+
+def check_playable(resources: Resources) -> None:
+    for address, (kind, payload) in resources.items():
+        if kind != "workflow":
+            raise InputError(f"{address}: only workflows can be run here, and this is a {kind}")
+        check_fields(address, payload["spec"], {"start", "steps"})
+        for name, step in payload["spec"]["steps"].items():
+            if step["type"] not in _STEP_TYPES or step["execution_mode"] != "scripted":
+                raise InputError(f"{address}: the step {name} must be a plain {', '.join(_STEP_TYPES)} step")
+            played = {"type", "execution_mode", "objective", "max_attempts", *_NEXT.values()}
+            check_fields(f"{address}.steps.{name}", step, played)
 
 
 class WorkflowRun:

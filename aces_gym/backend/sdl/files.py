@@ -1,25 +1,36 @@
 """SDL files. raes parses them, and the provisioner's own reader makes the game."""
 
 import os
+import warnings
 from pathlib import Path
+from typing import NamedTuple
 
 import raes
+from raes.participant_behavior import ParticipantActionContract
 from raes.scenario import InstantiatedScenario
 
-from aces_gym.backend.base.resources import Resource
+from aces_gym.backend.base.declarations import check_declarations, check_fields
+from aces_gym.backend.base.objectives import check_decidable
+from aces_gym.backend.base.resources import Resource, Resources
+from aces_gym.backend.base.workflow import check_playable
+from aces_gym.backend.manifest import ROLES
+from aces_gym.backend.sdl.goals import Goals, read_goals
 from aces_gym.backend.sdl.layout import dump_yaml
 from aces_gym.backend.sdl.reader import World, read_world
+from aces_gym.backend.sdl.terms import Cage2Terms
 from aces_gym.backend.sdl.writer import sdl_document
 from aces_gym.errors import InputError
-from aces_gym.scenario import Scenario
+from aces_gym.scenario import Scenario, Settings
 
 _HEADER = "# A network for CAGE Challenge 2, in ACES SDL. What each part means: docs/sdl.md in aces-gym.\n"
-_SECTIONS = {
-    *("name", "version", "description", "semantic_revision", "nodes", "infrastructure", "accounts", "content"),
-    # These say nothing about the network.
-    *("entities", "relationships", "agents", "action_contracts", "observation_boundaries", "evidence_requirements"),
-    *("propositions", "assertions", "objectives", "workflows"),
-}
+
+
+class SdlFile(NamedTuple):
+    """What a file says, with its variables at their defaults."""
+
+    scenario: Scenario
+    settings: Settings
+    goals: Goals
 
 
 def reference_scenario() -> Path:
@@ -45,24 +56,30 @@ def save_sdl(scenario: Scenario, path: Path) -> None:
 
 
 def read_sdl(path: str | os.PathLike[str]) -> Scenario:
-    """The scenario in an SDL file, with its variables at their defaults."""
+    """The scenario in an SDL file."""
+    return load_sdl(path).scenario
+
+
+def load_sdl(path: str | os.PathLike[str]) -> SdlFile:
+    """Read a file for the env or a study. Raises InputError for anything in it that they would not honour."""
     try:
-        document = raes.instantiate_scenario(raes.parse_sdl_file(Path(path)))
-        scenario = document_world(document).scenario
-        _check_actions(document, scenario)
+        authored = raes.parse_sdl_file(Path(path))
+        document = raes.instantiate_scenario(authored)
+        check_fields("", {name: getattr(authored, name, None) for name in ("features", "realization")}, ())
+        world = document_world(document)
+        _check_playable(path, document, world)
+        return SdlFile(world.scenario, world.settings, read_goals(authored, document, world))
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from None
     except (raes.SDLError, InputError) as error:
         raise InputError(f"{path}: {str(error).removeprefix(f'{path}: ')}") from None
-    return scenario
 
 
 def document_world(document: InstantiatedScenario) -> World:
     """What the provisioner would build. raes's planner is left out, as its time grows with the square of the hosts."""
-    sections = document.model_dump(mode="json", by_alias=True, exclude={"instantiation_provenance"})
-    for name, content in sections.items():
-        if content and name not in _SECTIONS:
-            raise InputError(f"{name}: the game can't play this; leave it out")
+    sections = document.model_dump(
+        mode="json", by_alias=True, include={"nodes", "infrastructure", "accounts", "content"}
+    )
     resources = {}
     for name, node in sections["nodes"].items():
         spec = {"node": node, "infrastructure": sections["infrastructure"].get(name, {})}
@@ -74,8 +91,52 @@ def document_world(document: InstantiatedScenario) -> World:
     return read_world(resources)
 
 
-def _check_actions(document: InstantiatedScenario, scenario: Scenario) -> None:
-    """No plan carries the agents, so the game lists blue's actions too. An edit to one list alone is a mistake."""
-    declared = {action.rpartition(".")[2] for agent in document.agents.values() for action in agent.actions}
-    if declared and (differing := sorted(declared.symmetric_difference(scenario.blue.verbs))):
-        raise InputError(f"the action {differing[0]} must be in both blue's actions and the game's, or in neither")
+def _check_playable(path: str | os.PathLike[str], document: InstantiatedScenario, world: World) -> None:
+    terms = Cage2Terms(world)
+    added = _added_nodes(document, world)
+    terms.shown = [node for node in terms.shown if node not in added]
+    check_declarations(document, terms, ROLES)
+    _check_actions(document, terms, added)
+    check_decidable(_resources(document, "proposition") | _resources(document, "objective"), terms)
+    check_playable(_resources(document, "workflow"))
+    if added:
+        cause = f"{added[0]} is in no action's allowed_values. Blue sees it and may act on it here, but not in ACES"
+        warnings.warn(f"{path}: {cause}; add it to the list marked &hosts", stacklevel=2)
+
+
+def _resources(document: InstantiatedScenario, kind: str) -> Resources:
+    return {
+        f"{kind}s.{name}": Resource(kind, {"spec": spec.model_dump(mode="json", by_alias=True)})
+        for name, spec in getattr(document, f"{kind}s").items()
+    }
+
+
+def _added_nodes(document: InstantiatedScenario, world: World) -> list[str]:
+    """Those that were added to the network alone. That the other lists lack them is no decision about blue."""
+    lists = [_allowed(contract) for contract in document.action_contracts.values()]
+    if not (world.listed and any(lists)):
+        return []
+    named = set().union(*lists)
+    return [node for node, host in world.hosts.items() if host not in world.listed and _short(node) not in named]
+
+
+def _check_actions(document: InstantiatedScenario, terms: Cage2Terms, added: list[str]) -> None:
+    """A control plane holds an agent to its contracts. The env has the game's actions, so the two must agree."""
+    for agent in document.agents.values():
+        contracts = {_short(action): document.action_contracts[action] for action in agent.actions}
+        if contracts and (differing := sorted(contracts.keys() ^ {move.name for move in terms.moves})):
+            raise InputError(f"the action {differing[0]} must be in both blue's actions and the game's, or in neither")
+        allowed = {verb: _allowed(contract) for verb, contract in contracts.items()}
+        for verb, node in terms.moves if contracts else ():
+            if node and node not in added and _short(node) not in allowed[verb]:
+                where = f"action_contracts.{verb}.arguments.{terms.argument}.allowed_values"
+                raise InputError(f"{where} leaves out nodes.{node}, on which the env lets blue act")
+
+
+def _allowed(contract: ParticipantActionContract) -> set[str]:
+    """An import leaves these values as they were written, without its namespace."""
+    return {_short(str(value)) for argument in contract.arguments.values() for value in argument.allowed_values}
+
+
+def _short(name: str) -> str:
+    return name.rpartition(".")[2]

@@ -1,11 +1,12 @@
 """From the resources of a provisioning plan to a ``Scenario``. Whatever the game can't play is refused by name."""
 
 from collections.abc import Collection, Iterator, Sequence
-from typing import Any, NamedTuple, TypeVar, get_args
+from typing import NamedTuple, TypeVar, get_args
 from urllib.parse import unquote
 
 import pydantic
 
+from aces_gym.backend.base.declarations import check_fields
 from aces_gym.backend.base.resources import Payload, Resources
 from aces_gym.backend.sdl import game, images
 from aces_gym.errors import InputError, suggestion
@@ -22,6 +23,7 @@ class World(NamedTuple):
     scenario: Scenario
     settings: Settings
     hosts: dict[str, str]  # each compute node's host, by the node's name in the plan
+    listed: frozenset[str]  # the hosts that the game's own text lists
 
 
 def read_world(resources: Resources) -> World:
@@ -62,12 +64,13 @@ class _Reader:
             green=facts.green,
             red=Red(foothold=_only(logins, game.FOOTHOLD), **dict(facts.red)),
         )
-        return World(scenario, self._settings(), {node: host.name for node, host in self.hosts.items()})
+        hosts = {node: host.name for node, host in self.hosts.items()}
+        return World(scenario, self._settings(), hosts, frozenset(host.name for host in facts.hosts))
 
     def _files(self) -> dict[str, YamlFile]:
         files: dict[str, YamlFile] = {}
         for name, spec in self.specs["content-placement"].items():
-            _check_fields(f"content.{name}", spec, {"type", "target", "path", "text"})
+            check_fields(f"content.{name}", spec, {"type", "target", "path", "text"})
             if spec["path"] not in (game.GAME_PATH, game.SETTINGS_PATH) or spec["path"] in files:
                 raise InputError(
                     f"content.{name}: the game reads one {game.GAME_PATH} and one {game.SETTINGS_PATH} only"
@@ -94,7 +97,7 @@ class _Reader:
         accounts: dict[str, list[Account]] = {}
         for name, spec in self.specs["account-placement"].items():
             where = f"accounts.{name}"
-            _check_fields(where, spec, {"username", "node", "password_strength", "auth_method"})
+            check_fields(where, spec, {"username", "node", "password_strength", "auth_method"})
             check_choice(f"{where}.auth_method", spec["auth_method"], ("password",))
             weak = spec["password_strength"] in ("weak", "none")
             account = Account(name=game.read_username(spec["username"]), weak_password=weak)
@@ -103,7 +106,7 @@ class _Reader:
 
     def _host(self, node: str, accounts: Sequence[Account]) -> Host:
         spec, facts = self.specs["node"][node], self.hosts[node]
-        _check_fields(f"nodes.{node}", spec["node"], {"type", "source", "services", "roles", "asset_value"})
+        check_fields(f"nodes.{node}", spec["node"], {"type", "source", "services", "roles", "asset_value"})
         _check_infrastructure(node, spec, "links")
         levels = spec["node"]["asset_value"] or {}
         values = {part: levels.get(part, "low") for part in ("confidentiality", "availability")}
@@ -114,7 +117,9 @@ class _Reader:
 
     def _image(self, node: str) -> Image:
         source = self.specs["node"][node]["node"]["source"] or {}
-        _check_fields(f"nodes.{node}.source", source, {"name", "version"})
+        check_fields(f"nodes.{node}.source", source, {"name", "version"})
+        if source.get("version", "*") != "*":
+            raise InputError(f"nodes.{node}.source.version: an image has no versions; leave it out")
         if (name := source.get("name")) not in self.images:
             raise InputError(f"nodes.{node}.source: {name!r} is no image; {suggestion(name, self.images)}")
         return self.images[name]
@@ -125,11 +130,12 @@ class _Reader:
             for name in sorted(roles, key=lambda name: (len(name), name)):
                 role = name.partition("-")[0]
                 check_choice(f"a role of nodes.{node}", role, (game.SERVER, game.SENSOR, game.FOOTHOLD))
+                check_fields(f"nodes.{node}.roles.{name}", roles[name], {"username"})
                 yield role, Session(host=host.name, user=game.read_username(roles[name]["username"]))
 
     def _subnet(self, node: str) -> Subnet:
         spec, facts = self.specs["network"][node], self.subnets[node]
-        _check_fields(f"nodes.{node}", spec["node"], {"type"})
+        check_fields(f"nodes.{node}", spec["node"], {"type"})
         _check_infrastructure(node, spec, "acls")
         linked = [
             (host.name, host.name)
@@ -187,10 +193,4 @@ def _check_infrastructure(node: str, spec: Payload, field: str) -> None:
         raise InputError(f"infrastructure.{node}.properties: leave it out, since each episode draws its own addresses")
     if infrastructure.get("count", 1) != 1:
         raise InputError(f"infrastructure.{node}.count: must be 1; give each host a node of its own")
-    _check_fields(f"infrastructure.{node}", infrastructure, {"count", field})
-
-
-def _check_fields(where: str, spec: dict[str, Any], played: set[str]) -> None:
-    for field, value in spec.items():
-        if value and field not in played and field != "description":
-            raise InputError(f"{where}.{field}: the game can't play this; leave it out")
+    check_fields(f"infrastructure.{node}", infrastructure, {"count", field})

@@ -8,9 +8,10 @@ from typing import Any, get_args
 
 from raes.nodes import MAX_NODE_NAME_LENGTH
 
-from aces_gym.backend.base.manifest import EPISODE_EVIDENCE
+from aces_gym.backend.base.declarations import EFFECT_ID, PRECONDITION
 from aces_gym.backend.manifest import SCENARIO_NAME
 from aces_gym.backend.sdl import game, images
+from aces_gym.backend.sdl.goals import Goals, usual_sections, with_subjects
 from aces_gym.backend.sdl.layout import dump_yaml
 from aces_gym.scenario import CATALOGUE, Host, Scenario, Settings, Subnet
 from aces_gym.scenario.actions import HOSTLESS_VERBS
@@ -40,6 +41,14 @@ def sdl_document(scenario: Scenario, namespace: str | None = None) -> Document:
     return _Writer(scenario, f"{namespace}." if namespace else "").document()
 
 
+def goal_sections(scenario: Scenario, namespace: str, goals: Goals) -> Document:
+    """What replaces sections of ``sdl_document``, so that it has these objectives in place of ours."""
+    writer = _Writer(scenario, f"{namespace}.")
+    agents = writer.agents()
+    agents["blue"] |= {"role": "blue", "affiliations": []}  # our entity goes with our objective
+    return writer.goals(goals) | {"agents": agents}
+
+
 class _Writer:
     def __init__(self, scenario: Scenario, prefix: str) -> None:
         self.scenario = scenario
@@ -56,6 +65,7 @@ class _Writer:
         scenario = self.scenario
         every_host = [self.reference(host) for host in scenario.hosts]
         watched = [self.reference(host) for host in scenario.hosts if host.watched]
+        usual = self.goals(usual_sections(scenario))
         return {
             "name": SCENARIO_NAME,
             "variables": {name: _VARIABLES[name] | {"default": value} for name, value in asdict(Settings()).items()},
@@ -72,13 +82,15 @@ class _Writer:
                 "settings": self.file(game.SETTINGS_PATH, "".join(f"{name}: ${{{name}}}\n" for name in _VARIABLES)),
                 "game": self.file(game.GAME_PATH, game.escape(dump_yaml(self.facts()))),
             },
-            "entities": {"defenders": {"role": "blue"}},
+            "entities": usual.pop("entities"),
             "agents": self.agents(),
             "action_contracts": self.contracts(every_host),
             "observation_boundaries": {"blue-view": _boundary(every_host if watched == every_host else watched)},
-            **self.objective(every_host),
-            "workflows": {"episode": _WORKFLOW},
+            **usual,
         }
+
+    def goals(self, sections: Goals) -> Document:
+        return with_subjects(sections, {host.name: self.reference(host) for host in self.scenario.hosts})
 
     def reference(self, host: Host) -> str:
         return f"nodes.{self.prefix}{self.hosts[host.name]}"
@@ -190,17 +202,15 @@ class _Writer:
                 **{f"{what}_disclosure_ref": "disclosure.none" for what in ("normalization", "omission", "loss")},
             }
         }
-        on_host = [{"effect_id": "step", "effect_class": "intended_effect", "description": "One step passes."}]
+        on_host = [{"effect_id": EFFECT_ID, "effect_class": "intended_effect", "description": "One step passes."}]
         on_host[0]["target_refs"] = hosts  # type: ignore[assignment]
-        hostless = [{"effect_id": "step", "effect_class": "no_effect", "description": "One step passes."}]
+        hostless = [{"effect_id": EFFECT_ID, "effect_class": "no_effect", "description": "One step passes."}]
         shared = {
             "semantic_version": "1.0.0",
             "behavioral_granularity": "atomic",
             "realization_profile": "simulated",
             "fidelity_claim": "as in CAGE Challenge 2",
-            "preconditions": [
-                {"precondition_id": "running", "precondition_class": "resource", "description": "Steps are left."}
-            ],
+            "preconditions": [PRECONDITION | {"description": "Steps are left."}],
             "failure_classes": ["backend_error"],
         }
         return {
@@ -211,50 +221,6 @@ class _Writer:
             }
             for verb in self.scenario.blue.verbs
         }
-
-    def objective(self, every_host: list[str]) -> Document:
-        servers = [self.reference(host) for host in self.scenario.hosts if host.image.service_pid is not None]
-        return {
-            "evidence_requirements": {"episode-state": EPISODE_EVIDENCE},
-            "propositions": {
-                "service-runs": {
-                    "description": "Red has not stopped the operational service.",
-                    "subjects": servers or every_host,
-                    "basis": "observed_state",
-                    "evidence_requirements": ["episode-state"],
-                    "predicate": {
-                        "kind": "boolean",
-                        "property": "service_stopped",
-                        "semantic_ref": "urn:aces-gym:service_stopped",
-                        "expected": False,
-                    },
-                }
-            },
-            "assertions": {"service-always-runs": {"proposition": "service-runs", "role": "invariant"}},
-            "objectives": {
-                "defend": {
-                    "owner": "defenders",
-                    "assigned_participant": "blue",
-                    "success": {"assertions": ["service-always-runs"]},
-                }
-            },
-        }
-
-
-_WORKFLOW = {
-    "description": "Each of blue's actions is one attempt. The objective is decided after the last.",
-    "start": "play",
-    "steps": {
-        "play": {
-            "type": "retry",
-            "objective": "defend",
-            "max_attempts": "${steps}",
-            "on_success": "done",
-            "on_exhausted": "done",
-        },
-        "done": {"type": "end"},
-    },
-}
 
 
 def _boundary(hosts: list[str]) -> Document:

@@ -1,0 +1,95 @@
+"""The parts of an SDL file that no plan carries to a facade. What a simulator would ignore is refused by name."""
+
+from collections.abc import Collection, Mapping
+from typing import Any
+
+from raes.entities import flatten_entities
+from raes.scenario import InstantiatedScenario
+
+from aces_gym.backend.base.resources import Payload
+from aces_gym.backend.base.simulator import Terms
+from aces_gym.errors import InputError
+
+# What every action's result reports.
+PRECONDITION = {"precondition_id": "running", "precondition_class": "resource"}
+EFFECT_ID = "step"
+
+_SECTIONS = {
+    *("name", "version", "semantic_revision", "instantiation_provenance"),
+    *("nodes", "infrastructure", "accounts", "content", "features"),  # the provisioner judges these
+    *("evidence_requirements", "propositions", "assertions", "objectives", "workflows"),
+    *("entities", "agents", "action_contracts", "observation_boundaries"),
+}
+_CONTRACT = {
+    *("semantic_version", "procedure_basis", "realization_profile", "fidelity_claim"),  # free text
+    *("behavioral_granularity", "arguments", "preconditions", "effects", "failure_classes"),
+}
+_ARGUMENT = {
+    *("value_type", "allowed_values", "default", "normalization", "omission"),  # raes applies these to a request
+    *(f"{what}_disclosure_ref" for what in ("normalization", "omission", "default", "loss")),
+}
+_BOUNDARY = {"observable_refs", "projection_basis", "redaction_policy", "latency_profile", "realized_view_disclosure"}
+
+
+def check_declarations(document: InstantiatedScenario, terms: Terms, roles: Collection[str]) -> None:
+    """``roles`` are those that the backend's manifest offers to a participant."""
+    sections = document.model_dump(mode="json", by_alias=True, exclude_defaults=True)
+    check_fields("", sections, _SECTIONS)
+    _check_variables(document, terms)
+    for name, agent in sections.get("agents", {}).items():
+        where, role = f"agents.{name}", agent_role(document, name, terms)
+        if role in terms.scripted:
+            check_fields(where, agent, {"affiliations", "role"})
+            continue
+        if role not in (None, *roles):
+            raise InputError(f"{where}: the game has no agent with the role {role}")
+        check_fields(where, agent, {"affiliations", "role", "actions", "observation_boundaries"})
+        for boundary in agent.get("observation_boundaries", ()):
+            spec = sections["observation_boundaries"][boundary]
+            check_fields(f"observation_boundaries.{boundary}", spec, _BOUNDARY)
+            terms.check_disclosed(f"observation_boundaries.{boundary}.observable_refs", spec.get("observable_refs", ()))
+    for name, contract in sections.get("action_contracts", {}).items():
+        _check_contract(f"action_contracts.{name}", contract, terms)
+
+
+def agent_role(document: InstantiatedScenario, name: str, terms: Terms) -> str | None:
+    """The participant and the scripted agents are known by name, so a role must not say otherwise."""
+    role, short = document.agents[name].effective_role(flatten_entities(document.entities)), name.rpartition(".")[2]
+    scripted = short in terms.scripted
+    if (scripted and role not in (None, short)) or (short == terms.participant and role in terms.scripted):
+        raise InputError(f"agents.{name}: it can't have the role {role}")
+    return short if scripted else role
+
+
+def check_fields(where: str, spec: Mapping[str, Any], played: Collection[str]) -> None:
+    for field, value in spec.items():
+        if value and field not in played and field != "description":
+            raise InputError(f"{where + '.' if where else ''}{field}: the game can't play this; leave it out")
+
+
+def _check_variables(document: InstantiatedScenario, terms: Terms) -> None:
+    """A variable that is named as a setting, and that someone has set, must be what is played."""
+    for binding in document.instantiation_provenance.bindings:
+        if (name := ".".join(binding.parameter)) in terms.settings:
+            played, usual = terms.settings[name]
+            if binding.value != played and (binding.value != usual or binding.origin == "provided"):
+                cause = f"it is {binding.value!r}, but the game would get {played!r}"
+                raise InputError(f"variables.{name}: {cause}; put '{name}: ${{{name}}}' in the file's settings")
+
+
+def _check_contract(where: str, contract: Payload, terms: Terms) -> None:
+    check_fields(where, contract, _CONTRACT)
+    if contract["behavioral_granularity"] != "atomic":
+        raise InputError(f"{where}.behavioral_granularity: an action is one step, and so atomic")
+    for name, argument in contract.get("arguments", {}).items():
+        if name != terms.argument:
+            raise InputError(f"{where}.arguments.{name}: the only argument is {terms.argument}")
+        check_fields(f"{where}.arguments.{name}", argument, _ARGUMENT)
+    for precondition in contract.get("preconditions", ()):
+        if not PRECONDITION.items() <= precondition.items():
+            raise InputError(f"{where}.preconditions: the only one that is checked is running, of the class resource")
+        check_fields(f"{where}.preconditions", precondition, PRECONDITION)
+    for effect in contract.get("effects", ()):
+        if effect["effect_id"] != EFFECT_ID or effect["effect_class"] not in ("intended_effect", "no_effect"):
+            raise InputError(f"{where}.effects: the only one is {EFFECT_ID}, an intended_effect or a no_effect")
+        check_fields(f"{where}.effects", effect, {"effect_id", "effect_class", "target_refs"})

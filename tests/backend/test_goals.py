@@ -1,0 +1,102 @@
+"""A user's own name and objectives, from their SDL file through a study's request to a run record."""
+
+import json
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+import yaml
+
+from aces_gym.backend import load_sdl, record
+from aces_gym.backend.study import Design, citation_problems, cited_files, request_contents, study_request
+from aces_gym.backend.trial import AcesTrials, RunningTrial
+from aces_gym.scenario import CAGE2
+from aces_gym.study.compiling import plan_for
+from tests.backend.driving import document, save
+from tests.backend.test_objectives import COST, TAKEN, add_objective
+
+DESIGN = Design("x", ("sleep",), ("b_line",), (15,), (False,), ("release",), (0,), 0, 1, 1)
+
+
+def own_sdl():
+    sdl = document() | {"name": "plant"}
+    sdl["variables"]["access"] = {"type": "string", "default": "privileged"}
+    add_objective(sdl, "thrifty", ["agents.blue"], COST | {"operator": "greater_than", "expected": -0.5})
+    add_objective(
+        sdl, "quiet", ["op_host0"], TAKEN | {"operator": "equals", "expected": "${access}"}, "invariant", "negative"
+    )
+    return sdl
+
+
+@pytest.fixture(scope="module")
+def study(tmp_path_factory):
+    root = tmp_path_factory.mktemp("goals")
+    scenario, _, goals = load_sdl(save(root, own_sdl()))
+    return root, goals, study_request(scenario, DESIGN, goals)
+
+
+def test_a_request_keeps_a_files_name_and_objectives(study):
+    _, goals, request = study
+    assert (request.family.name, request.task.scenario_ref.ref_id) == ("plant", "plant")
+    assert set(request.family.objectives) == {"defend", "thrifty", "quiet"}
+    assert request.family.propositions["quiet-p"].predicate.expected == "privileged"
+    assert request.family.workflows["episode"].steps["play"].max_attempts == "${steps}"
+    assert request_contents(request) == (CAGE2, goals)
+
+
+def test_imported_objectives_replace_ours_under_their_own_names(tmp_path):
+    module = own_sdl()
+    del module["objectives"]["defend"], module["workflows"]
+    exports = {section: list(names) for section, names in module.items() if section not in ("name", "variables")}
+    save(tmp_path, module | {"module": {"id": "my/plant", "version": "1.0.0", "exports": exports}})
+    root = {"name": "site", "imports": [{"source": "local:edited.sdl.yaml", "namespace": "c"}]}
+    (tmp_path / "root.sdl.yaml").write_text(yaml.safe_dump(root))
+    scenario, _, goals = load_sdl(tmp_path / "root.sdl.yaml")
+    request = study_request(scenario, DESIGN, goals)
+    assert set(request.family.objectives) == {"c.thrifty", "c.quiet"}
+    assert request_contents(request) == (CAGE2, goals)
+
+
+def test_every_file_that_a_request_cites_is_given_and_checked(study, tmp_path):
+    request, files = study[2], cited_files(CAGE2)
+    assert [problem.endswith("no file in this folder") for problem in citation_problems(request, tmp_path)] == [
+        True
+    ] * 2
+    (tmp_path / "inputs").mkdir()
+    for name, content in files.items():
+        (tmp_path / name).write_bytes(content)
+    assert citation_problems(request, tmp_path) == []
+    for name, content in files.items():
+        (tmp_path / name).write_bytes(content + b" ")
+        assert f"{name} differs" in citation_problems(request, tmp_path)[-1]
+
+
+def test_a_record_has_each_objectives_result_and_a_false_one_is_noticed(study):
+    """Against a sleeping blue, B_line stops the service in the 15th step of this seed."""
+    root, _, request = study
+    trials = AcesTrials(request, b"".join(plan_for(request).chunks()))
+    (entry_id,) = trials.inputs.plan.entries
+    trial = RunningTrial(trials.inputs, entry_id)
+    result, _ = trial.play("one", 1, lambda _: 0)
+    run = trial.finish()
+    rows = [{"episode_id": "one", "seed": 1, "status": "completed", "actions": [0] * 15}]
+    pq.write_table(pa.Table.from_pylist(rows), root / "rows.parquet")
+
+    def archived(result):
+        files = record.archive(run, [result], "rows.parquet", (root / "rows.parquet").read_bytes())
+        for name, content in files.items():
+            (root / name).parent.mkdir(parents=True, exist_ok=True)
+            (root / name).write_bytes(content)
+        return {name.rpartition("/")[2]: json.loads(content) for name, content in files.items()}
+
+    files = archived(result)
+    verdicts = json.loads(files["scores.json"]["raw_content"]["payload_summary"])["objectives"]
+    assert verdicts == {"defend": [False], "quiet": [True], "thrifty": [True]}
+    shares = {name: files["run.json"]["result_summaries"][f"objective.{name}"]["value"] for name in verdicts}
+    assert shares == {"defend": 0, "quiet": 1, "thrifty": 1}
+    assert files["run.json"]["scenario_snapshot_ref"]["ref_id"] == "plant"
+    assert trials.check_record(root, entry_id) == []
+
+    archived(result._replace(objectives=result.objectives | {"defend": True}))  # with all checksums right
+    (problem,) = trials.check_record(root, entry_id)
+    assert "don't follow from the episodes" in problem
