@@ -2,6 +2,8 @@
 
 import gc
 import io
+import os
+import re
 import sys
 from importlib.metadata import version
 from typing import Annotated, Any
@@ -22,6 +24,11 @@ from aces_gym.errors import AcesGymError, InputError
 
 
 class _Commands(TyperGroup):
+    def parse_args(self, ctx: Any, args: list[str]) -> Any:
+        """A shell leaves the ~ of --out=~/results alone."""
+        parts = (re.fullmatch(r"(--[\w-]+=)?(.*)", arg, re.DOTALL).groups("") for arg in args)  # type: ignore[union-attr]
+        return super().parse_args(ctx, [option + os.path.expanduser(value) for option, value in parts])  # noqa: PTH111
+
     def invoke(self, ctx: Any) -> Any:
         try:
             return super().invoke(ctx)

@@ -1,6 +1,7 @@
 """The registered entry points. Only here does a name or a path become a ``Scenario``."""
 
 import os
+from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -8,7 +9,7 @@ import gymnasium
 
 from aces_gym.envs import Cage2Env, Cage2VectorEnv
 from aces_gym.errors import InputError
-from aces_gym.scenario import CAGE2, Scenario
+from aces_gym.scenario import CAGE2, Scenario, Settings
 from aces_gym.scenario.settings import MAX_STEPS, check_count
 
 if TYPE_CHECKING:
@@ -19,10 +20,15 @@ ScenarioSource = str | os.PathLike[str] | Scenario
 
 def load_scenario(source: ScenarioSource = "cage2") -> Scenario:
     """The scenario named by ``"cage2"``, or by the path of a CybORG scenario file or an ACES SDL file."""
+    return read_source(source)[0]
+
+
+def read_source(source: ScenarioSource) -> tuple[Scenario, Settings, dict[str, Any]]:
+    """A scenario with what only an SDL file states beside it: the default settings, and its name and objectives."""
     if isinstance(source, Scenario):
-        return source.validated()
+        return source.validated(), Settings(), {}
     if source == "cage2":
-        return CAGE2
+        return CAGE2, Settings(), {}
     if not isinstance(source, str | os.PathLike):
         raise InputError(f"a scenario is 'cage2', a path or a Scenario, not {source!r:.60}")
     from aces_gym.scenario.cyborg import read_cyborg
@@ -30,10 +36,10 @@ def load_scenario(source: ScenarioSource = "cage2") -> Scenario:
 
     file = YamlFile(os.fspath(source))
     if isinstance(file.data, dict) and file.data.keys() & {"nodes", "imports"}:
-        from aces_gym.backend import read_sdl
+        from aces_gym.backend import load_sdl
 
-        return read_sdl(file.path)
-    return read_cyborg(file)
+        return load_sdl(file.path)
+    return read_cyborg(file), Settings(), {}
 
 
 def make_env(scenario: ScenarioSource = "cage2", **keywords: Any) -> Cage2Env:
@@ -51,8 +57,11 @@ def make_batch(
 
 
 def _arguments(scenario: ScenarioSource, given: dict[str, Any]) -> dict[str, Any]:
-    """An env's arguments. ``given`` holds only the keywords that the user wrote; the env has the defaults."""
-    return {"scenario": load_scenario(scenario), **given}
+    """An env's arguments. The keywords that the user wrote come before the settings of a file."""
+    network, settings, _ = read_source(scenario)
+    mixed = mixture if isinstance(mixture := given.get("mixture"), Mapping) else {}
+    stated = {name: value for name, value in settings.changed().items() if name not in mixed}
+    return {"scenario": network, **stated, **given}
 
 
 # Gymnasium reads the render modes from the entry point, to offer the "_list" modes on top of them.

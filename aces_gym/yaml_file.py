@@ -1,11 +1,14 @@
 """Reading YAML that people wrote: within limits, and with errors that name the file, the line and the cause."""
 
+import re
 import warnings
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar, get_args, get_origin
 
 import pydantic
+import ruamel.yaml
 import yaml
 
 from aces_gym.errors import InputError, suggestion
@@ -13,6 +16,8 @@ from aces_gym.errors import InputError, suggestion
 MAX_BYTES = 1 << 20
 MAX_DEPTH = 32
 MAX_VALUES = 200_000  # counted with every alias written out
+
+_POINT_AND_EXPONENT = re.compile(r"[-+]?\.[0-9]+[eE][0-9]+$")
 
 Place = Sequence[str | int]
 Model = TypeVar("Model", bound=pydantic.BaseModel)
@@ -38,6 +43,7 @@ class YamlFile:
                 raise InputError(f"{self.path}: {error.strerror}") from None
         if len(content) > MAX_BYTES:
             raise InputError(f"{self.path}: the file is larger than the limit of {MAX_BYTES >> 20} MiB")
+        self._content = content
         try:
             self._check_size(content)
             loader = yaml.CSafeLoader(content)
@@ -59,6 +65,17 @@ class YamlFile:
             raise
         except (ValueError, KeyError, AttributeError) as error:  # it looks like a date or number, or is tagged as one
             raise InputError(f"{self.path}: a value can't be read ({error}); put it in quotes") from None
+
+    @cached_property
+    def data_1_2(self) -> Any:
+        """The content by YAML 1.2, in which 1e-3 is a number and `no` is text. ``data`` follows 1.1, as CybORG does."""
+        reader = ruamel.yaml.YAML(typ="safe", pure=True)
+        for first in "+-.":  # the library misses this one form of the standard's floats
+            reader.resolver.versioned_resolver[first].append(("tag:yaml.org,2002:float", _POINT_AND_EXPONENT))
+        try:
+            return reader.load(self._content)
+        except (ruamel.yaml.YAMLError, ValueError) as error:
+            raise InputError(f"{self.path}: not valid YAML 1.2: {' '.join(str(error).split()):.300}") from None
 
     def error(self, place: Place, cause: str) -> InputError:
         """An error about the value at ``place``, a path of keys and indices."""

@@ -31,6 +31,14 @@ def without_secrets(text: str) -> str:
     for word in sorted(words, key=len, reverse=True):
         if len(word) >= _SHORTEST_SECRET:
             text = text.replace(word, f"<{words[word]}>")
+    return _without_secret_forms(text)
+
+
+def has_secret_form(text: str) -> bool:
+    return _without_secret_forms(text) != text
+
+
+def _without_secret_forms(text: str) -> str:
     text = _KEY_IN_A_URL.sub(r"\1<key>", _KEY_BY_ITS_FORM.sub("<key>", text))
     return re.sub(r"(?<=://)[^/\s@]{1,200}@", "<login>@", text)
 

@@ -79,10 +79,6 @@ def request_contents(request: TrialCompilationRequest) -> tuple[Scenario, Goals]
     return read_family(request.family)
 
 
-def request_scenario(request: TrialCompilationRequest) -> Scenario:
-    return request_contents(request)[0]
-
-
 def cited_files(scenario: Scenario) -> dict[str, bytes]:
     """The files whose digests a request for this scenario holds, by their path in a result folder."""
     from aces_gym.backend import family, task

@@ -8,6 +8,8 @@ import typer
 from aces_gym.commands.options import Check
 from aces_gym.commands.run import finish
 
+_SHOWN = 20
+
 
 def merge_command(
     folders: Annotated[list[Path], typer.Argument(metavar="DIR...", help="The result folders of one study's shards.")],
@@ -20,4 +22,10 @@ def merge_command(
     result = merge_folders(folders, out, check=check)
     finish(result)
     if result.summary is None:
+        missing = [
+            f"  {place}: {trial}" for place, trial in enumerate(result.folder.trials, 1) if not result.folder.has(trial)
+        ]
+        more = [f"  and {len(missing) - _SHOWN:,} more"] * (len(missing) > _SHOWN)
+        heading = "Missing trials, by number (--shard K/N plays K, K + N and so on):"
+        typer.echo("\n".join([heading, *missing[:_SHOWN], *more]))
         raise typer.Exit(1)

@@ -20,7 +20,7 @@ def experiment_request(path: str | Path) -> TrialCompilationRequest:
 
 def request_for(inputs: Inputs, scenario: Scenario) -> TrialCompilationRequest:
     shared = {key: getattr(inputs, key) for key in ("name", "seed", "episodes", "block", *SETTINGS)}
-    return study_request(scenario, Design(agent=tuple(spec.level for spec in inputs.agents), **shared))
+    return study_request(scenario, Design(agent=tuple(spec.level for spec in inputs.agents), **shared), inputs.goals)
 
 
 def plan_for(request: TrialCompilationRequest) -> Plan:

@@ -1,7 +1,6 @@
 """Reads an experiment file. Values are taken as they were typed, so YAML can't turn 010 into 8 or `no` into False."""
 
 import itertools
-import json
 import math
 import os
 import re
@@ -16,13 +15,14 @@ import yaml
 
 from aces_gym.agents.loading import parse_reference
 from aces_gym.agents.process.files import MAX_FILES, Bundle, gather, typed_path
-from aces_gym.agents.redaction import is_secret, without_secrets
+from aces_gym.agents.redaction import has_secret_form, is_secret
 from aces_gym.agents.saved.training import check_env_keywords
 from aces_gym.agents.spec import AgentSpec, check_label
-from aces_gym.entry import load_scenario
+from aces_gym.entry import read_source
 from aces_gym.errors import suggestion
 from aces_gym.scenario import Scenario, Settings
 from aces_gym.scenario.settings import MAX_STEPS
+from aces_gym.study.folder import Header
 from aces_gym.study.inputs import (
     MAX_CELLS,
     MAX_EPISODES,
@@ -41,14 +41,12 @@ _KEYS = ("name", "seed", "episodes", "block", "scenario", "agent", *SETTINGS)
 _AGENT_KEYS = ("agent", "label", "args", "files", "root", "env", "wrap", "normalize")
 _MODEL_KEYS = _AGENT_KEYS[-3:]
 _NO_SECRETS = "arguments are stored with the results; let the agent read secrets from the environment"
-# YAML reads 010 as 8, 1:30 as 90 and no as false, and 1,000 and None as text.
-_AMBIGUOUS = re.compile(r"[-+]?(0[0-9_]+|[0-9][0-9_]*(:[0-9]+)+(\.[0-9_]*)?|[0-9]+(,[0-9]+)+)|(?i:yes|no|on|off)|None")
 _LEVEL_PARSERS: dict[str, Callable[[str], Any]] = {
     "red": parse_red,
-    "steps": partial(parse_count, least=1, most=MAX_STEPS),
+    "steps": partial(parse_count, least=1, most=MAX_STEPS, listable=True),
     "green": parse_switch,
     "rules": parse_rules,
-    "red_delay": partial(parse_count, least=0, most=MAX_STEPS),
+    "red_delay": partial(parse_count, least=0, most=MAX_STEPS, listable=True),
 }
 
 
@@ -92,12 +90,12 @@ class _Reader:
         name = self._one("name", check_label, "study")
         seed = self._one("seed", partial(parse_count, least=0, most=2**53 - 1), 0)
         episodes = self._one("episodes", partial(parse_count, least=1, most=MAX_EPISODES), 1000)
-        levels = {key: self._levels(key) for key in SETTINGS}
+        scenario, defaults, goals = self._one("scenario", self._scenario, None) or read_source("cage2")
+        levels = {key: self._levels(key, defaults) for key in SETTINGS}
         agents = self._items(["agent"], self.nodes["agent"])
         cells = len(agents) * math.prod(map(len, levels.values()))
         block = self._block(cells, episodes, max(levels["steps"]))
 
-        scenario = self._one("scenario", self._scenario, None) or load_scenario()
         if True in levels["green"] and scenario.green is None:
             raise self.file.error(["green"], "this scenario has no green agent")
         bundles: dict[str, Bundle] = {}
@@ -107,7 +105,14 @@ class _Reader:
                 raise self.file.error(place, f"two agents are called {bundle.spec.label!r}; give each its own label")
         specs = tuple(bundles[label].spec for label in sorted(bundles))
         inputs = Inputs(
-            name=name, scenario=scenario.digest, seed=seed, episodes=episodes, block=block, agents=specs, **levels
+            name=name,
+            scenario=scenario.digest,
+            seed=seed,
+            episodes=episodes,
+            block=block,
+            agents=specs,
+            goals=goals,
+            **levels,
         )
         return Experiment(inputs, scenario, bundles)
 
@@ -130,15 +135,17 @@ class _Reader:
             raise self.file.error(["block"], f"{size} are more than a trial's limit of {MAX_TRIAL_STEPS:,} steps")
         return block
 
-    def _scenario(self, text: str) -> Scenario:
+    def _scenario(self, text: str) -> tuple[Scenario, Settings, dict[str, Any]]:
         if text.lower() == "cage2":
-            return load_scenario()
+            return read_source("cage2")
         path = self.folder / typed_path(text)
         if not path.is_file():
             raise ValueError(f"there is no file {path}; give 'cage2' or a path relative to the experiment file")
         if path.parts[-2:] == ("inputs", "scenario.json"):  # of a result folder
-            return Scenario.model_validate_json(path.read_bytes())
-        return load_scenario(path)
+            study = path.with_name("study.json")
+            goals = Header.model_validate_json(study.read_bytes()).inputs.goals if study.exists() else {}
+            return Scenario.model_validate_json(path.read_bytes()), Settings(), goals
+        return read_source(path)
 
     def _agent(self, place: Place, node: yaml.Node) -> Bundle:
         if not isinstance(node, yaml.MappingNode):
@@ -182,40 +189,46 @@ class _Reader:
     def _arguments(self, place: Place, node: yaml.Node) -> dict[str, Any]:
         if not isinstance(node, yaml.MappingNode):
             raise self.file.error(place, "expected keywords, such as {threshold: 2}")
-        return self._argument(place, node)
+        self._check_values(place, node)
+        value = self.file.data_1_2
+        for part in place:
+            value = value[part]
+        return self._argument(place, value)
 
-    def _argument(self, place: Place, node: yaml.Node) -> Any:
+    def _check_values(self, place: Place, node: yaml.Node) -> None:
+        """In braces, a comma ends a value: {x: (64,64)} has a second key, "64)"."""
         if isinstance(node, yaml.SequenceNode):
-            return [self._argument([*place, index], item) for index, item in enumerate(node.value)]
-        if isinstance(node, yaml.MappingNode):
+            for index, item in enumerate(node.value):
+                self._check_values([*place, index], item)
+        elif isinstance(node, yaml.MappingNode):
             for key, item in node.value:
-                if is_secret(key.value, item.value):
-                    raise self.file.error([*place, key.value], _NO_SECRETS)
-                if not key.tag.endswith(":str"):
-                    raise self.file.error([*place, key.value], "a key must be text; put it in quotes")
-            return {key.value: self._argument([*place, key.value], value) for key, value in node.value}
-        assert isinstance(node, yaml.ScalarNode)
-        if without_secrets(node.value) != node.value:
+                if item.value == "" and not item.style:
+                    advice = "write a list as [64, 64], text with commas in quotes, and no value as null"
+                    raise self.file.error([*place, key.value], f"this key has no value; {advice}")
+                self._check_values([*place, key.value], item)
+
+    def _argument(self, place: Place, value: Any) -> Any:
+        if isinstance(value, list):
+            return [self._argument([*place, index], item) for index, item in enumerate(value)]
+        if isinstance(value, dict):
+            for key, item in value.items():
+                if not isinstance(key, str):
+                    raise self.file.error([*place, str(key)], "a key must be text; put it in quotes")
+                if is_secret(key, item):
+                    raise self.file.error([*place, key], _NO_SECRETS)
+            return {key: self._argument([*place, key], item) for key, item in value.items()}
+        if isinstance(value, str) and has_secret_form(value):
             raise self.file.error(place, _NO_SECRETS)
-        if not node.style and _AMBIGUOUS.fullmatch(node.value):
-            advice = "put text in quotes, or write a plain number, true, false or null"
-            raise self.file.error(place, f"{node.value:.60} can be read in two ways; {advice}")
-        value = yaml.constructor.SafeConstructor().construct_object(node)
-        if not node.style and re.fullmatch(r"[-+]?[0-9.]*[0-9][eE][-+]?[0-9]+", node.value):
-            with self._at(place):
-                value = float(node.value)  # YAML 1.1 reads 1e-3 as text
-        try:
-            json.dumps(value, allow_nan=False)
-        except (TypeError, ValueError):
-            raise self.file.error(place, "expected text, a finite number, true, false or null; try quotes") from None
+        if not (isinstance(value, str | int | None) or (isinstance(value, float) and math.isfinite(value))):
+            raise self.file.error(place, "expected text, a finite number, true, false or null; try quotes")
         return value
 
     def _one(self, key: str, parse: Callable[[str], Any], default: Any) -> Any:
         return self._parsed([key], self.nodes[key], parse) if key in self.nodes else default
 
-    def _levels(self, key: str) -> tuple[Any, ...]:
+    def _levels(self, key: str, defaults: Settings) -> tuple[Any, ...]:
         if key not in self.nodes:
-            return (getattr(Settings(), key),)
+            return (getattr(defaults, key),)
         items = self._items([key], self.nodes[key])
         self._check_commas(key, [node for _, node in items])
         levels: list[Any] = []

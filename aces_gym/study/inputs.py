@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from dataclasses import fields
 from typing import Annotated, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, JsonValue
 
-from aces_gym.agents.spec import AgentSpec, Label
+from aces_gym.agents.spec import AgentSpec, Label, json_digest
 from aces_gym.scenario import CAGE2, Settings
 from aces_gym.scenario.settings import RedPolicy, Rules
 
@@ -29,6 +29,7 @@ class Inputs(BaseModel):
 
     name: Label
     scenario: str  # its digest
+    goals: dict[str, JsonValue] = {}  # an SDL file's own name and objectives; they change no row
     seed: int = Field(ge=0, lt=2**53)
     episodes: int = Field(ge=1, le=MAX_EPISODES)
     block: int = Field(ge=1, le=MAX_EPISODES)
@@ -55,6 +56,8 @@ class Inputs(BaseModel):
                 yield f"{key} was {was} and is now {now}"
         if self.scenario != new.scenario:
             yield "the scenario's content has changed"
+        if json_digest(self.goals) != json_digest(new.goals):
+            yield "the scenario's name or objectives have changed"
         before, after = ({spec.label: spec for spec in inputs.agents} for inputs in (self, new))
         for label in sorted(before.keys() | after.keys()):
             if label in before and label in after:

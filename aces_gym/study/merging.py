@@ -4,6 +4,7 @@ import itertools
 from collections.abc import Sequence
 from pathlib import Path
 
+from aces_gym.backend.study import cited_files
 from aces_gym.errors import InputError
 from aces_gym.study.folder import AGENTS, PLAN, REQUEST, SCENARIO, STUDY, ResultFolder, episode_file, write_file
 from aces_gym.study.playing import choose_engine
@@ -32,7 +33,12 @@ def merge_folders(sources: Sequence[str | Path], out: str | Path, *, check: int 
             raise InputError(f"{names} have different rows for {trial}; delete all but one {episode_file(trial)}")
 
     def copy_inputs(draft: Path) -> None:
-        for name in (STUDY, SCENARIO, REQUEST, *[AGENTS] * bool(records[0])):
+        for name in (
+            STUDY,
+            SCENARIO,
+            REQUEST,
+            *([AGENTS, *cited_files(first.scenario)] if first.header.format > 1 else []),
+        ):
             write_file(draft / name, first.read(name))
 
     target = present or ResultFolder.begin(out, copy_inputs)

@@ -3,7 +3,7 @@
 import itertools
 import random
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import Any
 
 from pydantic import BaseModel
@@ -18,6 +18,7 @@ from aces_gym.study.trials import Trial, reset_options
 SAMPLE = 12
 SAMPLE_STEPS = 600  # the default sample stops here, since CybORG plays only some hundred steps a second
 CRASH_PREFIX = "CybORG crashes"
+Episode = tuple[Trial, dict[str, Any]]  # with its row
 
 
 class Proof(BaseModel):
@@ -42,13 +43,24 @@ def store_proof(folder: ResultFolder, proof: Proof) -> None:
         folder.write(PROOF, proof.model_dump_json(indent=1).encode() + b"\n")
 
 
-def prove(folder: ResultFolder, trials: Sequence[Trial], count: int | None, engine: str) -> Proof:
-    """Compare every observation and reward of ``count`` episodes, or of the default sample, and their stored scores."""
+def prove(
+    folder: ResultFolder, trials: Sequence[Trial], count: int | None, engine: str, first: Iterable[Episode] = ()
+) -> Proof:
+    """Compare every observation, reward and stored score: of the ``first`` episodes, and then of a sample.
+
+    That is added until there are ``count`` episodes, or as many as the default.
+    """
     proof = Proof(episode_ids=[], steps=0, differences=[])
     envs: dict[str, list[Cage2Env]] = {}
-    for trial, row in itertools.islice(_sample(folder, trials), SAMPLE if count is None else count):
-        if count is None and proof.steps >= SAMPLE_STEPS:
-            break
+
+    def needs_more(_: Episode) -> bool:
+        return len(done) < SAMPLE and proof.steps < SAMPLE_STEPS if count is None else len(done) < count
+
+    done: set[str] = set()
+    for trial, row in itertools.chain(first, itertools.takewhile(needs_more, _sample(folder, trials))):
+        if row["episode_id"] in done:
+            continue
+        done.add(row["episode_id"])
         rules = trial.settings.rules
         if rules not in envs:
             names = dict.fromkeys(["cyborg", engine])
@@ -60,19 +72,30 @@ def prove(folder: ResultFolder, trials: Sequence[Trial], count: int | None, engi
     return proof
 
 
-def _sample(folder: ResultFolder, trials: Sequence[Trial]) -> Iterator[tuple[Trial, dict[str, Any]]]:
+def replayable(folder: ResultFolder, episode_ids: Collection[str]) -> Iterator[Episode]:
+    """Those of these episodes that a sample could hold."""
+    for trial in folder.trials:
+        if places := [place for place, episode_id in enumerate(trial.episode_ids()) if episode_id in episode_ids]:
+            yield from ((trial, row) for row in folder.rows(trial).take(places).to_pylist() if _is_replayable(row))
+
+
+def _is_replayable(row: dict[str, Any]) -> bool:
+    return row["status"] == "completed" or row["error"].startswith(CRASH_PREFIX)
+
+
+def _sample(folder: ResultFolder, trials: Sequence[Trial]) -> Iterator[Episode]:
     """Episodes in an order that the plan fixes, taking the cells in turn. Those with an attacker come first."""
     chance = random.Random(folder.header.plan_id)
     cells = [list(group) for _, group in itertools.groupby(trials, lambda trial: (trial.agent, trial.settings))]
     chance.shuffle(cells)
     cells.sort(key=lambda cell: cell[0].settings.red == "sleep")
 
-    def episodes(cell: list[Trial]) -> Iterator[tuple[Trial, dict[str, Any]]]:
+    def episodes(cell: list[Trial]) -> Iterator[Episode]:
         for trial in chance.sample(cell, len(cell)):
             table = folder.rows(trial)
             for index in chance.sample(range(len(table)), len(table)):
                 (row,) = table.slice(index, 1).to_pylist()
-                if row["status"] == "completed" or row["error"].startswith(CRASH_PREFIX):
+                if _is_replayable(row):
                     yield trial, row
 
     turns = deque(map(episodes, cells))

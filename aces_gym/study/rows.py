@@ -85,7 +85,7 @@ def encode(identity: dict[str, list[Any]], outcomes: list[Outcome], engine: str)
 def read_rows(path: Path, trial: Trial) -> pa.Table:
     """A trial's rows, if they have its size and our columns. Their content is not checked."""
     try:
-        with pq.ParquetFile(path) as file:
+        with pq.ParquetFile(pa.BufferReader(path.read_bytes())) as file:  # pyarrow reads more into a path
             if file.metadata.num_rows != len(trial.numbers):
                 raise DamagedFile(f"it has {file.metadata.num_rows:,} rows, not {len(trial.numbers):,}")
             if missing := [name for name in SCHEMA.names if name not in file.schema_arrow.names]:

@@ -14,6 +14,7 @@ from rich.progress import MofNCompleteColumn, Progress
 
 from aces_gym.agents.process.workers import Lost, Workers
 from aces_gym.agents.redaction import printable
+from aces_gym.backend.study import cited_files
 from aces_gym.errors import AcesGymError, InputError
 from aces_gym.scenario.settings import check_choice
 from aces_gym.study import cluster as dask
@@ -195,6 +196,8 @@ def _begin(out: Path, experiment: Experiment, via: Via, agents: dict[str, AgentR
         write_file(draft / SCENARIO, experiment.scenario.model_dump_json(exclude_defaults=True).encode() + b"\n")
         write_file(draft / AGENTS, agents_file(agents))
         dump_request(request, draft / REQUEST)
+        for name, content in cited_files(experiment.scenario).items():
+            write_file(draft / name, content)
 
     folder = ResultFolder.begin(out, write_inputs)
     folder.check_same(experiment.inputs, via)

@@ -15,8 +15,10 @@ _RED_NAMES = {"bline": "b_line", "meander": "meander", "sleep": "sleep"}
 _SWITCHES = {"true": True, "yes": True, "on": True, "1": True, "false": False, "no": False, "off": False, "0": False}
 
 
-def parse_count(text: str, least: int, most: int) -> int:
+def parse_count(text: str, least: int, most: int, listable: bool = False) -> int:
     """``1000``, ``1,000``, ``1_000``, ``1 000``, ``1e3`` or ``1000.0``."""
+    if listable and _GROUPED.fullmatch(text) and "_" not in text:  # where a list may stand
+        raise ValueError(f"{text} could be one number or two; drop the separator, or write a list as [10, 100]")
     if re.fullmatch(r"[1-9][0-9]{0,2}\.[0-9]{3}", text):
         raise ValueError(f"{text} could mean {text.replace('.', '')} or {float(text):g}; write it without the point")
     digits = re.sub("[^0-9]", "", text) if _GROUPED.fullmatch(text) else text

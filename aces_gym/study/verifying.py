@@ -1,10 +1,12 @@
 """Checks a result folder from its plan down to each score. It runs no agent's code, and writes nothing."""
 
+import base64
 import hashlib
 import io
 import itertools
 import json
 import math
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -16,19 +18,20 @@ from numpy.typing import NDArray
 
 from aces_compiler import PlanError, verify_plan
 from aces_gym.agents.policy import Counters
-from aces_gym.backend.study import request_scenario
+from aces_gym.backend.study import citation_problems, request_contents
 from aces_gym.errors import InputError
 from aces_gym.scenario import action_table
 from aces_gym.study import rows
 from aces_gym.study.folder import PLAN, PROOF, REPORT, REQUEST, SUMMARY, DamagedFolder, ResultFolder, episode_file
 from aces_gym.study.planning import load_request
 from aces_gym.study.playing import Stage, choose_engine
-from aces_gym.study.proof import Proof, prove, stored_proof
-from aces_gym.study.report import TABLES
+from aces_gym.study.proof import Episode, Proof, prove, replayable, stored_proof
+from aces_gym.study.report import TABLES, report_files
 from aces_gym.study.summary import summarise
 from aces_gym.study.trials import Trial
 
 MAX_PROBLEMS = 50
+_ANEW = "`aces-gym report` writes it anew"
 
 
 @dataclass
@@ -54,6 +57,8 @@ def verify_folder(path: str | Path, *, engine: str = "auto", check: int | None =
 def _problems(folder: ResultFolder, engine: str, check: int | None, verdict: Verdict) -> Iterator[str]:
     engine, trials = choose_engine(folder.scenario, engine), folder.trials
     request = _checked_request(folder)
+    if folder.header.format > 1:  # format 1 did not keep these files
+        yield from citation_problems(request, folder.path)
     yield from _stray_files(folder)
     stage, sound = Stage(folder.scenario, engine), True
     for trial in trials:
@@ -68,9 +73,11 @@ def _problems(folder: ResultFolder, engine: str, check: int | None, verdict: Ver
         archive = AcesTrials(request, folder.read(PLAN))
         yield from (problem for trial in trials for problem in archive.check_record(folder.path, trial.entry_id))
     yield from _summary_problems(folder)
-    yield from (f"{folder.path / PROOF}: {problem}" for problem in _proof_problems(folder))
+    stored = stored_proof(folder) or Proof(episode_ids=[], steps=0, differences=[])
+    cited = list(replayable(folder, set(stored.episode_ids)))
+    yield from (f"{folder.path / PROOF}: {problem}" for problem in _proof_problems(stored, cited))
     if check != 0 and engine != "cyborg":
-        verdict.proof = prove(folder, trials, check, engine)
+        verdict.proof = prove(folder, trials, check, engine, cited if check is None else [])
         yield from verdict.proof.differences
 
 
@@ -79,7 +86,7 @@ def _checked_request(folder: ResultFolder) -> Any:
     try:
         request = load_request(folder.path / REQUEST)
         verify_plan(io.BytesIO(folder.read(PLAN)), request)
-        same_scenario = request_scenario(request) == folder.scenario
+        same_scenario = request_contents(request) == (folder.scenario, folder.inputs.goals)
     except PlanError as error:
         raise DamagedFolder(f"{folder.path / PLAN}: it is not the plan of {REQUEST}: {error}") from None
     except InputError as error:
@@ -166,31 +173,48 @@ class _Script:
         return [{} for _ in self._actions]
 
 
-def _proof_problems(folder: ResultFolder) -> Iterator[str]:
-    if (proof := stored_proof(folder)) is None:
-        return
+def _proof_problems(proof: Proof, cited: list[Episode]) -> Iterator[str]:
     if proof.differences:
         yield f"the run itself found a difference from CybORG: {proof.differences[0]}"
-    unknown = set(proof.episode_ids)
-    for trial in folder.trials:
-        unknown.difference_update(trial.episode_ids())
-    if unknown:
-        yield f"{min(unknown)!r:.80} is no episode of the plan"
+    if unknown := set(proof.episode_ids).difference(row["episode_id"] for _, row in cited):
+        yield f"{min(unknown)!r:.80} is no episode of the plan that could be replayed"
+    elif (len(proof.episode_ids), proof.steps) != (len(cited), sum(len(row["actions"]) for _, row in cited)):
+        yield "its counts of episodes and steps don't follow from the rows"
 
 
 def _summary_problems(folder: ResultFolder) -> Iterator[str]:
     stored, files = folder.load(SUMMARY, lambda content: ((document := json.loads(content)), dict(document["files"])))
-    fresh = json.loads(json.dumps(summarise(folder).document()))
+    summary = summarise(folder)
+    fresh = json.loads(json.dumps(summary.document()))
     # The note is prose, which a later release may word differently.
     fresh["leaderboard"].pop("note")
     if isinstance(stored.get("leaderboard"), dict):
         stored["leaderboard"].pop("note", None)
     for key in fresh:
         if place := next(_disagreements(stored.get(key), fresh[key], key), None):
-            yield f"{folder.path / SUMMARY}: {place} does not follow from the rows; `aces-gym report` writes it anew"
+            yield f"{folder.path / SUMMARY}: {place} does not follow from the rows; {_ANEW}"
     for name in (REPORT, *TABLES):
         if hashlib.sha256(folder.read(name)).hexdigest() != files.get(name):
-            yield f"{folder.path / name}: it doesn't match its checksum in {SUMMARY}; `aces-gym report` writes it anew"
+            yield f"{folder.path / name}: it doesn't match its checksum in {SUMMARY}; {_ANEW}"
+    if folder.header.format > 1:  # an earlier release worded them otherwise
+        for name, text in report_files(folder, summary).items():
+            lines = (_lines(folder.read(name).decode(errors="replace")), _lines(text))
+            for number, pair in enumerate(itertools.zip_longest(*lines), 1):
+                if next(_disagreements(*pair, name), None):
+                    yield f"{folder.path / name}: line {number} does not follow from the rows; {_ANEW}"
+                    break
+
+
+def _lines(text: str) -> list[list[Any]]:
+    """Each as its words and its decimal numbers. Of a picture only the labels count: Matplotlib's drawing varies."""
+
+    def labels(picture: re.Match[str]) -> str:
+        svg = base64.b64decode(picture[1] + "==").decode(errors="replace")
+        return repr(re.findall(r">([^<]*)</text>", re.sub(r'<g id="xtick_.*?</text>', "", svg, flags=re.DOTALL)))
+
+    text = re.sub(r"(?<=data:image/svg\+xml;base64,)((?:[A-Za-z0-9+/]{4})+(?:[A-Za-z0-9+/]{2,3})?)=*", labels, text)
+    parts = (re.split(r"([0-9]+\.[0-9]+)", line) for line in text.splitlines())
+    return [[float(part) if place % 2 else part for place, part in enumerate(line)] for line in parts]
 
 
 def _disagreements(stored: Any, fresh: Any, place: str) -> Iterator[str]:

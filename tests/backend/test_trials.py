@@ -7,10 +7,11 @@ from raes_processor.trial_realization import realize_admitted_trial_entry
 
 import aces_gym
 from aces_gym import InputError
-from aces_gym.backend.study import Design, entry_factors, request_scenario, study_request
+from aces_gym.agents.process import proxy
+from aces_gym.backend.study import Design, entry_factors, request_contents, study_request
 from aces_gym.backend.trial import AcesTrials, check_trial_size
 from aces_gym.scenario import CAGE2, Settings
-from aces_gym.study import ResultFolder, agent_process, playing, run_study
+from aces_gym.study import ResultFolder, playing, run_study, runner
 from aces_gym.study.compiling import plan_for
 from aces_gym.study.planning import load_request
 from tests.backend.driving import BLUE, Direct, message
@@ -125,12 +126,13 @@ def test_both_routes_treat_a_lost_agent_and_a_full_disk_alike(folders, tmp_path,
     def act(self, observations):
         raise faults.pop(0)
 
-    monkeypatch.setattr(agent_process.AgentProcess, "act", act)
+    monkeypatch.setattr(proxy.AgentProcess, "act", act)
+    monkeypatch.setattr(runner, "probe_games", lambda inputs: {})  # the faults are meant for the trials
     monkeypatch.setattr(playing, "LOSSES_IN_A_ROW", 1)
     for source in folders:
         file, via, trial = source.path.with_name("experiment.yaml"), source.header.via, source.trials[0]
         out = shutil.copytree(source.path, tmp_path / via, ignore=shutil.ignore_patterns("episodes", "runs"))
-        faults[:] = [agent_process.AgentDied("once"), agent_process.AgentDied("twice"), InputError("the disk is full")]
+        faults[:] = [proxy.AgentDied("once"), proxy.AgentDied("twice"), InputError("the disk is full")]
         with pytest.raises(InputError, match="the disk is full"):
             run_study(file, out, via=via, check=0)
         errors = ResultFolder(out).rows(trial)["error"].to_pylist()
@@ -190,4 +192,4 @@ def test_a_plan_gives_back_its_scenario_and_factors(tmp_path):
     factors = [entry_factors(entry) for entry in json.loads((tmp_path / "plan.json").read_bytes())["entries"].values()]
     assert {(one.agent, one.numbers) for one in factors} == {(a, n) for a in agents for n in (range(3), range(3, 5))}
     assert {(one.settings, one.seed) for one in factors} == {(Settings("sleep", 7, red_delay=2), 2**53 - 1)}
-    assert request_scenario(request) == scenario
+    assert request_contents(request) == (scenario, {})

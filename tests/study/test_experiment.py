@@ -108,14 +108,15 @@ def test_utf_16_reads_as_the_clean_file(read):
                 "url: 'http://localhost/v1?a=1&key=abc'",
             )
         ),
+        ("random", "{agent: random, args: {x: (64,64)}}", "agent.1.args.64): this key has no value"),
+        ("random", "{agent: random, args: {x: [{y: }]}}", "agent.1.args.x.0.y: this key has no value"),
+        ("random", "{agent: random, args: {x: .inf}}", "agent.1.args.x: expected text, a finite number"),
+        ("random", "{agent: random, args: {1: 2}}", "a key must be text"),
         *(
-            (
-                " [sleep, random]",
-                f"\n  agent: random\n  args:\n    a: {value}",
-                f":7: agent.args.a: {value} can be read in",
-            )
-            for value in ("010", "-08", "1:30", "1:30.5", "1,000", "no", "None")
+            ("[30, 100]", steps, "could be one number or two")
+            for steps in ("10,100", "[10 100]", "'1 000'", "[10,100]")
         ),
+        ("green: false", "red_delay: 1,000", ":7: red_delay: 1,000 could be one number or two"),
         ("1000", "2e6", "8 cells of 2,000,000 episodes are more than the limit of 10,000,000"),
         ("green: false", "block: 1", ":7: block: a plan has at most 3,000 trials; raise block to 3"),
         ("[30, 100]", f"{list(range(1, 61))}\nred_delay: {list(range(60))}", "14,400 cells, and the limit is 1,000"),
@@ -138,6 +139,17 @@ def test_arguments_keep_their_types(read):
     assert inputs.agents[0].args == {"rate": 0.001, "text": "1e-3", "max_tokens": 5, "list": [1, None, True]}
     inputs = read("agent: {agent: random, args: {a: ['010', 'no', 0, 0.01, 10, none]}}")
     assert inputs.agents[0].args == {"a": ["010", "no", 0, 0.01, 10, "none"]}
+
+
+def test_arguments_follow_yaml_1_2(read):
+    typed = "[-.5, 1.e3, .5e3, -.5E-1, 1_000, 010, 0o10, no, 1:30, None, ~, '']"
+    (spec,) = read(f"agent:\n  agent: random\n  args:\n    a: {typed}\n    b: 1,000").agents
+    assert spec.args == {"a": [-0.5, 1e3, 500.0, -0.05, 1000, 10, 8, "no", "1:30", "None", None, ""], "b": "1,000"}
+
+
+def test_the_environment_does_not_decide_whether_a_file_is_valid(read, monkeypatch):
+    monkeypatch.setenv("SORT_KEY", "confidentiality")
+    assert read("agent: {agent: random, args: {by: confidentiality}}").agents[0].args == {"by": "confidentiality"}
 
 
 def test_a_key_or_token_that_is_no_secret_is_an_argument(read):

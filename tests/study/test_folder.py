@@ -91,6 +91,15 @@ def test_a_report_is_not_written_through_a_link(study, tmp_path):
     assert (tmp_path / "thesis.tex").read_text() == "mine"
 
 
+def test_a_tilde_is_the_home_folder_unless_it_is_a_folders_name(study, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    monkeypatch.chdir(tmp_path)
+    for typed, folder in (("~/res", tmp_path / "home/res"), ("./~/other", tmp_path / "~/other")):
+        next(study.copy(folder).glob("episodes/*")).unlink()
+        assert command("run", study.file, f"--out={typed}", "--check", 0).exit_code == 0
+        assert rows_of(folder) == rows_of(study.out)
+
+
 def test_a_later_format_is_refused(study, tmp_path):
     path = study.copy(tmp_path / "out") / "inputs/study.json"
     path.write_text(json.dumps({"format": 3}))

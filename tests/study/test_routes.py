@@ -2,6 +2,7 @@
 
 import errno
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -170,7 +171,10 @@ def test_shards_into_one_folder_and_into_another_that_is_merged(study, out, tmp_
         assert result.exit_code == 0
     assert "4 of 12 trials" in result.stdout
     assert not (out / "report.html").exists()
-    assert command("merge", out, "--out", tmp_path / "merged", "--check", 0).exit_code == 1
+    partial = command("merge", out, "--out", tmp_path / "merged", "--check", 0)
+    assert partial.exit_code == 1
+    assert re.findall(r"^  (\d+): agent", partial.stdout, re.MULTILINE) == ["2", "5", "8", "11"]
+    assert "2: agent a-random, red b_line, steps 12, episodes 3 to 5" in partial.stdout
     assert command("merge", out, other, "--out", tmp_path / "merged", "--check", 0).exit_code == 0
     assert rows_of(tmp_path / "merged") == rows_of(study.out)
 

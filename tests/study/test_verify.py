@@ -1,4 +1,7 @@
+import base64
+import hashlib
 import json
+import re
 import shutil
 
 import pyarrow as pa
@@ -6,9 +9,9 @@ import pyarrow.parquet as pq
 import pytest
 
 from aces_gym.envs import Cage2Env
-from aces_gym.study import ResultFolder, rows, verifying
+from aces_gym.study import ResultFolder, proof, rows, verifying
 from aces_gym.study.folder import episode_file
-from tests.study.support import command
+from tests.study.support import command, rows_of
 
 
 @pytest.fixture
@@ -20,6 +23,7 @@ def out(study, tmp_path):
 def trusted_request(monkeypatch):
     """Compiling the stored request takes seconds, so tests that leave the plan alone skip it."""
     monkeypatch.setattr(verifying, "_checked_request", lambda folder: None)
+    monkeypatch.setattr(verifying, "citation_problems", lambda request, folder: [])
 
 
 def edit_row(out, change, *, new_checksum):
@@ -120,6 +124,47 @@ def test_an_edited_summary_is_named(out):
     summary["cells"][1]["score"]["mean"] += 0.01
     (out / "summary.json").write_text(json.dumps(summary))
     assert "summary.json: cells.1.score.mean does not follow" in problems(out)
+
+
+def rewrite(out, name, edit):
+    """As someone would who also mends the file's checksum."""
+    text = edit((out / name).read_text())
+    assert text != (out / name).read_text()
+    (out / name).write_text(text)
+    summary = json.loads((out / "summary.json").read_text())
+    summary["files"][name] = hashlib.sha256(text.encode()).hexdigest()
+    (out / "summary.json").write_text(json.dumps(summary))
+
+
+@pytest.mark.usefixtures("trusted_request")
+def test_an_edited_number_in_the_report_or_a_table_is_named_even_under_a_new_checksum(out):
+    names = ["report.html", *(f"tables/{path.name}" for path in out.glob("tables/*"))]
+    for name in names:
+        rewrite(out, name, lambda text: re.sub(r"(?<=[-$])(\d+\.\d\d)", r"1\1", text, count=1))
+    found = problems(out)
+    assert [name for name in names if not re.search(rf"{name}: line \d+ does not follow", found)] == []
+
+
+@pytest.mark.usefixtures("trusted_request")
+@pytest.mark.parametrize(("old", "new", "status"), [(" ± ", " ± 1", 1), ("stroke-width: 0.8", "stroke-width: 0.9", 0)])
+def test_of_a_picture_the_numbers_count_and_not_the_drawing(out, old, new, status):
+    def redraw(picture):
+        return base64.b64encode(base64.b64decode(picture[0]).replace(old.encode(), new.encode())).decode()
+
+    rewrite(out, "report.html", lambda text: re.sub(r'(?<=base64,)[^"]+', redraw, text))
+    assert command("verify", out, "--check", 0).exit_code == status
+
+
+@pytest.mark.usefixtures("trusted_request")
+def test_the_proof_is_worked_out_again(out, monkeypatch):
+    stored = json.loads((out / "proof.json").read_text())
+    for change in ({"steps": 2400}, {"episode_ids": stored["episode_ids"] * 2}):
+        (out / "proof.json").write_text(json.dumps(stored | change))
+        assert "proof.json: its counts of episodes and steps don't follow" in problems(out)
+    cited = [row["episode_id"] for row in rows_of(out)][:3]
+    (out / "proof.json").write_text(json.dumps(stored | {"episode_ids": cited, "steps": 36}))
+    monkeypatch.setattr(proof, "SAMPLE", 1)
+    assert sorted(verifying.verify_folder(out).proof.episode_ids) == sorted(cited)
 
 
 @pytest.mark.parametrize(

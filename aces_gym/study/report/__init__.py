@@ -17,11 +17,15 @@ TABLES = {
 }
 
 
+def report_files(folder: ResultFolder, summary: Summary) -> dict[str, str]:
+    page = report_page(summary, folder.scenario, stored_proof(folder))
+    return {REPORT: page} | {name: export(summary) for name, export in TABLES.items()}
+
+
 def write_report(folder: ResultFolder) -> Summary:
     """Write the report and the tables, and last ``summary.json``, which has their checksums."""
     summary = summarise(folder)
-    texts = {REPORT: report_page(summary, folder.scenario, stored_proof(folder))}
-    texts |= {name: export(summary) for name, export in TABLES.items()}
+    texts = report_files(folder, summary)
     for name, text in texts.items():
         folder.write(name, text.encode())
     checksums = {name: hashlib.sha256(text.encode()).hexdigest() for name, text in texts.items()}

@@ -54,7 +54,9 @@ def report_page(summary: Summary, scenario: Scenario, proof: Proof | None) -> st
 def experiment_text(inputs: Inputs) -> str:
     """An experiment file that gives this study's plan, if it lies where the study's own did."""
     document: dict[str, Any] = {key: getattr(inputs, key) for key in ("name", "seed", "episodes", "block")}
-    document["scenario"] = "cage2" if inputs.scenario_name == "cage2" else "DIR/inputs/scenario.json"
+    document["scenario"] = (
+        "cage2" if inputs.scenario_name == "cage2" and not inputs.goals else "DIR/inputs/scenario.json"
+    )
     document |= {name: getattr(inputs, name) for name in SETTINGS}
     # JSON is YAML, and its quotes leave no doubt about what is text.
     lines = [f"{key}: {json.dumps(value, ensure_ascii=False)}" for key, value in document.items()]
