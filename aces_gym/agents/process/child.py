@@ -32,27 +32,32 @@ class _Ended(NamedTuple):
 class _Line:
     """Messages over a socket. Waking a process costs more than a game step, so it stays awake for a prompt reply."""
 
-    def __init__(self, end: socket.socket) -> None:
-        self.socket, self._file, self._poll = end, end.makefile("rb"), select.poll()
-        self._poll.register(end, select.POLLIN)
+    def __init__(self, descriptor: int) -> None:
+        self._in, self._out = open(descriptor, "rb"), open(descriptor, "wb", closefd=False)  # noqa: PTH123, SIM115
+        self._poll = select.poll()
+        self._poll.register(descriptor, select.POLLIN)
         self._misses = self._rest = 0
 
     def send(self, message: Any) -> None:
-        self.socket.sendall(pickle.dumps(message))
+        self._out.write(pickle.dumps(message))
+        self._out.flush()
 
-    def receive(self) -> Any:
-        self._rest -= 1
-        if self._rest < 0:
+    def receive(self, seconds: float | None = None) -> Any:
+        ready, self._rest = None, self._rest - 1
+        if self._rest < 0 and not (ready := self._poll.poll(0)):
             until = time.perf_counter() + 150e-6
             while not (ready := self._poll.poll(0)) and time.perf_counter() < until:
                 pass
             self._misses = 0 if ready else min(self._misses + 1, 8)  # the other side is slow, or needs this core
             self._rest = (1 << self._misses) // 4
-        return pickle.load(self._file)
+        if seconds and not (ready or self._poll.poll(1000 * seconds)):
+            raise TimeoutError
+        return pickle.load(self._in)
 
     def close(self) -> None:
-        self._file.close()
-        self.socket.close()
+        with suppress(OSError):
+            self._out.close()
+        self._in.close()
 
 
 class Child:
@@ -70,16 +75,14 @@ class Child:
                 pass_fds=[theirs.fileno()],
                 start_new_session=True,  # Ctrl-C is for the parent; in an agent it would look like a failure
             )
-        self._line, self._unbuilt = _Line(ours), [build]
+        self._line, self._unbuilt = _Line(ours.detach()), [build]
 
     def call(self, method: str | int, *args: Any, seconds: float | None = None) -> Any:
         if self._unbuilt:
             self.call(_BUILD, self._unbuilt.pop(), seconds=seconds)
-        if seconds != self._line.socket.gettimeout():
-            self._line.socket.settimeout(seconds)
         try:
             self._line.send((method, args))
-            reply = self._line.receive()
+            reply = self._line.receive(seconds)
         except TimeoutError:
             self.close()
             raise
@@ -114,7 +117,7 @@ class Child:
 
 def serve(descriptor: int) -> None:
     os.set_inheritable(descriptor, False)
-    line, parent, served = _Line(socket.socket(fileno=descriptor)), os.getppid(), None
+    line, parent, served = _Line(descriptor), os.getppid(), None
     signal.signal(signal.SIGALRM, lambda *_: os.getppid() == parent or _end_all())
     signal.setitimer(signal.ITIMER_REAL, 0.5, 0.5)  # a fork inherits no timer, so only this first process watches
     _go_on_as_a_copy(line)
