@@ -6,9 +6,9 @@ import tempfile
 from pathlib import Path
 
 from aces_gym import load_scenario
+from aces_gym.files.yaml_file import YamlFile
 from aces_gym.scenario import CAGE2, CATALOGUE
 from aces_gym.scenario.cyborg.images import ImageSource
-from aces_gym.yaml_file import YamlFile
 
 OFFICIAL = Path(__file__).resolve().parents[2] / "shared/cage2/scenarios/Scenario2.yaml"
 

@@ -11,7 +11,6 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperGroup
 
-from aces_gym.agents.redaction import printable
 from aces_gym.commands.compile import compile_command
 from aces_gym.commands.conformance import conformance_command
 from aces_gym.commands.convert import convert_command
@@ -21,6 +20,7 @@ from aces_gym.commands.report import report_command
 from aces_gym.commands.run import run_command
 from aces_gym.commands.verify import verify_command
 from aces_gym.errors import AcesGymError, InputError
+from aces_gym.files.redaction import printable
 
 
 class _Commands(TyperGroup):

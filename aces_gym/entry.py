@@ -1,4 +1,4 @@
-"""The registered entry points. Only here does a name or a path become a ``Scenario``."""
+"""The registered entry points."""
 
 import os
 from collections.abc import Mapping
@@ -7,39 +7,18 @@ from typing import TYPE_CHECKING, Any
 
 import gymnasium
 
+from aces_gym.backend.sources import ScenarioSource, read_source
 from aces_gym.envs import Cage2Env, Cage2VectorEnv
-from aces_gym.errors import InputError
-from aces_gym.scenario import CAGE2, Scenario, Settings
+from aces_gym.scenario import Scenario
 from aces_gym.scenario.settings import MAX_STEPS, check_count
 
 if TYPE_CHECKING:
     from aces_gym.envs.sb3 import Cage2SB3Env
 
-ScenarioSource = str | os.PathLike[str] | Scenario
-
 
 def load_scenario(source: ScenarioSource = "cage2") -> Scenario:
     """The scenario named by ``"cage2"``, or by the path of a CybORG scenario file or an ACES SDL file."""
-    return read_source(source)[0]
-
-
-def read_source(source: ScenarioSource) -> tuple[Scenario, Settings, dict[str, Any]]:
-    """A scenario with what only an SDL file states beside it: the default settings, and its name and objectives."""
-    if isinstance(source, Scenario):
-        return source.validated(), Settings(), {}
-    if source == "cage2":
-        return CAGE2, Settings(), {}
-    if not isinstance(source, str | os.PathLike):
-        raise InputError(f"a scenario is 'cage2', a path or a Scenario, not {source!r:.60}")
-    from aces_gym.scenario.cyborg import read_cyborg
-    from aces_gym.yaml_file import YamlFile
-
-    file = YamlFile(os.fspath(source))
-    if isinstance(file.data, dict) and file.data.keys() & {"nodes", "imports"}:
-        from aces_gym.backend import load_sdl
-
-        return load_sdl(file.path)
-    return read_cyborg(file), Settings(), {}
+    return read_source(source).scenario
 
 
 def make_env(scenario: ScenarioSource = "cage2", **keywords: Any) -> Cage2Env:
@@ -77,6 +56,6 @@ def make_sb3_env(n: int = 1, seed: int | None = None, **keywords: Any) -> "Cage2
 
 def from_plan(folder: str | os.PathLike[str], **keywords: Any) -> gymnasium.Env[Any, Any]:
     """An env whose resets walk through the episodes of a result folder's plan, each once."""
-    from aces_gym.study import from_plan
+    from aces_gym.study.results.plan_env import from_plan
 
     return from_plan(Path(folder), **keywords)

@@ -9,8 +9,8 @@ import sys
 from collections import Counter
 
 from aces_compiler import Shard, combine_diagnostics, compile_part, merge_parts, verify_plan
-from tests.compiler.building import ours, outcome_of, reference
-from tests.compiler.random_requests import random_request
+from testkit.compiler.building import ours, outcome_of, reference
+from testkit.compiler.random_requests import random_request
 
 
 def in_shards(request, count):

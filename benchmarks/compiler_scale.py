@@ -23,7 +23,7 @@ MAX_MEGABYTES = 300
 def measure(job, trials, path):
     request = None
     if job != "verify alone":
-        from tests.compiler.building import scaled_sampled
+        from testkit.compiler.building import scaled_sampled
 
         request = scaled_sampled(trials)
     start = time.process_time()
@@ -37,9 +37,9 @@ def measure(job, trials, path):
 
 
 def time_refusal(name):
-    from tests.compiler.building import build, scaled_sampled
-    from tests.compiler.designs import runs, sample
-    from tests.compiler.families import interval, thirteen_hosts
+    from testkit.compiler.building import build, scaled_sampled
+    from testkit.compiler.designs import runs, sample
+    from testkit.compiler.families import interval, thirteen_hosts
 
     request = {
         "10^12 trials": lambda: build(thirteen_hosts(), runs(10**12)),

@@ -11,7 +11,7 @@ import hashlib
 import sys
 import time
 
-from tests.compiler.building import SCALED_9000_SHA256, ours, reference, scaled
+from testkit.compiler.building import SCALED_9000_SHA256, ours, reference, scaled
 
 TRIALS = 9000
 TARGET = 300

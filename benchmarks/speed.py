@@ -13,18 +13,11 @@ from collections.abc import Callable
 import gymnasium as gym
 import numpy as np
 
-from aces_gym.engines.cyborg.binding import ChallengeWrapper, Main, agents
-from aces_gym.engines.cyborg.native import native_scenario
-from aces_gym.scenario import CAGE2
+from testkit.cyborg import challenge_wrapper
 
 ENV, STEPS, BATCH, ACTIONS = "aces_gym/Cage2-v0", 100, 1024, 145
 Play = Callable[[], int]  # plays whole episodes, and gives the number of steps
 rng = np.random.default_rng(0)
-
-
-def challenge_wrapper(red: str) -> ChallengeWrapper:
-    attacker = {"b_line": agents.B_lineAgent, "meander": agents.RedMeanderAgent}[red]
-    return ChallengeWrapper(agent_name="Blue", env=Main(native_scenario(CAGE2), "sim", agents={"Red": attacker}))
 
 
 def one_by_one(env: gym.Env, episodes: int) -> Play:
@@ -75,7 +68,7 @@ def main() -> None:
         results = rates(contenders, args.rounds)
         for name, rate in results.items():
             print(f"{red:8} {name:17} {rate:12,.0f} steps/s {rate / results['ChallengeWrapper']:10,.0f} x")
-    print(f"state: {envs._arena.engine.bytes_per_game / 1000:.1f} kB per env")
+    print(f"state: {envs.engine.bytes_per_game / 1000:.1f} kB per env")
 
 
 if __name__ == "__main__":

@@ -13,7 +13,8 @@ from stable_baselines3 import PPO
 from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv
 
 import aces_gym
-from benchmarks.speed import ACTIONS, BATCH, ENV, STEPS, Play, batched, challenge_wrapper, rates
+from benchmarks.speed import ACTIONS, BATCH, ENV, STEPS, Play, batched, rates
+from testkit.cyborg import challenge_wrapper
 
 ENVS, ROLLOUT = 512, 50
 SPACES = gym.spaces.MultiBinary(52), gym.spaces.Discrete(ACTIONS)

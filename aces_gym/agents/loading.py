@@ -18,11 +18,11 @@ from aces_gym.envs import Game
 from aces_gym.errors import InputError, suggestion
 
 BUILT_IN = {
-    "sleep": "aces_gym.agents.baselines:Sleep",
-    "random": "aces_gym.agents.baselines:Random",
-    "react-remove": "aces_gym.agents.baselines:ReactRemove",
-    "react-restore": "aces_gym.agents.baselines:ReactRestore",
-    "guardian": "aces_gym.agents.guardian:Guardian",
+    "sleep": "aces_gym.agents.builtin.baselines:Sleep",
+    "random": "aces_gym.agents.builtin.baselines:Random",
+    "react-remove": "aces_gym.agents.builtin.baselines:ReactRemove",
+    "react-restore": "aces_gym.agents.builtin.baselines:ReactRestore",
+    "guardian": "aces_gym.agents.builtin.guardian:Guardian",
 }
 
 _FILE_PACKAGE = "_aces_gym_agent"

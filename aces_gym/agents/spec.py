@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, JsonValue
 
-from aces_gym.agents.redaction import printable
+from aces_gym.files.redaction import printable
 
 MAX_LABEL = 200
 _OPTIONS = ("args", "env", "wrap", "normalize")

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from aces_gym.backend.base.client import OperationError, Player, check_plan, deploy, make_plan, succeed
-    from aces_gym.backend.conformance import conformance_harness, run_conformance
+    from aces_gym.backend.conformance.suite import conformance_harness, run_conformance
     from aces_gym.backend.sdl.files import load_sdl, read_sdl, reference_scenario, write_sdl
     from aces_gym.backend.target import create_target
 
@@ -27,7 +27,7 @@ __all__ = [
 
 _MODULES = {
     "base.client": ("OperationError", "Player", "check_plan", "deploy", "make_plan", "succeed"),
-    "conformance": ("conformance_harness", "run_conformance"),
+    "conformance.suite": ("conformance_harness", "run_conformance"),
     "sdl.files": ("load_sdl", "read_sdl", "reference_scenario", "write_sdl"),
     "target": ("create_target",),
 }

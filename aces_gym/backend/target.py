@@ -22,8 +22,6 @@ from aces_gym.errors import InputError
 from aces_gym.scenario.settings import check_choice, check_count
 
 Episodes = Sequence[tuple[str, int]]
-_ACTIVITY = {"none": (0, 0), "scan": (1, 0), "exploit": (1, 1)}
-_COMPROMISE = {"no": (0, 0), "unknown": (1, 0), "user": (0, 1), "privileged": (1, 1)}
 
 
 def create_target(
@@ -91,5 +89,4 @@ def _fields(truth: HostTruth) -> Mapping[str, Scalar]:
 def observation_bits(game: Game, observations: Sequence[str]) -> NDArray[np.int8]:
     """The challenge's vector, from the ``observations`` of an action's result."""
     views = json.loads(observations[-1])
-    bits = [(*_ACTIVITY[views[host]["activity"]], *_COMPROMISE[views[host]["compromise"]]) for host in game.hosts]
-    return np.array(bits, np.int8).reshape(-1)
+    return np.array([HostView(**views[host]).bits for host in game.hosts], np.int8).reshape(-1)

@@ -5,9 +5,9 @@ from typing import Annotated
 
 import typer
 
-from aces_gym.agents.redaction import printable
 from aces_gym.errors import InputError
-from aces_gym.study.values import parse_shard
+from aces_gym.files.redaction import printable
+from aces_gym.study.experiment.values import parse_shard
 
 
 def compile_command(

@@ -11,7 +11,7 @@ def conformance_command(
     engine: Annotated[str, typer.Option(help="The engine behind the target: cyborg, fast or auto.")] = "cyborg",
 ) -> None:
     """Run the published ACES conformance suite on the live backend."""
-    from aces_gym.backend.conformance import save_conformance, summary
+    from aces_gym.backend.conformance.suite import save_conformance, summary
 
     report = save_conformance(out, engine)
     typer.echo(f"{summary(report)}\nWrote {out}")

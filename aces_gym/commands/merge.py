@@ -17,7 +17,7 @@ def merge_command(
     check: Check = None,
 ) -> None:
     """Join the folders that shards wrote, and write the report."""
-    from aces_gym.study.merging import merge_folders
+    from aces_gym.study.run.merging import merge_folders
 
     result = merge_folders(folders, out, check=check)
     finish(result)

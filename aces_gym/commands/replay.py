@@ -6,9 +6,9 @@ from typing import Annotated
 
 import typer
 
-from aces_gym.agents.redaction import printable
 from aces_gym.commands.options import Engine, Folder
 from aces_gym.errors import InputError
+from aces_gym.files.redaction import printable
 
 
 def replay_command(
@@ -23,8 +23,8 @@ def replay_command(
     from rich.live import Live
     from rich.text import Text
 
-    from aces_gym.study.folder import ResultFolder
-    from aces_gym.study.replaying import MAX_GIF_STEPS, find_episode, frames, write_gif
+    from aces_gym.study.results.folder import ResultFolder
+    from aces_gym.study.results.replaying import MAX_GIF_STEPS, find_episode, frames, write_gif
 
     if gif and gif.suffix.lower() != ".gif":
         raise InputError(f"--gif takes a name that ends in .gif, not {gif}")

@@ -7,16 +7,16 @@ from aces_gym.commands.options import Folder
 
 def report_command(folder: Folder) -> None:
     """Write a folder's report, summary and tables again, from its rows."""
-    from aces_gym.study.folder import REPORT, ResultFolder
-    from aces_gym.study.proof import stored_proof
     from aces_gym.study.report import write_report
     from aces_gym.study.report.terminal import print_summary
+    from aces_gym.study.results.crosscheck import stored_check
+    from aces_gym.study.results.folder import REPORT, ResultFolder
 
     opened = ResultFolder(folder)
-    summary, proof = write_report(opened), stored_proof(opened)
+    summary, checked = write_report(opened), stored_check(opened)
     print_summary(summary)
-    if proof:
-        typer.echo(str(proof))
+    if checked:
+        typer.echo(str(checked))
     typer.echo(f"Report: {folder / REPORT}")
-    if summary.failed or summary.missing or (proof and proof.differences):
+    if summary.failed or summary.missing or (checked and checked.differences):
         raise typer.Exit(1)

@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from aces_gym.commands.options import Check, Engine
-from aces_gym.study.values import TIME_LIMIT, parse_shard
+from aces_gym.study.experiment.values import TIME_LIMIT, parse_shard
 
 if TYPE_CHECKING:
-    from aces_gym.study.runner import RunResult
+    from aces_gym.study.run.runner import RunResult
 
 
 def run_command(
@@ -25,7 +25,7 @@ def run_command(
     retry_failed: Annotated[bool, typer.Option("--retry-failed", help="Play the failed episodes again.")] = False,
 ) -> None:
     """Score agents: compile an experiment to a trial plan, play it, and write a report."""
-    from aces_gym.study.runner import run_study
+    from aces_gym.study.run.runner import run_study
 
     share = parse_shard(shard)
     options: dict[str, Any] = {"engine": engine, "via": via, "workers": workers, "shard": share, "cluster": cluster}
@@ -44,8 +44,8 @@ def finish(result: "RunResult") -> None:
         from aces_gym.study.report.terminal import print_summary
 
         print_summary(result.summary)
-    if result.proof:
-        typer.echo("\n".join([str(result.proof), *result.proof.differences]))
+    if result.checked:
+        typer.echo("\n".join([str(result.checked), *result.checked.differences]))
     if result.failed:
         typer.echo(f"Failed episodes: {result.failed:,}. They have no score; the column 'error' says why.")
     if result.summary:

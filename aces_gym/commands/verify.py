@@ -2,13 +2,13 @@
 
 import typer
 
-from aces_gym.agents.redaction import printable
 from aces_gym.commands.options import Check, Engine, Folder
+from aces_gym.files.redaction import printable
 
 
 def verify_command(folder: Folder, engine: Engine = "auto", check: Check = None) -> None:
     """Check a folder's plan, checksums, seeds and scores. This runs no agent's code."""
-    from aces_gym.study.verifying import MAX_PROBLEMS, verify_folder
+    from aces_gym.study.run.verifying import MAX_PROBLEMS, verify_folder
 
     verdict = verify_folder(folder, engine=engine, check=check)
     if verdict.problems:
@@ -16,8 +16,8 @@ def verify_command(folder: Folder, engine: Engine = "auto", check: Check = None)
         count = f"{len(verdict.problems)}{' or more' * (len(verdict.problems) >= MAX_PROBLEMS)}"
         typer.echo(f"{folder} is NOT verified. Problems: {count}.")
         raise typer.Exit(1)
-    if verdict.proof:
-        typer.echo(str(verdict.proof))
+    if verdict.checked:
+        typer.echo(str(verdict.checked))
     if verdict.failed:
         typer.echo(f"Episodes that are recorded as failed, with no score: {verdict.failed:,}.")
     typer.echo(f"{folder} is verified: its plan, checksums and seeds, and {verdict.replayed:,} scores by replay.")

@@ -7,6 +7,8 @@ from typing import Literal, NamedTuple, Protocol, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from aces_gym.scenario.settings import SETTINGS
+
 
 class RedVerb(IntEnum):
     SLEEP = 0
@@ -26,8 +28,7 @@ class Crash(IntEnum):
     RED_ACTING = 3
 
 
-# `red` is an index into RED_POLICIES.
-SETTINGS = np.dtype([("steps", "i4"), ("red_delay", "i4"), ("red", "i1"), ("green", "?"), ("leaderboard", "?")], True)
+SETTING_CODES = np.dtype([(name, "i4") for name in SETTINGS], align=True)  # see `Setting.code`
 
 STATUS_FIELDS = [
     ("steps_taken", "i4"),
@@ -54,7 +55,7 @@ class HostTruth(NamedTuple):
 
 class Engine(Protocol):
     name: str
-    settings: NDArray[np.void]  # SETTINGS for each game; read whenever that game begins an episode
+    settings: NDArray[np.void]  # SETTING_CODES for each game; read whenever that game begins an episode
 
     @property
     def status(self) -> NDArray[np.void]:

@@ -1,5 +1,6 @@
 """The native Gymnasium vector env."""
 
+import inspect
 from collections.abc import Sequence
 from typing import Any, Self
 
@@ -9,10 +10,10 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 from numpy.typing import ArrayLike, NDArray
 
 from aces_gym.engines.protocol import Crash
-from aces_gym.envs.arena import Arena, Observations
+from aces_gym.envs.base import EnvBase, Seeds, spread
+from aces_gym.envs.core import EnvCore, Observations
 from aces_gym.envs.episode import Episode, Score, Truth
 from aces_gym.envs.render import METADATA, render
-from aces_gym.envs.shell import Seeds, Shell, spread
 from aces_gym.errors import EpisodeError, InputError, SimulationError
 from aces_gym.scenario import CAGE2, Scenario
 from aces_gym.scenario.settings import check_choice, check_count
@@ -20,7 +21,7 @@ from aces_gym.scenario.settings import check_choice, check_count
 Step = tuple[Observations, NDArray[np.float64], NDArray[np.bool_], NDArray[np.bool_], dict[str, Any]]
 
 
-class Cage2VectorEnv(Shell, VectorEnv):
+class Cage2VectorEnv(EnvBase, VectorEnv):
     """``num_envs`` games of ``Cage2Env``, with the same keywords, stepped in one compiled call.
 
     After ``reset(seed=s)``, sub-env ``i`` plays the episodes of a single env reset with ``seed=s + i``. ``seed`` may
@@ -48,14 +49,14 @@ class Cage2VectorEnv(Shell, VectorEnv):
         super().__init__(scenario, **keywords)
 
     @classmethod
-    def around(cls, arena: Arena, render_mode: str | None) -> Self:
+    def around(cls, core: EnvCore, render_mode: str | None) -> Self:
         batch = cls.__new__(cls)
         batch.render_mode = render_mode
-        batch._adopt(arena)
+        batch._adopt(core)
         return batch
 
-    def _adopt(self, arena: Arena) -> None:
-        self._arena, self.num_envs = arena, arena.count
+    def _adopt(self, core: EnvCore) -> None:
+        self._core, self.num_envs = core, core.count
         self.single_observation_space, self.single_action_space = self._spaces()
         self.action_space = gym.vector.utils.batch_space(self.single_action_space, self.num_envs)
         self.observation_space = gym.vector.utils.batch_space(self.single_observation_space, self.num_envs)
@@ -63,21 +64,21 @@ class Cage2VectorEnv(Shell, VectorEnv):
     @property
     def scores(self) -> NDArray[np.float64]:
         """A row for each sub-env: its episode's total so far, confidentiality, availability and action cost."""
-        return self._arena.scores()
+        return self._core.scores()
 
     @property
     def steps_taken(self) -> NDArray[np.int64]:
         """The length so far of each sub-env's episode."""
-        return self._arena.engine.status["steps_taken"].astype(np.int64)
+        return self._core.engine.status["steps_taken"].astype(np.int64)
 
     def episode(self, index: int) -> Episode:
-        return self._arena.episode(index)
+        return self._core.episode(index)
 
     def truth(self, index: int) -> Truth:
-        return self._arena.truth(index)
+        return self._core.truth(index)
 
     def action_masks(self) -> NDArray[np.bool_]:
-        return self._arena.masks()
+        return self._core.masks()
 
     def reset(
         self, *, seed: Seeds = None, options: dict[str, Any] | None = None
@@ -89,24 +90,24 @@ class Cage2VectorEnv(Shell, VectorEnv):
         seeds, games = spread(seed, self.num_envs), np.flatnonzero(mask).tolist()
         if games:
             chosen = [seeds[game] if seeds else None for game in games]
-            self._arena.reset(games, chosen, options)
+            self._core.reset(games, chosen, options)
             super().reset(seed=next((int(given) for given in chosen if given is not None), None))
-        return self._arena.observations(), {}
+        return self._core.observations(), {}
 
     def step(self, actions: ArrayLike) -> Step:
-        arena = self._arena
-        if not arena.started:
+        core = self._core
+        if not core.started:
             raise EpisodeError("not every sub-env has an episode; call reset first")
-        if arena.ended is not None and self.metadata["autoreset_mode"] is AutoresetMode.DISABLED:
-            raise EpisodeError(f"the episode of sub-env {arena.ended.argmax()} has ended; reset it with reset_mask")
-        observations, rewards, truncated, crashed = arena.step(self._checked(actions))
+        if core.ended is not None and self.metadata["autoreset_mode"] is AutoresetMode.DISABLED:
+            raise EpisodeError(f"the episode of sub-env {core.ended.argmax()} has ended; reset it with reset_mask")
+        observations, rewards, truncated, crashed = core.step(self._checked(actions))
         terminated = np.zeros(self.num_envs, bool)
-        if arena.ended is None:
+        if core.ended is None:
             return observations, rewards, terminated, truncated, {}
 
         crashes, scored = {}, truncated
         if crashed:
-            crashes, scored = arena.crashes(), truncated & (arena.engine.status["crash"] == Crash.NONE)
+            crashes, scored = core.crashes(), truncated & (core.engine.status["crash"] == Crash.NONE)
         infos = self._score_infos(scored)
         if self.metadata["autoreset_mode"] is AutoresetMode.SAME_STEP:
             last = np.full(self.num_envs, None, object)
@@ -123,13 +124,13 @@ class Cage2VectorEnv(Shell, VectorEnv):
 
     def restart_ended(self) -> Observations:
         """Begin the next episode now in each sub-env whose episode has ended. Gives all observations."""
-        self._arena.restart()
-        return self._arena.observations()
+        self._core.restart()
+        return self._core.observations()
 
     def render(self) -> tuple[Any, ...] | None:
         if self.render_mode is None:
             return None
-        return tuple(render(self._arena.frame(game), self.render_mode) for game in range(self.num_envs))
+        return tuple(render(self._core.frame(game), self.render_mode) for game in range(self.num_envs))
 
     def fork(self, seed: Seeds = None, indices: Sequence[int] | NDArray[np.integer[Any]] | None = None) -> Self:
         """An independent batch with a copy of each sub-env, or of those at ``indices``, which may repeat.
@@ -151,11 +152,11 @@ class Cage2VectorEnv(Shell, VectorEnv):
         if not len(games):
             return {}
         columns = np.zeros((len(Score._fields), self.num_envs))
-        columns[:, games] = self._arena.scores(games).T
+        columns[:, games] = self._core.scores(games).T
         return _masked({"score": _masked(dict(zip(Score._fields, columns, strict=True)), scored)}, scored)
 
     def _checked(self, actions: ArrayLike) -> NDArray[np.int64]:
-        given, count = np.asarray(actions), len(self._arena.memory.action_names)
+        given, count = np.asarray(actions), len(self._core.memory.action_names)
         if given.shape != (self.num_envs,) or given.dtype.kind not in "iu":
             raise InputError(f"actions must be {self.num_envs} whole numbers, not {given.dtype} of shape {given.shape}")
         indices = given.astype(np.int64)
@@ -169,3 +170,13 @@ class Cage2VectorEnv(Shell, VectorEnv):
 def _masked(infos: dict[str, Any], present: NDArray[np.bool_]) -> dict[str, Any]:
     """Gymnasium's form for a batch's infos: ``_key`` tells which sub-envs have ``key``."""
     return infos | {f"_{key}": present.copy() for key in infos}
+
+
+def _name_keywords() -> None:
+    """So that ``help`` and editors show the keywords that the batch passes on, which are declared once."""
+    own, base = (inspect.signature(face.__init__) for face in (Cage2VectorEnv, EnvBase))
+    named = [*list(own.parameters.values())[:-1], *list(base.parameters.values())[2:]]
+    vars(Cage2VectorEnv.__init__)["__signature__"] = own.replace(parameters=named)
+
+
+_name_keywords()

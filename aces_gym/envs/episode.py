@@ -4,7 +4,8 @@ from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
 from aces_gym.engines.protocol import HostTruth
-from aces_gym.scenario import Settings
+from aces_gym.envs.game import PortableObservation
+from aces_gym.scenario import Scenario, Settings
 
 Control = Literal["initialize", "reset", "restart"]
 TerminalReason = Literal["completed", "timed_out", "truncated", "interrupted"]
@@ -47,3 +48,15 @@ class Truth(NamedTuple):
 
     hosts: dict[str, HostTruth]
     red_action: str
+
+
+class Frame(NamedTuple):
+    """Everything that a picture shows. ``blue_action`` is ``None`` before the first step."""
+
+    scenario: Scenario
+    view: PortableObservation
+    truth: Truth
+    step: int
+    settings: Settings
+    blue_action: str | None
+    score: Score

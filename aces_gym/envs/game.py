@@ -1,31 +1,26 @@
 """What blue may know before it plays: names for hosts and actions, and how to read an observation."""
 
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from aces_gym.errors import InputError, suggestion
 from aces_gym.scenario import Scenario, action_table
-
-BITS_PER_HOST = 4
-Activity = Literal["none", "scan", "exploit"]
-Compromise = Literal["no", "unknown", "user", "privileged"]
-_ACTIVITY: dict[tuple[int, ...], Activity] = {(0, 0): "none", (1, 0): "scan", (1, 1): "exploit"}
-_COMPROMISE: dict[tuple[int, ...], Compromise] = {(0, 0): "no", (1, 0): "unknown", (0, 1): "user", (1, 1): "privileged"}
+from aces_gym.scenario.observation import ACTIVITY, BITS_PER_HOST, COMPROMISE, Activity, Compromise
 
 
 class HostView(NamedTuple):
     activity: Activity  # in the last step
     compromise: Compromise  # as far as blue knows
 
+    @property
+    def bits(self) -> tuple[int, ...]:
+        return ACTIVITY[self.activity] + COMPROMISE[self.compromise]
 
-_VIEWS = {
-    first + last: HostView(activity, compromise)
-    for first, activity in _ACTIVITY.items()
-    for last, compromise in _COMPROMISE.items()
-}
+
+_VIEWS = {view.bits: view for view in (HostView(seen, known) for seen in ACTIVITY for known in COMPROMISE)}
 
 
 @dataclass(frozen=True)
@@ -57,6 +52,7 @@ class Game:
     def __init__(self, scenario: Scenario) -> None:
         self.scenario = scenario
         self.hosts = tuple(host.name for host in scenario.hosts if host.watched)
+        self.observation_size = BITS_PER_HOST * len(self.hosts)
         self.actions = tuple(action.name for action in action_table(scenario))
         self._indices = {name: index for index, name in enumerate(self.actions)}
 
@@ -69,8 +65,8 @@ class Game:
     def project(self, observation: ArrayLike) -> PortableObservation:
         """Name what an observation shows. The result depends on the observation alone."""
         bits = np.asarray(observation)
-        if bits.shape != (BITS_PER_HOST * len(self.hosts),):
-            raise InputError(f"an observation has {BITS_PER_HOST * len(self.hosts)} bits, not the shape {bits.shape}")
+        if bits.shape != (self.observation_size,):
+            raise InputError(f"an observation has {self.observation_size} bits, not the shape {bits.shape}")
         views = list(map(_VIEWS.get, zip(*[iter(bits.tolist())] * BITS_PER_HOST, strict=False)))
         if None in views:
             row, name = bits.reshape(-1, BITS_PER_HOST)[views.index(None)].tolist(), self.hosts[views.index(None)]

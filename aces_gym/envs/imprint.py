@@ -7,7 +7,7 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from aces_gym.envs.memory import Memory
+from aces_gym.envs.features.memory import Memory
 
 _ATTRIBUTE = "aces_gym"
 _PASSING_THROUGH = ("aces_gym.", "stable_baselines3.")

@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 from aces_gym.engines.seeds import GAMMA, SEED_BITS, mix
 from aces_gym.errors import InputError
 from aces_gym.scenario import Settings
-from aces_gym.scenario.settings import RED_POLICIES, check_choice
+from aces_gym.scenario.settings import SETTINGS, check_choice
 
-MIXABLE = ("red", "red_delay", "green")
+MIXABLE = {name: setting.draw for name, setting in SETTINGS.items() if setting.draw}
 MixtureSpec = Mapping[str, Iterable[Any] | Mapping[Any, float]]
 _SALT = 0x6D69787475726521
 _MASK = (1 << 64) - 1
@@ -32,7 +32,7 @@ class Mixture:
         self.values: dict[str, list[Any]] = {}
         self._bounds: dict[str, NDArray[np.float64]] = {}
         for name, levels in spec.items():
-            check_choice("a mixed setting", name, MIXABLE)
+            check_choice("a mixed setting", name, tuple(MIXABLE))
             # A set's order, and so each draw, would differ from one process to the next.
             if isinstance(levels, str | Set) or not isinstance(levels, Iterable):
                 raise InputError(f"the mixture's {name} must be a list of values, or values with weights")
@@ -42,7 +42,7 @@ class Mixture:
                 weights
             ):
                 raise InputError(f"the mixture's {name} needs a value, and weights that are not negative or all zero")
-            self.values[name] = [getattr(replace(Settings(), **{name: value}), name) for value, _ in pairs]
+            self.values[name] = [SETTINGS[name].checked(name, value) for value, _ in pairs]
             totals = np.cumsum(weights, dtype=float)
             self._bounds[name] = totals / totals[-1]
 
@@ -55,11 +55,10 @@ class Mixture:
     def write(self, records: NDArray[np.void], games: NDArray[np.intp], seeds: NDArray[np.uint64]) -> None:
         """``apply`` for many games at once, on an engine's settings."""
         for name, choices in self._choices(seeds):
-            codes = [RED_POLICIES.index(value) if name == "red" else value for value in self.values[name]]
-            records[name][games] = np.take(codes, choices)
+            records[name][games] = np.take(list(map(SETTINGS[name].code, self.values[name])), choices)
 
     def _choices(self, seeds: Any) -> Iterator[tuple[str, Any]]:
         for name, bounds in self._bounds.items():
-            offset = ((MIXABLE.index(name) + 1) * GAMMA) & _MASK
+            offset = (MIXABLE[name] * GAMMA) & _MASK
             fractions = (mix(((seeds ^ _SALT) + offset) & _MASK) >> (64 - SEED_BITS)) / (1 << SEED_BITS)
             yield name, np.searchsorted(bounds, fractions, side="right")

@@ -12,8 +12,8 @@ from stable_baselines3.common.monitor import Monitor
 from stable_baselines3.common.vec_env.base_vec_env import VecEnv, VecEnvIndices, VecEnvStepReturn
 
 from aces_gym.engines.seeds import SEED_BITS
-from aces_gym.envs.arena import Observations
 from aces_gym.envs.batch import Cage2VectorEnv
+from aces_gym.envs.core import Observations
 from aces_gym.envs.episode import Score
 from aces_gym.errors import InputError, SimulationError
 from aces_gym.scenario.settings import check_count

@@ -7,16 +7,16 @@ import gymnasium as gym
 import numpy as np
 from numpy.typing import NDArray
 
-from aces_gym.envs.arena import Arena, Observations
+from aces_gym.envs.base import EnvBase, Seeds, spread
 from aces_gym.envs.batch import Cage2VectorEnv
+from aces_gym.envs.core import EnvCore, Observations
 from aces_gym.envs.episode import Episode, Score, TerminalReason, Truth
 from aces_gym.envs.render import METADATA, RENDER_MODES, render
-from aces_gym.envs.shell import Seeds, Shell, spread
 from aces_gym.errors import EpisodeError, InputError, SimulationError
 from aces_gym.scenario.settings import check_choice, check_count
 
 
-class Cage2Env(Shell, gym.Env[Observations, Any]):
+class Cage2Env(EnvBase, gym.Env[Observations, Any]):
     """Defend a small company network against a scripted attacker: CAGE Challenge 2, as CybORG plays it.
 
     ## Actions
@@ -60,57 +60,57 @@ class Cage2Env(Shell, gym.Env[Observations, Any]):
 
     metadata = METADATA | {"render_modes": [*RENDER_MODES, "human"]}
 
-    def _adopt(self, arena: Arena) -> None:
-        self._arena = arena
+    def _adopt(self, core: EnvCore) -> None:
+        self._core = core
         self.observation_space, self.action_space = self._spaces()
 
     @property
     def episode(self) -> Episode:
-        return self._arena.episode(0)
+        return self._core.episode(0)
 
     @property
     def score(self) -> Score:
-        return self._arena.score(0)
+        return self._core.score(0)
 
     def truth(self) -> Truth:
         """The hidden state of each host, and red's last action."""
-        return self._arena.truth(0)
+        return self._core.truth(0)
 
     def action_masks(self) -> NDArray[np.bool_]:
         """False for each action that blue can tell would fail. ``MaskablePPO`` calls this."""
-        return self._arena.masks()[0]
+        return self._core.masks()[0]
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Observations, dict[str, Any]]:
-        self._arena.reset([0], [seed], options or {})
+        self._core.reset([0], [seed], options or {})
         super().reset(seed=None if seed is None else int(seed))
         if self.render_mode == "human":
             self.render()
-        return self._arena.observations()[0], {"aces": self.episode.as_info()}
+        return self._core.observations()[0], {"aces": self.episode.as_info()}
 
     def step(self, action: Any) -> tuple[Observations, float, bool, bool, dict[str, Any]]:
-        arena = self._running_arena()
-        index = checked_action(action, len(arena.memory.action_names))
-        observations, rewards, _, crashed = arena.step(np.array([index], np.int64))
+        core = self._running_core()
+        index = checked_action(action, len(core.memory.action_names))
+        observations, rewards, _, crashed = core.step(np.array([index], np.int64))
         if crashed:
-            crashes = arena.crashes()
+            crashes = core.crashes()
             raise SimulationError(crashes[0], crashes)
         if self.render_mode == "human":
             self.render()
-        ended = arena.ended is not None
+        ended = core.ended is not None
         return observations[0], rewards.item(), False, ended, {"score": self.score._asdict()} if ended else {}
 
     def terminate(self, reason: TerminalReason = "interrupted") -> None:
         """End the running episode early."""
         check_choice("reason", reason, get_args(TerminalReason))
-        self._running_arena().terminate(0, reason)
+        self._running_core().terminate(0, reason)
 
     def render(self) -> Any:
         if self.render_mode == "human":
-            print(render(self._arena.frame(0), "ansi"), end="\n\n", flush=True)
+            print(render(self._core.frame(0), "ansi"), end="\n\n", flush=True)
             return None
-        return render(self._arena.frame(0), self.render_mode) if self.render_mode else None
+        return render(self._core.frame(0), self.render_mode) if self.render_mode else None
 
     def fork(self, seed: int | None = None) -> "Cage2Env":
         """An independent copy. It goes on exactly as this env would or, given a ``seed``, on a fresh stream."""
@@ -119,13 +119,13 @@ class Cage2Env(Shell, gym.Env[Observations, Any]):
     def fork_batch(self, num_envs: int, seed: Seeds = None) -> Cage2VectorEnv:
         """A batch of copies of the running episode. With a ``seed``, each has its own fresh stream."""
         games = [0] * check_count("num_envs", num_envs, 1)
-        arena = self._running_arena().fork(games, spread(seed, num_envs))
-        return Cage2VectorEnv.around(arena, self.render_mode if self.render_mode in RENDER_MODES else None)
+        core = self._running_core().fork(games, spread(seed, num_envs))
+        return Cage2VectorEnv.around(core, self.render_mode if self.render_mode in RENDER_MODES else None)
 
-    def _running_arena(self) -> Arena:
-        if not self._arena.started or self._arena.ended is not None:
+    def _running_core(self) -> EnvCore:
+        if not self._core.started or self._core.ended is not None:
             raise EpisodeError("no episode is running; call reset first")
-        return self._arena
+        return self._core
 
 
 def checked_action(action: Any, count: int) -> int:

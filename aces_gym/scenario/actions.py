@@ -5,6 +5,7 @@ from typing import NamedTuple
 from aces_gym.scenario.model import Scenario, Verb
 
 HOSTLESS_VERBS = ("sleep", "monitor")
+RESTORE_COST, INVALID_COST = 10, 1  # in tenths of a point
 
 
 class Action(NamedTuple):

@@ -22,5 +22,5 @@ DECOYS: dict[Verb, Decoy] = {
     "decoy_sshd": Decoy(22, 22),
     "decoy_svchost": Decoy(3389, 3389, "windows"),
     "decoy_tomcat": Decoy(443, 443),
-    "decoy_vsftpd": Decoy(80, 21, "linux"),
+    "decoy_vsftpd": Decoy(80, 21, "linux"),  # it does listen on port 80
 }

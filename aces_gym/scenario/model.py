@@ -13,6 +13,8 @@ from typing import Annotated, Literal, Self
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from aces_gym.errors import InputError
+from aces_gym.files.validation import described
+from aces_gym.scenario.settings import Settings
 
 MAX_HOSTS = 512
 POOL_BITS = 16  # every episode draws its addresses from one pool of this size
@@ -20,6 +22,7 @@ PRIVILEGED_USERS = ("root", "SYSTEM")
 
 Name = Annotated[str, Field(pattern=r"^[a-z0-9][a-z0-9_-]{0,63}$")]
 Value = Literal["none", "low", "medium", "high"]
+LOSS_TENTHS: dict[Value, int] = {"none": 0, "low": 1, "medium": 10, "high": 100}  # of a point, in each step
 ProcessKind = Literal["ssh", "smb", "smtp", "ftp", "web", "rdp", "sql", "other"]
 Role = Literal["enterprise", "enterprise_like", "operational"]
 Verb = Literal[
@@ -166,14 +169,17 @@ class Scenario(Frozen):
         content = self.model_dump(mode="json", exclude_defaults=True)
         return hashlib.sha256(json.dumps(content, sort_keys=True, separators=(",", ":")).encode()).hexdigest()
 
+    def check_settings(self, settings: Settings) -> Settings:
+        if settings.green and not (self.green and any(self.green.targets)):
+            raise InputError("green is on, but this scenario has no green agent that can scan a host")
+        return settings
+
     def validated(self) -> "Scenario":
         """``model_copy`` skips validation, and the engines rely on it."""
         try:
             return Scenario.model_validate(self.model_dump(warnings=False))
         except ValidationError as error:
-            fault = error.errors()[0]
-            place = "".join(f"{part}: " for part in fault["loc"])
-            raise InputError(f"the scenario is invalid: {place}{fault['msg'].removeprefix('Value error, ')}") from None
+            raise InputError(f"the scenario is invalid: {described(error)}") from None
 
     @model_validator(mode="after")
     def _is_playable(self) -> Self:

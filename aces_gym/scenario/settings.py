@@ -1,41 +1,74 @@
-"""The settings of one episode, apart from its scenario and seed."""
+"""The settings of one episode, apart from its scenario and seed.
 
-from dataclasses import dataclass, fields
+Each is declared here and nowhere else. Env keywords, reset options, mixtures, the engines' records, experiment keys,
+columns, plan factors and SDL variables all follow from ``SETTINGS``.
+"""
+
+from dataclasses import dataclass, field, fields
 from numbers import Integral
-from typing import Any, Literal, get_args
+from typing import Any, Literal, NamedTuple, get_args
 
 from aces_gym.errors import InputError, suggestion
 
 RedPolicy = Literal["b_line", "meander", "sleep"]
 Rules = Literal["release", "leaderboard"]
-RED_POLICIES: tuple[RedPolicy, ...] = get_args(RedPolicy)
 # A step starts at most two processes on a host, and CybORG hangs once a host has used all its 32,767 pids.
 MAX_STEPS = 16_000
 
 
+class Setting(NamedTuple):
+    """One of ``choices``, a switch if its default is a bool, or else a count from ``least`` to ``most``."""
+
+    default: Any
+    choices: tuple[str, ...] = ()
+    noun: str = "value"  # for one of the choices
+    least: int = 0
+    most: int = MAX_STEPS
+    at_reset: bool = True  # whether a reset can change it
+    draw: int | None = None  # if a mixture can draw it: its own number, for good, which enters that draw
+
+    def checked(self, name: str, value: Any) -> Any:
+        """NumPy's values are welcome, but ids and records must not depend on the type that was passed."""
+        if self.choices:
+            check_choice(name, value, self.choices)
+            return str(value)
+        if not isinstance(self.default, bool):
+            return check_count(name, value, self.least, self.most)
+        if value not in (False, True):
+            raise InputError(f"{name} must be True or False, not {value!r}")
+        return bool(value)
+
+    def code(self, value: Any) -> int:
+        """The number by which an engine knows this value."""
+        return self.choices.index(value) if self.choices else int(value)
+
+
+def _setting(default: Any, **facts: Any) -> Any:
+    return field(default=default, metadata={"setting": Setting(default, **facts)})
+
+
 @dataclass(frozen=True)
 class Settings:
-    red: RedPolicy = "b_line"
-    steps: int = 100
-    green: bool = False
-    rules: Rules = "release"
-    red_delay: int = 0
+    red: RedPolicy = _setting("b_line", choices=get_args(RedPolicy), noun="attacker", draw=1)  # noqa: RUF009
+    steps: int = _setting(100, least=1)
+    green: bool = _setting(False, draw=3)
+    rules: Rules = _setting("release", choices=get_args(Rules), noun="rule set", at_reset=False)  # noqa: RUF009
+    red_delay: int = _setting(0, draw=2)
 
     def __post_init__(self) -> None:
-        check_choice("red", self.red, RED_POLICIES)
-        check_choice("rules", self.rules, get_args(Rules))
-        if self.green not in (False, True):
-            raise InputError(f"green must be True or False, not {self.green!r}")
-        # NumPy's numbers are welcome, but ids and records must not depend on the type that was passed.
-        object.__setattr__(self, "red", str(self.red))
-        object.__setattr__(self, "rules", str(self.rules))
-        object.__setattr__(self, "green", bool(self.green))
-        object.__setattr__(self, "steps", check_count("steps", self.steps, 1, MAX_STEPS))
-        object.__setattr__(self, "red_delay", check_count("red_delay", self.red_delay, 0, MAX_STEPS))
+        for name, setting in SETTINGS.items():
+            object.__setattr__(self, name, setting.checked(name, getattr(self, name)))
 
     def changed(self) -> dict[str, Any]:
         """The settings that are not at their default. Ids and seeds use these, so a later release can add more."""
-        return {field.name: value for field in fields(self) if (value := getattr(self, field.name)) != field.default}
+        return {name: value for name, value in vars(self).items() if value != SETTINGS[name].default}
+
+    def only(self, *, at_reset: bool) -> dict[str, Any]:
+        """Those that are options of a reset, or those that an env keeps for good."""
+        return {name: value for name, value in vars(self).items() if SETTINGS[name].at_reset == at_reset}
+
+
+SETTINGS: dict[str, Setting] = {each.name: each.metadata["setting"] for each in fields(Settings)}
 
 
 def check_choice(name: str, value: object, choices: tuple[str, ...]) -> None:

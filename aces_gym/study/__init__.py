@@ -8,12 +8,11 @@ from typing import Any
 
 _PUBLIC = {
     "experiment_request": "compiling",
-    "from_plan": "plan_env",
-    "merge_folders": "merging",
-    "read_experiment": "experiment",
-    "ResultFolder": "folder",
-    "run_study": "runner",
-    "verify_folder": "verifying",
+    "merge_folders": "run.merging",
+    "read_experiment": "experiment.reader",
+    "ResultFolder": "results.folder",
+    "run_study": "run.runner",
+    "verify_folder": "run.verifying",
 }
 __all__ = list(_PUBLIC)
 

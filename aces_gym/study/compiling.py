@@ -5,11 +5,12 @@ from pathlib import Path
 from raes_processor.trial_compiler import TrialCompilationRequest
 
 from aces_compiler import Plan, compile_plan
-from aces_gym.backend.study import Design, study_request
+from aces_gym.backend.trials.factors import Crossing
+from aces_gym.backend.trials.request import build_request
 from aces_gym.errors import InputError
 from aces_gym.scenario import Scenario
-from aces_gym.study.experiment import read_experiment
-from aces_gym.study.inputs import SETTINGS, Inputs
+from aces_gym.study.experiment.inputs import Inputs
+from aces_gym.study.experiment.reader import read_experiment
 
 
 def experiment_request(path: str | Path) -> TrialCompilationRequest:
@@ -19,8 +20,9 @@ def experiment_request(path: str | Path) -> TrialCompilationRequest:
 
 
 def request_for(inputs: Inputs, scenario: Scenario) -> TrialCompilationRequest:
-    shared = {key: getattr(inputs, key) for key in ("name", "seed", "episodes", "block", *SETTINGS)}
-    return study_request(scenario, Design(agent=tuple(spec.level for spec in inputs.agents), **shared), inputs.goals)
+    agents = tuple(spec.level for spec in inputs.agents)
+    crossing = Crossing(inputs.name, agents, inputs.settings, inputs.seed, inputs.episodes, inputs.block)
+    return build_request(scenario, crossing, inputs.goals)
 
 
 def plan_for(request: TrialCompilationRequest) -> Plan:

@@ -20,7 +20,7 @@ from aces_compiler.coordinates import Coordinate
 from aces_compiler.diagnostics import Diagnostic, combine_diagnostics
 from aces_compiler.parts import Part, Shard
 from aces_compiler.plan import Plan
-from aces_compiler.reader import PlanSummary, Trial, read_trials, verify_plan
+from aces_compiler.reader import PlanEntry, PlanSummary, read_trials, verify_plan
 from aces_compiler.scanner import PlanError
 from aces_compiler.stream import RandomStream, StreamAddress, StreamExhausted
 
@@ -30,6 +30,7 @@ __all__ = [
     "Part",
     "PartResult",
     "Plan",
+    "PlanEntry",
     "PlanError",
     "PlanResult",
     "PlanSummary",
@@ -37,7 +38,6 @@ __all__ = [
     "Shard",
     "StreamAddress",
     "StreamExhausted",
-    "Trial",
     "combine_diagnostics",
     "compile_part",
     "compile_plan",

@@ -36,7 +36,7 @@ _OUTCOME_FIELDS = {
 
 
 @dataclass(frozen=True)
-class Trial:
+class PlanEntry:
     """One entry of a plan.
 
     `values` maps each variation point to what was selected: a scalar, a reference, a member id or a list of member
@@ -60,7 +60,7 @@ class PlanSummary:
     header: dict[str, Any]
 
 
-def read_trials(file: BinaryIO) -> Iterator[Trial]:
+def read_trials(file: BinaryIO) -> Iterator[PlanEntry]:
     """Yield the trials of a plan in file order, which is that of their ids. Sort by `coordinate` for canonical order.
 
     Raises PlanError for whatever `verify_plan(file)` would. The plan's own id and digest follow its trials,
@@ -106,7 +106,7 @@ def _has_bytes_of(file: BinaryIO, plan: Plan) -> bool:
     return False
 
 
-def _compare(trial: Trial, expected: Plan) -> None:
+def _compare(trial: PlanEntry, expected: Plan) -> None:
     if trial.entry["instantiation_provenance"]["plan_id"] != expected.plan_id:
         raise PlanError("the plan was compiled from other inputs")
     if trial.coordinate not in expected.coordinates:
@@ -132,7 +132,7 @@ class _Reading:
         self._trial_counts: Counter[str | None] = Counter()
         self._last_replicate = 0
 
-    def trials(self) -> Iterator[Trial]:
+    def trials(self) -> Iterator[PlanEntry]:
         try:
             yield from self._read()
             self._check_whole()
@@ -141,7 +141,7 @@ class _Reading:
         except (LookupError, TypeError, AttributeError, ValueError) as error:
             raise PlanError(f"not a trial plan: a field is missing or of the wrong type ({error!r:.80})") from None
 
-    def _read(self) -> Iterator[Trial]:
+    def _read(self) -> Iterator[PlanEntry]:
         separator = b"{"
         for key in self._scanner.object_keys():
             if key == "plan_digest":
@@ -182,7 +182,7 @@ class _Reading:
             raise PlanError(f"cleanup plan {name[:80]!r} differs from the others, or has another id or version")
         self._unclaimed_cleanups.add(_fingerprint(*ids.values()))
 
-    def _check_entry(self, name: str, entry: dict[str, Any], data: bytes) -> Trial:
+    def _check_entry(self, name: str, entry: dict[str, Any], data: bytes) -> PlanEntry:
         coordinate = _coordinate_of(entry)
         digest = entry["entry_digest"]
         if digest != digest_of(data.replace(b'"entry_digest":"%b",' % digest.encode(), b"", 1)):
@@ -223,7 +223,7 @@ class _Reading:
             each["variation_point_id"]: each["outcome"][_OUTCOME_FIELDS[each["outcome"]["kind"]]]
             for each in entry["selections"]
         }
-        return Trial(entry_id, run_id, coordinate, values, entry)
+        return PlanEntry(entry_id, run_id, coordinate, values, entry)
 
     def _check_whole(self) -> None:
         header, shared = self.header, self._shared

@@ -1,6 +1,7 @@
 """The published random stream `blake3-xof-v1`."""
 
 import re
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -64,18 +65,20 @@ class StreamAddress:
             raise ValueError(f"local_coordinate must not be negative, not {self.local_coordinate}")
 
     def __bytes__(self) -> bytes:
+        return next(self.encoded([self.local_coordinate]))
+
+    def encoded(self, local_coordinates: Iterable[int]) -> Iterator[bytes]:
+        """Its canonical bytes at each of these. Encoding costs far more than a draw, so the rest is encoded once."""
         replicate_id = None if self.replicate is None else Coordinate(None, self.replicate).replicate_id
         coordinate = {"condition_id": self.condition_id, "block_id": self.block_id, "replicate_id": replicate_id}
-        return canonical(
-            {
-                "namespace": self.namespace,
-                "trial_coordinate": {key: value for key, value in coordinate.items() if value is not None},
-                "selection_policy_id": self.policy_id,
-                "variation_point_id": self.point_id,
-                "draw_purpose": self.purpose,
-                "local_coordinate": self.local_coordinate,
-            }
-        )
+        later_keys = {
+            "namespace": self.namespace,
+            "trial_coordinate": {key: value for key, value in coordinate.items() if value is not None},
+            "selection_policy_id": self.policy_id,
+            "variation_point_id": self.point_id,
+        }
+        head, tail = canonical({"draw_purpose": self.purpose})[:-1], canonical(later_keys)[1:]
+        return (b'%b,"local_coordinate":%d,%b' % (head, number, tail) for number in local_coordinates)
 
 
 class RandomStream:
@@ -96,6 +99,11 @@ class RandomStream:
     def integer(self, address: StreamAddress, below: int) -> int:
         """Return the uniform integer in `range(below)` at this address."""
         return self.draw(bytes(address), below, local_coordinate=address.local_coordinate).value
+
+    def integers(self, address: StreamAddress, local_coordinates: Sequence[int], below: int) -> list[int]:
+        """As `integer`, at each of these local coordinates."""
+        pairs = zip(address.encoded(local_coordinates), local_coordinates, strict=True)
+        return [self.draw(encoded, below, local_coordinate=number).value for encoded, number in pairs]
 
     def draw(self, address: bytes, below: int, *, local_coordinate: int = 0, attempts: int = MAX_ATTEMPTS) -> Draw:
         """As `integer`, for the canonical bytes of any kind of address, and with the count of rejected attempts."""

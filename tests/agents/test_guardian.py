@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 
 from aces_gym import InputError
-from aces_gym.agents.guardian import Guardian
-from aces_gym.agents.guardian.agent import shipped_weights
-from benchmarks import tune_guardian
+from aces_gym.agents.builtin.guardian import Guardian
+from aces_gym.agents.builtin.guardian.agent import shipped_weights
+from testkit.guardian_space import SPACE
 from tests.support import SMALL_SCENARIO, make, make_vec
 
 
@@ -54,8 +54,8 @@ def test_an_episode_is_the_same_alone_and_on_cyborg():
 
 def test_its_weights_are_ones_that_the_search_can_give():
     weights = shipped_weights()
-    assert weights.keys() == tune_guardian.SPACE.keys()
-    assert all(value in tune_guardian.SPACE[name] for name, value in weights.items())
+    assert weights.keys() == SPACE.keys()
+    assert all(value in SPACE[name] for name, value in weights.items())
 
 
 def test_it_needs_no_torch():

@@ -95,7 +95,7 @@ class Direct:
 
     @property
     def env(self):
-        return self.runtime.session.simulator.env
+        return self.runtime.shared.simulator.env
 
     @property
     def episode(self):

@@ -107,11 +107,11 @@ def test_create_refuse_update_and_delete():
         assert -1 < score(plane, blue) < 0
         assert target.orchestrator.results()[WORKFLOW]["workflow_status"] == "cancelled"
 
-        before, simulator = plane.snapshot, target.provisioner.session.simulator
+        before, simulator = plane.snapshot, target.provisioner.shared.simulator
         sdl["nodes"]["user0"]["asset_value"]["confidentiality"] = "critical"
         with pytest.raises(OperationError, match=r"user0\.asset_value"):
             succeed(plane, plane.submit_provisioning(replan(sdl)))
-        assert plane.snapshot == before and target.provisioner.session.simulator is simulator
+        assert plane.snapshot == before and target.provisioner.shared.simulator is simulator
 
         sdl["nodes"]["user0"]["asset_value"]["confidentiality"] = "high"
         update = replan(sdl)
@@ -124,7 +124,7 @@ def test_create_refuse_update_and_delete():
 
     with RuntimeManager(target, initial_snapshot=snapshot) as manager:
         destroyed = manager.destroy()
-    assert destroyed.success and not destroyed.snapshot.entries and target.provisioner.session.simulator is None
+    assert destroyed.success and not destroyed.snapshot.entries and target.provisioner.shared.simulator is None
 
 
 def test_a_host_can_be_added_and_removed_again():

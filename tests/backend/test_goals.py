@@ -7,15 +7,19 @@ import pyarrow.parquet as pq
 import pytest
 import yaml
 
-from aces_gym.backend import load_sdl, record
-from aces_gym.backend.study import Design, citation_problems, cited_files, request_contents, study_request
-from aces_gym.backend.trial import AcesTrials, RunningTrial
+from aces_gym.backend import load_sdl
+from aces_gym.backend.trials import record
+from aces_gym.backend.trials.factors import Crossing
+from aces_gym.backend.trials.family import read_family
+from aces_gym.backend.trials.record_check import citation_problems
+from aces_gym.backend.trials.request import build_request, cited_files
+from aces_gym.backend.trials.running import AcesTrials, RunningTrial
 from aces_gym.scenario import CAGE2
 from aces_gym.study.compiling import plan_for
 from tests.backend.driving import document, save
 from tests.backend.test_objectives import COST, TAKEN, add_objective
 
-DESIGN = Design("x", ("sleep",), ("b_line",), (15,), (False,), ("release",), (0,), 0, 1, 1)
+DESIGN = Crossing("x", ("sleep",), {"steps": [15]}, 0, 1, 1)
 
 
 def own_sdl():
@@ -32,7 +36,7 @@ def own_sdl():
 def study(tmp_path_factory):
     root = tmp_path_factory.mktemp("goals")
     scenario, _, goals = load_sdl(save(root, own_sdl()))
-    return root, goals, study_request(scenario, DESIGN, goals)
+    return root, goals, build_request(scenario, DESIGN, goals)
 
 
 def test_a_request_keeps_a_files_name_and_objectives(study):
@@ -41,7 +45,7 @@ def test_a_request_keeps_a_files_name_and_objectives(study):
     assert set(request.family.objectives) == {"defend", "thrifty", "quiet"}
     assert request.family.propositions["quiet-p"].predicate.expected == "privileged"
     assert request.family.workflows["episode"].steps["play"].max_attempts == "${steps}"
-    assert request_contents(request) == (CAGE2, goals)
+    assert read_family(request.family) == (CAGE2, goals)
 
 
 def test_imported_objectives_replace_ours_under_their_own_names(tmp_path):
@@ -52,9 +56,9 @@ def test_imported_objectives_replace_ours_under_their_own_names(tmp_path):
     root = {"name": "site", "imports": [{"source": "local:edited.sdl.yaml", "namespace": "c"}]}
     (tmp_path / "root.sdl.yaml").write_text(yaml.safe_dump(root))
     scenario, _, goals = load_sdl(tmp_path / "root.sdl.yaml")
-    request = study_request(scenario, DESIGN, goals)
+    request = build_request(scenario, DESIGN, goals)
     assert set(request.family.objectives) == {"c.thrifty", "c.quiet"}
-    assert request_contents(request) == (CAGE2, goals)
+    assert read_family(request.family) == (CAGE2, goals)
 
 
 def test_every_file_that_a_request_cites_is_given_and_checked(study, tmp_path):
@@ -77,7 +81,10 @@ def test_a_record_has_each_objectives_result_and_a_false_one_is_noticed(study):
     trials = AcesTrials(request, b"".join(plan_for(request).chunks()))
     (entry_id,) = trials.inputs.plan.entries
     trial = RunningTrial(trials.inputs, entry_id)
-    result, _ = trial.play("one", 1, lambda _: 0)
+    trial.begin("one", 1)
+    for _ in range(15):
+        trial.step(0)
+    result = trial.end()
     run = trial.finish()
     rows = [{"episode_id": "one", "seed": 1, "status": "completed", "actions": [0] * 15}]
     pq.write_table(pa.Table.from_pylist(rows), root / "rows.parquet")

@@ -8,12 +8,15 @@ from raes_processor.trial_realization import realize_admitted_trial_entry
 import aces_gym
 from aces_gym import InputError
 from aces_gym.agents.process import proxy
-from aces_gym.backend.study import Design, entry_factors, request_contents, study_request
-from aces_gym.backend.trial import AcesTrials, check_trial_size
+from aces_gym.backend.trials.factors import Crossing, entry_factors
+from aces_gym.backend.trials.family import read_family
+from aces_gym.backend.trials.request import build_request
+from aces_gym.backend.trials.running import AcesTrials, check_trial_size
 from aces_gym.scenario import CAGE2, Settings
-from aces_gym.study import ResultFolder, playing, run_study, runner
+from aces_gym.study import ResultFolder, run_study
 from aces_gym.study.compiling import plan_for
 from aces_gym.study.planning import load_request
+from aces_gym.study.run import playing, runner
 from tests.backend.driving import BLUE, Direct, message
 from tests.backend.test_sdl import awkward_scenario
 
@@ -184,12 +187,12 @@ def test_episodes_too_long_for_a_control_plane_are_refused_up_front():
 
 def test_a_plan_gives_back_its_scenario_and_factors(tmp_path):
     scenario, agents = awkward_scenario(3), ("my ${agent} 100%25", "Zoë 🙂")
-    request = study_request(
-        scenario, Design("x", agents, ("sleep",), (7,), (False,), ("release",), (2,), 2**53 - 1, 5, 3)
+    request = build_request(
+        scenario, Crossing("x", agents, {"red": ["sleep"], "steps": [7], "red_delay": [2]}, 2**53 - 1, 5, 3), {}
     )
     with (tmp_path / "plan.json").open("wb") as file:
         plan_for(request).write(file)
     factors = [entry_factors(entry) for entry in json.loads((tmp_path / "plan.json").read_bytes())["entries"].values()]
     assert {(one.agent, one.numbers) for one in factors} == {(a, n) for a in agents for n in (range(3), range(3, 5))}
     assert {(one.settings, one.seed) for one in factors} == {(Settings("sleep", 7, red_delay=2), 2**53 - 1)}
-    assert request_contents(request) == (scenario, {})
+    assert read_family(request.family) == (scenario, {})

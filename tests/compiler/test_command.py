@@ -10,11 +10,11 @@ from typer.testing import CliRunner
 from aces_compiler import read_trials
 from aces_gym.cli import app
 from aces_gym.errors import InputError
-from aces_gym.study.atomic import atomic_writer
+from aces_gym.files.atomic import atomic_writer
 from aces_gym.study.planning import dump_request, load_request
-from tests.compiler.building import build, ours
-from tests.compiler.designs import every, runs, sample
-from tests.compiler.families import enum, tiny, with_system
+from testkit.compiler.building import build, ours
+from testkit.compiler.designs import every, runs, sample
+from testkit.compiler.families import enum, tiny, with_system
 
 
 @cache

@@ -15,8 +15,8 @@ import pytest
 
 from aces_compiler import Part, Shard, combine_diagnostics, compile_part, compile_plan, merge_parts, read_trials
 from aces_gym.study.planning import dump_request
-from tests.compiler.building import build, ours, outcome_of, scaled
-from tests.compiler.designs import (
+from testkit.compiler.building import build, ours, outcome_of, scaled
+from testkit.compiler.designs import (
     SHUFFLED,
     arms,
     crossed,
@@ -28,7 +28,7 @@ from tests.compiler.designs import (
     sample,
     stratified,
 )
-from tests.compiler.families import RED, STEPS, enum, interval, tiny, with_system
+from testkit.compiler.families import RED, STEPS, enum, interval, tiny, with_system
 
 TRIALS = 9
 DESIGNS = {

@@ -12,8 +12,8 @@ import pytest
 
 from aces_compiler import Coordinate, PlanError, compile_plan, read_trials, verify_plan
 from aces_compiler.canonical import canonical
-from tests.compiler.building import build, ours, scaled
-from tests.compiler.designs import (
+from testkit.compiler.building import build, ours, scaled
+from testkit.compiler.designs import (
     SHUFFLED,
     arms,
     described,
@@ -26,7 +26,7 @@ from tests.compiler.designs import (
     scenario_binding,
     subset,
 )
-from tests.compiler.families import enum, interval, structured, tiny, with_parameters
+from testkit.compiler.families import enum, interval, structured, tiny, with_parameters
 
 
 @cache

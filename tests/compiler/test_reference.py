@@ -8,8 +8,8 @@ import pytest
 from raes_contracts.admitted_trial_plan_ingress import parse_admitted_trial_plan_json
 
 from aces_compiler import admission, read_trials
-from tests.compiler.building import SCALED_9000_SHA256, build, ours, reference, scaled
-from tests.compiler.designs import (
+from testkit.compiler.building import SCALED_9000_SHA256, build, ours, reference, scaled
+from testkit.compiler.designs import (
     SHUFFLED,
     arms,
     crossed,
@@ -24,8 +24,8 @@ from tests.compiler.designs import (
     stratified,
     subset,
 )
-from tests.compiler.families import RED, STEPS, enum, interval, structured, tiny, with_parameters, with_system
-from tests.compiler.random_requests import random_request
+from testkit.compiler.families import RED, STEPS, enum, interval, structured, tiny, with_parameters, with_system
+from testkit.compiler.random_requests import random_request
 
 TEMPLATE_LIKE = ("%s", "%(entry)b", "100%", "{0}", '"entry_digest":"', "\U0001f600", "e\u0301", "\u00e9")
 ORDER = {"kind": "order", "member_ids": ["breach", "recon", "loot"]}

@@ -8,8 +8,8 @@ from raes import parse_sdl
 from raes_contracts import contracts as c
 
 from aces_compiler import Coordinate, RandomStream, compile_part, compile_plan, merge_parts
-from tests.compiler.building import build, digest, ours, reference, scaled, scaled_sampled
-from tests.compiler.designs import (
+from testkit.compiler.building import build, digest, ours, reference, scaled, scaled_sampled
+from testkit.compiler.designs import (
     SHUFFLED,
     arms,
     control,
@@ -30,8 +30,8 @@ from tests.compiler.designs import (
     stratified,
     subset,
 )
-from tests.compiler.documents import envelope_model
-from tests.compiler.families import RED, STEPS, enum, interval, structured, tiny, with_system
+from testkit.compiler.documents import envelope_model
+from testkit.compiler.families import RED, STEPS, enum, interval, structured, tiny, with_system
 
 WRONG = "sha256:" + "0" * 64
 BACKEND = ("backend", "stub", "0.3.0", "backend-manifest/v2")

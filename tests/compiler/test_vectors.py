@@ -14,7 +14,7 @@ from aces_compiler import Coordinate, RandomStream, StreamAddress, StreamExhaust
 from aces_compiler.canonical import Slot, canonical, template
 from aces_compiler.identity import IdMaker, id_template
 from aces_compiler.stream import PURPOSES
-from tests.compiler.documents import FIXTURES, fixture
+from testkit.compiler.documents import FIXTURES, fixture
 
 STREAM_VECTORS = sorted((FIXTURES / "random-stream-vectors/blake3-xof-v1").glob("*.json"))
 IDENTITY_VECTORS = fixture("plans/trial-compiler-v1/identity-vectors.json")

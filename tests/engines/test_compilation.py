@@ -15,8 +15,11 @@ from tests.support import ROOT, SMALL_SCENARIO, make
 
 SEED_ONE_STREAM = """
 import numpy as np
-from aces_gym.engines.fast import engine, jit, kernels, layout
-games = engine._allocate(np.zeros(1, layout.NETWORK), 1, 1, 1)
+from aces_gym.engines.fast import jit
+from aces_gym.engines.fast.runtime import engine
+from aces_gym.engines.fast.runtime import kernels
+from aces_gym.engines.fast import records
+games = engine._allocate(np.zeros(1, records.NETWORK), 1, 1, 1)
 arguments = games, np.zeros(1, np.int64), np.ones(1, np.uint64)
 jit.compile_kernel(kernels.seed, *arguments)(*arguments)
 print(games.states["stream"]["words"][0, 5])
@@ -45,7 +48,7 @@ def copy(tmp_path):
 def test_an_edit_in_a_file_that_the_kernel_only_calls_is_compiled(copy):
     assert python(SEED_ONE_STREAM, copy) == (RIGHT_WORD, True)
     assert python(SEED_ONE_STREAM, copy) == (RIGHT_WORD, False)
-    rules = copy / "aces_gym/engines/fast/stream.py"
+    rules = copy / "aces_gym/engines/fast/rules/stream.py"
     rules.write_text(rules.read_text().replace("1664525", "1664527"))
     word, compiled = python(SEED_ONE_STREAM, copy)
     assert compiled and word != RIGHT_WORD
@@ -78,7 +81,7 @@ with pytest.warns(UserWarning, match="NUMBA_DISABLE_JIT"):
 
 
 def test_it_runs_without_a_writable_cache_folder(copy):
-    blocked = copy / "aces_gym/engines/fast/__pycache__"
+    blocked = copy / "aces_gym/engines/fast/runtime/__pycache__"
     blocked.touch()  # a file in the folder's place stops root too
     assert python(SEED_ONE_STREAM, copy, HOME=str(blocked), XDG_CACHE_HOME=str(blocked)) == (RIGHT_WORD, True)
     assert not list(copy.rglob("*.nbi"))

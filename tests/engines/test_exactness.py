@@ -14,10 +14,10 @@ import pytest
 from aces_gym import UnsupportedError
 from aces_gym.engines import create_engine
 from aces_gym.scenario import CAGE2, Settings
-from aces_gym.scenario.settings import RED_POLICIES
-from benchmarks import differential
-from benchmarks.differential import POLICIES, EnginesDiffer, compare_episode
-from benchmarks.topologies import random_scenario, with_bound_addresses
+from aces_gym.scenario.settings import SETTINGS
+from testkit import differential
+from testkit.differential import POLICIES, EnginesDiffer, compare_episode
+from testkit.topologies import random_scenario, with_bound_addresses
 from tests.support import edited, make, make_vec, play, random_actions
 
 # Recorded on the challenge's own repository, at its last commit and at the leaderboard's.
@@ -57,11 +57,11 @@ def test_a_slice_of_the_differential_run():
 
 
 def test_the_differential_run_notices_a_single_extra_draw(monkeypatch):
-    from aces_gym.engines.cyborg.game import CyborgGame
+    from aces_gym.engines.cyborg.simulation import Simulation
 
-    step = CyborgGame.step
+    step = Simulation.step
     monkeypatch.setattr(
-        CyborgGame, "step", lambda game, *args: (step(game, *args), game.context.stream.getrandbits(1))[0]
+        Simulation, "step", lambda game, *args: (step(game, *args), game.context.stream.getrandbits(1))[0]
     )
     with pytest.raises(EnginesDiffer, match="random stream differs at step 1"):
         compare_episode(CAGE2, Settings(), 1, POLICIES["uniform"])
@@ -91,7 +91,7 @@ def test_remove_hits_a_decoy_that_has_come_by_a_suspect_pid(decoys):
     envs.reset(seed=0)
     for action in actions[: len(before)]:
         envs.step(np.full(count, action))
-    pids = envs._arena.engine._games.processes["pid"]
+    pids = envs.engine._games.processes["pid"]
     old_pids = pids.copy()
     envs.step(np.full(count, actions[len(before)]))
     if len(decoys) == 1:
@@ -149,7 +149,7 @@ def test_the_fast_engine_refuses_an_attacker_that_it_has_no_rules_for():
     engine.reserve(1)
     engine.settings["steps"] = 1
     engine.seed([0], [0]), engine.start([0]), engine.step(np.zeros(1, np.int64))
-    engine.settings["red"] = len(RED_POLICIES)
+    engine.settings["red"] = len(SETTINGS["red"].choices)
     for begin in (engine.restart, lambda: engine.start([0])):
         with pytest.raises(UnsupportedError, match="no rules for this attacker"):
             begin()

@@ -13,9 +13,9 @@ from typer.testing import CliRunner
 
 from aces_gym.cli import app
 from aces_gym.scenario import Settings
-from aces_gym.study.player import Job, Player
-from aces_gym.study.probe import AgentRecord
-from aces_gym.study.trials import Trial
+from aces_gym.study.results.probe import AgentRecord
+from aces_gym.study.results.trials import Trial
+from aces_gym.study.run.worker import Job, Worker
 
 AGENTS = Path(__file__).with_name("agents")
 EXPERIMENT = """\
@@ -67,8 +67,8 @@ def play(experiment, *blocks, settings=Settings(steps=6)):  # noqa: B008
     (label,) = experiment.bundles
     job = Job(experiment.scenario, "cage2", experiment.bundles, "fast", 100, "0", {settings: 1})
     trials = [Trial("entry", "run", 0, label, settings, block, 0, experiment.scenario.digest) for block in blocks]
-    with closing(Player(job)) as player:
-        return [pq.read_table(io.BytesIO(player.play(trial, AgentRecord()).table)).to_pylist() for trial in trials]
+    with closing(Worker(job)) as worker:
+        return [pq.read_table(io.BytesIO(worker.play(trial, AgentRecord()).table)).to_pylist() for trial in trials]
 
 
 def agent_seeds(experiment, numbers, settings):

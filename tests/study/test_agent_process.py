@@ -9,7 +9,8 @@ import pytest
 
 from aces_gym import InputError
 from aces_gym.scenario import Settings
-from aces_gym.study import playing, read_experiment
+from aces_gym.study import read_experiment
+from aces_gym.study.run import playing
 from tests.study.support import AGENTS, play, write_experiment
 
 PICKY = """\
@@ -349,12 +350,12 @@ def test_an_agent_plays_only_the_text_that_was_checksummed(tmp_path, place, agen
 
 def test_an_installed_module_is_pinned_by_its_checksum(tmp_path, monkeypatch):
     (tmp_path / "site/lab/").mkdir(parents=True)
-    (tmp_path / "site/lab/blue.py").write_text("from aces_gym.agents.baselines import Random as Blue")
+    (tmp_path / "site/lab/blue.py").write_text("from aces_gym.agents.builtin.baselines import Random as Blue")
     monkeypatch.syspath_prepend(tmp_path / "site")
     installed = experiment_with(tmp_path, "lab.blue:Blue")
     (rows,), (built_in,) = play(installed, range(3)), play(experiment_with(tmp_path, "random"), range(3))
     assert [row["actions"] for row in rows] == [row["actions"] for row in built_in]
-    (tmp_path / "site/lab/blue.py").write_text("from aces_gym.agents.baselines import Sleep as Blue")
+    (tmp_path / "site/lab/blue.py").write_text("from aces_gym.agents.builtin.baselines import Sleep as Blue")
     differences = installed.inputs.differences(experiment_with(tmp_path, "lab.blue:Blue").inputs)
     assert list(differences) == ["agent lab.blue:Blue: its installed module has changed"]
 

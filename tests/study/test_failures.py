@@ -127,7 +127,7 @@ def test_where_cyborg_crashes_the_rest_of_the_block_goes_on(tmp_path):
     for row in crashed:
         assert row["error"].startswith(f"CybORG crashes at step {len(row['actions'])}")
         assert row["score"] is None
-    assert (len(result.proof.episode_ids), result.proof.differences) == (12, [])
+    assert (len(result.checked.episode_ids), result.checked.differences) == (12, [])
     verdict = verify_folder(tmp_path / "out", check=0)
     assert (verdict.problems, verdict.failed) == ([], len(crashed))
 

@@ -9,10 +9,10 @@ import pytest
 from aces_gym import InputError
 from aces_gym.scenario import Settings
 from aces_gym.study import ResultFolder, run_study
-from aces_gym.study.experiment import read_experiment
-from aces_gym.study.merging import merge_folders
+from aces_gym.study.experiment.reader import read_experiment
 from aces_gym.study.report.page import experiment_text
-from aces_gym.study.verifying import verify_folder
+from aces_gym.study.run.merging import merge_folders
+from aces_gym.study.run.verifying import verify_folder
 from tests.backend.driving import save
 from tests.backend.test_goals import own_sdl
 from tests.study.support import rows_of

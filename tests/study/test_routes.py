@@ -13,7 +13,7 @@ import psutil
 import pytest
 
 from aces_gym.study import ResultFolder, run_study
-from aces_gym.study.folder import episode_file
+from aces_gym.study.results.folder import episode_file
 from tests.study.support import EXPERIMENT, command, has_ended, rows_of, wait_for, write_experiment
 
 

@@ -9,8 +9,10 @@ import pyarrow.parquet as pq
 import pytest
 
 from aces_gym.envs import Cage2Env
-from aces_gym.study import ResultFolder, proof, rows, verifying
-from aces_gym.study.folder import episode_file
+from aces_gym.study import ResultFolder
+from aces_gym.study.results import crosscheck, rows
+from aces_gym.study.results.folder import episode_file
+from aces_gym.study.run import verifying
 from tests.study.support import command, rows_of
 
 
@@ -163,8 +165,8 @@ def test_the_proof_is_worked_out_again(out, monkeypatch):
         assert "proof.json: its counts of episodes and steps don't follow" in problems(out)
     cited = [row["episode_id"] for row in rows_of(out)][:3]
     (out / "proof.json").write_text(json.dumps(stored | {"episode_ids": cited, "steps": 36}))
-    monkeypatch.setattr(proof, "SAMPLE", 1)
-    assert sorted(verifying.verify_folder(out).proof.episode_ids) == sorted(cited)
+    monkeypatch.setattr(crosscheck, "SAMPLE", 1)
+    assert sorted(verifying.verify_folder(out).checked.episode_ids) == sorted(cited)
 
 
 @pytest.mark.parametrize(

@@ -15,7 +15,7 @@ from stable_baselines3.common.vec_env import DummyVecEnv, VecFrameStack, VecMoni
 import aces_gym
 from aces_gym.agents import Policy, load_agent
 from aces_gym.study import run_study
-from benchmarks.speed import challenge_wrapper
+from testkit.cyborg import challenge_wrapper
 from tests.support import ENV, SMALL_SCENARIO, make, make_vec
 
 torch.set_num_threads(1)

@@ -33,7 +33,7 @@ class _Line:
     """Messages over a socket. Waking a process costs more than a game step, so it stays awake for a prompt reply."""
 
     def __init__(self, descriptor: int) -> None:
-        self._in, self._out = open(descriptor, "rb"), open(descriptor, "wb", closefd=False)  # noqa: PTH123, SIM115
+        self._in, self._out = open(descriptor, "rb"), open(descriptor, "wb", closefd=False)  # noqa: SIM115
         self._poll = select.poll()
         self._poll.register(descriptor, select.POLLIN)
         self._misses = self._rest = 0

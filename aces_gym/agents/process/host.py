@@ -18,9 +18,9 @@ from aces_gym.agents.loading import FOLDER_VARIABLE, AgentFactory, load_agent, p
 from aces_gym.agents.policy import AgentError, Counters, Policy, describe, is_library
 from aces_gym.agents.process import generators, state
 from aces_gym.agents.process.files import Bundle, checksum
-from aces_gym.agents.redaction import printable, without_secrets
 from aces_gym.envs import Game
 from aces_gym.errors import InputError
+from aces_gym.files.redaction import printable, without_secrets
 from aces_gym.scenario import Scenario
 
 

@@ -9,9 +9,9 @@ import numpy as np
 from gymnasium import spaces
 
 from aces_gym.envs import Game, Memory
-from aces_gym.envs.arena import SpaceKind
+from aces_gym.envs.core import SpaceKind
+from aces_gym.envs.features.memory import ActionKind, ObservationKind
 from aces_gym.envs.imprint import imprint_on
-from aces_gym.envs.memory import ActionKind, ObservationKind
 from aces_gym.errors import InputError
 from aces_gym.scenario.settings import Settings, check_choice
 

@@ -64,7 +64,7 @@ def check_blind_to_rewards(game: Game, options: Mapping[str, Any], wrap: Wrap) -
     """Rewards would tell where red is, so no agent gets them."""
 
     def shown(reward: float) -> list[Any]:
-        quiet = np.zeros(Memory(game).observation_size, np.int8)
+        quiet = np.zeros(game.observation_size, np.int8)
         env = _wrapped(wrap, _StandIn(game, options, lambda _: quiet, reward))
         env.action_space.seed(0)
         np.random.seed(0)
@@ -124,7 +124,7 @@ class _StandIn(gym.Env[Any, Any]):
         return self._memory.masks()[0]
 
     def project(self, observation: Any) -> Any:
-        return self.game.project(observation[: Memory(self.game).observation_size])
+        return self.game.project(observation[: self.game.observation_size])
 
     def _observe(self, bits: Bits) -> Any:
         return self._memory.observe(bits[None])[0].astype(self.observation_space.dtype)

@@ -43,7 +43,7 @@ def make_plan(target: RuntimeTarget, path: str | os.PathLike[str], **variables: 
 def check_plan(target: RuntimeTarget, plan: ExecutionPlan) -> None:
     """Refuse what the plan's scenario declares and the target would ignore, since no phase of a plan carries it."""
     try:
-        simulator = target.provisioner.session.build(planned_resources(plan.provisioning))
+        simulator = target.provisioner.shared.build(planned_resources(plan.provisioning))
     except InputError:
         return  # the provisioner refuses this plan itself
     if simulator:

@@ -15,7 +15,7 @@ from raes_contracts.runtime_state import ApplyResult, RuntimeSnapshot
 from aces_gym.backend.base.manifest import RECORD_CONTRACT
 from aces_gym.backend.base.objectives import check_decidable, is_met
 from aces_gym.backend.base.resources import Payload, Resources, applied, now, refusal, resources_of, updated, without
-from aces_gym.backend.base.session import FINISHED, Session, Trace
+from aces_gym.backend.base.shared import FINISHED, SharedSimulator, Trace
 from aces_gym.errors import InputError
 
 _DOMAIN = RuntimeDomain.EVALUATION
@@ -25,20 +25,20 @@ _EVIDENCE = "episode-state"
 class Evaluator:
     """An objective is decided when its episode has had its last step. An episode cut short has no result."""
 
-    def __init__(self, session: Session) -> None:
-        self._session = session
+    def __init__(self, shared: SharedSimulator) -> None:
+        self._shared = shared
         self._resources: Resources = {}
         self._started_at = now()
         self._stopped = False
-        session.followers.append(self._follow)
+        shared.followers.append(self._follow)
 
     def start(self, plan: EvaluationPlan, snapshot: RuntimeSnapshot) -> ApplyResult:
         entries, changed = applied(plan, snapshot, _DOMAIN)
         resources = resources_of(entries, _DOMAIN)
         try:
-            self._session.follow(snapshot)
+            self._shared.follow(snapshot)
             if resources:
-                check_decidable(resources, self._session.provisioned)
+                check_decidable(resources, self._shared.provisioned)
         except InputError as error:
             return refusal(snapshot, _DOMAIN.value, str(error))
         self._resources, self._started_at, self._stopped = resources, now(), False
@@ -58,7 +58,7 @@ class Evaluator:
 
     def status(self) -> dict[str, object]:
         """Holds the score so far. Once the episode is over, it is there as evidence and derived measures too."""
-        trace = self._session.trace
+        trace = self._shared.trace
         over = trace is not None and trace.ending is not None
         return {
             "running": bool(self._resources) and not over,
@@ -70,13 +70,13 @@ class Evaluator:
         }
 
     def results(self) -> dict[str, Payload]:
-        return {address: self._state(address, self._session.trace).to_payload() for address in self._objectives()}
+        return {address: self._state(address, self._shared.trace).to_payload() for address in self._objectives()}
 
     def history(self) -> dict[str, list[Payload]]:
-        return {address: self._events(address, self._session.trace) for address in self._objectives()}
+        return {address: self._events(address, self._shared.trace) for address in self._objectives()}
 
     def passed(self, objective: str) -> bool:
-        return objective in self._resources and bool(self._state(objective, self._session.trace).passed)
+        return objective in self._resources and bool(self._state(objective, self._shared.trace).passed)
 
     def _follow(self, snapshot: RuntimeSnapshot) -> None:
         """A snapshot from a store can hold a plan that this evaluator never saw."""
@@ -101,7 +101,7 @@ class Evaluator:
         if trace.ending != FINISHED:
             return failed | {"detail": f"the episode ended early ({trace.ending}) after {trace.steps} steps"}
         try:
-            check_decidable(self._resources, self._session.provisioned)  # a later provisioning may have dropped a node
+            check_decidable(self._resources, self._shared.provisioned)  # a later provisioning may have dropped a node
         except InputError as error:
             return failed | {"detail": str(error)}
         passed = is_met(self._resources[address].payload, self._resources, trace)

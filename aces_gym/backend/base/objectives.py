@@ -6,7 +6,7 @@ from typing import Any
 
 from aces_gym.backend.base.declarations import check_fields
 from aces_gym.backend.base.resources import NODE_ADDRESS, Payload, Resources
-from aces_gym.backend.base.session import Moment, Trace
+from aces_gym.backend.base.shared import Moment, Trace
 from aces_gym.backend.base.simulator import NODE_SECTIONS, Terms
 from aces_gym.errors import InputError, suggestion
 

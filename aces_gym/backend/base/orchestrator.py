@@ -5,7 +5,7 @@ from raes_contracts.runtime_state import ApplyResult, RuntimeSnapshot
 
 from aces_gym.backend.base.evaluator import Evaluator
 from aces_gym.backend.base.resources import Payload, Resources, applied, now, refusal, resources_of, updated, without
-from aces_gym.backend.base.session import Session, Trace
+from aces_gym.backend.base.shared import SharedSimulator, Trace
 from aces_gym.backend.base.workflow import WorkflowRun, check_playable
 from aces_gym.errors import InputError
 
@@ -13,20 +13,20 @@ _DOMAIN = RuntimeDomain.ORCHESTRATION
 
 
 class Orchestrator:
-    def __init__(self, session: Session, evaluator: Evaluator) -> None:
-        self._session = session
+    def __init__(self, shared: SharedSimulator, evaluator: Evaluator) -> None:
+        self._shared = shared
         self._evaluator = evaluator
         self._workflows: Resources = {}
         self._cancelled: dict[str, WorkflowRun] = {}  # these no longer follow the episodes
         self._started_at = now()
-        session.followers.append(self._follow)
+        shared.followers.append(self._follow)
 
     def start(self, plan: OrchestrationPlan, snapshot: RuntimeSnapshot) -> ApplyResult:
         entries, changed = applied(plan, snapshot, _DOMAIN)
         workflows = resources_of(entries, _DOMAIN)
         try:
             check_playable(workflows)
-            self._session.follow(snapshot)
+            self._shared.follow(snapshot)
         except InputError as error:
             return refusal(snapshot, _DOMAIN.value, str(error))
         self._workflows, self._cancelled, self._started_at = workflows, {}, now()
@@ -48,7 +48,7 @@ class Orchestrator:
         return without(snapshot, _DOMAIN, orchestration_results={}, orchestration_history={})
 
     def status(self) -> dict[str, object]:
-        statuses, trace = {address: run.status for address, run in self._runs().items()}, self._session.trace
+        statuses, trace = {address: run.status for address, run in self._runs().items()}, self._shared.trace
         return {
             "running": "running" in statuses.values(),
             "episode_id": trace and trace.episode_id,
@@ -70,11 +70,11 @@ class Orchestrator:
 
     def _cancel(self, address: str, reason: str) -> None:
         if address not in self._cancelled:
-            self._cancelled[address] = self._run(address, self._session.trace)
+            self._cancelled[address] = self._run(address, self._shared.trace)
             self._cancelled[address].close("cancelled", reason, now())
 
     def _runs(self) -> dict[str, WorkflowRun]:
-        trace = self._session.trace
+        trace = self._shared.trace
         return {address: self._cancelled.get(address) or self._run(address, trace) for address in self._workflows}
 
     def _run(self, address: str, trace: Trace | None) -> WorkflowRun:

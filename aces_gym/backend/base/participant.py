@@ -1,4 +1,4 @@
-"""The participant runtime: episodes and actions. raes's base class keeps the lifecycle, and the session plays."""
+"""The participant runtime: episodes and actions. raes's base class keeps the lifecycle, and the simulator plays."""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -28,7 +28,7 @@ from raes_contracts.runtime_value_limits import RUNTIME_SNAPSHOT_VALUE_LIMITS as
 
 from aces_gym.backend.base.declarations import EFFECT_ID, PRECONDITION
 from aces_gym.backend.base.resources import Payload, now, refusal
-from aces_gym.backend.base.session import CRASHED, SIMULATOR_FAILED, Session, Trace
+from aces_gym.backend.base.shared import CRASHED, SIMULATOR_FAILED, SharedSimulator, Trace
 from aces_gym.backend.base.simulator import NODE_REFERENCE, Move
 from aces_gym.errors import InputError, suggestion
 
@@ -51,9 +51,9 @@ def has_room(value: object) -> bool:
 class ParticipantRuntime(BaseParticipantRuntime):
     """One participant plays: the first whose episode is initialized."""
 
-    def __init__(self, session: Session) -> None:
+    def __init__(self, shared: SharedSimulator) -> None:
         super().__init__()
-        self.session = session
+        self.shared = shared
 
     def initialize(self, request: ParticipantEpisodeInitializeRequest, snapshot: RuntimeSnapshot) -> ApplyResult:
         return self._begin(super().initialize, request, snapshot)
@@ -67,27 +67,27 @@ class ParticipantRuntime(BaseParticipantRuntime):
     def terminate(self, request: ParticipantEpisodeTerminateRequest, snapshot: RuntimeSnapshot) -> ApplyResult:
         result = super().terminate(request, snapshot)
         try:
-            self.session.follow(snapshot)
+            self.shared.follow(snapshot)
             if result.success:
-                self.session.end(request.terminal_reason.value)
-            self.session.record(result.snapshot)
+                self.shared.end(request.terminal_reason.value)
+            self.shared.record(result.snapshot)
         except InputError:  # not even a broken simulator keeps an episode from ending
-            self.session.abandon(result.snapshot)
+            self.shared.abandon(result.snapshot)
         return result
 
     def admit_action(
         self, request: ParticipantActionAdmissionRequest, snapshot: RuntimeSnapshot
     ) -> ParticipantActionApplyResult:
         """Not raes's own method, which checks the request a second time after the step and is twice as slow."""
-        address, session = request.participant_address, self.session
+        address, shared = request.participant_address, self.shared
         try:
             self._follow(snapshot)
             self._check_request(request, snapshot)
             move = self._move(request)
-            trace = session.step(move)
+            trace = shared.step(move)
         except InputError as error:
             return as_participant_action_result(refusal(snapshot, _DOMAIN, str(error)))
-        result, digest = _action_result(request, move, trace), session.view_digest(trace)
+        result, digest = _action_result(request, move, trace), shared.view_digest(trace)
         events = participant_action_binding_events(
             request, episode_id=trace.episode_id, timestamp=now(), post_state_digest=digest
         )
@@ -96,15 +96,15 @@ class ParticipantRuntime(BaseParticipantRuntime):
         after.participant_behavior_history = history | {
             address: [*history.get(address, ()), *map(participant_behavior_event_payload, events)]
         }
-        session.instances.add(request.action_instance_id)
-        session.record(after)
+        shared.instances.add(request.action_instance_id)
+        shared.record(after)
         return ParticipantActionApplyResult(
             success=True, snapshot=after, changed_addresses=[address], action_result=result
         )
 
     def status(self) -> dict[str, object]:
         """Only what the participant may know. ``observations`` is also where an episode's first one is found."""
-        trace, states = self.session.trace, self.session.snapshot.participant_episode_results
+        trace, states = self.shared.trace, self.shared.snapshot.participant_episode_results
         return {
             "participants": len(states),
             "running": sum(state["status"] == "running" for state in states.values()),
@@ -115,15 +115,15 @@ class ParticipantRuntime(BaseParticipantRuntime):
         }
 
     def results(self) -> dict[str, Payload]:
-        return {address: dict(state) for address, state in self.session.snapshot.participant_episode_results.items()}
+        return {address: dict(state) for address, state in self.shared.snapshot.participant_episode_results.items()}
 
     def history(self) -> dict[str, list[Payload]]:
-        return {address: list(events) for address, events in self.session.snapshot.participant_episode_history.items()}
+        return {address: list(events) for address, events in self.shared.snapshot.participant_episode_history.items()}
 
     def _follow(self, snapshot: RuntimeSnapshot) -> None:
         # A control plane passes a copy. A caller that hands back our own snapshot has no size limit to meet.
-        direct = snapshot is self.session.snapshot
-        self.session.follow(snapshot)
+        direct = snapshot is self.shared.snapshot
+        self.shared.follow(snapshot)
         if not direct and not has_room(snapshot):
             raise InputError(
                 f"the snapshot is near raes's limit of {LIMITS.max_nodes:,} values; terminate the episode, and go on "
@@ -140,21 +140,21 @@ class ParticipantRuntime(BaseParticipantRuntime):
                 return rehearsal
             self._check_seat(address, snapshot)
             number = rehearsal.snapshot.participant_episode_results[address]["sequence_number"]
-            episode_id = self.session.begin(number, request.episode_id or None)
+            episode_id = self.shared.begin(number, request.episode_id or None)
             if any(
                 event["episode_id"] == episode_id for event in snapshot.participant_episode_history.get(address, ())
             ):
                 raise InputError(f"an earlier episode has the id {episode_id!r}")
         except InputError as error:
             with suppress(InputError):
-                self.session.follow(snapshot)
+                self.shared.follow(snapshot)
             return refusal(snapshot, _DOMAIN, str(error))
         result = write(replace(request, episode_id=episode_id), snapshot)
-        self.session.record(result.snapshot)
+        self.shared.record(result.snapshot)
         return result
 
     def _check_seat(self, address: str, snapshot: RuntimeSnapshot) -> None:
-        if address.rpartition(".")[2] in self.session.provisioned.scripted:
+        if address.rpartition(".")[2] in self.shared.provisioned.scripted:
             raise InputError(f"{address} is played by the simulator")
         if others := snapshot.participant_episode_results.keys() - {address}:
             raise InputError(f"{min(others)} is playing, and the simulator has one seat")
@@ -163,7 +163,7 @@ class ParticipantRuntime(BaseParticipantRuntime):
         address, instance = request.participant_address, request.action_instance_id
         if snapshot.participant_episode_results.get(address, {}).get("status") != "running":
             raise InputError(f"{address} has no running episode; initialize or restart one")
-        if instance in self.session.instances:
+        if instance in self.shared.instances:
             raise InputError(f"the action instance {instance!r} has been played; give each its own id")
         if request.temporal_contexts or request.resource_measurement_requirements or request.execution_scope_ref:
             raise InputError("this backend has no clock, no resource meters and no execution scopes")
@@ -171,10 +171,10 @@ class ParticipantRuntime(BaseParticipantRuntime):
         policy = request.implementation_selection.exposure_policy
         allowed = {*policy.disclosed_refs, *policy.visibility_scope_refs}.difference(policy.withheld_refs)
         where = f"the exposure policy for {request.observation_boundary_address}"
-        self.session.provisioned.check_disclosed(where, allowed)
+        self.shared.provisioned.check_disclosed(where, allowed)
 
     def _move(self, request: ParticipantActionAdmissionRequest) -> Move:
-        simulator = self.session.provisioned
+        simulator = self.shared.provisioned
         name = request.action_contract_address.rpartition(".")[2]
         arguments = request.validated_selection.argument_map if request.validated_selection else {}
         node = arguments.get(simulator.argument)

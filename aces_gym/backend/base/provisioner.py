@@ -6,22 +6,22 @@ from raes_contracts.realization_envelope import BackendRealizationEnvelopeModel
 from raes_contracts.runtime_state import ApplyResult, RuntimeSnapshot
 
 from aces_gym.backend.base.resources import applied, diagnostic, planned_resources, refusal
-from aces_gym.backend.base.session import Session
+from aces_gym.backend.base.shared import SharedSimulator
 from aces_gym.errors import InputError
 
 _DOMAIN = RuntimeDomain.PROVISIONING
 
 
 class Provisioner:
-    def __init__(self, session: Session, envelope: BackendRealizationEnvelopeModel) -> None:
-        self.session = session
+    def __init__(self, shared: SharedSimulator, envelope: BackendRealizationEnvelopeModel) -> None:
+        self.shared = shared
         self._envelope = envelope
 
     def validate(self, plan: ProvisioningPlan) -> list[Diagnostic]:
         """Build the simulator and drop it: a refusal here, unlike one in ``apply``, blocks no later plan."""
         try:
             self._check_envelope(plan)
-            self.session.build(planned_resources(plan))
+            self.shared.build(planned_resources(plan))
         except InputError as error:
             return [diagnostic(_DOMAIN.value, str(error))]
         return []
@@ -31,7 +31,7 @@ class Provisioner:
         after = snapshot.with_entries(entries, realization_envelope=self._envelope.identity)
         try:
             self._check_envelope(plan)
-            self.session.follow(after)
+            self.shared.follow(after)
         except InputError as error:
             return refusal(snapshot, _DOMAIN.value, str(error))
         # No observation of a node's substrate goes with it: raes takes one only from a daemon or a guest.

@@ -10,19 +10,19 @@ from aces_gym.backend.base.orchestrator import Orchestrator
 from aces_gym.backend.base.participant import ParticipantRuntime
 from aces_gym.backend.base.provisioner import Provisioner
 from aces_gym.backend.base.resources import Resources
-from aces_gym.backend.base.session import Session
+from aces_gym.backend.base.shared import SharedSimulator
 from aces_gym.backend.base.simulator import Simulator
 
 
 def simulation_target(manifest: BackendManifest, build: Callable[[Resources], Simulator]) -> RuntimeTarget:
     """The four facades over whatever ``build`` makes of a provisioning plan. It refuses one by raising InputError."""
-    session = Session(build)
-    evaluator = Evaluator(session)
+    shared = SharedSimulator(build)
+    evaluator = Evaluator(shared)
     return RuntimeTarget(
         name=manifest.name,
         manifest=manifest,
-        provisioner=Provisioner(session, manifest.realization_envelope),
-        orchestrator=Orchestrator(session, evaluator),
+        provisioner=Provisioner(shared, manifest.realization_envelope),
+        orchestrator=Orchestrator(shared, evaluator),
         evaluator=evaluator,
-        participant_runtime=ParticipantRuntime(session),
+        participant_runtime=ParticipantRuntime(shared),
     )

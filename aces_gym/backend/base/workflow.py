@@ -18,7 +18,7 @@ from raes_contracts.workflow import (
 
 from aces_gym.backend.base.declarations import check_fields
 from aces_gym.backend.base.resources import Payload, Resources
-from aces_gym.backend.base.session import CRASHED, FINISHED, LOST, Trace
+from aces_gym.backend.base.shared import CRASHED, FINISHED, LOST, Trace
 from aces_gym.errors import InputError
 
 _STEP_TYPES = ("retry", "objective", "end")

@@ -15,10 +15,10 @@ from aces_gym.backend.base.resources import Resource, Resources
 from aces_gym.backend.base.workflow import check_playable
 from aces_gym.backend.manifest import ROLES
 from aces_gym.backend.sdl.goals import Goals, read_goals
-from aces_gym.backend.sdl.layout import dump_yaml
 from aces_gym.backend.sdl.reader import World, read_world
 from aces_gym.backend.sdl.terms import Cage2Terms
 from aces_gym.backend.sdl.writer import sdl_document
+from aces_gym.backend.sdl.yaml_style import dump_yaml
 from aces_gym.errors import InputError
 from aces_gym.scenario import Scenario, Settings
 

@@ -8,15 +8,16 @@ import pydantic
 
 from aces_gym.backend.base.declarations import check_fields
 from aces_gym.backend.base.resources import Payload, Resources
-from aces_gym.backend.sdl import game, images
+from aces_gym.backend.sdl import content, images
 from aces_gym.errors import InputError, suggestion
+from aces_gym.files.validation import described
+from aces_gym.files.yaml_file import YamlFile
 from aces_gym.scenario import CATALOGUE, Account, Blue, Host, Image, Red, Scenario, Session, Settings, Subnet
 from aces_gym.scenario.model import ProcessKind, Value
-from aces_gym.scenario.settings import check_choice
-from aces_gym.yaml_file import YamlFile
+from aces_gym.scenario.settings import SETTINGS, check_choice
 
 _KINDS = ("network", "node", "account-placement", "content-placement")
-Facts = TypeVar("Facts", game.HostFacts, game.SubnetFacts)
+Facts = TypeVar("Facts", content.HostFacts, content.SubnetFacts)
 
 
 class World(NamedTuple):
@@ -33,9 +34,7 @@ def read_world(resources: Resources) -> World:
     try:
         return _Reader(resources).world()
     except pydantic.ValidationError as error:
-        fault = error.errors()[0]
-        place = ".".join(map(str, fault["loc"]))
-        raise InputError(f"{place + ': ' if place else ''}{fault['msg'].removeprefix('Value error, ')}") from None
+        raise InputError(described(error)) from None
 
 
 class _Reader:
@@ -44,25 +43,25 @@ class _Reader:
         for _, (kind, payload) in sorted(resources.items()):
             self.specs[kind][payload["name"]] = payload["spec"]
         self.files = self._files()
-        self.facts = self.files[game.GAME_PATH].validate(game.GameFacts)
+        self.facts = self.files[content.GAME_PATH].validate(content.GameFacts)
         self.images = CATALOGUE | {image.name: image for image in self.facts.images}
-        self.hosts = _ordered(self.specs["node"], self.facts.hosts, game.HostFacts, "compute node")
-        self.subnets = _ordered(self.specs["network"], self.facts.subnets, game.SubnetFacts, "switch")
+        self.hosts = _ordered(self.specs["node"], self.facts.hosts, content.HostFacts, "compute node")
+        self.subnets = _ordered(self.specs["network"], self.facts.subnets, content.SubnetFacts, "switch")
 
     def world(self) -> World:
         facts, accounts = self.facts, self._accounts()
         logins = list(self._logins())
-        sensors = [(session.host, session) for role, session in logins if role == game.SENSOR]
+        sensors = [(session.host, session) for role, session in logins if role == content.SENSOR]
         scenario = Scenario(
             hosts=tuple(self._host(node, accounts.get(node, ())) for node in self.hosts),
             subnets=tuple(self._subnet(node) for node in self.subnets),
             blue=Blue(
                 verbs=facts.blue.actions,
-                server=_only(logins, game.SERVER),
-                sensors=tuple(game.in_order(sensors, facts.blue.sensor_order, "host with a sensor")),
+                server=_only(logins, content.SERVER),
+                sensors=tuple(content.in_order(sensors, facts.blue.sensor_order, "host with a sensor")),
             ),
             green=facts.green,
-            red=Red(foothold=_only(logins, game.FOOTHOLD), **dict(facts.red)),
+            red=Red(foothold=_only(logins, content.FOOTHOLD), **dict(facts.red)),
         )
         hosts = {node: host.name for node, host in self.hosts.items()}
         return World(scenario, self._settings(), hosts, frozenset(host.name for host in facts.hosts))
@@ -71,26 +70,26 @@ class _Reader:
         files: dict[str, YamlFile] = {}
         for name, spec in self.specs["content-placement"].items():
             check_fields(f"content.{name}", spec, {"type", "target", "path", "text"})
-            if spec["path"] not in (game.GAME_PATH, game.SETTINGS_PATH) or spec["path"] in files:
+            if spec["path"] not in (content.GAME_PATH, content.SETTINGS_PATH) or spec["path"] in files:
                 raise InputError(
-                    f"content.{name}: the game reads one {game.GAME_PATH} and one {game.SETTINGS_PATH} only"
+                    f"content.{name}: the game reads one {content.GAME_PATH} and one {content.SETTINGS_PATH} only"
                 )
             files[spec["path"]] = YamlFile(spec["path"], unquote(spec["text"] or "").encode())
-        if game.GAME_PATH not in files:
+        if content.GAME_PATH not in files:
             raise InputError(
-                f"content: no file has the path {game.GAME_PATH}, which says how the game is played; "
+                f"content: no file has the path {content.GAME_PATH}, which says how the game is played; "
                 "start from the output of `aces-gym convert cage2`"
             )
         return files
 
     def _settings(self) -> Settings:
-        file = self.files.get(game.SETTINGS_PATH)
+        file = self.files.get(content.SETTINGS_PATH)
         if file is None:
             return Settings()
         if not isinstance(file.data, dict):
             raise file.error([], "expected lines of the form 'key: value'")
         for key in file.data:
-            check_choice("a setting", key, tuple(vars(Settings())))
+            check_choice("a setting", key, tuple(SETTINGS))
         return Settings(**file.data)
 
     def _accounts(self) -> dict[str, list[Account]]:
@@ -100,7 +99,7 @@ class _Reader:
             check_fields(where, spec, {"username", "node", "password_strength", "auth_method"})
             check_choice(f"{where}.auth_method", spec["auth_method"], ("password",))
             weak = spec["password_strength"] in ("weak", "none")
-            account = Account(name=game.read_username(spec["username"]), weak_password=weak)
+            account = Account(name=content.read_username(spec["username"]), weak_password=weak)
             accounts.setdefault(spec["node"], []).append(account)
         return accounts
 
@@ -129,9 +128,9 @@ class _Reader:
             roles = self.specs["node"][node]["node"]["roles"]
             for name in sorted(roles, key=lambda name: (len(name), name)):
                 role = name.partition("-")[0]
-                check_choice(f"a role of nodes.{node}", role, (game.SERVER, game.SENSOR, game.FOOTHOLD))
+                check_choice(f"a role of nodes.{node}", role, (content.SERVER, content.SENSOR, content.FOOTHOLD))
                 check_fields(f"nodes.{node}.roles.{name}", roles[name], {"username"})
-                yield role, Session(host=host.name, user=game.read_username(roles[name]["username"]))
+                yield role, Session(host=host.name, user=content.read_username(roles[name]["username"]))
 
     def _subnet(self, node: str) -> Subnet:
         spec, facts = self.specs["network"][node], self.subnets[node]
@@ -146,10 +145,10 @@ class _Reader:
         closed: list[str] = []
         for rule in spec["infrastructure"].get("acls", ()):
             source = self._denied(node, rule)
-            (guarded if rule["name"].startswith(game.GUARD) else closed).append(source)
+            (guarded if rule["name"].startswith(content.GUARD) else closed).append(source)
         return Subnet(
             name=facts.name,
-            hosts=tuple(game.in_order(linked, facts.order, f"host linked to {facts.name}")),
+            hosts=tuple(content.in_order(linked, facts.order, f"host linked to {facts.name}")),
             address_bits=facts.address_bits,
             guarded_from=tuple(guarded),
             closed_to=tuple(closed),
@@ -167,7 +166,7 @@ def _ordered(nodes: Collection[str], listed: Sequence[Facts], kind: type[Facts],
     """Each node with its facts, in their order. An imported node goes by its name without the namespace."""
     by_node = {facts.node or facts.name: facts for facts in listed}
     short = {node: node.rpartition(".")[2] for node in nodes}
-    order = game.in_order(((short[node], node) for node in nodes), [one.node or one.name for one in listed], what)
+    order = content.in_order(((short[node], node) for node in nodes), [one.node or one.name for one in listed], what)
     return {node: by_node.get(short[node]) or kind(name=short[node]) for node in order}
 
 

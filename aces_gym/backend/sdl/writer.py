@@ -2,20 +2,19 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import asdict
 from itertools import count
-from typing import Any, get_args
+from typing import Any
 
 from raes.nodes import MAX_NODE_NAME_LENGTH
 
 from aces_gym.backend.base.declarations import EFFECT_ID, PRECONDITION
 from aces_gym.backend.manifest import SCENARIO_NAME
-from aces_gym.backend.sdl import game, images
+from aces_gym.backend.sdl import content, images
 from aces_gym.backend.sdl.goals import Goals, usual_sections, with_subjects
-from aces_gym.backend.sdl.layout import dump_yaml
-from aces_gym.scenario import CATALOGUE, Host, Scenario, Settings, Subnet
+from aces_gym.backend.sdl.yaml_style import dump_yaml
+from aces_gym.scenario import CATALOGUE, Host, Scenario, Subnet
 from aces_gym.scenario.actions import HOSTLESS_VERBS
-from aces_gym.scenario.settings import RED_POLICIES, Rules
+from aces_gym.scenario.settings import SETTINGS, Setting
 
 Document = dict[str, Any]
 
@@ -27,13 +26,7 @@ _EFFECTS = {
     "restore": "Put a host back to its image, at a cost of 1.",
     "misinform": "Start a decoy of a random kind that suits the host.",
 }
-_VARIABLES: Document = {
-    "red": {"type": "string", "allowed_values": list(RED_POLICIES)},
-    "steps": {"type": "integer"},
-    "green": {"type": "boolean"},
-    "rules": {"type": "string", "allowed_values": list(get_args(Rules))},
-    "red_delay": {"type": "integer"},
-}
+TYPES = {str: "string", int: "integer", bool: "boolean"}
 
 
 def sdl_document(scenario: Scenario, namespace: str | None = None) -> Document:
@@ -68,7 +61,7 @@ class _Writer:
         usual = self.goals(usual_sections(scenario))
         return {
             "name": SCENARIO_NAME,
-            "variables": {name: _VARIABLES[name] | {"default": value} for name, value in asdict(Settings()).items()},
+            "variables": {name: _variable(setting) for name, setting in SETTINGS.items()},
             "nodes": {
                 **{node: {"type": "switch"} for node in self.subnets.values()},
                 **{self.hosts[host.name]: self.node(host) for host in scenario.hosts},
@@ -79,8 +72,8 @@ class _Writer:
             },
             "accounts": dict(self.accounts()),
             "content": {
-                "settings": self.file(game.SETTINGS_PATH, "".join(f"{name}: ${{{name}}}\n" for name in _VARIABLES)),
-                "game": self.file(game.GAME_PATH, game.escape(dump_yaml(self.facts()))),
+                "settings": self.file(content.SETTINGS_PATH, "".join(f"{name}: ${{{name}}}\n" for name in SETTINGS)),
+                "game": self.file(content.GAME_PATH, content.escape(dump_yaml(self.facts()))),
             },
             "entities": usual.pop("entities"),
             "agents": self.agents(),
@@ -111,11 +104,13 @@ class _Writer:
         blue = self.scenario.blue
         sensors = [sensor for sensor in blue.sensors if sensor.host == host]
         sessions = {
-            game.SERVER: blue.server,
-            **{f"{game.SENSOR}-{number}".removesuffix("-1"): sensor for number, sensor in enumerate(sensors, 1)},
-            game.FOOTHOLD: self.scenario.red.foothold,
+            content.SERVER: blue.server,
+            **{f"{content.SENSOR}-{number}".removesuffix("-1"): sensor for number, sensor in enumerate(sensors, 1)},
+            content.FOOTHOLD: self.scenario.red.foothold,
         }
-        return {role: game.write_username(session.user) for role, session in sessions.items() if session.host == host}
+        return {
+            role: content.write_username(session.user) for role, session in sessions.items() if session.host == host
+        }
 
     def links(self, host: str) -> list[str]:
         return [self.subnets[subnet.name] for subnet in self.scenario.subnets if host in subnet.hosts]
@@ -124,7 +119,7 @@ class _Writer:
         acls = [
             {"name": f"{kind}-{self.subnets[source]}", "direction": "in", "from_net": self.subnets[source]}
             | {"action": "deny"}
-            for kind, sources in ((game.GUARD, subnet.guarded_from), ("close", subnet.closed_to))
+            for kind, sources in ((content.GUARD, subnet.guarded_from), ("close", subnet.closed_to))
             for source in sources
         ]
         return {"acls": acls} if acls else {"count": 1}
@@ -140,7 +135,7 @@ class _Writer:
                 while key in taken:
                     key = f"{stem}-{next(numbers)}"
                 taken.add(key)
-                yield key, {"node": node, "username": game.write_username(user), "password_strength": "weak"}
+                yield key, {"node": node, "username": content.write_username(user), "password_strength": "weak"}
 
     def file(self, path: str, text: str) -> Document:
         target = self.prefix + self.hosts[self.scenario.blue.server.host]
@@ -148,9 +143,9 @@ class _Writer:
 
     def facts(self) -> Document:
         scenario = self.scenario
-        facts = game.GameFacts(
+        facts = content.GameFacts(
             hosts=tuple(
-                game.HostFacts(
+                content.HostFacts(
                     name=host.name,
                     node=_renamed(host.name, self.hosts),
                     roles=host.roles,
@@ -160,7 +155,7 @@ class _Writer:
                 for host in scenario.hosts
             ),
             subnets=tuple(
-                game.SubnetFacts(
+                content.SubnetFacts(
                     name=subnet.name,
                     node=_renamed(subnet.name, self.subnets),
                     order=subnet.hosts,
@@ -168,11 +163,11 @@ class _Writer:
                 )
                 for subnet in scenario.subnets
             ),
-            blue=game.BlueFacts(
+            blue=content.BlueFacts(
                 actions=scenario.blue.verbs, sensor_order=tuple(sensor.host for sensor in scenario.blue.sensors)
             ),
             green=scenario.green,
-            red=game.RedFacts(knows=scenario.red.knows, entry=scenario.red.entry, target=scenario.red.target),
+            red=content.RedFacts(knows=scenario.red.knows, entry=scenario.red.entry, target=scenario.red.target),
             images=tuple(
                 dict.fromkeys(host.image for host in scenario.hosts if host.image != CATALOGUE.get(host.image.name))
             ),
@@ -221,6 +216,11 @@ class _Writer:
             }
             for verb in self.scenario.blue.verbs
         }
+
+
+def _variable(setting: Setting) -> Document:
+    allowed = {"allowed_values": list(setting.choices)} if setting.choices else {}
+    return {"type": TYPES[type(setting.default)], **allowed, "default": setting.default}
 
 
 def _boundary(hosts: list[str]) -> Document:

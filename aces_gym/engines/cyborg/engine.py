@@ -8,8 +8,9 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from aces_gym.engines.cyborg.game import CyborgGame
-from aces_gym.engines.protocol import SETTINGS, STATUS_FIELDS, HostTruth
+from aces_gym.engines.cyborg.readback import NetworkReading, read_network
+from aces_gym.engines.cyborg.simulation import Simulation
+from aces_gym.engines.protocol import SETTING_CODES, STATUS_FIELDS, HostTruth
 from aces_gym.engines.seeds import advance
 from aces_gym.scenario import Scenario
 
@@ -18,9 +19,10 @@ class CyborgEngine:
     name = "cyborg"
 
     def __init__(self, scenario: Scenario, count: int) -> None:
-        self.settings = np.zeros(count, SETTINGS)
+        self.settings = np.zeros(count, SETTING_CODES)
         self.status = np.zeros(count, STATUS_FIELDS)
-        self._games = [CyborgGame(scenario) for _ in range(count)]
+        self._scenario = scenario
+        self._games = [Simulation(scenario) for _ in range(count)]
 
     def observations(self) -> NDArray[np.int8]:
         return np.array([game.observation for game in self._games])
@@ -61,6 +63,9 @@ class CyborgEngine:
 
     def truth(self, game: int) -> list[HostTruth]:
         return self._games[game].truth()
+
+    def read_network(self, game: int) -> NetworkReading:
+        return read_network(self._games[game], self._scenario)
 
     def stream_state(self, game: int) -> tuple[int, ...]:
         return self._games[game].context.stream.getstate()[1]

@@ -33,8 +33,9 @@ def routine(function: Function) -> Function:
 def source_digest() -> str:
     """Covers every file whose code or constants can end up in the compiled engine."""
     digest = hashlib.sha256()
-    shared = ["engines/protocol.py", "engines/seeds.py", "scenario/model.py", "scenario/settings.py"]
-    for path in [*sorted(_PACKAGE.glob("engines/fast/*.py")), *(_PACKAGE / name for name in shared)]:
+    for path in sorted(
+        [*_PACKAGE.glob("engines/*.py"), *_PACKAGE.glob("engines/fast/**/*.py"), *_PACKAGE.glob("scenario/*.py")]
+    ):
         digest.update(hashlib.sha256(path.read_bytes()).digest())
     return digest.hexdigest()[:16]
 

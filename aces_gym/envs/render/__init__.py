@@ -1,29 +1,13 @@
 """One step of an episode, for people: what blue sees beside what is true."""
 
-from typing import NamedTuple
-
 import numpy as np
 from numpy.typing import NDArray
 
-from aces_gym.envs.episode import Score, Truth
-from aces_gym.envs.game import PortableObservation
-from aces_gym.scenario import Scenario, Settings
+from aces_gym.envs.episode import Frame
 from aces_gym.scenario.settings import check_choice
 
 RENDER_MODES = ("ansi", "rgb_array")
 METADATA = {"render_modes": list(RENDER_MODES), "render_fps": 2}
-
-
-class Frame(NamedTuple):
-    """Everything that a picture shows. ``blue_action`` is ``None`` before the first step."""
-
-    scenario: Scenario
-    view: PortableObservation
-    truth: Truth
-    step: int
-    settings: Settings
-    blue_action: str | None
-    score: Score
 
 
 def render(frame: Frame, mode: str) -> str | NDArray[np.uint8]:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from PIL import Image, ImageDraw, ImageFont
 
 from aces_gym.envs.render import Frame, scene
-from aces_gym.envs.render.layout import (
+from aces_gym.envs.render.placement import (
     CARD_WIDTH,
     FOOTER,
     GAP,

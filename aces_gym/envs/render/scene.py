@@ -2,7 +2,7 @@
 
 from typing import Literal, NamedTuple
 
-from aces_gym.envs.render import Frame
+from aces_gym.envs.episode import Frame
 from aces_gym.scenario import Scenario, Subnet
 
 Seen = Literal["not watched", "clean", "unknown", "user", "privileged"]

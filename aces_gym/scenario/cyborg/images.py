@@ -6,10 +6,10 @@ from pathlib import Path
 from pydantic import RootModel
 
 from aces_gym.errors import suggestion
+from aces_gym.files.yaml_file import Place, YamlFile
 from aces_gym.scenario.cyborg import names, schema
 from aces_gym.scenario.images import CATALOGUE
 from aces_gym.scenario.model import PRIVILEGED_USERS, Account, Image, Process
-from aces_gym.yaml_file import Place, YamlFile
 
 _POOL = IPv4Network(names.ADDRESS_POOL)
 

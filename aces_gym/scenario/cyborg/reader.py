@@ -6,11 +6,12 @@ from pathlib import Path
 import pydantic
 
 from aces_gym.errors import suggestion
+from aces_gym.files.validation import first_fault
+from aces_gym.files.yaml_file import Place, YamlFile
 from aces_gym.scenario.cyborg import names, schema
 from aces_gym.scenario.cyborg.images import ImageSource
 from aces_gym.scenario.cyborg.names import portable
 from aces_gym.scenario.model import MAX_HOSTS, Blue, Green, Host, Red, Reveal, Scenario, Session, Subnet
-from aces_gym.yaml_file import Place, YamlFile
 
 
 def read_cyborg(source: str | Path | YamlFile) -> Scenario:
@@ -42,8 +43,7 @@ class _Reader:
                 red=self.red(),
             )
         except pydantic.ValidationError as error:
-            fault = error.errors()[0]
-            raise self.file.error(fault["loc"], fault["msg"].removeprefix("Value error, ")) from None
+            raise self.file.error(*first_fault(error)) from None
 
     def check_names(self, section: str, natives: Mapping[str, object]) -> None:
         if len(natives) > MAX_HOSTS:
@@ -236,5 +236,5 @@ class _Reader:
         )
 
 
-def _session(session: schema.Session) -> Session:
+def _session(session: schema.SessionEntry) -> Session:
     return Session(host=portable(session.hostname), user=session.username)

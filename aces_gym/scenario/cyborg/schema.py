@@ -5,9 +5,9 @@ from typing import Annotated, Any, ClassVar, Literal
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator
 
 from aces_gym.errors import nearest, suggestion
+from aces_gym.files.yaml_file import Model, Place, YamlFile
 from aces_gym.scenario.cyborg.names import BLUE_REWARD, SERVICE, VERBS, portable
 from aces_gym.scenario.model import Value
-from aces_gym.yaml_file import Model, Place, YamlFile
 
 Level = Annotated[Value, BeforeValidator(lambda value: value.lower() if isinstance(value, str) else value)]
 OrEmpty = BeforeValidator(lambda value: [] if value is None else value)
@@ -71,7 +71,7 @@ class Knowledge(Section):
     hosts: dict[str, Facts] = Field({}, alias="Hosts")
 
 
-class Session(Section):
+class SessionEntry(Section):
     hostname: str
     username: str
     type: str
@@ -88,7 +88,7 @@ class Agent(Section):
     agent_type: str | None = None
     reward_calculator_type: str | None = None
     adversary: str | None = None
-    starting_sessions: Annotated[list[Session], OrEmpty] = []
+    starting_sessions: Annotated[list[SessionEntry], OrEmpty] = []
     wrappers: Annotated[list[Literal["None"]], OrEmpty] = []
 
 

@@ -27,7 +27,7 @@ from aces_compiler import (
 )
 from aces_gym.agents.process.workers import Lost, Workers
 from aces_gym.errors import AcesGymError, InputError
-from aces_gym.study.atomic import atomic_writer
+from aces_gym.files.atomic import atomic_writer
 
 # Each piece is saved as it ends, so more pieces lose less to an interruption. Each also repeats the request's checks.
 _PIECES_PER_WORKER = 3

@@ -7,15 +7,15 @@ from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel, ValidationError
-from raes import SDLError
 from raes.scenario import ExpandedScenario
-from raes.validator import SemanticValidator
 from raes_contracts import contracts
 from raes_contracts.realization_envelope import BackendRealizationEnvelopeModel
 from raes_processor.trial_compiler import TrialCompilationRequest
 
+from aces_gym.backend.trials.family import validated
 from aces_gym.errors import InputError, suggestion
-from aces_gym.study.atomic import atomic_writer
+from aces_gym.files.atomic import atomic_writer
+from aces_gym.files.validation import described
 
 _DOCUMENTS: dict[str, type[BaseModel]] = {
     "experiment": contracts.ExperimentSpecModel,
@@ -59,13 +59,7 @@ def validated_family(document: Mapping[str, Any]) -> ExpandedScenario:
 
     For a parsed scenario, that is `scenario.model_dump(mode="json", by_alias=True, exclude_unset=True)`.
     """
-    family = _validated(ExpandedScenario, document, "family")
-    try:
-        SemanticValidator(family).validate()
-    except SDLError as error:
-        raise InputError(f"family: {error}") from error
-    family._set_semantic_validated(True)  # raes 8.1.0 has no public way to do this for a scenario without imports
-    return family
+    return validated(_validated(ExpandedScenario, document, "family"), "family")
 
 
 def load_request(path: Path) -> TrialCompilationRequest:
@@ -147,6 +141,4 @@ def _validated(model: type[BaseModel], document: Any, *where: str | int) -> Any:
     try:
         return model.model_validate(document)
     except ValidationError as error:
-        # The error's own text quotes its input, which may be secret.
-        first = error.errors(include_input=False)[0]
-        raise InputError(f"{'.'.join(map(str, (*where, *first['loc'])))}: {first['msg']}") from None
+        raise InputError(described(error, where)) from None

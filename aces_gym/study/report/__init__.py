@@ -3,11 +3,11 @@
 import hashlib
 import json
 
-from aces_gym.study.folder import REPORT, SUMMARY, ResultFolder
-from aces_gym.study.proof import stored_proof
 from aces_gym.study.report import exports
 from aces_gym.study.report.page import report_page
-from aces_gym.study.summary import Summary, summarise
+from aces_gym.study.report.summary import Summary, summarise
+from aces_gym.study.results.crosscheck import stored_check
+from aces_gym.study.results.folder import REPORT, SUMMARY, ResultFolder
 
 TABLES = {
     "tables/results.csv": exports.results_csv,
@@ -18,7 +18,7 @@ TABLES = {
 
 
 def report_files(folder: ResultFolder, summary: Summary) -> dict[str, str]:
-    page = report_page(summary, folder.scenario, stored_proof(folder))
+    page = report_page(summary, folder.scenario, stored_check(folder))
     return {REPORT: page} | {name: export(summary) for name, export in TABLES.items()}
 
 

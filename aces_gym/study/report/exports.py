@@ -8,12 +8,11 @@ from dataclasses import fields
 from typing import Any
 
 from aces_gym.scenario import Settings
-from aces_gym.study.inputs import SETTINGS
 from aces_gym.study.report import tables
+from aces_gym.study.report.statistics import Description, Estimate
+from aces_gym.study.report.summary import Summary
 from aces_gym.study.report.tables import Table
-from aces_gym.study.rows import PARTS
-from aces_gym.study.statistics import Description, Estimate
-from aces_gym.study.summary import Summary
+from aces_gym.study.results.rows import PARTS
 
 _LATEX = str.maketrans(
     {character: "\\" + character for character in "&%$#_{}"}
@@ -27,11 +26,13 @@ def results_csv(summary: Summary) -> str:
     """A row for each cell, and one for each agent's total, whose settings are empty."""
     measures = [field.name for field in fields(Description)][1:]
     counters = sorted({name for total in summary.totals for name in total.counters})
-    rows: list[list[Any]] = [["agent", "scope", *SETTINGS, "completed", "failed", "missing", *measures, *PARTS]]
+    rows: list[list[Any]] = [
+        ["agent", "scope", *summary.inputs.settings, "completed", "failed", "missing", *measures, *PARTS]
+    ]
     rows[0] += [f"counter_{name}" for name in counters]
     for total in summary.totals:
         for result in (*(summary.cells[total.agent, game] for game in summary.inputs.games), total):
-            row = [result.agent, *_scope(result.game), result.completed, result.failed, result.missing]
+            row = [result.agent, *_scope(result.game, summary), result.completed, result.failed, result.missing]
             row += [getattr(result.score, name, None) for name in measures]
             rows.append([*row, *map(result.parts.get, PARTS), *map(result.counters.get, counters)])
     return _csv(rows)
@@ -39,10 +40,10 @@ def results_csv(summary: Summary) -> str:
 
 def paired_csv(summary: Summary) -> str:
     measures = [field.name for field in fields(Estimate)]
-    rows: list[list[Any]] = [["agent", "other", "scope", *SETTINGS, "unpaired", *measures]]
+    rows: list[list[Any]] = [["agent", "other", "scope", *summary.inputs.settings, "unpaired", *measures]]
     for pair in summary.differences:
         values = [getattr(pair.score, name, None) for name in measures]
-        rows.append([pair.agent, pair.other, *_scope(pair.game), pair.unpaired, *values])
+        rows.append([pair.agent, pair.other, *_scope(pair.game, summary), pair.unpaired, *values])
     return _csv(rows)
 
 
@@ -77,8 +78,8 @@ def _exported(summary: Summary) -> list[Table]:
     return [table for make in makers if (table := make(summary)).rows]
 
 
-def _scope(game: Settings | None) -> list[Any]:
-    return ["cell" if game else "total", *(getattr(game, name, None) for name in SETTINGS)]
+def _scope(game: Settings | None, summary: Summary) -> list[Any]:
+    return ["cell" if game else "total", *(getattr(game, name, None) for name in summary.inputs.settings)]
 
 
 def _csv(rows: list[list[Any]]) -> str:

@@ -12,9 +12,9 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import NullLocator, PercentFormatter
 
+from aces_gym.study.report.summary import Result, Summary
 from aces_gym.study.report.tables import game_name, with_margin
-from aces_gym.study.rows import PARTS
-from aces_gym.study.summary import Result, Summary
+from aces_gym.study.results.rows import PARTS
 
 COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#d55e00", "#56b4e9", "#7a5c00", "#444444")  # colour-blind safe
 MAX_GAMES = 12

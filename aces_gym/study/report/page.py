@@ -11,10 +11,10 @@ import jinja2
 
 from aces_gym.agents.spec import AgentSpec
 from aces_gym.scenario import Scenario
-from aces_gym.study.inputs import SETTINGS, Inputs
-from aces_gym.study.proof import Proof
+from aces_gym.study.experiment.inputs import Inputs
 from aces_gym.study.report import figures, tables
-from aces_gym.study.summary import Summary
+from aces_gym.study.report.summary import Summary
+from aces_gym.study.results.crosscheck import CrossCheck
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,7 @@ class Shares:
     by_agent: dict[str, list[float]]
 
 
-def report_page(summary: Summary, scenario: Scenario, proof: Proof | None) -> str:
+def report_page(summary: Summary, scenario: Scenario, checked: CrossCheck | None) -> str:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__, "."),
         autoescape=True,
@@ -40,7 +40,7 @@ def report_page(summary: Summary, scenario: Scenario, proof: Proof | None) -> st
     return environment.get_template("page.html.jinja").render(
         summary=summary,
         inputs=summary.inputs,
-        proof=proof,
+        checked=checked,
         tables=tables,
         pictures={name: svg and base64.b64encode(svg).decode() for name, svg in pictures.items()},
         most_games=figures.MAX_GAMES,
@@ -57,7 +57,7 @@ def experiment_text(inputs: Inputs) -> str:
     document["scenario"] = (
         "cage2" if inputs.scenario_name == "cage2" and not inputs.goals else "DIR/inputs/scenario.json"
     )
-    document |= {name: getattr(inputs, name) for name in SETTINGS}
+    document |= inputs.settings
     # JSON is YAML, and its quotes leave no doubt about what is text.
     lines = [f"{key}: {json.dumps(value, ensure_ascii=False)}" for key, value in document.items()]
     agents = [f"  - {json.dumps(_agent_entry(spec), ensure_ascii=False)}" for spec in inputs.agents]

@@ -3,13 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from aces_gym.scenario import Settings
-from aces_gym.study.inputs import SETTINGS, Inputs
-from aces_gym.study.leaderboard import Entry
-from aces_gym.study.statistics import Estimate
-from aces_gym.study.summary import MAX_REASONS, Result, Summary
+from aces_gym.scenario.settings import SETTINGS, Settings
+from aces_gym.study.experiment.inputs import Inputs
+from aces_gym.study.report.leaderboard import Entry
+from aces_gym.study.report.statistics import Estimate
+from aces_gym.study.report.summary import MAX_REASONS, Result, Summary
 
 NO_VALUE = "n/a"
+_ALWAYS_SHOWN = ("red", "steps")
 
 
 @dataclass(frozen=True)
@@ -94,13 +95,11 @@ def failures(summary: Summary) -> Table:
 
 def shown_settings(inputs: Inputs) -> list[str]:
     """``red``, ``steps`` and any other that is not just at its default."""
-    return [
-        name for name in SETTINGS if name in ("red", "steps") or getattr(inputs, name) != (getattr(Settings(), name),)
-    ]
+    return [name for name in SETTINGS if name in _ALWAYS_SHOWN or inputs.levels(name) != (SETTINGS[name].default,)]
 
 
 def game_name(game: Settings, inputs: Inputs) -> str:
-    varying = [name for name in SETTINGS[2:] if len(getattr(inputs, name)) > 1]
+    varying = [name for name in SETTINGS if name not in _ALWAYS_SHOWN and len(inputs.levels(name)) > 1]
     others = (f"{name} {level}" for name, level in zip(varying, _levels(game, varying), strict=True))
     return ", ".join([game.red, f"{game.steps} steps", *others])
 

@@ -7,10 +7,10 @@ import rich.table
 from rich.console import Console
 from rich.text import Text
 
-from aces_gym.agents.redaction import printable
+from aces_gym.files.redaction import printable
 from aces_gym.study.report import tables
+from aces_gym.study.report.summary import Summary
 from aces_gym.study.report.tables import Table
-from aces_gym.study.summary import Summary
 
 _PIPE_WIDTH = 160
 

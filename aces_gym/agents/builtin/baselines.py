@@ -1,0 +1,77 @@
+"""The simple built-in agents. All are batch agents."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from aces_gym.envs import Game
+from aces_gym.scenario.observation import BITS_PER_HOST
+
+Generators = Sequence[np.random.Generator]
+
+
+class Sleep:
+    """Does nothing."""
+
+    def __init__(self, game: Game, rngs: Generators) -> None:
+        self._actions = np.full(len(rngs), game.action_index("sleep"))
+
+    def act_batch(self, observations: NDArray[np.int8]) -> NDArray[np.int64]:
+        return self._actions
+
+
+class Random:
+    """Chooses among all actions with equal chance."""
+
+    _DRAWN_AT_ONCE = 128
+
+    def __init__(self, game: Game, rngs: Generators) -> None:
+        self._choices, self._rngs = len(game.actions), rngs
+        self._steps = 0
+
+    def act_batch(self, observations: NDArray[np.int8]) -> NDArray[np.int64]:
+        column = self._steps % self._DRAWN_AT_ONCE
+        if column == 0:
+            self._drawn = np.array([rng.integers(self._choices, size=self._DRAWN_AT_ONCE) for rng in self._rngs])
+        self._steps += 1
+        return self._drawn[:, column]
+
+
+class _React:
+    """Answers each exploit that it sees with ``verb`` on that host, oldest first, and otherwise monitors.
+
+    It leaves red's foothold alone, since nothing drives red from there.
+    """
+
+    verb: str
+    _NOT_WAITING = np.iinfo(np.int64).max
+
+    def __init__(self, game: Game, rngs: Generators) -> None:
+        self._answers = np.array([game.action_index(f"{self.verb} {host}") for host in game.hosts])
+        self._idle = game.action_index("monitor")
+        self._defended = np.array(game.hosts) != game.scenario.red.foothold.host
+        self._waiting_since = np.full((len(rngs), len(game.hosts)), self._NOT_WAITING)
+        self._episodes = np.arange(len(rngs))
+        self._steps = 0
+
+    def act_batch(self, observations: NDArray[np.int8]) -> NDArray[np.int64]:
+        self._steps += 1
+        exploited = (observations[:, 1::BITS_PER_HOST] == 1) & self._defended
+        np.minimum(self._waiting_since, self._steps, out=self._waiting_since, where=exploited)
+        oldest = self._waiting_since.argmin(axis=1)
+        waiting = self._waiting_since[self._episodes, oldest] != self._NOT_WAITING
+        self._waiting_since[self._episodes, oldest] = self._NOT_WAITING
+        return np.where(waiting, self._answers[oldest], self._idle)
+
+
+class ReactRemove(_React):
+    """Removes malicious processes from each host on which it sees an exploit."""
+
+    verb = "remove"
+
+
+class ReactRestore(_React):
+    """Restores each host on which it sees an exploit."""
+
+    verb = "restore"

@@ -1,0 +1,192 @@
+"""The simulator that the four facades share, kept in step with the record.
+
+A control plane may discard a result after the simulator has moved, or hand over a snapshot from its store. So the
+snapshot is the truth: when a call brings one that differs from ours, a new simulator replays what it records.
+"""
+
+import hashlib
+import json
+import logging
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from raes_contracts.planning import RuntimeDomain
+from raes_contracts.runtime_state import RuntimeSnapshot
+
+from aces_gym.backend.base.resources import Payload, Resources, now, resources_of
+from aces_gym.backend.base.simulator import NODE_REFERENCE, Move, Scalar, Simulator
+from aces_gym.errors import InputError
+
+SIMULATOR_FAILED = "the simulator failed"
+FINISHED, CRASHED, LOST = "finished", "crashed", "lost"
+_log = logging.getLogger(__name__)
+
+
+class Moment(NamedTuple):
+    time: str
+    state: Mapping[str, Mapping[str, Scalar]]
+    score: Mapping[str, float]
+
+
+@dataclass
+class Trace:
+    """What has happened in the current episode. Only ``view`` is for the participant."""
+
+    episode_id: str
+    view: list[str]
+    moments: list[Moment]  # the start, and one after each action
+    # FINISHED, CRASHED, LOST (the record can't be replayed on this network), or why it was terminated early
+    ending: str | None = None
+    ended_at: str = ""
+    error: Exception | None = field(default=None, repr=False)
+
+    @property
+    def steps(self) -> int:
+        return len(self.moments) - 1
+
+    def close(self, ending: str) -> None:
+        if self.ending is None:
+            self.ending, self.ended_at = ending, now()
+
+
+class SharedSimulator:
+    def __init__(self, build: Callable[[Resources], Simulator]) -> None:
+        self._build = build
+        self._resources: Resources = {}
+        self._digest = ""
+        self._mark: tuple[Any, ...] | None = None  # how far the record goes that the simulator has played
+        self.simulator: Simulator | None = None
+        self.trace: Trace | None = None
+        self.snapshot = RuntimeSnapshot()
+        self.instances: set[str] = set()  # of every recorded action
+        self.followers: list[Callable[[RuntimeSnapshot], None]] = []
+
+    def build(self, resources: Resources) -> Simulator | None:
+        with _portable_errors():
+            return self._build(resources) if resources else None
+
+    def follow(self, snapshot: RuntimeSnapshot) -> None:
+        """Bring the simulator to where ``snapshot`` says that it is. Raises InputError if that can't be done."""
+        if snapshot is self.snapshot and self._mark is not None:
+            return
+        resources = resources_of(snapshot.entries, RuntimeDomain.PROVISIONING)
+        if resources != self._resources or _mark(snapshot) != self._mark:
+            self.simulator = self.build(resources)
+            self._resources, self._mark, self.trace = resources, None, None
+            self._digest = hashlib.sha256(json.dumps(resources, sort_keys=True).encode()).hexdigest()
+            self._replay(snapshot)
+        self.record(snapshot)
+        for follower in self.followers:
+            follower(snapshot)
+
+    def record(self, snapshot: RuntimeSnapshot) -> None:
+        """Note that ``snapshot`` holds all that the simulator has done."""
+        self.snapshot, self._mark = snapshot, _mark(snapshot)
+
+    def abandon(self, snapshot: RuntimeSnapshot) -> None:
+        """Note that the record has gone on without the simulator. The next call replays it."""
+        self.snapshot, self._mark = snapshot, None
+        if self.trace:
+            self.trace.close(CRASHED)
+
+    def begin(self, number: int, episode_id: str | None) -> str:
+        self._mark = None
+        with _portable_errors():
+            episode_id = self.provisioned.begin(number, episode_id)
+            self.trace = Trace(episode_id, self.provisioned.view(), [self._moment()])
+        return episode_id
+
+    def step(self, move: Move) -> Trace:
+        """Play a move. If the simulator fails, the episode is over and the trace says so."""
+        trace, simulator, self._mark = self.running, self.provisioned, None
+        try:
+            finished = simulator.step(move)
+            trace.view = simulator.view()
+            trace.moments.append(self._moment())
+        except Exception as error:
+            _log.debug(SIMULATOR_FAILED, exc_info=True)
+            trace.view, trace.error = [], error
+            trace.close(CRASHED)
+        else:
+            if finished:
+                trace.close(FINISHED)
+        return trace
+
+    def end(self, reason: str) -> None:
+        if self.trace and self.trace.ending is None:
+            self._mark = None
+            with _portable_errors():
+                self.provisioned.end(reason)
+            self.trace.close(reason)
+
+    @property
+    def provisioned(self) -> Simulator:
+        if self.simulator is None:
+            raise InputError("nothing is provisioned; submit a provisioning plan first")
+        return self.simulator
+
+    @property
+    def running(self) -> Trace:
+        if self.trace is None:
+            raise InputError("no episode is running")
+        if self.trace.ending:
+            cause = {FINISHED: "has had its last step", CRASHED: f"is over, as {SIMULATOR_FAILED}"}
+            what = cause.get(self.trace.ending, "was begun on another network, or with another seed")
+            raise InputError(f"the episode {what}; terminate or reset it")
+        return self.trace
+
+    def view_digest(self, trace: Trace) -> str:
+        """Identifies the network, the step and what the participant saw. It holds no hidden state."""
+        facts = json.dumps([self._digest, trace.episode_id, trace.steps, trace.view])
+        return "sha256:" + hashlib.sha256(facts.encode()).hexdigest()
+
+    def _moment(self) -> Moment:
+        return Moment(now(), self.provisioned.state(), self.provisioned.score())
+
+    def _replay(self, snapshot: RuntimeSnapshot) -> None:
+        events = [event for history in snapshot.participant_behavior_history.values() for event in history]
+        self.instances = {event["action_instance_id"] for event in events}
+        if self.simulator is None:
+            return
+        for address, state in snapshot.participant_episode_results.items():
+            for event in snapshot.participant_episode_history[address]:
+                if event["event_type"] == "episode_running":
+                    self.begin(event["sequence_number"], event["episode_id"])
+            for event in events:
+                if event["episode_id"] == state["episode_id"] and event["event_type"] == "observation_emitted":
+                    self._replay_action(event)
+            if state["terminal_reason"]:
+                self.end(state["terminal_reason"])
+
+    def _replay_action(self, event: Payload) -> None:
+        trace, result = self.trace, event["action_result"]
+        if trace is None or trace.ending == LOST:
+            return
+        if result["status"] == "failed":
+            trace.close(CRASHED)
+            return
+        nodes = [node.removeprefix(NODE_REFERENCE) for node in result["effects"][0].get("target_refs", ())]
+        move = Move(event["action_contract_address"].rpartition(".")[2], *nodes)
+        playable = trace.ending is None and move in self.provisioned.moves
+        if not playable or self.view_digest(self.step(move)) != event["post_state_digest"]:
+            trace.view, trace.ending, trace.ended_at = [], LOST, now()
+
+
+def _mark(snapshot: RuntimeSnapshot) -> tuple[Any, ...]:
+    """Histories only grow, and events carry their time, so a history's length and last event identify it."""
+    histories = (*snapshot.participant_episode_history.values(), *snapshot.participant_behavior_history.values())
+    return tuple((len(events), events[-1]) for events in histories if events)
+
+
+@contextmanager
+def _portable_errors() -> Iterator[None]:
+    """A simulator's own errors can name its addresses, hosts and classes, so only the log gets them."""
+    try:
+        yield
+    except InputError:
+        raise
+    except Exception:
+        _log.debug(SIMULATOR_FAILED, exc_info=True)
+        raise InputError(SIMULATOR_FAILED) from None

@@ -1,0 +1,1 @@
+"""The published conformance suite on our live target."""

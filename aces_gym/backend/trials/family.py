@@ -1,0 +1,80 @@
+"""A study's scenario family: its network and goals, with a variation point for each factor."""
+
+import json
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import raes
+from raes.scenario import ExpandedScenario
+from raes.validator import SemanticValidator
+from raes_contracts import contracts
+
+from aces_gym.backend.manifest import NAME, SCENARIO_NAME
+from aces_gym.backend.sdl.files import document_world
+from aces_gym.backend.sdl.goals import Goals, read_goals
+from aces_gym.backend.sdl.writer import goal_sections, sdl_document
+from aces_gym.errors import InputError
+from aces_gym.scenario import Scenario
+
+# The network goes into an imported module: selection would give a root file's nodes an OS to realize.
+NETWORK_FILE = "network.sdl.yaml"
+_NAMESPACE = "net"
+_NETWORK = ("nodes", "infrastructure", "accounts")
+
+
+def network_module(scenario: Scenario) -> bytes:
+    """The file that a family imports, and pins by its digest."""
+    document = sdl_document(scenario)
+    network = {section: document[section] for section in _NETWORK}
+    exports = {section: list(names) for section, names in network.items() if names}
+    module = {"id": f"{NAME}/network", "version": "1.0.0", "exports": exports}
+    return json.dumps({"name": "network", "module": module, **network}).encode()
+
+
+def build_family(scenario: Scenario, goals: Goals, levels: Mapping[str, Sequence[Any]]) -> ExpandedScenario:
+    """``levels`` has the values of each setting, and of any further whole numbers that a plan must record."""
+    root = {name: section for name, section in sdl_document(scenario, _NAMESPACE).items() if name not in _NETWORK}
+    root["name"] = goals.get("name", SCENARIO_NAME)
+    root["imports"] = [{"source": f"local:{NETWORK_FILE}", "namespace": _NAMESPACE}]
+    root["variables"] |= {name: {"type": "integer"} for name in levels if name not in root["variables"]}
+    root["variation_points"] = {
+        name: {
+            "kind": "parameter",
+            "target": {"kind": "variable", "variable": name},
+            "domain": {"kind": "enum", "values": levels[name]},
+        }
+        for name in root["variables"]
+    }
+    with TemporaryDirectory() as folder:
+        Path(folder, NETWORK_FILE).write_bytes(network_module(scenario))
+        Path(folder, "root.sdl.yaml").write_bytes(json.dumps(root).encode())
+        family = raes.parse_sdl_file(Path(folder, "root.sdl.yaml"))
+    return _with_sections(family, goal_sections(scenario, _NAMESPACE, goals)) if "objectives" in goals else family
+
+
+def read_family(family: ExpandedScenario) -> tuple[Scenario, Goals]:
+    """The settings are all that a study's family varies, so any of its members has the scenario."""
+    first = {
+        name: contracts.LiteralBindingValueModel(kind="literal", value=point.domain.values[0])
+        for name, point in family.variation_points.items()
+    }
+    member = raes.select_scenario_family(family, first)
+    world = document_world(member)
+    return world.scenario, read_goals(family, member, world)
+
+
+def _with_sections(family: ExpandedScenario, sections: Mapping[str, Any]) -> ExpandedScenario:
+    """Objectives that a user imported have dotted names, which a family can hold but a root file can't."""
+    document = family.model_dump(mode="json", by_alias=True, exclude_unset=True) | sections
+    return validated(ExpandedScenario.model_validate(document), "a study can't keep the scenario's objectives")
+
+
+def validated(family: ExpandedScenario, context: str) -> ExpandedScenario:
+    try:
+        SemanticValidator(family).validate()
+    except raes.SDLError as error:
+        raise InputError(f"{context}: {error}") from None
+    family._set_semantic_validated(True)  # raes 8.1.0 has no public way
+    return family

@@ -1,0 +1,158 @@
+"""Plays a study's trials the ACES way: realized by raes, provisioned, and stepped through the control plane."""
+
+from bisect import bisect_left
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from raes_contracts.admitted_trial_plan_ingress import parse_admitted_trial_plan_json
+from raes_contracts.participant_episode import ParticipantEpisodeTerminalReason as Reason
+from raes_contracts.runtime_state import RuntimeSnapshot
+from raes_processor.trial_compiler import TrialCompilationRequest
+from raes_processor.trial_realization import TrialRealizationInputs, realize_admitted_trial_entry
+from raes_runtime import RuntimeControlPlane, RuntimeManager
+
+from aces_gym.backend.base.client import Player, deploy, make_plan, succeed
+from aces_gym.backend.base.participant import LIMITS, has_room
+from aces_gym.backend.base.resources import now
+from aces_gym.backend.base.shared import FINISHED
+from aces_gym.backend.base.simulator import NODE_REFERENCE, Move
+from aces_gym.backend.base.target import simulation_target
+from aces_gym.backend.manifest import NAME, backend_manifest
+from aces_gym.backend.sdl.files import write_sdl
+from aces_gym.backend.sdl.reader import read_world
+from aces_gym.backend.target import Cage2Simulator, create_target, observation_bits
+from aces_gym.backend.trials import record
+from aces_gym.backend.trials.record_check import record_problems
+from aces_gym.envs.single import checked_action
+from aces_gym.errors import InputError
+from aces_gym.scenario import Scenario
+
+_TOO_MANY_HOSTS = 64  # no plan of this size fits, and raes is slow to make one
+_SPARE_STEPS = 10  # a study's plans are a little larger than those of a plain SDL file
+
+
+class AcesTrials:
+    """The trials of one plan."""
+
+    def __init__(self, request: TrialCompilationRequest, plan_json: bytes) -> None:
+        self.inputs = TrialRealizationInputs(
+            plan=parse_admitted_trial_plan_json(plan_json),
+            family=request.family,
+            experiment=request.experiment,
+            task=request.task,
+            capture_specs=request.capture_specs,
+            apparatus_manifests=request.apparatus_manifests,
+            realization_envelope=request.realization_envelope,
+            backend_key=next(key for key in request.apparatus_manifests if key[0] == "backend"),
+        )
+
+    def check_record(self, folder: Path, plan_entry_id: str) -> list[str]:
+        """What is wrong with a trial's record in a result folder."""
+        return record_problems(self.inputs, self.inputs.plan.entries[plan_entry_id], Path(folder))
+
+
+class RunningTrial:
+    """A trial whose network is provisioned. ``begin``, ``step`` and ``end`` its episodes, then ``finish`` it."""
+
+    def __init__(self, inputs: TrialRealizationInputs, plan_entry_id: str, engine: str = "auto") -> None:
+        self._started_at = now()
+        self._inputs, self._entry = inputs, inputs.plan.entries[plan_entry_id]
+        self._realized = realize_admitted_trial_entry(inputs=inputs, plan_entry_id=plan_entry_id, target_name=NAME)
+        plan, (configuration,) = self._realized.execution_plan, self._realized.participant_configurations
+        self._player = Player(plan, configuration_digest=configuration.configuration_digest)
+        self._upcoming: list[tuple[str, int]] = []
+        self._target = simulation_target(
+            backend_manifest(inputs.family.name),
+            lambda resources: Cage2Simulator(read_world(resources), engine, 0, self._upcoming),
+        )
+        self._scope = f"run:{self._entry.run_id}"
+        with RuntimeControlPlane(self._target, run_scope=self._scope) as plane:
+            deploy(plane, plan)
+            self._snapshot = self._provisioned = plane.snapshot
+
+    def begin(self, episode_id: str, seed: int) -> NDArray[np.int8]:
+        self._upcoming[:] = [(episode_id, seed)]
+        # A control plane copies its history on every call and has a limit on it, so each episode gets a new one.
+        self._plane = RuntimeControlPlane(self._target, initial_snapshot=self._provisioned, run_scope=self._scope)
+        succeed(self._plane, self._plane.initialize_participant_episode(self._player.address))
+        return self._observation()
+
+    def step(self, action: Any) -> tuple[NDArray[np.int8], Exception | None]:
+        """The next observation, and the simulator's error if it has crashed."""
+        plane, player, shared = self._plane, self._player, self._target.provisioner.shared
+        moves = list(shared.simulator.moves)
+        move = moves[checked_action(action, len(moves))]
+        succeed(plane, plane.admit_participant_action(player.behavior, player.request(move.name, **_arguments(move))))
+        return self._observation(), shared.trace.error
+
+    def end(self) -> record.EpisodeResult | None:
+        """An episode that lacks some of its steps is interrupted, and has no result."""
+        whole = self._target.provisioner.shared.trace.ending == FINISHED
+        reason = Reason.TRUNCATED if whole else Reason.INTERRUPTED
+        with self._plane as plane:
+            succeed(plane, plane.terminate_participant_episode(self._player.address, terminal_reason=reason))
+            self._snapshot = plane.snapshot
+        return record.episode_result(self._target) if whole else None
+
+    def _observation(self) -> NDArray[np.int8]:
+        runtime = self._target.participant_runtime
+        return observation_bits(runtime.shared.simulator.env.game, runtime.status()["observations"])
+
+    def finish(self) -> record.Run:
+        """Take the network down. ``record.archive`` turns the result into files."""
+        shared = self._target.provisioner.shared
+        engine = shared.simulator.env.engine_name
+        with RuntimeManager(self._target, initial_snapshot=self._snapshot) as manager:
+            destroyed = manager.destroy()
+        clean = destroyed.success and not destroyed.snapshot.entries and shared.simulator is None
+        selection = self._player.selection
+        return record.Run(self._inputs, self._entry, self._realized, selection, engine, self._started_at, now(), clean)
+
+
+def check_trial_size(scenario: Scenario, steps: int) -> None:
+    """Refuse episodes that would outgrow a control plane's snapshot. Measured by repeating one action's record."""
+    advice = f"an ACES control plane holds {LIMITS.max_nodes:,} values. Use --via env, which gives the same rows"
+    snapshot = _after_one_action(scenario) if len(scenario.hosts) < _TOO_MANY_HOSTS else None
+    if snapshot is None:
+        raise InputError(f"--via aces can't provision a network of {len(scenario.hosts)} hosts: {advice}")
+
+    def is_full(count: int) -> bool:
+        history = snapshot.participant_behavior_history
+        longer = {address: events * (count + _SPARE_STEPS) for address, events in history.items()}
+        return not has_room(replace(snapshot, participant_behavior_history=longer))
+
+    if is_full(steps):
+        most = max(bisect_left(range(0, steps, 10), True, key=is_full) - 1, 0) * 10
+        raise InputError(f"--via aces can play at most {most:,} steps per episode here, not {steps:,}: {advice}")
+
+
+@cache
+def _after_one_action(scenario: Scenario) -> RuntimeSnapshot | None:
+    """A control plane's snapshot with one action of the largest size, or None if the network alone is too large."""
+    target = create_target("auto")
+    with TemporaryDirectory() as folder:
+        path = Path(folder, "scenario.sdl.yaml")
+        path.write_bytes(write_sdl(scenario).encode())
+        plan = make_plan(target, path)
+    if not has_room(plan.provisioning):
+        return None
+    player = Player(plan)
+    with RuntimeControlPlane(target) as plane:
+        deploy(plane, plan)
+        succeed(plane, plane.initialize_participant_episode(player.address))
+        move = max(target.provisioner.shared.simulator.moves, key=lambda move: len(move.node or ""))
+        player.act(plane, move.name, **_arguments(move))
+        snapshot = plane.snapshot
+    # At worst every host shows something, and the line of text is as long as the JSON.
+    if observations := snapshot.participant_behavior_history[player.address][-1]["action_result"].get("observations"):
+        observations[:] = [observations[-1] + " " * len("exploit privileged") * len(scenario.hosts)] * 2
+    return snapshot
+
+
+def _arguments(move: Move) -> dict[str, Any]:
+    return {Cage2Simulator.argument: NODE_REFERENCE + move.node} if move.node else {}

@@ -1,0 +1,1 @@
+"""How each scripted attacker chooses its next action."""

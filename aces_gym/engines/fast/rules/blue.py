@@ -1,0 +1,194 @@
+"""Blue's actions, and what its table shows afterwards."""
+
+from aces_gym.engines.fast.jit import rule
+from aces_gym.engines.fast.records import (
+    ADMINISTRATOR,
+    ANALYSE,
+    CLEAN,
+    DECOY,
+    DECOY_EXPLOITS,
+    DECOY_NEEDS,
+    EXPLOITED,
+    FEMITTER,
+    HARAKA,
+    INVALID,
+    LEADERBOARD,
+    NO_ACCESS,
+    NOTHING,
+    REMOVE,
+    RESTORE,
+    SCANNED,
+    SHELL,
+    UNKNOWN,
+    USER_LEVEL,
+    WAIT,
+    GameRecords,
+    Record,
+    Records,
+)
+from aces_gym.engines.fast.rules.hosts import (
+    count_red_sessions,
+    draw_pid,
+    find_process,
+    forget_ephemeral_ports,
+    has_bit,
+    start_process,
+)
+from aces_gym.engines.fast.rules.stream import below
+from aces_gym.engines.protocol import Crash
+from aces_gym.scenario.actions import INVALID_COST, RESTORE_COST
+
+
+@rule
+def action_cost(action: Record) -> int:
+    return RESTORE_COST if action.verb == RESTORE else INVALID_COST if action.verb == INVALID else 0
+
+
+@rule
+def act(game: GameRecords, action: Record) -> bool:
+    """Gives whether an analysis found malware. Any shell's file counts, even after the shell is removed."""
+    if action.verb == WAIT or action.verb == INVALID:
+        return False
+    facts = game.network.hosts[action.host]
+    row = game.table[facts.row]
+    # The table takes both actions on trust, whatever they achieve.
+    if action.verb == RESTORE:
+        row.compromise = CLEAN
+    elif action.verb == REMOVE and row.compromise != CLEAN:
+        row.compromise = UNKNOWN
+    if facts.blue_sessions == 0:
+        return False
+    session = below(game.state.stream, facts.blue_sessions)
+    if action.verb == DECOY:
+        place_decoy(game, action.host, action.decoy, facts.blue_session_privileged[session] != 0)
+    elif action.verb == REMOVE:
+        remove(game, action.host)
+    elif action.verb == RESTORE:
+        restore(game, action.host)
+    return action.verb == ANALYSE and game.hosts[action.host].has_malware
+
+
+@rule
+def place_decoy(game: GameRecords, at: int, decoy: int, privileged: bool) -> None:
+    facts, host = game.network.hosts[at], game.hosts[at]
+    # Vsftpd looks whether port 21 is free and then takes port 80, so it can be stacked without end.
+    needed_port = DECOY_NEEDS[decoy]
+    if not has_bit(facts.possible_decoys, decoy) or has_bit(host.decoy_ports, needed_port):
+        return
+    below(game.state.stream, 1)  # CybORG chooses among one decoy
+    pid = start_process(game, at, decoy, privileged or decoy == FEMITTER)
+    if host.decoy_service_pids[decoy] == 0:
+        host.decoy_service_pids[decoy] = pid
+    if decoy == HARAKA:
+        host.haraka_decoy_outdated = True
+    host.decoys[decoy] += 1
+    host.decoy_count += 1
+    host.decoy_ports |= 1 << DECOY_EXPLOITS[decoy]
+    host.decoy_placed = True
+
+
+@rule
+def remove(game: GameRecords, at: int) -> None:
+    """Kill every unprivileged process whose pid was ever suspect here. A decoy may have come by such a pid."""
+    host = game.hosts[at]
+    suspect = host.first_suspect
+    while suspect != NOTHING and game.state.crash == Crash.NONE:
+        slot = find_process(host, game.processes, game.suspects[suspect].pid)
+        if slot != NOTHING and not game.processes[slot].privileged:
+            kill(game, at, slot)
+        suspect = game.suspects[suspect].later
+
+
+@rule
+def kill(game: GameRecords, at: int, slot: int) -> None:
+    facts, host, process = game.network.hosts[at], game.hosts[at], game.processes[slot]
+    unlink(host, game.processes, slot)
+    is_service = process.pid == facts.service_pid and not host.restored
+    for pid in host.decoy_service_pids:
+        is_service |= pid == process.pid
+    if process.kind == SHELL and is_service:
+        game.state.crash = Crash.BLUE_ACTING
+    elif process.kind == SHELL:
+        count_red_sessions(game, at, -1)
+    elif is_service:  # it comes back under a new pid
+        process.pid = draw_pid(game.state.stream, facts, host, game.processes)
+        process.older, host.newest_process = host.newest_process, slot
+        if process.kind == HARAKA and game.state.settings.rules == LEADERBOARD:
+            host.haraka_decoy_outdated = False
+    else:
+        host.decoys[process.kind] -= 1
+        host.decoy_count -= 1
+        host.decoy_ports = 0
+        for decoy in range(len(DECOY_EXPLOITS)):
+            if host.decoys[decoy]:
+                host.decoy_ports |= 1 << DECOY_EXPLOITS[decoy]
+
+
+@rule
+def unlink(host: Record, processes: Records, slot: int) -> None:
+    if host.newest_process == slot:
+        host.newest_process = processes[slot].older
+        return
+    newer = host.newest_process
+    while processes[newer].older != slot:
+        newer = processes[newer].older
+    processes[newer].older = processes[slot].older
+
+
+@rule
+def restore(game: GameRecords, at: int) -> None:
+    """Back to the image, without decoys. Red keeps its foothold, and blue its list of suspects."""
+    facts, host, state = game.network.hosts[at], game.hosts[at], game.state
+    is_foothold = at == game.network.foothold
+    count_red_sessions(game, at, is_foothold - host.red_sessions)
+    kept_access = game.network.foothold_access if is_foothold else NO_ACCESS
+    if host.access == ADMINISTRATOR and kept_access != ADMINISTRATOR:
+        state.confidentiality_rate -= facts.confidentiality
+    if host.service_stopped:
+        state.availability_rate -= facts.availability
+    host.access, host.restored = kept_access, True
+    wipe(host, game.ephemeral_ports[at])
+
+
+@rule
+def wipe(host: Record, ephemeral_ports: Record) -> None:
+    host.newest_process = host.starting_process
+    host.has_malware = host.service_stopped = False
+    host.decoy_ports = host.decoy_count = 0
+    for decoy in range(len(DECOY_EXPLOITS)):
+        host.decoys[decoy] = host.decoy_service_pids[decoy] = 0
+    forget_ephemeral_ports(host, ephemeral_ports)
+
+
+@rule
+def suspect_pid(game: GameRecords, at: int, pid: int) -> None:
+    host, slot = game.hosts[at], game.state.suspect_count
+    game.state.suspect_count += 1
+    game.suspects[slot].pid, game.suspects[slot].later = pid, NOTHING
+    if host.first_suspect == NOTHING:
+        host.first_suspect = slot
+    else:
+        game.suspects[host.last_suspect].later = slot
+    host.last_suspect = slot
+
+
+@rule
+def monitor(game: GameRecords, at: int) -> None:
+    """Turn this step's traffic on a host into its row. The table goes by counts: some exploits pass as scans."""
+    facts, host = game.network.hosts[at], game.hosts[at]
+    if host.connections and facts.monitored:
+        row = game.table[facts.row]
+        many = host.connections + host.decoy_placed >= 3
+        if many and host.distinct_ports >= 3:
+            row.activity = SCANNED
+        elif host.reverse_shell_seen or (many and host.distinct_ports == 1):
+            row.activity, row.compromise = EXPLOITED, USER_LEVEL
+        elif not host.decoy_placed:  # a new decoy explains a little traffic away
+            row.activity = SCANNED
+    forget_traffic(host)
+
+
+@rule
+def forget_traffic(host: Record) -> None:
+    host.connections = host.distinct_ports = 0
+    host.reverse_shell_seen = host.decoy_placed = False

@@ -1,0 +1,206 @@
+"""Red's actions. Each gives whether it succeeded."""
+
+import numpy as np
+
+from aces_gym.engines.fast.jit import rule
+from aces_gym.engines.fast.records import (
+    ADMINISTRATOR,
+    EXPLOIT_PORTS,
+    EXPLOITS,
+    FTP,
+    HTTP,
+    HTTPS,
+    LEADERBOARD,
+    NO_ACCESS,
+    NOTHING,
+    PRIVILEGED,
+    RDP,
+    SHELL,
+    SMB,
+    SMTP,
+    SQL,
+    SSH,
+    GameRecords,
+    Record,
+)
+from aces_gym.engines.fast.rules.blue import suspect_pid
+from aces_gym.engines.fast.rules.hosts import (
+    count_red_sessions,
+    ephemeral_port,
+    has_bit,
+    log_connection,
+    probe_ports,
+    raise_access,
+    start_process,
+)
+from aces_gym.engines.fast.rules.prefetch import prefetch_ports
+from aces_gym.engines.fast.rules.stream import below, fraction
+from aces_gym.engines.protocol import RedVerb
+
+FAVOURITE_ODDS = 0.75
+DETECTION_ODDS = 0.95
+PASSWORD_GUESSES = 10
+PREFERENCE = (FTP, SMTP, SQL, HTTPS, HTTP, SMB, RDP, SSH)
+
+
+def _options(ports: int) -> list[int]:
+    """The exploits that red considers for a set of open ports: its favourite, then the others in table order."""
+    web = ports & (1 << HTTP | 1 << HTTPS)
+    options = [exploit for exploit in EXPLOITS if ports >> exploit & 1 and (exploit != SQL or web)]
+    favourite = min(options, key=PREFERENCE.index, default=None)
+    return sorted(options, key=lambda exploit: exploit != favourite)
+
+
+_PORT_SETS = [_options(ports) for ports in range(1 << len(EXPLOITS))]
+_OPTION_COUNTS = np.array([len(options) for options in _PORT_SETS], np.int8)
+_OPTIONS = np.array([options + [0] * (len(EXPLOITS) - len(options)) for options in _PORT_SETS], np.int8)
+
+
+@rule
+def act(game: GameRecords, verb: int, at: int) -> bool:
+    if verb == RedVerb.EXPLOIT:
+        return exploit(game, at)
+    if verb == RedVerb.IMPACT:
+        return impact(game, at)
+    if verb == RedVerb.ESCALATE:
+        return escalate(game, at)
+    if verb == RedVerb.SCAN:
+        return scan(game, at)
+    return sweep(game, at)
+
+
+@rule
+def can_reach(game: GameRecords, subnet: int) -> bool:
+    facts = game.network.subnets[subnet]
+    return not facts.closed and (not facts.guarded or game.state.enterprise_sessions > 0)
+
+
+@rule
+def sweep(game: GameRecords, subnet: int) -> bool:
+    if not can_reach(game, subnet):
+        return False
+    facts = game.network.subnets[subnet]
+    for index in range(facts.host_count):
+        game.notes[facts.hosts[index]].address_known = True
+    return True
+
+
+@rule
+def scan(game: GameRecords, at: int) -> bool:
+    """Succeeds even if the firewall drops it."""
+    facts, host, notes = game.network.hosts[at], game.hosts[at], game.notes[at]
+    game.state.scan_found_ports = can_reach(game, facts.subnet) and (facts.port_count > 0 or host.decoy_ports != 0)
+    if game.state.scan_found_ports:
+        probe_ports(game.state.stream, facts, host, game.ephemeral_ports[at])
+        remembered = notes.open_ports if game.state.settings.rules == LEADERBOARD else 0
+        notes.open_ports = remembered | facts.open_ports | host.decoy_ports
+    return True
+
+
+@rule
+def exploit(game: GameRecords, at: int) -> bool:
+    """Red chooses by the ports of its last scan, which may be gone by now."""
+    facts, ports = game.network.hosts[at], game.notes[at].open_ports
+    count = _OPTION_COUNTS[ports]
+    if count == 0:
+        return False
+    choice = 0
+    if count > 1:
+        other = 1 + int(fraction(game.state.stream) * (count - 1))
+        choice = 0 if fraction(game.state.stream) < FAVOURITE_ODDS else other
+    method = _OPTIONS[ports, choice]
+    if not can_reach(game, facts.subnet):
+        return False
+    if not facts.exposed[method] and not has_bit(game.hosts[at].decoy_ports, method):
+        return False
+    return guess_password(game, at) if method == SSH else attack_service(game, at, method)
+
+
+@rule
+def guess_password(game: GameRecords, at: int) -> bool:
+    """Leaves no file and no suspect pid, so neither analyse nor remove finds the session."""
+    host, access = game.hosts[at], game.network.hosts[at].yields[SSH]
+    prefetch_ports(game.state.stream, game.ephemeral_ports[game.network.foothold], 2 * PASSWORD_GUESSES)
+    for _ in range(PASSWORD_GUESSES):
+        ephemeral_port(game, game.network.foothold)
+        log_connection(host, EXPLOIT_PORTS[SSH])
+    if access == NO_ACCESS:
+        return False
+    open_shell(game, at, access)
+    ephemeral_port(game, at)
+    log_connection(host, EXPLOIT_PORTS[SSH])
+    return True
+
+
+@rule
+def attack_service(game: GameRecords, at: int, method: int) -> bool:
+    facts, host = game.network.hosts[at], game.hosts[at]
+    prefetch_ports(game.state.stream, game.ephemeral_ports[at], 4)
+    ephemeral_port(game, at)
+    log_connection(host, EXPLOIT_PORTS[method])
+    if not facts.exposed[method]:
+        resists = (method == SMB and facts.smb_patched) or (method == SMTP and not host.haraka_decoy_outdated)
+        if not resists:  # a decoy that seems to give way logs the attack
+            log_connection(host, EXPLOIT_PORTS[method])
+        return False
+    version_lost = method == SMTP and host.restored and game.state.settings.rules == LEADERBOARD
+    if facts.yields[method] == NO_ACCESS or version_lost:
+        return False
+    port = ephemeral_port(game, at)
+    host.has_malware = True
+    pid = open_shell(game, at, facts.yields[method])
+    if fraction(game.state.stream) < DETECTION_ODDS and facts.monitored:
+        log_connection(host, port)
+        host.reverse_shell_seen = True
+        suspect_pid(game, at, pid)
+    return True
+
+
+@rule
+def open_shell(game: GameRecords, at: int, access: int) -> int:
+    count_red_sessions(game, at, 1)
+    raise_access(game, at, access)
+    game.notes[at].name_known = True
+    return start_process(game, at, SHELL, access >= PRIVILEGED)
+
+
+@rule
+def escalate(game: GameRecords, at: int) -> bool:
+    host = game.hosts[at]
+    if host.red_sessions == 0:
+        return False
+    if host.access == NO_ACCESS:
+        newer_shells = host.red_sessions - 1 - below(game.state.stream, host.red_sessions)
+        slot = host.newest_process
+        while game.processes[slot].kind != SHELL or newer_shells > 0:
+            newer_shells -= game.processes[slot].kind == SHELL
+            slot = game.processes[slot].older
+        game.processes[slot].privileged = True
+        host.has_malware = True
+        raise_access(game, at, ADMINISTRATOR)
+    learn(game, game.network.hosts[at].reveals)
+    return True
+
+
+@rule
+def learn(game: GameRecords, reveals: Record) -> None:
+    game.state.knows_service |= reveals.service
+    for index in range(reveals.count):
+        reveal = reveals.hosts[index]
+        game.notes[reveal.host].address_known = True
+        game.notes[reveal.host].name_known |= reveal.name
+        if reveal.subnet:
+            game.state.known_subnets |= 1 << game.network.hosts[reveal.host].subnet
+
+
+@rule
+def impact(game: GameRecords, at: int) -> bool:
+    """Both attackers escalate first, so any session that they still have here is privileged."""
+    facts, host = game.network.hosts[at], game.hosts[at]
+    if host.red_sessions == 0 or not game.state.knows_service or facts.service_pid == NOTHING:
+        return False
+    # A restore loses the service's pid: impact still reports success, but stops nothing ever again.
+    if not host.restored and not host.service_stopped:
+        host.service_stopped = True
+        game.state.availability_rate += facts.availability
+    return True

@@ -1,0 +1,140 @@
+"""The engine protocol over the compiled kernels."""
+
+import random
+from collections.abc import Callable, Sequence
+from functools import cache, lru_cache
+from typing import Any, Literal, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from aces_gym.engines.fast import records
+from aces_gym.engines.fast.jit import compile_kernel
+from aces_gym.engines.fast.records import BatchArrays
+from aces_gym.engines.fast.runtime import kernels
+from aces_gym.engines.fast.runtime.tables import compile_network
+from aces_gym.engines.protocol import SETTING_CODES, HostTruth
+from aces_gym.scenario import Scenario
+
+_network = lru_cache(maxsize=16)(compile_network)
+
+
+class _Kernels(NamedTuple):
+    seed: Callable[..., None]
+    start: Callable[..., None]
+    step: Callable[..., tuple[bool, bool]]
+
+
+@cache
+def _kernels() -> _Kernels:
+    games, integers = _allocate(np.zeros(1, records.NETWORK), 1, 1, 1), np.zeros(1, np.int64)
+    return _Kernels(
+        compile_kernel(kernels.seed, games, integers, np.zeros(1, np.uint64)),
+        compile_kernel(kernels.start, games, integers),
+        compile_kernel(kernels.step, games, integers, np.zeros(1), np.zeros(1, bool)),
+    )
+
+
+def _allocate(network: NDArray[np.void], count: int, hosts: int, rows: int) -> BatchArrays:
+    return BatchArrays(
+        network=network,
+        scratch=np.zeros(1, records.SCRATCH),
+        settings=np.zeros(count, SETTING_CODES),
+        states=np.zeros(count, records.STATE),
+        hosts=np.zeros((count, hosts), records.HOST),
+        notes=np.zeros((count, hosts), records.NOTES),
+        ephemeral_ports=np.zeros((count, hosts), records.PORT_BITS),
+        processes=np.zeros((count, 0), records.PROCESS),
+        suspects=np.zeros((count, 0), records.SUSPECT),
+        table=np.zeros((count, rows), records.ROW),
+    )
+
+
+class FastEngine:
+    name = "fast"
+
+    def __init__(self, scenario: Scenario, count: int) -> None:
+        self._scenario = scenario
+        rows = sum(host.watched for host in scenario.hosts)
+        self._adopt(_allocate(_network(scenario), count, len(scenario.hosts), rows))
+
+    def _adopt(self, games: BatchArrays) -> None:
+        self._games, self._kernels = games, _kernels()
+        self.settings, self.status = games.settings, games.states
+        self._bits = games.table.view(np.int8)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"scenario": self._scenario, "arrays": self._games[1:]}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self._scenario = state["scenario"]
+        arrays = [np.require(array, requirements=["C", "A", "W"]) for array in state["arrays"]]
+        self._adopt(BatchArrays(_network(self._scenario), *arrays))
+
+    @property
+    def bytes_per_game(self) -> int:
+        return sum(array[0].nbytes for array in self._games[2:])
+
+    def observations(self) -> NDArray[np.int8]:
+        return self._bits.copy()
+
+    def seed(self, games: Sequence[int], seeds: Sequence[int]) -> None:
+        short = np.array([seed & 0xFFFF_FFFF_FFFF_FFFF for seed in seeds], np.uint64)
+        self._kernels.seed(self._games, np.array(games, np.int64), short)
+        for game, seed in zip(games, seeds, strict=True):
+            if seed >> 64:  # too long for the kernel
+                self.status[game]["stream"]["words"] = random.Random(seed).getstate()[1][:-1]
+
+    def start(self, games: Sequence[int]) -> None:
+        self._kernels.start(self._games, np.array(games, np.int64))
+
+    def restart(self) -> None:
+        self.step(np.zeros(0, np.int64))
+
+    def step(self, actions: NDArray[np.int64]) -> tuple[NDArray[np.float64], NDArray[np.bool_], bool, bool]:
+        rewards, ends = np.zeros(len(actions)), np.zeros(len(actions), bool)
+        return rewards, ends, *self._kernels.step(self._games, actions, rewards, ends)
+
+    def select(self, games: Sequence[int]) -> Self:
+        chosen, (network, scratch, *arrays) = object.__new__(type(self)), self._games
+        chosen._scenario = self._scenario
+        chosen._adopt(BatchArrays(network, scratch.copy(), *(_rows(array, games) for array in arrays)))
+        return chosen
+
+    def truth(self, game: int) -> list[HostTruth]:
+        return [
+            HostTruth(
+                _access(host), bool(notes["address_known"]), bool(host["service_stopped"]), int(host["decoy_count"])
+            )
+            for host, notes in zip(self._games.hosts[game], self._games.notes[game], strict=True)
+        ]
+
+    def stream_state(self, game: int) -> tuple[int, ...]:
+        stream = self.status[game]["stream"]
+        return (*stream["words"].tolist(), int(stream["position"]))
+
+    def reserve(self, steps: int) -> None:
+        """A step adds at most a decoy, a shell and a suspect, so pools of this size can't overflow."""
+        games = self._games
+        if (missing := steps - games.suspects.shape[1]) > 0:
+            processes = int(games.network[0]["session_count"]) + 2 * steps - games.processes.shape[1]
+            self._adopt(
+                games._replace(
+                    processes=_widened(games.processes, processes), suspects=_widened(games.suspects, missing)
+                )
+            )
+
+
+def _widened(pool: NDArray[np.void], more: int) -> NDArray[np.void]:
+    wider = np.zeros((len(pool), pool.shape[1] + more), pool.dtype)
+    wider[:, : pool.shape[1]] = pool
+    return wider
+
+
+def _rows(array: NDArray[np.void], rows: Sequence[int]) -> NDArray[np.void]:
+    """NumPy copies records field by field, and plain bytes many times faster."""
+    return array.view((np.void, array.itemsize)).take(rows, axis=0).view(array.dtype)
+
+
+def _access(host: np.void) -> Literal["none", "user", "privileged"]:
+    return "privileged" if host["access"] else "user" if host["red_sessions"] else "none"

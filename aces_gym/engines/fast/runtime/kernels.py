@@ -1,0 +1,72 @@
+"""The calls from Python into compiled code. Each serves a whole batch."""
+
+import numba
+
+from aces_gym.engines.fast.jit import routine
+from aces_gym.engines.fast.records import LANES, BatchArrays, GameRecords, Records
+from aces_gym.engines.fast.rules import stream
+from aces_gym.engines.fast.rules.prefetch import prefetch_after
+from aces_gym.engines.fast.runtime import turn
+from aces_gym.engines.protocol import Crash
+
+
+@numba.njit(inline="always")  # a real call would return copies of the records
+def _game(games: BatchArrays, index: int) -> GameRecords:
+    return GameRecords(
+        games.network[0],
+        games.states[index],
+        games.hosts[index],
+        games.notes[index],
+        games.ephemeral_ports[index],
+        games.processes[index],
+        games.suspects[index],
+        games.table[index],
+        games.scratch[0],
+    )
+
+
+@routine
+def _restart(games: BatchArrays, count: int) -> None:
+    """Restart the games that wait in the first ``count`` lanes."""
+    lanes = games.scratch[0].lanes
+    for lane in range(count):
+        state = games.states[lanes.games[lane]]
+        state.restarts += 1
+        lanes.seeds[lane] = stream.next_seed(state)
+    stream.seed_lanes(games.states, lanes, count)
+    for index in lanes.games[:count]:
+        turn.begin(_game(games, index), games.settings[index])
+
+
+def seed(games: BatchArrays, chosen: Records, seeds: Records) -> None:
+    lanes = games.scratch[0].lanes
+    for first in range(0, len(chosen), LANES):
+        count = min(LANES, len(chosen) - first)
+        for lane in range(count):
+            lanes.games[lane], lanes.seeds[lane] = chosen[first + lane], seeds[first + lane]
+        stream.seed_lanes(games.states, lanes, count)
+
+
+def start(games: BatchArrays, chosen: Records) -> None:
+    for index in chosen:
+        turn.begin(_game(games, index), games.settings[index])
+
+
+def step(games: BatchArrays, actions: Records, rewards: Records, ends: Records) -> tuple[bool, bool]:
+    """Gives whether any game ended, and whether any crashed. Without actions, it only restarts those that are over."""
+    ended, crashed, waiting = False, False, 0
+    for index in range(len(games.states)):
+        state = games.states[index]
+        if state.over:
+            games.scratch[0].lanes.games[waiting] = index
+            waiting += 1
+        elif len(actions):
+            prefetch_after(games, actions, index)
+            rewards[index] = -turn.step(_game(games, index), games.network[0].actions[actions[index]]) / 10
+            ends[index] = state.over
+            ended |= state.over
+            crashed |= state.crash != Crash.NONE
+        if waiting == LANES or (waiting and index == len(games.states) - 1):
+            _restart(games, waiting)
+            waiting = 0
+    return ended, crashed

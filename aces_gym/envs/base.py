@@ -1,0 +1,148 @@
+"""What the single env and the batch offer alike."""
+
+import copy
+import inspect
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import gymnasium as gym
+import numpy as np
+from gymnasium.envs.registration import EnvSpec
+from numpy.typing import ArrayLike
+
+from aces_gym.engines.protocol import Engine
+from aces_gym.envs.core import EnvCore, SpaceKind
+from aces_gym.envs.features.memory import ActionKind, ObservationKind
+from aces_gym.envs.game import Game, PortableObservation
+from aces_gym.envs.imprint import spaces_for
+from aces_gym.envs.mixture import MixtureSpec
+from aces_gym.errors import InputError, KeywordError, suggestion
+from aces_gym.scenario import CAGE2, Scenario, Settings
+from aces_gym.scenario.settings import SETTINGS, RedPolicy, Rules, check_choice, check_count
+
+Seeds = int | Sequence[Any] | None
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """An env's whole state at one moment. It can be restored any number of times, and pickled."""
+
+    _core: EnvCore
+
+
+class EnvBase:
+    """The keywords with their defaults, and all that needs no Gymnasium base class. ``Cage2Env`` describes them."""
+
+    metadata: dict[str, Any]
+    _core: EnvCore
+    _count = 1  # of games; a batch sets its own first
+    _spec: EnvSpec | None = None
+
+    def __init__(
+        self,
+        scenario: Scenario = CAGE2,
+        *,
+        red: RedPolicy = Settings.red,
+        steps: int = Settings.steps,
+        green: bool = Settings.green,
+        rules: Rules = Settings.rules,
+        red_delay: int = Settings.red_delay,
+        engine: str = "auto",
+        observation: ObservationKind = "challenge",
+        actions: ActionKind = "challenge",
+        space: SpaceKind = "bits",
+        mixture: MixtureSpec | None = None,
+        render_mode: str | None = None,
+        **others: Any,
+    ) -> None:
+        for keyword in [name for name in others if name not in SETTINGS]:
+            known = [*list(inspect.signature(type(self)).parameters)[:-1], *SETTINGS]
+            raise KeywordError(
+                f"{type(self).__name__}.__init__() got an unexpected keyword argument {keyword!r}; "
+                + suggestion(keyword, known)
+            )
+        if render_mode is not None:
+            check_choice("render_mode", render_mode, tuple(self.metadata["render_modes"]))
+        self.render_mode = render_mode
+        settings = Settings(red, steps, green, rules, red_delay, **others)
+        self._adopt(EnvCore(self._count, scenario.validated(), settings, engine, observation, actions, space, mixture))
+
+    def _adopt(self, core: EnvCore) -> None:
+        """Take over a core, and make new spaces for it."""
+        raise NotImplementedError
+
+    def _spaces(self) -> tuple[gym.Space[Any], gym.Space[Any]]:
+        """One game's observation space and action space."""
+        return spaces_for(self._core.memory, self._core.imprint)
+
+    @property
+    def spec(self) -> EnvSpec | None:
+        return self._spec
+
+    @spec.setter
+    def spec(self, spec: EnvSpec | None) -> None:
+        # Gymnasium learns of a length only from the registry, where it would cut off every longer episode.
+        self._spec = spec and replace(spec, max_episode_steps=self._core.first_settings.steps)
+
+    @property
+    def game(self) -> Game:
+        return self._core.game
+
+    @property
+    def engine(self) -> Engine:
+        """For checks of the engine itself. It holds the hidden state."""
+        return self._core.engine
+
+    @property
+    def engine_name(self) -> str:
+        return self._core.engine.name
+
+    @property
+    def action_names(self) -> tuple[str, ...]:
+        """The names of this env's actions: ``game.actions``, unless it has the compact ones."""
+        return self._core.memory.action_names
+
+    def project(self, observation: ArrayLike) -> PortableObservation:
+        """Name what one observation shows of each host."""
+        bits = np.asarray(observation)
+        has_memory = bits.shape == (self._core.memory.observation_size,)
+        return self.game.project(bits[: self.game.observation_size] if has_memory else bits)
+
+    def snapshot(self) -> Snapshot:
+        return Snapshot(self._core.fork(range(self._core.count)))
+
+    def restore(self, snapshot: Snapshot, seed: Seeds = None) -> None:
+        """Go back to a snapshot of this env or of one like it. With a ``seed``, go on from there on a fresh stream."""
+        mine, saved = (
+            (
+                core.count,
+                core.engine.name,
+                core.game.scenario,
+                core.memory.action_names,
+                core.memory.observation_size,
+                core.boxed,
+            )
+            for core in (self._core, snapshot._core)
+        )
+        if mine != saved:
+            raise InputError("this snapshot is of an env with another size, engine, scenario or spaces")
+        self._core = snapshot._core.fork(range(self._core.count), spread(seed, self._core.count))
+
+    def _fork(self, games: Sequence[int], seed: Seeds) -> Self:
+        fork = copy.copy(self)
+        vars(fork).update(_np_random=None, _np_random_seed=None)
+        fork._adopt(self._core.fork(games, spread(seed, len(games))))
+        return fork
+
+
+def spread(seed: Seeds, count: int) -> Sequence[Any] | None:
+    """A seed for each of ``count`` games, from a first one or from a list."""
+    if seed is None:
+        return None
+    if not isinstance(seed, Sequence | np.ndarray):
+        first = check_count("seed", seed, 0)
+        return range(first, first + count)
+    if len(seed) != count:
+        raise InputError(f"{count} sub-envs need as many seeds, not {len(seed)}")
+    return list(seed)

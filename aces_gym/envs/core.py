@@ -1,0 +1,195 @@
+"""The one step loop. The single env, the batch and the SB3 adapter are its faces."""
+
+import copy
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal, Self, get_args
+
+import numpy as np
+from numpy.typing import NDArray
+
+from aces_gym.engines import create_engine
+from aces_gym.engines.protocol import Crash, RedVerb
+from aces_gym.engines.seeds import advance, seed_counter
+from aces_gym.envs.episode import Episode, Frame, Score, TerminalReason, Truth
+from aces_gym.envs.features.memory import ActionKind, Indices, Memory, ObservationKind
+from aces_gym.envs.game import Game
+from aces_gym.envs.identity import EpisodeIdentities
+from aces_gym.envs.imprint import is_asked_by_maskable_ppo
+from aces_gym.envs.mixture import Mixture, MixtureSpec
+from aces_gym.errors import EpisodeError
+from aces_gym.scenario import Scenario, Settings
+from aces_gym.scenario.settings import SETTINGS, check_choice, check_count
+
+SpaceKind = Literal["bits", "box"]
+Observations = NDArray[Any]  # int8 for bits, float32 for a box
+_PARTS = Score._fields[1:]
+
+
+class EnvCore:
+    """An engine's games, with the identity of each episode and blue's memory of it."""
+
+    def __init__(
+        self,
+        count: int,
+        scenario: Scenario,
+        settings: Settings,
+        engine: str,
+        observation: ObservationKind,
+        actions: ActionKind,
+        space: SpaceKind,
+        mixture: MixtureSpec | None,
+    ) -> None:
+        check_choice("space", space, get_args(SpaceKind))
+        self.count, self.game, self.boxed = count, Game(scenario), space == "box"
+        self.first_settings = settings
+        self.imprint = {"observation": observation, "actions": actions, "space": space, "steps": settings.steps}
+        self._gave_masks = False  # to MaskablePPO, for the coming step
+        self.memory = Memory(self.game, count, observation, actions)
+        self._mixture = Mixture({} if mixture is None else mixture)
+        self._identities = EpisodeIdentities(scenario, settings, self._mixture, count)
+        self.engine = create_engine(engine, scenario, count)
+        self.started = False
+        self.ended: NDArray[np.bool_] | None = None  # the games that are over, if any is
+        self._played = np.zeros(count, np.int64)
+        self._ended_early: dict[int, TerminalReason] = {}
+
+    def reset(self, games: Sequence[int], seeds: Sequence[int | None], options: Mapping[str, Any]) -> None:
+        rows, status = list(games), self.engine.status
+        entries = self._identities.prepare(rows, seeds, options, status)
+        origins = [origin for origin, _ in entries]
+        self.engine.reserve(max(origin.settings.steps for origin in origins))  # the last thing that can fail
+        self._identities.enter(rows, entries)
+        self.engine.settings[rows] = [_codes(origin.settings) for origin in origins]
+        status["restarts"][rows] = 0
+        status["seed_counter"][rows] = [seed_counter(origin.root, origin.resets) for origin in origins]
+        if not origins[0].continued:
+            self.engine.seed(rows, [origin.seed for origin in origins])
+        self.engine.start(rows)
+        chosen = np.zeros(self.count, bool)
+        chosen[rows] = True
+        self.memory.forget(chosen)
+        self._ended_early = {game: reason for game, reason in self._ended_early.items() if not chosen[game]}
+        self.started = self._identities.all_started
+        self._note_ends(status["over"])
+
+    def step(self, actions: Indices) -> tuple[Observations, NDArray[np.float64], NDArray[np.bool_], bool]:
+        """Play valid actions, an array that the core may keep. A game that is over restarts instead.
+
+        Gives the observations, the rewards, which games are over now, and whether any has crashed.
+        """
+        self.imprint["masks"], self._gave_masks = self._gave_masks, False
+        restarting, engine, memory = self.ended, self.engine, self.memory
+        if restarting is not None:
+            self._draw_settings(restarting)
+        self._played = played = memory.translate(actions)
+        rewards, ends, any_ended, crashed = engine.step(played)
+        observations = engine.observations()
+        memory.record(played, observations)
+        if restarting is not None:
+            memory.forget(restarting)
+        self.ended = ends.copy() if any_ended else None
+        bits = memory.observe(observations)
+        return bits.astype(np.float32) if self.boxed else bits, rewards, ends, crashed
+
+    def restart(self) -> None:
+        """Restart the games that are over now, without waiting for the next step."""
+        if self.ended is not None:
+            self._draw_settings(self.ended)
+            self.engine.restart()
+            self.memory.forget(self.ended)
+            self.ended = None
+
+    def terminate(self, game: int, reason: TerminalReason) -> None:
+        self._ended_early[game] = reason
+        self.engine.status["over"][game] = True
+        self._note_ends(self.engine.status["over"])
+
+    def fork(self, games: Sequence[int], seeds: Sequence[int] | None = None) -> Self:
+        """An independent core with a copy of each of these games, on fresh streams if there are ``seeds``."""
+        fork, rows = copy.copy(self), list(games)
+        fork.count, fork._played = len(rows), self._played[rows]
+        fork.engine, fork.memory = self.engine.select(rows), self.memory.select(rows)
+        fork._identities = self._identities.select(rows)
+        fork._ended_early = {new: self._ended_early[old] for new, old in enumerate(rows) if old in self._ended_early}
+        status = fork.engine.status
+        fork._note_ends(status["over"])
+        if seeds is not None:
+            fresh = [check_count("seed", seed, 0) for seed in seeds]
+            for game, (restarts, seed) in enumerate(zip(status["restarts"].tolist(), fresh, strict=True)):
+                fork._identities.reseed(game, restarts, seed)
+            status["restarts"], status["seed_counter"] = 0, [seed_counter(seed, 0) for seed in fresh]
+            fork.engine.seed(range(fork.count), fresh)
+        return fork
+
+    def observations(self) -> Observations:
+        bits = self.memory.observe(self.engine.observations())
+        return bits.astype(np.float32) if self.boxed else bits
+
+    def masks(self) -> NDArray[np.bool_]:
+        self._gave_masks = is_asked_by_maskable_ppo()
+        return self.memory.masks()
+
+    def episode(self, game: int) -> Episode:
+        status = self.engine.status[game]
+        reason = self._ended_early.get(game, "interrupted" if status["crash"] else "truncated")
+        return self._identities.episode(game, int(status["restarts"]), reason if status["over"] else None)
+
+    def score(self, game: int) -> Score:
+        status = self.engine.status[game]
+        losses = [int(status[part]) for part in _PARTS]
+        return Score(*[-tenths / 10 for tenths in (sum(losses), *losses)])
+
+    def scores(self, games: NDArray[np.intp] | slice = slice(None)) -> NDArray[np.float64]:
+        """``score`` for many games at once, a row for each."""
+        losses = [self.engine.status[part][games] for part in _PARTS]
+        return -np.stack([sum(losses), *losses], axis=1) / 10
+
+    def truth(self, game: int) -> Truth:
+        if not self.started:
+            raise EpisodeError("there is no episode yet; call reset first")
+        hosts = zip(self.game.scenario.host_names, self.engine.truth(game), strict=True)
+        return Truth(dict(hosts), self._red_action(game))
+
+    def frame(self, game: int) -> Frame:
+        step = int(self.engine.status[game]["steps_taken"])
+        return Frame(
+            scenario=self.game.scenario,
+            view=self.game.project(self.engine.observations()[game]),
+            truth=self.truth(game),
+            step=step,
+            settings=self.episode(game).settings,
+            blue_action=self.game.actions[self._played[game]] if step else None,
+            score=self.score(game),
+        )
+
+    def crashes(self) -> dict[int, str]:
+        """What was going on in each game that has just crashed."""
+        return {game: self._crash(game) for game in np.flatnonzero(self.engine.status["crash"]).tolist()}
+
+    def _crash(self, game: int) -> str:
+        status, action = self.engine.status[game], self._red_action(game)
+        red = f"red ({self.episode(game).settings.red})"
+        doing = {
+            Crash.BLUE_ACTING: f"in blue's action, after {red} played '{action}'",
+            Crash.RED_CHOOSING: f"as {red} finds no next move after '{action}'",
+            Crash.RED_ACTING: f"as {red} plays '{action}'",
+        }[Crash(status["crash"])]
+        return f"CybORG crashes at step {status['steps_taken']}, {doing}"
+
+    def _red_action(self, game: int) -> str:
+        status, scenario = self.engine.status[game], self.game.scenario
+        verb = RedVerb(status["red_verb"])
+        objects = scenario.subnets if verb == RedVerb.SWEEP else scenario.hosts
+        return "sleep" if verb == RedVerb.SLEEP else f"{verb.name.lower()} {objects[status['red_object']].name}"
+
+    def _note_ends(self, over: NDArray[np.bool_]) -> None:
+        self.ended = over.copy() if over.any() else None
+
+    def _draw_settings(self, restarting: NDArray[np.bool_]) -> None:
+        if self._mixture.values:
+            games = np.flatnonzero(restarting)
+            self._mixture.write(self.engine.settings, games, advance(self.engine.status["seed_counter"][games])[1])
+
+
+def _codes(settings: Settings) -> tuple[int, ...]:
+    return tuple(SETTINGS[name].code(value) for name, value in vars(settings).items())

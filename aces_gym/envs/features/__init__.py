@@ -1,0 +1,1 @@
+"""What blue can work out from what it has seen and done."""

@@ -1,0 +1,37 @@
+"""Writing a file so that it is either complete or unchanged."""
+
+import os
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import BinaryIO
+
+from aces_gym.errors import InputError
+
+
+@contextmanager
+def atomic_writer(path: Path) -> Iterator[BinaryIO]:
+    """Give a binary file that takes the place of `path` when the block ends without an error."""
+    target = path.resolve()
+    if target.exists() and not target.is_file():
+        raise InputError(f"cannot write {path}: it is not a regular file")
+    # Not `tempfile`, whose files only their owner can read.
+    unfinished = target.with_name(f".{uuid.uuid4().hex}.unfinished")
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        with unfinished.open("xb") as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        unfinished.replace(target)
+    except OSError as error:
+        raise InputError(f"cannot write {path}: {error.strerror}") from error
+    finally:
+        with suppress(OSError):
+            unfinished.unlink()
+
+
+def write_file(path: Path, content: bytes) -> None:
+    with atomic_writer(path) as file:
+        file.write(content)

@@ -1,0 +1,1 @@
+"""An experiment file, and the inputs of a study that it gives."""

@@ -1,0 +1,111 @@
+"""Reads one agent of an experiment file."""
+
+import math
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from aces_gym.agents.loading import parse_reference
+from aces_gym.agents.process.files import MAX_FILES, Bundle, gather, typed_path
+from aces_gym.agents.saved.training import check_env_keywords
+from aces_gym.agents.spec import AgentSpec, check_label
+from aces_gym.files.redaction import has_secret_form, is_secret
+from aces_gym.files.validation import Place
+from aces_gym.study.experiment.nodes import NodeReader
+
+_AGENT_KEYS = ("agent", "label", "args", "files", "root", "env", "wrap", "normalize")
+_MODEL_KEYS = _AGENT_KEYS[-3:]
+_NO_SECRETS = "arguments are stored with the results; let the agent read secrets from the environment"
+
+
+class AgentReader(NodeReader):
+    def agent(self, place: Place, node: yaml.Node) -> Bundle:
+        if not isinstance(node, yaml.MappingNode):
+            text = self.parsed(place, node, check_label)
+            with self.at(place):
+                return gather(AgentSpec(label=text, agent=text), [], self.folder, Path.cwd())
+        if len(node.value) == 1 and node.value[0][0].value.endswith(".py"):
+            raise self.file.error(place, "write 'file.py:Class' with no space after the colon")
+        nodes = self.mapping(place, node, _AGENT_KEYS)
+        text = self.parsed([*place, "agent"], nodes["agent"], str)
+        label = self.parsed([*place, "label"], nodes.get("label", nodes["agent"]), check_label)
+        listed = self.items([*place, "files"], nodes["files"], MAX_FILES) if "files" in nodes else []
+        files = [self.parsed(where, item, str) for where, item in listed]
+        with self.at(place):
+            kind = parse_reference(text).kind
+        for key in nodes:
+            if key in _MODEL_KEYS and kind != "model":
+                raise self.file.error([*place, key], "only a saved model takes this key")
+            if key in ("files", "root") and kind == "built-in":
+                raise self.file.error([*place, key], f"a built-in agent takes no {key}")
+        given: dict[str, Any] = {
+            key: self._arguments([*place, key], nodes[key]) for key in nodes.keys() & {"args", "env"}
+        }
+        parsers: dict[str, Callable[[str], Any]] = {
+            "root": self._root,
+            "wrap": _parse_wrap,
+            "normalize": _parse_normalize,
+        }
+        given |= {key: self.parsed([*place, key], nodes[key], parse) for key, parse in parsers.items() if key in nodes}
+        with self.at([*place, "env"]):
+            check_env_keywords(given.get("env", {}))
+        roots = [self.folder / given["root"]] if "root" in given else [self.folder, Path.cwd()]
+        with self.at(place):
+            return gather(AgentSpec(label=label, agent=text, **given), files, *roots)
+
+    def _root(self, text: str) -> str:
+        if not (path := self.folder / typed_path(text)).is_dir():
+            raise ValueError(f"there is no folder {path}; give a path relative to the experiment file")
+        return os.path.relpath(self.folder.resolve() / typed_path(text), self.folder.resolve())
+
+    def _arguments(self, place: Place, node: yaml.Node) -> dict[str, Any]:
+        if not isinstance(node, yaml.MappingNode):
+            raise self.file.error(place, "expected keywords, such as {threshold: 2}")
+        self._check_values(place, node)
+        value = self.file.data_1_2
+        for part in place:
+            value = value[part]
+        return self._argument(place, value)
+
+    def _check_values(self, place: Place, node: yaml.Node) -> None:
+        """In braces, a comma ends a value: {x: (64,64)} has a second key, "64)"."""
+        if isinstance(node, yaml.SequenceNode):
+            for index, item in enumerate(node.value):
+                self._check_values([*place, index], item)
+        elif isinstance(node, yaml.MappingNode):
+            for key, item in node.value:
+                if item.value == "" and not item.style:
+                    advice = "write a list as [64, 64], text with commas in quotes, and no value as null"
+                    raise self.file.error([*place, key.value], f"this key has no value; {advice}")
+                self._check_values([*place, key.value], item)
+
+    def _argument(self, place: Place, value: Any) -> Any:
+        if isinstance(value, list):
+            return [self._argument([*place, index], item) for index, item in enumerate(value)]
+        if isinstance(value, dict):
+            for key, item in value.items():
+                if not isinstance(key, str):
+                    raise self.file.error([*place, str(key)], "a key must be text; put it in quotes")
+                if is_secret(key, item):
+                    raise self.file.error([*place, key], _NO_SECRETS)
+            return {key: self._argument([*place, key], item) for key, item in value.items()}
+        if isinstance(value, str) and has_secret_form(value):
+            raise self.file.error(place, _NO_SECRETS)
+        if not (isinstance(value, str | int | None) or (isinstance(value, float) and math.isfinite(value))):
+            raise self.file.error(place, "expected text, a finite number, true, false or null; try quotes")
+        return value
+
+
+def _parse_wrap(text: str) -> str:
+    if not text.rpartition(":")[2].strip().isidentifier() or ":" not in text:
+        raise ValueError(f"expected 'file.py:function' or 'module:function', not {text!r:.60}")
+    return str(parse_reference(text))
+
+
+def _parse_normalize(text: str) -> str | bool:
+    if text.lower() == "true":
+        raise ValueError("give the file that VecNormalize.save wrote, or false")
+    return text.lower() != "false" and text

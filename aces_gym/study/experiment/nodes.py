@@ -1,0 +1,57 @@
+"""Values are taken as they were typed, so that YAML can't turn 010 into 8 or `no` into False."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import yaml
+
+from aces_gym.errors import suggestion
+from aces_gym.files.validation import Place
+from aces_gym.files.yaml_file import YamlFile
+from aces_gym.study.experiment.inputs import (
+    MAX_LEVELS,
+)
+
+
+class NodeReader:
+    def __init__(self, file: YamlFile) -> None:
+        self.file, self.folder = file, file.path.parent
+
+    def items(self, place: Place, node: yaml.Node, most: int = MAX_LEVELS) -> list[tuple[Place, yaml.Node]]:
+        """One value, or a list of them."""
+        if not isinstance(node, yaml.SequenceNode):
+            if isinstance(node, yaml.ScalarNode) and not node.style and ", " in node.value:
+                raise self.file.error(place, f"write a list in brackets: [{node.value:.60}]")
+            return [(place, node)]
+        if not 1 <= len(node.value) <= most:
+            raise self.file.error(place, f"a list has 1 to {most:,} values, not {len(node.value):,}")
+        return [([*place, index], item) for index, item in enumerate(node.value)]
+
+    def mapping(self, place: Place, node: yaml.Node, keys: tuple[str, ...]) -> dict[str, yaml.Node]:
+        if not isinstance(node, yaml.MappingNode):
+            raise self.file.error(place, "expected lines of the form 'key: value'")
+        nodes = {key.value: value for key, value in node.value}
+        for key in nodes:
+            if key not in keys:
+                raise self.file.error([*place, key], f"unknown key; {suggestion(key, keys)}")
+        if "agent" not in nodes:
+            raise self.file.error(place, "the key 'agent' is missing")
+        return nodes
+
+    def parsed(self, place: Place, node: yaml.Node, parse: Callable[[str], Any]) -> Any:
+        if not isinstance(node, yaml.ScalarNode):
+            raise self.file.error(place, "expected one value")
+        if not node.value.strip():
+            raise self.file.error(place, "the value is missing")
+        with self.at(place):
+            return parse(node.value.strip())
+
+    @contextmanager
+    def at(self, place: Place) -> Iterator[None]:
+        try:
+            yield
+        except ValueError as error:
+            raise self.file.error(place, str(error)) from None
+        except OSError as error:
+            raise self.file.error(place, f"{error.filename}: {error.strerror}") from None

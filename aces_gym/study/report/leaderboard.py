@@ -1,0 +1,73 @@
+"""The challenge's published results, and when ours can stand beside them."""
+
+import itertools
+from dataclasses import dataclass
+
+from aces_gym.scenario import Settings
+from aces_gym.scenario.settings import SETTINGS, RedPolicy
+from aces_gym.study.experiment.inputs import Inputs
+
+_ATTACKERS: tuple[RedPolicy, ...] = ("b_line", "meander", "sleep")
+_LENGTHS = (30, 50, 100)
+NINE_GAMES = [Settings(red, steps, rules="leaderboard") for red, steps in itertools.product(_ATTACKERS, _LENGTHS)]
+ATTACKED_GAMES = NINE_GAMES[:6]
+
+# Means of 1,000 episodes in the attacked games; then the total of all nine, and its published margin.
+_PUBLISHED = {
+    "CardiffUni (first place)": ((-3.47, -6.41, -13.76, -5.64, -8.69, -16.60), -54.57, 0.43),
+    "Organisers' PPO": ((-8.75, -14.92, -30.19, -7.31, -12.04, -22.21), -95.47, 1.36),
+    "Random": ((-154.06, -347.10, -726.92, -33.43, -171.49, -566.41), -2015.61, 30.93),
+    "Sleeper": ((-218.65, -480.17, -1134.03, -39.31, -267.60, -972.43), -3112.2, 6.67),
+}
+
+
+@dataclass(frozen=True)
+class Entry:
+    """``means`` follows ``Leaderboard.games``."""
+
+    name: str
+    means: list[float | None]
+    total: float | None
+    margin: float | None
+    unscored: int = 0
+
+
+@dataclass(frozen=True)
+class Leaderboard:
+    """The attacked games that a study shares with the challenge. There are totals only if it has all nine."""
+
+    note: str
+    games: list[Settings]
+    has_totals: bool
+    published: list[Entry]
+
+
+def leaderboard_for(inputs: Inputs) -> Leaderboard:
+    games = set(inputs.games) if inputs.scenario_name == "cage2" else set()
+    shared = [game for game in ATTACKED_GAMES if game in games]
+    if not shared:
+        note = f"These scores don't compare with the published leaderboard: {'; '.join(_reasons(inputs))}."
+        return Leaderboard(note, [], False, [])
+    has_totals = games.issuperset(NINE_GAMES)
+    note = "The published entries played the same rules and cells, on other seeds, 1,000 times each."
+    if not has_totals:
+        note += " Totals are left out, since this study lacks some of the challenge's nine cells."
+    published = [
+        Entry(name, [means[ATTACKED_GAMES.index(game)] for game in shared], *(total if has_totals else (None, None)))
+        for name, (means, *total) in _PUBLISHED.items()
+    ]
+    return Leaderboard(note, shared, has_totals, published)
+
+
+def _reasons(inputs: Inputs) -> list[str]:
+    reasons = {
+        "rules": "it was scored before two rule changes (set 'rules: leaderboard')",
+        "green": "it has no green agent",
+        "steps": "it has episodes of 30, 50 and 100 steps",
+        "red": "this study has no active attacker",
+    }
+    unshared = [
+        name for name in SETTINGS if not {getattr(game, name) for game in ATTACKED_GAMES} & {*inputs.levels(name)}
+    ]
+    other_network = ["the scenario is not CAGE-2's"] * (inputs.scenario_name != "cage2")
+    return other_network + [reasons.get(name, f"it has no {name}") for name in unshared]

@@ -1,0 +1,1 @@
+"""A result folder: its trials, rows and agents, and playing a stored episode again."""

@@ -1,0 +1,192 @@
+"""A result folder. Every file appears whole or not at all, so any number of runs can share one."""
+
+import contextlib
+import io
+import json
+import shutil
+import uuid
+from collections.abc import Callable
+from functools import cached_property
+from importlib.metadata import version
+from pathlib import Path
+from typing import Literal, Self, TypeVar
+
+import pyarrow as pa
+import pydantic
+
+from aces_compiler import PlanError
+from aces_gym.errors import InputError
+from aces_gym.files.atomic import write_file
+from aces_gym.files.validation import described
+from aces_gym.scenario import Scenario
+from aces_gym.study.experiment.inputs import Inputs
+from aces_gym.study.results import rows
+from aces_gym.study.results.probe import AgentRecord
+from aces_gym.study.results.trials import Trial, plan_trials
+
+FORMAT = 2
+STUDY, SCENARIO, REQUEST = "inputs/study.json", "inputs/scenario.json", "inputs/request.json"
+AGENTS = "inputs/agents.json"  # from format 2
+PLAN, SUMMARY, REPORT, CROSS_CHECK = "plan.json", "summary.json", "report.html", "proof.json"
+_OUR_NAMES = ("inputs", "episodes", "tables", "runs", PLAN, SUMMARY, REPORT, CROSS_CHECK)
+Via = Literal["env", "aces"]
+T = TypeVar("T")
+_RECORDS = pydantic.TypeAdapter(dict[str, AgentRecord])
+
+
+class Header(pydantic.BaseModel):
+    format: int = FORMAT
+    aces_gym: str
+    via: Via
+    plan_id: str
+    inputs: Inputs
+
+
+class DamagedFolder(InputError):
+    """A result folder in which a file is missing, or is not as a run left it."""
+
+
+class ResultFolder:
+    def __init__(self, path: str | Path) -> None:
+        """Open a folder that a run has begun."""
+        self.path = Path(path)
+        if not (self.path / STUDY).is_file():
+            if (self.path / PLAN).is_file() and (self.path / "episodes").is_dir():
+                raise DamagedFolder(f"{self.path / STUDY}: the file is missing")
+            raise InputError(f"{self.path} is not a result folder of aces-gym: it has no {STUDY}")
+        stated = self.load(STUDY, lambda content: json.loads(content)["format"])
+        if stated not in range(1, FORMAT + 1):
+            raise InputError(
+                f"{self.path} has format {stated!r:.20}, and this aces-gym reads up to format {FORMAT}; upgrade it"
+            )
+        self.header = self.load(STUDY, Header.model_validate_json)
+        self.inputs = self.header.inputs
+        self.scenario = self.load(SCENARIO, Scenario.model_validate_json)
+        if self.scenario.digest != self.inputs.scenario:
+            raise DamagedFolder(f"{self.path / SCENARIO}: this is not the scenario that {STUDY} pins")
+
+    @classmethod
+    def existing(cls, path: Path) -> Self | None:
+        """The study in ``path``, or None if one can begin there without overwriting anything."""
+        if path.exists() and not path.is_dir():
+            raise InputError(f"{path} is a file, not a folder")
+        taken = [name for name in _OUR_NAMES if (path / name).exists()]
+        if (path / STUDY).exists():
+            return cls(path)
+        if taken:
+            raise InputError(f"{path} is not a result folder, and its {taken[0]} would be overwritten; choose another")
+        return None
+
+    @classmethod
+    def begin(cls, path: Path, write_inputs: Callable[[Path], None]) -> Self:
+        """Claim ``path`` by moving a finished ``inputs`` folder into it. If another run was first, open its study."""
+        draft = path / f".{uuid.uuid4().hex}.unfinished"
+        try:
+            write_inputs(draft)
+            (draft / "inputs").rename(path / "inputs")
+        except OSError as error:
+            if not (path / STUDY).exists():
+                raise InputError(f"cannot write {path}: {error.strerror}") from None
+        finally:
+            shutil.rmtree(draft, ignore_errors=True)
+        return cls(path)
+
+    def check_same(self, inputs: Inputs, via: Via) -> None:
+        changes = list(self.inputs.differences(inputs))
+        if via != self.header.via:
+            changes.append(f"--via was {self.header.via} and is now {via}")
+        if changes:
+            lines = [f"{self.path} holds the results of other inputs, so choose another folder:", *changes[:20]]
+            raise InputError("\n  ".join(lines))
+
+    def check_same_release(self) -> None:
+        if (self.header.format, self.header.aces_gym) != (FORMAT, version("aces-gym")):
+            raise InputError(f"{self.path} was begun by aces-gym {self.header.aces_gym}; finish it with that release")
+
+    def agents(self) -> dict[str, AgentRecord]:
+        """What runs have found out about each agent. Format 1 has nothing of the kind."""
+        if self.header.format == 1:
+            return {}
+        records = self.load(AGENTS, _RECORDS.validate_json)
+        if records.keys() != {spec.label for spec in self.inputs.agents}:
+            raise DamagedFolder(f"{self.path / AGENTS}: it has other agents than {STUDY}")
+        return records
+
+    def note(self, label: str, found: AgentRecord) -> AgentRecord:
+        """Add to an agent's record, and give the result."""
+        if (known := self.agents()[label]) == known.after(found.probe, found.repeats):
+            return known
+        with self._lock():
+            records = self.agents()
+            records[label] = records[label].after(found.probe, found.repeats)
+            self.write(AGENTS, agents_file(records))
+        return records[label]
+
+    @cached_property
+    def trials(self) -> list[Trial]:
+        """The plan's trials, by agent, settings and episode."""
+        content = self.read(PLAN)
+        try:
+            return plan_trials(io.BytesIO(content), self.header.plan_id, self.inputs)
+        except PlanError as error:
+            raise DamagedFolder(f"{self.path / PLAN}: {error}") from None
+
+    def has(self, trial: Trial) -> bool:
+        return (self.path / episode_file(trial)).exists()
+
+    def rows(self, trial: Trial) -> pa.Table:
+        """A finished trial's rows, checked against their checksum."""
+        path = self.path / episode_file(trial)
+        try:
+            table = rows.read_rows(path, trial)
+            rows.check_checksum(table, trial)
+        except rows.DamagedFile as error:
+            raise DamagedFolder(f"{path}: {error}; delete it, and `aces-gym run` plays that trial again") from None
+        return table
+
+    def save(self, trial: Trial, table: bytes, record: dict[str, bytes]) -> None:
+        """Keep a trial's rows, unless another run was first to play or retry it. Its ACES record, if any, leads."""
+        files = record | {episode_file(trial): table}
+        with self._lock() if record or trial.earlier else contextlib.nullcontext():
+            if not self.has(trial) or (trial.earlier and trial.earlier == self.read(episode_file(trial))):
+                for name, content in files.items():
+                    self.write(name, content)
+
+    def _lock(self) -> contextlib.AbstractContextManager[object]:
+        """A record is several files that name each other's checksums, so two runs must not mix theirs."""
+        from filelock import FileLock
+
+        return FileLock(self.path / ".lock")
+
+    def read(self, name: str) -> bytes:
+        path = self.path / name
+        if not path.is_file():
+            raise DamagedFolder(f"{path}: the file is missing")
+        try:
+            return path.read_bytes()
+        except OSError as error:
+            raise InputError(f"cannot read {path}: {error.strerror}") from None
+
+    def write(self, name: str, content: bytes) -> None:
+        # Writing follows links, and a folder may come from anyone.
+        if not (self.path / name).resolve().is_relative_to(self.path.resolve()):
+            raise InputError(f"cannot write {self.path / name}: it is a link that leads out of the folder")
+        write_file(self.path / name, content)
+
+    def load(self, name: str, parse: Callable[[bytes], T]) -> T:
+        content = self.read(name)
+        try:
+            return parse(content)
+        except pydantic.ValidationError as error:
+            cause = described(error)
+        except (ValueError, LookupError, TypeError, RecursionError) as error:
+            cause = repr(error)
+        raise DamagedFolder(f"{self.path / name}: the file is damaged ({cause:.200})")
+
+
+def agents_file(records: dict[str, AgentRecord]) -> bytes:
+    return _RECORDS.dump_json(dict(sorted(records.items()))) + b"\n"
+
+
+def episode_file(trial: Trial) -> str:
+    return f"episodes/{trial.entry_id}.parquet"

@@ -1,0 +1,54 @@
+"""An env that plays the episodes of a result folder's plan."""
+
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import gymnasium as gym
+
+from aces_gym.envs import Cage2Env
+from aces_gym.errors import EpisodeError, InputError
+from aces_gym.scenario.settings import SETTINGS
+from aces_gym.study.results.folder import ResultFolder
+
+
+def from_plan(path: str | Path, **keywords: Any) -> "PlanEnv":
+    """An env whose resets walk through the plan in ``path``. ``keywords`` are the env's, apart from the settings."""
+    if fixed := sorted(keywords.keys() & {"scenario", *SETTINGS}):
+        raise InputError(f"{fixed[0]} comes from the plan, and can't be given")
+    return PlanEnv(ResultFolder(path), keywords)
+
+
+class PlanEnv(gym.Wrapper):
+    """Each reset begins the plan's next episode, in coordinate order, with the id, seed and settings of its row.
+
+    A ``seed`` is accepted, since trainers pass one, and changes nothing. A game comes once for each of the plan's
+    agents, and ``info["plan"]`` says for which. When ``remaining`` is 0, ``reset`` raises ``EpisodeError``.
+    """
+
+    def __init__(self, folder: ResultFolder, keywords: dict[str, Any]) -> None:
+        self._trials = sorted(folder.trials, key=lambda trial: trial.place)
+        self._make = partial(Cage2Env, folder.scenario, **keywords)
+        self._kept = self._trials[0].settings.only(at_reset=False)
+        super().__init__(self._make(**self._kept))
+        self.remaining = sum(len(trial.numbers) for trial in self._trials)
+        self._begun = 0  # trials
+        self._waiting: list[tuple[int, int, str]] = []  # the episodes of the last one, the next at the end
+
+    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
+        if given := sorted((options or {}).keys() - {"minari_autoseed"}):
+            raise InputError(f"the plan sets each episode, so a reset takes no option such as {given[0]!r}")
+        if not self.remaining:
+            raise EpisodeError("every episode of the plan has been played")
+        if not self._waiting:
+            trial = self._trials[self._begun]
+            self._begun += 1
+            self._waiting = list(zip(trial.numbers, trial.seeds(), trial.episode_ids(), strict=True))[::-1]
+        trial = self._trials[self._begun - 1]
+        number, planned_seed, episode_id = self._waiting.pop()
+        self.remaining -= 1
+        if self._kept != (kept := trial.settings.only(at_reset=False)):
+            self.env, self._kept = self._make(**kept), kept
+        options = trial.settings.only(at_reset=True) | {"episode_id": episode_id}
+        observation, info = self.env.reset(seed=planned_seed, options=options)
+        return observation, info | {"plan": {"plan_entry_id": trial.entry_id, "agent": trial.agent, "episode": number}}

@@ -1,0 +1,146 @@
+"""A trial's episodes as one Parquet file, which carries its own checksum and says what wrote it."""
+
+import hashlib
+import json
+import platform
+from dataclasses import dataclass
+from functools import cache
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+from numpy.typing import NDArray
+
+from aces_gym.envs import Score
+from aces_gym.scenario.settings import SETTINGS
+from aces_gym.study.results.trials import Trial
+
+PARTS = Score._fields[1:]
+SCORE_COLUMNS = ("score", *PARTS)
+SCHEMA = pa.schema(
+    {
+        "agent": pa.string(),
+        "scenario": pa.string(),
+        **{name: pa.scalar(setting.default).type for name, setting in SETTINGS.items()},
+        "episode": pa.int64(),
+        "seed": pa.int64(),
+        "episode_id": pa.string(),
+        "plan_entry_id": pa.string(),
+        "status": pa.string(),
+        **{column: pa.float64() for column in SCORE_COLUMNS},
+        "error": pa.string(),
+        "counters": pa.map_(pa.string(), pa.int64()),
+        "actions": pa.list_(pa.int16()),
+    }
+)
+_METADATA_KEY = b"aces_gym"
+_LIBRARIES = ("aces-gym", "csle-cyborg", "raes", "gymnasium", "numpy", "numba")
+
+
+class DamagedFile(ValueError):
+    """An episode file that can't be what a run wrote."""
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """How an episode went: with a ``score`` and its parts, or with an ``error``."""
+
+    actions: NDArray[np.int16]
+    score: list[float] | None = None
+    error: str | None = None
+    counters: dict[str, int] | None = None
+
+
+def identity_columns(trial: Trial, scenario_name: str, seeds: list[int]) -> dict[str, list[Any]]:
+    """The columns that follow from the plan."""
+    shared = {"agent": trial.agent, "scenario": scenario_name, "plan_entry_id": trial.entry_id}
+    shared |= vars(trial.settings)
+    columns: dict[str, list[Any]] = {name: [value] * len(trial.numbers) for name, value in shared.items()}
+    return columns | {"episode": list(trial.numbers), "seed": seeds, "episode_id": trial.episode_ids()}
+
+
+def encode(identity: dict[str, list[Any]], outcomes: list[Outcome], engine: str) -> bytes:
+    columns: dict[str, Any] = dict(identity)
+    columns["status"] = ["failed" if outcome.score is None else "completed" for outcome in outcomes]
+    for place, name in enumerate(SCORE_COLUMNS):
+        columns[name] = [outcome.score and outcome.score[place] + 0.0 for outcome in outcomes]  # never -0.0
+    columns["error"] = [outcome.error for outcome in outcomes]
+    columns["counters"] = [outcome.counters or {} for outcome in outcomes]
+    offsets = np.cumsum([0, *(len(outcome.actions) for outcome in outcomes)])
+    columns["actions"] = pa.ListArray.from_arrays(offsets, np.concatenate([outcome.actions for outcome in outcomes]))
+    table = pa.table(columns, SCHEMA)
+    facts = {"rows_sha256": checksum(table), "software": {"engine": engine, **_versions()}}
+    sink = pa.BufferOutputStream()
+    pq.write_table(table.replace_schema_metadata({_METADATA_KEY: json.dumps(facts)}), sink, compression="zstd")
+    return sink.getvalue().to_pybytes()
+
+
+def read_rows(path: Path, trial: Trial) -> pa.Table:
+    """A trial's rows, if they have its size and our columns. Their content is not checked."""
+    try:
+        with pq.ParquetFile(pa.BufferReader(path.read_bytes())) as file:  # pyarrow reads more into a path
+            if file.metadata.num_rows != len(trial.numbers):
+                raise DamagedFile(f"it has {file.metadata.num_rows:,} rows, not {len(trial.numbers):,}")
+            # A setting that is younger than the file has no column there.
+            absent = {name for name in SCHEMA.names if name not in file.schema_arrow.names}
+            if missing := sorted(absent - (SETTINGS.keys() - trial.settings.changed().keys())):
+                raise DamagedFile(f"it has no column {missing[0]}")
+            fields = [field for field in SCHEMA if field.name not in absent]
+            table = file.read([field.name for field in fields], use_threads=False)
+        return table.cast(pa.schema(fields, table.schema.metadata))
+    except (pa.ArrowException, OSError) as error:
+        raise DamagedFile(f"it can't be read ({error!s:.120})") from None
+
+
+def completed_outcomes(file: bytes) -> dict[int, Outcome]:
+    """The completed episodes of an encoded trial, by their place in it."""
+    stored = pq.ParquetFile(pa.BufferReader(file)).read(use_threads=False).to_pylist()
+    return {
+        place: Outcome(
+            np.array(row["actions"], np.int16), [row[name] for name in SCORE_COLUMNS], counters=dict(row["counters"])
+        )
+        for place, row in enumerate(stored)
+        if row["status"] == "completed"
+    }
+
+
+def check_checksum(table: pa.Table, trial: Trial) -> None:
+    if _facts(table).get("rows_sha256") != checksum(table):
+        raise DamagedFile("its rows don't match their checksum")
+    if table["plan_entry_id"][0].as_py() != trial.entry_id:
+        raise DamagedFile("it holds the rows of another trial")
+
+
+def software(table: pa.Table) -> dict[str, str]:
+    """The engine and the library versions that played these rows."""
+    stored = _facts(table).get("software")
+    return {name: str(value) for name, value in stored.items()} if isinstance(stored, dict) else {}
+
+
+def flat_actions(table: pa.Table) -> tuple[NDArray[np.int16], NDArray[np.int32]]:
+    """Every row's actions end to end, and how many each row has."""
+    actions = table["actions"].combine_chunks()
+    return actions.flatten().fill_null(-1).to_numpy(), actions.value_lengths().fill_null(0).to_numpy()
+
+
+def checksum(table: pa.Table) -> str:
+    """Of the values, not of Parquet's bytes, which change with the library."""
+    actions, lengths = flat_actions(table)
+    digest = hashlib.sha256(json.dumps(table.drop_columns("actions").to_pydict()).encode())
+    digest.update(lengths.astype("<i4").tobytes() + actions.astype("<i2").tobytes())
+    return digest.hexdigest()
+
+
+def _facts(table: pa.Table) -> dict[str, Any]:
+    try:
+        return dict(json.loads(table.schema.metadata[_METADATA_KEY]))
+    except (TypeError, KeyError, ValueError):
+        return {}
+
+
+@cache
+def _versions() -> dict[str, str]:
+    return {"python": platform.python_version(), **{name: version(name) for name in _LIBRARIES}}

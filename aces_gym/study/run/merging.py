@@ -1,0 +1,69 @@
+"""Joins the folders that shards of one study wrote."""
+
+import itertools
+from collections.abc import Sequence
+from pathlib import Path
+
+from aces_gym.backend.trials.request import cited_files
+from aces_gym.errors import InputError
+from aces_gym.files.atomic import write_file
+from aces_gym.study.results.crosscheck import store_check, stored_check
+from aces_gym.study.results.folder import AGENTS, PLAN, REQUEST, SCENARIO, STUDY, ResultFolder, episode_file
+from aces_gym.study.results.probe import refuse
+from aces_gym.study.results.rows import checksum
+from aces_gym.study.results.trials import Trial
+from aces_gym.study.run.playing import choose_engine
+from aces_gym.study.run.runner import RunResult, conclude
+
+
+def merge_folders(sources: Sequence[str | Path], out: str | Path, *, check: int | None = None) -> RunResult:
+    """Copy every finished trial into ``out``, which may be one of the sources. Nothing is copied if any two differ."""
+    folders, out = [ResultFolder(source) for source in sources], Path(out)
+    first, present = folders[0], ResultFolder.existing(out)
+    folders += [present] if present else []
+    for folder in folders:
+        _check_same_study(folder, first)
+    records = [folder.agents() for folder in folders]
+    for ours, theirs in itertools.combinations(records, 2):
+        for label, record in ours.items():
+            refuse(label, record.differences(theirs[label]))
+    holders = {trial: [folder for folder in folders if folder.has(trial)] for trial in first.trials}
+    for trial, holding in holders.items():
+        if len({checksum(folder.rows(trial)) for folder in holding}) > 1:
+            names = " and ".join(str(folder.path) for folder in holding)
+            raise InputError(f"{names} have different rows for {trial}; delete all but one {episode_file(trial)}")
+
+    def copy_inputs(draft: Path) -> None:
+        for name in (
+            STUDY,
+            SCENARIO,
+            REQUEST,
+            *([AGENTS, *cited_files(first.scenario)] if first.header.format > 1 else []),
+        ):
+            write_file(draft / name, first.read(name))
+
+    target = present or ResultFolder.begin(out, copy_inputs)
+    _check_same_study(target, first)
+    target.write(PLAN, first.read(PLAN))
+    for label, record in itertools.chain.from_iterable(map(dict.items, records)):
+        target.note(label, record)
+    for checked in map(stored_check, folders):
+        if checked and checked.differences:
+            store_check(target, checked)
+    result = RunResult(target)
+    for trial, holding in holders.items():
+        if holding and not target.has(trial):
+            target.save(trial, holding[0].read(episode_file(trial)), _record(holding[0], trial))
+            result.played += 1
+    return conclude(result, target.trials, check, choose_engine(target.scenario, "auto"))
+
+
+def _check_same_study(folder: ResultFolder, first: ResultFolder) -> None:
+    if folder.header != first.header:
+        changes = list(first.inputs.differences(folder.inputs)) or ["the release of aces-gym, or --via, differs"]
+        raise InputError("\n  ".join([f"{first.path} and {folder.path} are not one study:", *changes[:20]]))
+
+
+def _record(folder: ResultFolder, trial: Trial) -> dict[str, bytes]:
+    paths = filter(Path.is_file, (folder.path / "runs" / trial.run_id).rglob("[!.]*"))
+    return {name: folder.read(name) for name in (path.relative_to(folder.path).as_posix() for path in paths)}

@@ -1,0 +1,247 @@
+"""``aces-gym run``: from an experiment file to a folder of results, going on from whatever the folder has."""
+
+import sys
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager, ExitStack, closing, nullcontext
+from dataclasses import dataclass, field, replace
+from functools import partial
+from importlib.metadata import version
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from rich.console import Console
+from rich.progress import MofNCompleteColumn, Progress
+
+from aces_gym.agents.process.workers import Lost, Workers
+from aces_gym.errors import AcesGymError, InputError
+from aces_gym.files.atomic import write_file
+from aces_gym.files.redaction import printable
+from aces_gym.scenario.settings import check_choice
+from aces_gym.study.experiment.reader import Experiment, read_experiment
+from aces_gym.study.experiment.values import TIME_LIMIT
+from aces_gym.study.results.crosscheck import CrossCheck, cross_check, store_check, stored_check
+from aces_gym.study.results.folder import (
+    AGENTS,
+    PLAN,
+    REQUEST,
+    SCENARIO,
+    STUDY,
+    Header,
+    ResultFolder,
+    Via,
+    agents_file,
+    episode_file,
+)
+from aces_gym.study.results.probe import DOES_NOT_REPEAT, AgentRecord, probe_games, refuse
+from aces_gym.study.results.trials import Trial
+from aces_gym.study.run import cluster as dask
+from aces_gym.study.run.playing import choose_engine
+from aces_gym.study.run.worker import Job, Worker
+
+if TYPE_CHECKING:
+    from aces_gym.study.report.summary import Summary
+
+
+@dataclass
+class RunResult:
+    """``summary`` is there once the folder has every trial. Until then, ``checked`` is of this run's shard."""
+
+    folder: ResultFolder
+    played: int = 0  # trials
+    failed: int = 0  # episodes
+    lost: list[str] = field(default_factory=list)
+    checked: CrossCheck | None = None
+    summary: "Summary | None" = None
+
+    @property
+    def ok(self) -> bool:
+        return not (self.failed or self.lost or (self.checked and self.checked.differences))
+
+
+def run_study(
+    file: str | Path,
+    out: str | Path,
+    *,
+    engine: str = "auto",
+    via: Via = "env",
+    workers: int = 1,
+    shard: tuple[int, int] = (1, 1),
+    cluster: str | None = None,
+    time_limit: float = TIME_LIMIT,
+    check: int | None = None,
+    retry_failed: bool = False,
+) -> RunResult:
+    """The keywords are the options of ``aces-gym run``. Raises InputError, before any trial, for bad input."""
+    check_choice("--via", via, ("env", "aces"))
+    if not 0 < time_limit <= 1e6:
+        raise InputError(f"--time-limit is a number of seconds above 0 and up to 1,000,000, not {time_limit:g}")
+    if not 1 <= shard[0] <= shard[1] or workers < 1:
+        raise InputError("workers and shards count from 1")
+    if cluster and workers > 1:
+        raise InputError("give only one of --workers and --cluster")
+    experiment, out = read_experiment(file), Path(out)
+    if folder := ResultFolder.existing(out):
+        experiment = experiment.without_outputs(_outputs(folder.agents()))
+        folder.check_same(experiment.inputs, via)
+    inputs, engine = experiment.inputs, choose_engine(experiment.scenario, engine)
+    job = Job(
+        experiment.scenario,
+        inputs.scenario_name,
+        experiment.bundles,
+        engine,
+        time_limit,
+        version("aces-gym"),
+        probe_games(inputs),
+    )
+    with ExitStack() as stack:
+        client = cluster and stack.enter_context(dask.connect(cluster))
+        pool = stack.enter_context(closing(_pool(job, workers)))
+        found = {}
+        if folder is None:  # refuse an agent that can't be loaded before the folder is tied to its files
+            found = _with_outputs(_examine(pool, dict.fromkeys(job.bundles)), experiment, read_experiment(file))
+        if folder is None or not (out / PLAN).exists():
+            with _doing("Compiling the trial plan"):
+                folder = _begin(out, experiment.without_outputs(_outputs(found)), via, found)
+        mine = folder.trials[shard[0] - 1 :: shard[1]]
+        again = {trial for trial in mine if retry_failed and folder.has(trial) and _failures(folder, trial)}
+        pending = [trial for trial in mine if trial in again or not folder.has(trial)]
+        if 0 < len(pending) < len(mine):
+            _say(f"Going on: {len(mine) - len(pending):,} of {len(mine):,} trials are finished.")
+        result = RunResult(folder)
+        if pending:
+            folder.check_same_release()
+            known = folder.agents()
+            found = found or _examine(pool, {trial.agent: known[trial.agent] for trial in pending})
+            for label, record in found.items():
+                refuse(label, known[label].differences(record))
+            for label, record in found.items():
+                known[label] = folder.note(label, record)
+                for remark in known[label].remarks():
+                    _say(f"Agent {label} {remark}.")
+            if via == "aces" or client:
+                pool.close()
+                job = replace(job, aces_inputs=(folder.read(REQUEST), folder.read(PLAN)) if via == "aces" else None)
+                pool = stack.enter_context(closing(_pool(job, workers)))
+            # Another run on this folder may finish a trial while it waits here.
+            calls = (
+                (
+                    replace(trial, earlier=folder.read(episode_file(trial))) if trial in again else trial,
+                    known[trial.agent],
+                )
+                for trial in pending
+                if trial in again or not folder.has(trial)
+            )
+            if client:
+                results = stack.enter_context(closing(dask.play_on_cluster(job, calls, client, _say)))
+            _save_all(results if client else pool.map("play", calls), pending, known, result)
+    return conclude(result, mine, check, engine)
+
+
+def conclude(result: RunResult, mine: Sequence[Trial], check: int | None, engine: str) -> RunResult:
+    """Replay a sample on CybORG and, if the folder is complete, write the report."""
+    folder = result.folder
+    if not all(map(folder.has, folder.trials)):
+        finished = list(filter(folder.has, mine))
+        result.failed = sum(_failures(folder, trial) for trial in finished)
+        result.checked = cross_check(folder, finished, check, engine) if check != 0 else None
+        if result.checked and result.checked.differences:
+            store_check(folder, result.checked)
+        return result
+    from aces_gym.study.report import write_report
+
+    if check != 0:
+        with _doing("Replaying a sample on CybORG"):
+            store_check(folder, cross_check(folder, folder.trials, check, engine))
+    with _doing("Writing the report"):
+        result.checked, result.summary = stored_check(folder), write_report(folder)
+    result.failed = result.summary.failed
+    return result
+
+
+def _pool(job: Job, workers: int) -> Worker | Workers:
+    return Workers(partial(Worker, job), workers) if workers > 1 else Worker(job)
+
+
+def _examine(pool: Worker | Workers, known: Mapping[str, AgentRecord | None]) -> dict[str, AgentRecord]:
+    """The agents that play first come last, so that their processes are still there."""
+    found = {}
+    with _doing("Trying the agents"):
+        for (label, _), record in pool.map("examine", sorted(known.items(), reverse=True)):
+            if isinstance(record, Lost):
+                raise AcesGymError(f"agent {label}: {record.reason}")
+            found[label] = record
+    return dict(sorted(found.items()))
+
+
+def _outputs(records: Mapping[str, AgentRecord]) -> dict[str, list[str]]:
+    return {label: record.outputs for label, record in records.items()}
+
+
+def _with_outputs(found: dict[str, AgentRecord], before: Experiment, after: Experiment) -> dict[str, AgentRecord]:
+    written = {label: after.bundles.get(label, was).written_since(was) for label, was in before.bundles.items()}
+    return {label: record.model_copy(update={"outputs": written[label]}) for label, record in found.items()}
+
+
+def _begin(out: Path, experiment: Experiment, via: Via, agents: dict[str, AgentRecord]) -> ResultFolder:
+    from aces_gym.backend.trials.request import cited_files
+    from aces_gym.study.compiling import plan_for, request_for
+    from aces_gym.study.planning import dump_request
+
+    if via == "aces":
+        from aces_gym.backend.trials.running import check_trial_size
+
+        check_trial_size(experiment.scenario, max(experiment.inputs.levels("steps")))
+    request = request_for(experiment.inputs, experiment.scenario)
+    plan = plan_for(request)
+    header = Header(aces_gym=version("aces-gym"), via=via, plan_id=plan.plan_id, inputs=experiment.inputs)
+
+    def write_inputs(draft: Path) -> None:
+        write_file(draft / STUDY, header.model_dump_json(indent=1).encode() + b"\n")
+        write_file(draft / SCENARIO, experiment.scenario.model_dump_json(exclude_defaults=True).encode() + b"\n")
+        write_file(draft / AGENTS, agents_file(agents))
+        dump_request(request, draft / REQUEST)
+        for name, content in cited_files(experiment.scenario).items():
+            write_file(draft / name, content)
+
+    folder = ResultFolder.begin(out, write_inputs)
+    folder.check_same(experiment.inputs, via)
+    if folder.header.plan_id != plan.plan_id:
+        raise InputError(f"{out} has no {PLAN}, and was begun by another release of aces-gym; choose another folder")
+    folder.write(PLAN, b"".join(plan.chunks()))
+    return folder
+
+
+def _save_all(results: Iterable[Any], pending: list[Trial], known: dict[str, AgentRecord], result: RunResult) -> None:
+    console = Console(stderr=True)
+    columns = (*Progress.get_default_columns(), MofNCompleteColumn())
+    failing: set[str] = set()
+    with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as progress:
+        bar = progress.add_task("Episodes", total=sum(len(trial.numbers) for trial in pending))
+        for (trial, _), played in results:
+            progress.advance(bar, len(trial.numbers))
+            if isinstance(played, Lost):
+                result.lost.append(f"{trial}: {played.reason}")
+                _say(f"Not played: {result.lost[-1]}")
+                continue
+            if (record := known[trial.agent].after(played.probe)) != known[trial.agent]:
+                known[trial.agent] = result.folder.note(trial.agent, record)
+                if not record.repeats:
+                    _say(f"Agent {trial.agent} {DOES_NOT_REPEAT}.")
+            result.folder.save(trial, played.table, played.record)
+            result.played += 1
+            if played.failures and trial.agent not in failing:
+                failing.add(trial.agent)
+                _say(f"First failure ({trial.cell}): {next(iter(played.failures))}")
+
+
+def _failures(folder: ResultFolder, trial: Trial) -> int:
+    return folder.rows(trial)["score"].null_count
+
+
+def _doing(what: str) -> AbstractContextManager[object]:
+    console = Console(stderr=True)
+    return console.status(what) if console.is_terminal else nullcontext()
+
+
+def _say(message: str) -> None:
+    print(printable(message), file=sys.stderr)

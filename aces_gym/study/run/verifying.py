@@ -1,0 +1,224 @@
+"""Checks a result folder from its plan down to each score. It runs no agent's code, and writes nothing."""
+
+import base64
+import hashlib
+import io
+import itertools
+import json
+import math
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from aces_compiler import PlanError, verify_plan
+from aces_gym.backend.trials.family import read_family
+from aces_gym.backend.trials.record_check import citation_problems
+from aces_gym.backend.trials.running import AcesTrials
+from aces_gym.errors import InputError
+from aces_gym.scenario import action_table
+from aces_gym.scenario.settings import SETTINGS, Settings
+from aces_gym.study.planning import load_request
+from aces_gym.study.report import TABLES, report_files
+from aces_gym.study.report.summary import summarise
+from aces_gym.study.results import rows
+from aces_gym.study.results.crosscheck import CrossCheck, Episode, cross_check, find_rows, stored_check
+from aces_gym.study.results.folder import (
+    CROSS_CHECK,
+    PLAN,
+    REPORT,
+    REQUEST,
+    SUMMARY,
+    DamagedFolder,
+    ResultFolder,
+    episode_file,
+)
+from aces_gym.study.results.trials import Trial
+from aces_gym.study.run.playing import EnvRoute, Script, choose_engine, play_batch
+
+MAX_PROBLEMS = 50
+_ANEW = "`aces-gym report` writes it anew"
+
+
+@dataclass
+class Verdict:
+    """Each problem begins with its place."""
+
+    problems: list[str] = field(default_factory=list)
+    replayed: int = 0
+    failed: int = 0  # episodes that the folder itself records as failed
+    checked: CrossCheck | None = None
+
+
+def verify_folder(path: str | Path, *, engine: str = "auto", check: int | None = None) -> Verdict:
+    """Raises InputError only if ``path`` is no result folder that this release can read."""
+    verdict = Verdict()
+    try:
+        verdict.problems += itertools.islice(_problems(ResultFolder(path), engine, check, verdict), MAX_PROBLEMS)
+    except DamagedFolder as error:
+        verdict.problems.append(str(error))
+    return verdict
+
+
+def _problems(folder: ResultFolder, engine: str, check: int | None, verdict: Verdict) -> Iterator[str]:
+    engine, trials = choose_engine(folder.scenario, engine), folder.trials
+    request = _checked_request(folder)
+    if folder.header.format > 1:  # format 1 did not keep these files
+        yield from citation_problems(request, folder.path)
+    yield from _stray_files(folder)
+    route, sound = EnvRoute(folder.scenario, engine), True
+    for trial in trials:
+        for problem in _trial_problems(folder, trial, route, verdict):
+            sound = False
+            yield f"{folder.path / episode_file(trial)}: {problem}"
+    if not sound:
+        return
+    if folder.header.via == "aces":
+        archive = AcesTrials(request, folder.read(PLAN))
+        yield from (problem for trial in trials for problem in archive.check_record(folder.path, trial.entry_id))
+    yield from _summary_problems(folder)
+    stored = stored_check(folder) or CrossCheck(episode_ids=[], steps=0, differences=[])
+    cited = list(find_rows(folder, set(stored.episode_ids)))
+    yield from (f"{folder.path / CROSS_CHECK}: {problem}" for problem in _check_problems(stored, cited))
+    if check != 0 and engine != "cyborg":
+        verdict.checked = cross_check(folder, trials, check, engine, cited if check is None else [])
+        yield from verdict.checked.differences
+
+
+def _checked_request(folder: ResultFolder) -> Any:
+    folder.read(REQUEST)
+    try:
+        request = load_request(folder.path / REQUEST)
+        verify_plan(io.BytesIO(folder.read(PLAN)), request)
+        same_scenario = read_family(request.family) == (folder.scenario, folder.inputs.goals)
+    except PlanError as error:
+        raise DamagedFolder(f"{folder.path / PLAN}: it is not the plan of {REQUEST}: {error}") from None
+    except InputError as error:
+        raise DamagedFolder(str(error)) from None
+    if not same_scenario:
+        raise DamagedFolder(f"{folder.path / REQUEST}: its scenario is not the stored one")
+    return request
+
+
+def _stray_files(folder: ResultFolder) -> Iterator[str]:
+    """Whoever reads ``episodes/`` as one table would count these too."""
+    expected = {folder.path / episode_file(trial) for trial in folder.trials}
+    for path in sorted((folder.path / "episodes").rglob("[!._]*")):  # pyarrow passes over the others
+        if path not in expected:
+            yield f"{path}: this file is no trial of the plan"
+
+
+def _trial_problems(folder: ResultFolder, trial: Trial, route: EnvRoute, verdict: Verdict) -> Iterator[str]:
+    if not folder.has(trial):
+        yield f"the file is missing ({trial})"
+        return
+    try:
+        table = rows.read_rows(folder.path / episode_file(trial), trial)
+        ids = trial.episode_ids()
+        for index, problem in _row_problems(folder, trial, table, route):
+            yield f"{ids[index]} ({trial.cell}, episode {trial.numbers[index]}): {problem}"
+        rows.check_checksum(table, trial)
+    except rows.DamagedFile as error:
+        yield f"{error} ({trial})"
+        return
+    verdict.failed += table["score"].null_count
+    verdict.replayed += len(table) - table["score"].null_count
+
+
+def _row_problems(folder: ResultFolder, trial: Trial, table: pa.Table, route: EnvRoute) -> Iterator[tuple[int, str]]:
+    seeds, steps = trial.seeds(), trial.settings.steps
+    for column, expected in rows.identity_columns(trial, folder.inputs.scenario_name, seeds).items():
+        found = table[column].to_pylist() if column in table.column_names else expected
+        for index, (stored, value) in enumerate(zip(found, expected, strict=True)):
+            if stored != value:
+                yield index, f"its {column} is {stored!r:.80}, and the plan gives {value!r}"
+
+    flat, lengths = rows.flat_actions(table)
+    actions, action_count = np.split(flat, np.cumsum(lengths)[:-1]), len(action_table(folder.scenario))
+    all_valid = bool(np.all((flat >= 0) & (flat < action_count)))
+    scores = list(zip(*(table[column].to_pylist() for column in rows.SCORE_COLUMNS), strict=True))
+    completed = []
+    for index, (status, error) in enumerate(zip(table["status"].to_pylist(), table["error"].to_pylist(), strict=True)):
+        if not (all_valid or np.all((actions[index] >= 0) & (actions[index] < action_count))):
+            yield index, f"one of its actions is not from 0 to {action_count - 1}"
+        elif status == "completed" and error is None and lengths[index] == steps:
+            completed.append(index)
+        elif not (status == "failed" and error and set(scores[index]) == {None} and lengths[index] <= steps):
+            found = f"status {status!r:.20}, score {scores[index][0]} and {lengths[index]} actions"
+            yield index, f"it is neither completed with {steps} actions nor failed with a reason and no score ({found})"
+
+    for start in range(0, len(completed), route.batch_size):
+        batch = completed[start : start + route.batch_size]
+        outcomes, _ = play_batch(route, Script([actions[i] for i in batch]), trial.settings, [seeds[i] for i in batch])
+        for index, outcome in zip(batch, outcomes, strict=True):
+            if outcome.score is None:
+                yield index, f"it has a score, but with its seed and actions {outcome.error}"
+                continue
+            for column, stored, value in zip(rows.SCORE_COLUMNS, scores[index], outcome.score, strict=True):
+                if stored != value:
+                    yield index, f"its {column} is {stored}, and its seed and actions give {value:z}"
+                    break
+
+
+def _check_problems(checked: CrossCheck, cited: list[Episode]) -> Iterator[str]:
+    if checked.differences:
+        yield f"the run itself found a difference from CybORG: {checked.differences[0]}"
+    if unknown := set(checked.episode_ids).difference(row["episode_id"] for _, row in cited):
+        yield f"{min(unknown)!r:.80} is no episode of the plan"
+    elif (len(checked.episode_ids), checked.steps) != (len(cited), sum(len(row["actions"]) for _, row in cited)):
+        yield "its counts of episodes and steps don't follow from the rows"
+
+
+def _summary_problems(folder: ResultFolder) -> Iterator[str]:
+    stored, files = folder.load(SUMMARY, lambda content: ((document := json.loads(content)), dict(document["files"])))
+    summary = summarise(folder)
+    fresh = json.loads(json.dumps(summary.document()))
+    # The note is prose, which a later release may word differently.
+    fresh["leaderboard"].pop("note")
+    if isinstance(stored.get("leaderboard"), dict):
+        stored["leaderboard"].pop("note", None)
+    for key in fresh:
+        if place := next(_disagreements(stored.get(key), fresh[key], key), None):
+            yield f"{folder.path / SUMMARY}: {place} does not follow from the rows; {_ANEW}"
+    for name in (REPORT, *TABLES):
+        if hashlib.sha256(folder.read(name)).hexdigest() != files.get(name):
+            yield f"{folder.path / name}: it doesn't match its checksum in {SUMMARY}; {_ANEW}"
+    if folder.header.format > 1:  # an earlier release worded them otherwise
+        for name, text in report_files(folder, summary).items():
+            lines = (_lines(folder.read(name).decode(errors="replace")), _lines(text))
+            for number, pair in enumerate(itertools.zip_longest(*lines), 1):
+                if next(_disagreements(*pair, name), None):
+                    yield f"{folder.path / name}: line {number} does not follow from the rows; {_ANEW}"
+                    break
+
+
+def _lines(text: str) -> list[list[Any]]:
+    """Each as its words and its decimal numbers. Of a picture only the labels count: Matplotlib's drawing varies."""
+
+    def labels(picture: re.Match[str]) -> str:
+        svg = base64.b64decode(picture[1] + "==").decode(errors="replace")
+        return repr(re.findall(r">([^<]*)</text>", re.sub(r'<g id="xtick_.*?</text>', "", svg, flags=re.DOTALL)))
+
+    text = re.sub(r"(?<=data:image/svg\+xml;base64,)((?:[A-Za-z0-9+/]{4})+(?:[A-Za-z0-9+/]{2,3})?)=*", labels, text)
+    parts = (re.split(r"([0-9]+\.[0-9]+)", line) for line in text.splitlines())
+    return [[float(part) if place % 2 else part for place, part in enumerate(line)] for line in parts]
+
+
+def _disagreements(stored: Any, fresh: Any, place: str) -> Iterator[str]:
+    if isinstance(stored, dict) and isinstance(fresh, dict) and fresh.keys() == SETTINGS.keys():
+        stored = vars(Settings()) | stored  # a setting may be younger than the folder
+    if isinstance(stored, dict) and isinstance(fresh, dict) and stored.keys() == fresh.keys():
+        for key in fresh:
+            yield from _disagreements(stored[key], fresh[key], f"{place}.{key}")
+    elif isinstance(stored, list) and isinstance(fresh, list) and len(stored) == len(fresh):
+        for index, pair in enumerate(zip(stored, fresh, strict=True)):
+            yield from _disagreements(*pair, f"{place}.{index}")
+    elif isinstance(stored, float) and isinstance(fresh, float):
+        if not math.isclose(stored, fresh, rel_tol=1e-7, abs_tol=1e-7):  # SciPy's last digits change with its releases
+            yield place
+    elif stored != fresh:
+        yield place

@@ -1,0 +1,155 @@
+"""Examines agents and plays their trials. Every way of running a study, here or on a cluster, comes through this."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from functools import reduce
+from typing import TYPE_CHECKING, Any
+
+from aces_gym.agents import BUILT_IN, AgentError, Policy, load_agent
+from aces_gym.agents.process.files import Bundle
+from aces_gym.agents.process.proxy import AgentProcess
+from aces_gym.envs import Game
+from aces_gym.errors import AcesGymError, InputError
+from aces_gym.files.redaction import public_reason
+from aces_gym.scenario import Scenario, Settings
+from aces_gym.study.results import rows
+from aces_gym.study.results.probe import CHANGED, Actions, AgentRecord, refuse
+from aces_gym.study.results.trials import Trial
+from aces_gym.study.run.playing import EnvRoute, Script, play_batch, play_episodes
+
+if TYPE_CHECKING:
+    from aces_gym.study.run.via_aces import AcesRoute
+
+_KEPT_AGENTS = 4  # whose processes stay alive between their probe and their trials
+_PROBE_TRIES = 4  # for an agent that only mostly repeats itself
+
+
+@dataclass(frozen=True)
+class Job:
+    """What a worker needs besides its trials."""
+
+    scenario: Scenario
+    scenario_name: str
+    bundles: dict[str, Bundle]
+    engine: str  # not "auto"
+    time_limit: float
+    release: str  # of aces-gym
+    probe: dict[Settings, int]  # episodes by game
+    remote: bool = False  # on a cluster, where an agent may lack something that it has at home
+    aces_inputs: tuple[bytes, bytes] | None = None  # the request and the plan, to play through the control plane
+
+
+@dataclass(frozen=True)
+class TrialResult:
+    table: bytes
+    failures: Counter[str]  # episodes by reason
+    probe: Actions  # as played after the trial
+    record: dict[str, bytes] = field(default_factory=dict)
+
+
+class Worker:
+    def __init__(self, job: Job) -> None:
+        self._job, self._env = job, EnvRoute(job.scenario, job.engine)
+        self._policies: dict[str, Policy | AgentProcess] = {}
+        self._last_played = ""
+        self._aces: AcesRoute | None = None
+        if job.aces_inputs:
+            from aces_gym.study.run import via_aces
+
+            self._aces = via_aces.AcesRoute(*job.aces_inputs, job.engine)
+
+    def examine(self, label: str, known: AgentRecord | None) -> AgentRecord:
+        """Play the probe in a batch and then one by one. Raises InputError unless it is the ``known`` agent."""
+        policy = self._policy(label, known)
+        if isinstance(policy, Policy):
+            return AgentRecord()
+        found = AgentRecord(played_as=policy.loaded.played_as, sources=policy.loaded.sources)
+        if known and not known.repeats:
+            return found.after({}, repeats=False)
+        tries: list[Actions] = []
+        while len(tries) < 2 or (known and not any(map(known.agrees, tries))):
+            if len(tries) == _PROBE_TRIES:
+                refuse(label, [CHANGED + "; a cluster gets only what is listed under 'files:'" * self._job.remote])
+            tries.append(self._probe(policy, self._job.probe, alone=bool(tries)))
+        return reduce(AgentRecord.after, tries, found)
+
+    def play(self, trial: Trial, known: AgentRecord) -> TrialResult:
+        if self._last_played != trial.agent:
+            self._close(self._last_played)
+            if self._job.remote:
+                self.examine(trial.agent, known)
+        policy, seeds, self._last_played = self._policy(trial.agent, known), trial.seeds(), trial.agent
+        by_place = rows.completed_outcomes(trial.earlier) if trial.earlier else {}
+        if aces := self._aces:
+            aces.open(trial)
+            for place, kept in by_place.items():  # a record covers its whole trial, so these go through again
+                if play_batch(aces, Script([kept.actions]), trial.settings, [seeds[place]])[0][0].score != kept.score:
+                    raise AcesGymError(
+                        f"the stored actions of {trial.episode_ids()[place]} don't give its stored score"
+                    )
+        waiting = {
+            place: pair
+            for place, pair in enumerate(zip(seeds, trial.agent_seeds(), strict=True))
+            if place not in by_place
+        }
+        played = play_episodes(aces or self._env, policy, trial.settings, list(waiting.values()))
+        by_place.update(zip(waiting, played, strict=True))
+        outcomes = [by_place[place] for place in range(len(seeds))]
+        games = {game: 1 for game in self._job.probe if game.red == trial.settings.red and known.probe}
+        probe = self._probe(policy, games)
+        self._check_code(trial.agent, known)
+        table = rows.encode(rows.identity_columns(trial, self._job.scenario_name, seeds), outcomes, self._job.engine)
+        failures = Counter(outcome.error for outcome in outcomes if outcome.error)
+        return TrialResult(table, failures, probe, aces.close(outcomes, table) if aces else {})
+
+    def map(self, method: str, calls: Iterable[tuple[Any, ...]]) -> Iterator[tuple[tuple[Any, ...], Any]]:
+        """As ``Workers`` do, but in this process."""
+        return ((args, getattr(self, method)(*args)) for args in calls)
+
+    def close(self) -> None:
+        for label in list(self._policies):
+            self._close(label)
+
+    def _policy(self, label: str, known: AgentRecord | None) -> Policy | AgentProcess:
+        if label not in self._policies:
+            for other in list(self._policies)[: 1 - _KEPT_AGENTS]:
+                self._close(other)
+            self._check_code(label, known)
+            try:
+                self._start(self._job.bundles[label])
+            except (AgentError, InputError) as error:
+                raise InputError(f"agent {label}: {public_reason(str(error))}") from None
+            self._check_code(label, known)
+        return self._policies[label]
+
+    def _start(self, bundle: Bundle) -> None:
+        spec, job = bundle.spec, self._job
+        if spec.agent in BUILT_IN:
+            policy = self._policies[spec.label] = Policy(load_agent(spec.agent, **spec.options), Game(job.scenario))
+            policy.begin([0])  # it may refuse the network
+            return
+        process = self._policies[spec.label] = AgentProcess(bundle, job.scenario, job.time_limit)
+        process.load()
+        self._probe(process, dict.fromkeys(job.probe, 1))  # to learn what its episodes import
+        process.preload()
+
+    def _probe(self, policy: Policy | AgentProcess, games: dict[Settings, int], alone: bool = False) -> Actions:
+        actions = {}
+        for game, count in reversed(games.items()) if alone else games.items():
+            seeds = [(seed, seed) for seed in range(count)][:: -1 if alone else 1]
+            for (seed, _), outcome in zip(seeds, play_episodes(self._env, policy, game, seeds, alone), strict=True):
+                actions[f"{game.red} {seed}"] = outcome.actions.tolist()
+        return actions
+
+    def _check_code(self, label: str, known: AgentRecord | None) -> None:
+        if known is None:
+            return
+        changes = [f"the file {name} has changed" for name in self._job.bundles[label].without(known.outputs).changed()]
+        if isinstance(policy := self._policies.get(label), AgentProcess):
+            changes += known.differences(AgentRecord(sources=policy.loaded.sources))
+        refuse(label, changes)
+
+    def _close(self, label: str) -> None:
+        if isinstance(policy := self._policies.pop(label, None), AgentProcess):
+            policy.close()

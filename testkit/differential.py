@@ -1,0 +1,105 @@
+"""Both engines side by side, on random cases."""
+
+import random
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import asdict
+from typing import Any
+
+from aces_gym import SimulationError
+from aces_gym.envs import Cage2Env
+from aces_gym.scenario import CAGE2, Scenario, Settings
+from testkit.topologies import random_scenario, with_bound_addresses
+
+Policy = Callable[[Cage2Env, random.Random], int]
+
+
+class EnginesDiffer(AssertionError):
+    pass
+
+
+def on_red(env: Cage2Env, rng: random.Random, verbs: str) -> int:
+    """One of these verbs, mostly where red is at work. The policies cheat, so that they reach deep states."""
+    truth = env.truth()
+    held = [name for name, host in truth.hosts.items() if host.red_access != "none"]
+    host = truth.red_action.split()[-1] if rng.random() < 0.6 else rng.choice(held + list(truth.hosts)[:2] + held)
+    verb = rng.choice(verbs.split())
+    matching = [
+        index for index, name in enumerate(env.game.actions) if name.startswith(verb) and name.endswith(f" {host}")
+    ]
+    return rng.choice(matching) if matching else 0
+
+
+POLICIES: dict[str, Policy] = {
+    "uniform": lambda env, rng: rng.randrange(len(env.game.actions)),
+    "stack decoys": lambda env, rng: on_red(env, rng, "decoy decoy decoy_vsftpd decoy analyse"),
+    "restore mid-attack": lambda env, rng: on_red(env, rng, "restore analyse analyse sleep decoy"),
+    "remove repeatedly": lambda env, rng: on_red(env, rng, "remove remove remove analyse"),
+    "late": lambda env, rng: on_red(env, rng, "restore remove decoy") if env.score.total < -40 else 0,
+    # Many shells and decoys on one host, until a decoy comes by a suspect pid and remove kills it.
+    "churn": lambda env, rng: on_red(env, rng, "remove remove restore decoy decoy decoy_vsftpd"),
+}
+
+
+def everything(env: Cage2Env, call: Callable[..., Any], *args: Any, **keywords: Any) -> dict[str, Any]:
+    try:
+        observation, *rest = call(*args, **keywords)
+    except SimulationError as error:
+        return {"crash": str(error), "episode": env.episode}
+    return {
+        "observation": observation.tolist(),
+        "reward, flags and info": rest,
+        "score": env.score,
+        "red's action and hidden state": env.truth(),
+        "random stream": env.engine.stream_state(0),
+    }
+
+
+def compare_episode(scenario: Scenario, settings: Settings, seed: int, policy: Policy) -> tuple[int, bool]:
+    """Gives the number of steps, and whether both engines crashed at the last."""
+    envs = [Cage2Env(scenario, engine=engine, **asdict(settings)) for engine in ("fast", "cyborg")]
+    rng = random.Random(seed)
+    results, doing = [everything(env, env.reset, seed=seed) for env in envs], "reset"
+    for step in range(settings.steps + 1):
+        fast, cyborg = results
+        for key in {**cyborg, **fast}:
+            if fast.get(key) != cyborg.get(key):
+                raise EnginesDiffer(
+                    f"{key} differs at step {step} ({doing}), seed {seed}, {settings}\n"
+                    f"fast:   {fast.get(key)!s:.3000}\ncyborg: {cyborg.get(key)!s:.3000}"
+                )
+        if "crash" in fast or step == settings.steps:
+            break
+        action = policy(envs[0], rng)
+        results, doing = [everything(env, env.step, action) for env in envs], envs[0].game.actions[action]
+    return step, "crash" in fast
+
+
+def random_case(case: int) -> tuple[Scenario, Settings, int, str]:
+    rng = random.Random(case)
+    seed = rng.getrandbits(rng.choice([8, 32, 53, 53, 64, 200]))
+    scenario = CAGE2 if rng.random() < 0.3 else random_scenario(rng, 55 if rng.random() < 0.02 else None)
+    if rng.random() < 0.1:
+        scenario = with_bound_addresses(scenario, seed, rng)
+    settings = Settings(
+        red=rng.choices(["b_line", "meander", "sleep"], [10, 10, 1])[0],
+        steps=rng.choices([30, 50, 100, 400], [3, 3, 10, 1])[0],
+        green=rng.random() < 0.4,
+        rules=rng.choice(["release", "leaderboard"]),
+        red_delay=rng.choice([0, 0, 0, 1, 3, 7]),
+    )
+    return scenario, settings, seed, rng.choice(list(POLICIES))
+
+
+def run(first_case: int, steps: int) -> Iterator[Counter[str]]:
+    """Play case after case. Gives the running totals after each."""
+    totals: Counter[str] = Counter()
+    while totals["steps"] < steps:
+        case = first_case + totals["episodes"]
+        scenario, settings, seed, policy = random_case(case)
+        try:
+            played, crashed = compare_episode(scenario, settings, seed, POLICIES[policy])
+        except EnginesDiffer as difference:
+            raise EnginesDiffer(f"case {case}, policy {policy!r}: {difference}") from None
+        totals.update(steps=played, episodes=1, edited=int(scenario != CAGE2), crashed=int(crashed))
+        yield totals
