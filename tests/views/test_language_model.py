@@ -153,7 +153,8 @@ def test_as_a_script(endpoint):
 
 def test_a_study_shows_unparsable_replies_and_failures_and_never_the_key(endpoint, tmp_path):
     endpoint.scripts |= {
-        "rambling": [says(f"{ECHO}\nAction: restore user1"), says(ECHO)],
+        # An episode's three replies, again and again, since the run plays probe episodes too.
+        "rambling": [says(f"{ECHO}\nAction: restore user1"), says(ECHO), says(ECHO)] * 20,
         "refused": [(401, json.dumps({"error": {"message": ECHO}}))],
     }
     agents = [
