@@ -28,7 +28,6 @@ RESTORE_USER1 = [
     "Restore(hostname='User1')",
     "restore host user1",
     "I will restore user1.",
-    "I'll restore user1 because it was exploited.",
     "```\nrestore user1\n```",
     "```text\r\nAction: restore user1\r\n```",
     "Action: restore user1",
@@ -38,11 +37,7 @@ RESTORE_USER1 = [
     "Action:\n```\nrestore user1\n```",
     "Action: restore\nHost: user1",
     "Thought: it is lost.\nAction: restore\nAction Input: user1",
-    "Action: restore user1\nTarget: user1",
     "Final Answer: restore user1",
-    "Action: restore user1 (to evict the attacker)",
-    "Action: restore user1 \u2014 it is compromised",
-    "Action: restore user1\nReason: remove user1 would not work, and I can analyse user2 later.",
     "I could remove user1, or analyse user2, but neither helps.\n\nAction: restore user1",
     "Remove won't work. Action: restore user1",
     "Last action: sleep\nAction: restore user1",
@@ -53,12 +48,9 @@ RESTORE_USER1 = [
     "<think>\nAction: sleep\nNo, better not.\n</think>\nrestore user1",
     "remove user2, perhaps?</think>Action: restore user1",
     "<action>restore user1</action>",
-    "So my choice is <answer>\nrestore user1\n</answer>.",
     "$\\boxed{\\text{restore user1}}$",
     '{"action": "restore user1"}',
-    '{"action": "restore user1", "host": "user1"}',
     '{"Host": "User1", "Action": "Restore", "reason": "not remove user2 {sic}"}',
-    "{'action': 'restore', 'host': 'user1'}",
     'Here you are:\n```json\n{\n  "action": "restore",\n  "target": "user1"\n}\n```',
     'Action: {"action": "restore", "host": "user1"}',
     '{"action": {"name": "restore", "params": {"hostname": "user1"}}}',
@@ -66,19 +58,25 @@ RESTORE_USER1 = [
     json.dumps(
         {"type": "function", "function": {"name": "act", "arguments": '{"action": "restore", "host": "user1"}'}}
     ),
+    'Restore(hostname="User1")',
+    "**Final answer:** Restore User1",
+    "\\boxed{restore user1}",
+    "Remove won't work. So I choose:\nAction: restore user1",
+    "[Reasoning] It is lost.\nAction: restore user1",
+    "Action: restore user1\nThis evicts the attacker from User1.",
     'I see {"user2": "scan"}.\nAction: restore user1',
 ]
 OTHERS = {
     "Sleep": "sleep",
-    "Monitor the network.": "monitor",
     '{"action": "sleep", "host": null}': "sleep",
     '{"action": "sleep", "host": ""}': "sleep",
-    "Action: sleep\nHost: N/A": "sleep",
     "Analyze Op_Server0": "analyse op_server0",
     "analyse op\\_server0": "analyse op_server0",
     "analyse OpServer0": "analyse op_server0",
     "DecoyApache User1": "decoy_apache user1",
-    "DecoyHarakaSMPT Enterprise0": "decoy_haraka enterprise0",
+    "DecoyHaraka Enterprise0": "decoy_haraka enterprise0",
+    "I'll analyze Op_Server0.": "analyse op_server0",
+    "Deploy a Tomcat decoy on user2": "decoy_tomcat user2",
     "Deploy a Tomcat decoy on op-host-2": "decoy_tomcat op_host2",
 }
 UNPARSABLE = [
@@ -137,6 +135,35 @@ UNPARSABLE = [
     '{"rejected": {"action": "sleep"}}',
     '{"action": 3}',
     '{"name": "act", "arguments": "restore"}',
+    '{"action": "sleep", "action": "monitor"}',
+    'I will not send this:\n```json\n{"action": "sleep"}\n```',
+    "If it gets worse:\nAction: restore user1",
+    "Recommended action: restore user1\nAction: sleep",
+    "First <action>restore user1</action>\nAction: sleep",
+    "Action: sleep\nMy real choice is restore user1.",
+    "Action: sleep\nScratch that.",
+    "Action: restore user1\nTarget: user9",
+    "Action: restore user1\nIt is lost.\nHost: user9",
+    'restore user {"action": 3}',
+    "<thinking>\nAction: sleep",
+    "<action>restore user1",
+]
+# A person could read these, but they are in none of the documented forms.
+OTHER_FORMS = [
+    "I'll restore user1 because it was exploited.",
+    "Action: restore user1\nTarget: user1",
+    "Action: restore user1 (to evict the attacker)",
+    "Action: restore user1 \u2014 it is compromised",
+    "Action: restore user1\nReason: remove user1 would not work, and I can analyse user2 later.",
+    "So my choice is <answer>\nrestore user1\n</answer>.",
+    '{"action": "restore user1", "host": "user1"}',
+    "{'action': 'restore', 'host': 'user1'}",
+    "Monitor the network.",
+    "Action: sleep\nHost: N/A",
+    "DecoyHarakaSMPT Enterprise0",
+    "Let's restore user1",
+    "Place a Tomcat decoy on the host user2",
+    "Action: sleep\nThere is no activity.",
 ]
 
 
@@ -145,7 +172,7 @@ def test_replies_as_models_write_them(reply, action):
     assert GAME.actions[parse_action(GAME, reply)] == action
 
 
-@pytest.mark.parametrize("reply", UNPARSABLE)
+@pytest.mark.parametrize("reply", UNPARSABLE + OTHER_FORMS)
 def test_a_doubtful_reply_is_never_guessed(reply):
     with pytest.raises(UnparsableReplyError):
         parse_action(GAME, reply)
@@ -186,6 +213,26 @@ def test_a_loose_spelling_that_fits_two_hosts_is_refused():
     assert game.actions[parse_action(game, "restore h1 2")] == "restore h1_2"
     with pytest.raises(UnparsableReplyError, match="could be"):
         parse_action(game, "restore web 1")
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        "restore db, backup",
+        "Action: restore db (backup)",
+        "Action: restore db\nHost: backup",
+        "<action>restore db</action> backup",
+        '{"action": "restore", "host": ["db", "backup"]}',
+        '{"action": "restore", "host": "db", "target": "backup"}',
+        "restore db\nI mean db_backup.",
+        "restore host 1",
+    ],
+)
+def test_a_host_is_not_taken_for_one_whose_name_holds_its_own(reply):
+    game = Game(network({"net": ["db", "backup", "db_backup", "1", "host1"]}))
+    assert game.actions[parse_action(game, "restore db backup")] == "restore db_backup"
+    with pytest.raises(UnparsableReplyError):
+        parse_action(game, reply)
 
 
 PIECES = ["Action:", "restore", "user1", "sleep", "\n", " ", '{"action":', '"', "}", "<action>", "</action>", "Host:"]

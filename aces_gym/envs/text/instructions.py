@@ -1,8 +1,8 @@
 """What a model is told before it plays. It comes from the scenario alone, and leaves out red's routes."""
 
-from typing import Any
+from typing import Any, get_args
 
-from aces_gym.envs.game import Game
+from aces_gym.envs.game import Activity, Compromise, Game
 from aces_gym.scenario import Host, Scenario
 from aces_gym.scenario.actions import HOSTLESS_VERBS
 from aces_gym.scenario.decoys import DECOYS
@@ -10,13 +10,23 @@ from aces_gym.scenario.model import PRIVILEGED_USERS, Verb
 
 TOOL_NAME = "act"
 
-_LOSS = {"none": "0", "low": "0.1", "medium": "1", "high": "10"}
+# In tenths of a point, as the engines count them.
+_LOSS = {"none": 0, "low": 1, "medium": 10, "high": 100}
+_RESTORE_COST, _INVALID_COST = 10, 1
+
+_COMPROMISE: dict[Compromise, str] = {
+    "no": "",
+    "user": " (an exploit was seen, and the attacker may have escalated since)",
+    "privileged": " (malware was found)",
+    "unknown": " (you have tried remove)",
+}
 _EFFECTS = {
     "sleep": "do nothing",
     "monitor": "the same as sleep, since the network is monitored after every step anyway",
     "analyse": "look for malware on the host; if there is any, its compromise shows as privileged",
     "remove": "stop the intruding processes seen on the host; this fails against privileged access",
-    "restore": "reset the host, which evicts the attacker, restarts its service and deletes its decoys; loses 1",
+    "restore": "reset the host, which evicts the attacker, restarts its service and deletes its decoys; "
+    f"loses {_RESTORE_COST / 10:g}",
     "misinform": "start a decoy that is chosen at random",
 }
 
@@ -35,9 +45,8 @@ A host's loss is what you lose in every step in which the attacker has privilege
 ## Observations
 After each step you are told about the hosts that show anything. Not every exploit is seen, some look like scans, \
 and ordinary users may scan too.
-- activity, in the last step only: none, scan or exploit.
-- compromise, as far as you know: no, user (an exploit was seen, and the attacker may have escalated since), \
-privileged (malware was found) or unknown (you have tried remove).
+- activity, in the last step only: {activity}.
+- compromise, as far as you know: {compromise}.
 
 ## Actions
 {actions}
@@ -66,6 +75,8 @@ def briefing(game: Game) -> str:
         access="privileged" if scenario.red.foothold.user in PRIVILEGED_USERS else "user",
         foothold=scenario.red.foothold.host,
         network="\n".join(network),
+        activity=_either(*get_args(Activity)),
+        compromise=_either(*(name + meaning for name, meaning in _COMPROMISE.items())),
         actions=actions + (_DECOY_NOTE if DECOYS.keys() & verbs else ""),
     )
 
@@ -84,7 +95,7 @@ def tool_schema(game: Game) -> dict[str, Any]:
                     "host": {
                         "type": "string",
                         "enum": list(game.scenario.host_names),
-                        "description": "Leave it out for sleep and monitor; every other action needs it.",
+                        "description": f"Leave it out for {' and '.join(HOSTLESS_VERBS)}; every other action needs it.",
                     },
                 },
                 "required": ["action"],
@@ -92,6 +103,10 @@ def tool_schema(game: Game) -> dict[str, Any]:
             },
         },
     }
+
+
+def _either(*names: str) -> str:
+    return f"{', '.join(names[:-1])} or {names[-1]}"
 
 
 def _form(verb: str) -> str:
@@ -104,16 +119,15 @@ def _effect(verb: Verb) -> str:
 
 def _host_line(scenario: Scenario, host: Host) -> str:
     ports = sorted({port for process in host.image.processes for port in process.ports})
-    facts = [host.image.os, f"ports {', '.join(map(str, ports)) or 'none'}", f"loss {_LOSS[host.confidentiality]}"]
+    loss, outage = _LOSS[host.confidentiality] / 10, _LOSS[host.availability] / 10
+    facts = [host.image.os, f"ports {', '.join(map(str, ports)) or 'none'}", f"loss {loss:g}"]
     if host.image.service_pid is not None:
-        facts.append(
-            f"runs an operational service, and every step in which that is stopped loses {_LOSS[host.availability]}"
-        )
+        facts.append(f"runs an operational service, and every step in which that is stopped loses {outage:g}")
     if "enterprise" in host.roles:
         facts.append("enterprise host")
     has_sensor = any(sensor.host == host.name for sensor in scenario.blue.sensors)
     if not host.watched:
-        facts.append("you can't see it, and an action on it only loses 0.1")
+        facts.append(f"you can't see it, and an action on it only loses {_INVALID_COST / 10:g}")
     elif not has_sensor and host.name != scenario.blue.server.host:
         facts.append("you see no activity on it, and no action works on it")
     else:

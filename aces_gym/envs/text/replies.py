@@ -3,35 +3,34 @@
 import json
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 from aces_gym.envs.game import Game
 from aces_gym.envs.text.instructions import TOOL_NAME
-from aces_gym.envs.text.phrases import UnparsableReplyError, Vocabulary, hedges
+from aces_gym.envs.text.phrases import UnparsableReplyError, Vocabulary
 from aces_gym.errors import InputError
-from aces_gym.scenario.actions import HOSTLESS_VERBS
 
 MAX_REPLY_LENGTH = 200_000
 
-_THOUGHT_START = re.compile(r"<(?:think|thinking|reasoning)>|\[think\]", re.I)
-_THOUGHT_END = re.compile(r"</(?:think|thinking|reasoning)>|\[/think\]", re.I)
-_FENCE = re.compile(r"^[ \t]*```\w*[ \t]*$", re.M)
-_TAGGED = re.compile(r"<(?:action|answer)>([^<]*)</(?:action|answer)>|\\boxed\{(?:\\text\w*\{)?([^{}]*)\}\}?", re.I)
+_MARK = "ANSWER"  # stands for a label, a tag or JSON; the reply is in lower case by then, so it can't hold this
+_THOUGHT_START = re.compile(r"<(?:think|thinking|reasoning)>|\[think\]")
+_THOUGHT_END = re.compile(r"</(?:think|thinking|reasoning)>|\[/think\]")
+_WRAPPING = re.compile(r"^[ \t]*```\w*[ \t]*$|```json|</?tool_call>", re.M)
+_TAG = re.compile(r"<(?:action|answer)>([^<]*)</(?:action|answer)>|\\boxed\{(?:\\text\w*\{)?([^{}]*)\}")
 _LABEL = re.compile(
-    r"(?:^[-#>*_` ]{0,12}|(?<=[.!] )[*_`]{0,3})(?:(?:my|final|next|chosen|selected|recommended) ){0,2}"
-    r"(?:action|answer)[*_` ]{0,4}(?::|=|$)",
-    re.I,
+    r"(?:^|(?<=[.!] ))[-#>*_` ]{0,12}(?:(?:my|final|next|chosen|selected|recommended) ){0,2}"
+    r"(?:action|answer)[*_` ]{0,4}(?:[:=]|$)[*_` ]*\n?",
+    re.M,
 )
-_HOST_LABEL = re.compile(r"[-*_` ]*(?:host|hostname|target|action input)[*_` ]*:", re.I)
-_LIST_MARK = re.compile(r"\A(?:\d+[.)]|and|then)\s", re.I)
-_SECOND_THOUGHT = re.compile(
-    r"(?:^|[.!] )\W{0,4}(?:actually|wait|no,|or\b|alternatively|instead(?! of)"
-    r"|on second thought|scratch that|correction)",
-    re.I,
+_HOST_LABEL = re.compile(r"^[-*_` ]*(?:host|hostname|target|action input)[*_` ]*:[*_` ]*", re.M)
+_HOST_BELOW = re.compile(rf"^(?=.*{_MARK})(.*)\n{_HOST_LABEL.pattern}", re.M)
+_DOUBT = re.compile(
+    r"\b(?:not|no|never|cannot|avoid|instead|unless|if|or|but|maybe|actually|wait|alternatively|correction"
+    r"|second thoughts?|scratch that)\b|n['\u2019]t\b|\?"
 )
-_SENTENCE_GOES_ON = re.compile(r"[ *`$,]*[\w?]")
 _JSON_START = re.compile(r'\{\s*"')
-_PYTHON_DICT = re.compile(r"""\{\s*'[^{}"]*\}""")
+_JSON = json.JSONDecoder(object_pairs_hook=tuple, strict=False)  # a dict would hide a repeated key
 _VERB_KEYS, _HOST_KEYS = ("action", "verb", "name"), ("host", "hostname", "target")
 _NESTING_KEYS = ("action", "function", "arguments", "parameters", "params", "args", "input")
 
@@ -45,106 +44,78 @@ def parse_action(game: Game, reply: str) -> int:
         raise InputError(f"a reply is text, not {reply!r:.60}")
     if len(reply) > MAX_REPLY_LENGTH:
         raise UnparsableReplyError(f"the reply is longer than {MAX_REPLY_LENGTH:,} characters")
-    text = _THOUGHT_END.split(reply)[-1]
-    if _THOUGHT_START.search(text):
-        raise UnparsableReplyError("the reply ends in the middle of its reasoning")
-    text = _FENCE.sub("", "\n".join(text.removeprefix("\ufeff").splitlines())).replace("\\_", "_")
-    text = _TAGGED.sub(lambda tag: _as_label(tag[1] or tag[2] or "", tag.string, *tag.span()), _json_as_labels(text))
-    lines = [line.strip() for line in text.splitlines() if any(map(str.isalnum, line))]
-    if not lines:
-        raise UnparsableReplyError("the reply gives no answer")
-
-    vocabulary = Vocabulary(game)
-    actions = list(dict.fromkeys(_labelled(vocabulary, lines))) or [_unlabelled(vocabulary, lines)]
-    if len(actions) > 1:
-        raise UnparsableReplyError(f"the reply gives both '{actions[0]}' and '{actions[1]}'")
-    return game.action_index(actions[0])
+    vocabulary, lines = Vocabulary(game), _lines(reply)
+    action, others = (_marked if any(_MARK in line for line in lines) else _unmarked)(vocabulary, lines)
+    rest = "\n".join(others)
+    if _DOUBT.search(rest) or vocabulary.names_in(rest) - set(action.split()):
+        raise UnparsableReplyError(f"other words may change '{action}'; give reasons first, and end with 'Action:'")
+    return game.action_index(action)
 
 
-def _labelled(vocabulary: Vocabulary, lines: list[str]) -> Iterator[str]:
-    """The action after each label, and any that stands alone further down. What comes before is reasoning."""
-    answered = False
-    for previous, line, following in zip(["", *lines], lines, [*lines[1:], ""], strict=False):
-        if label := _LABEL.search(line):
-            phrase = line[label.end() :]
-            if not any(map(str.isalnum, phrase)):  # a heading
-                if _LABEL.match(following):
-                    continue
-                phrase = following
-            elif host_label := _HOST_LABEL.match(following):
-                phrase = f"{phrase} {_host_text(following[host_label.end() :], phrase)}"
-            answered = True
-            yield vocabulary.read(phrase)
-        elif answered and _HOST_LABEL.match(line) and not _LABEL.search(previous):
-            raise UnparsableReplyError("the reply gives a host apart from its action")
-        elif answered and _SECOND_THOUGHT.search(line):
-            raise UnparsableReplyError("the reply has second thoughts after its action")
-        elif answered and (action := _alone(vocabulary, line)):
-            yield action
+def _marked(vocabulary: Vocabulary, lines: list[str]) -> tuple[str, list[str]]:
+    """The action on the marked lines, and the lines that could withdraw it. What comes before is reasoning."""
+    first = next(number for number, line in enumerate(lines) if _MARK in line)
+    action, *more = dict.fromkeys(vocabulary.read(line.replace(_MARK, ":")) for line in lines if _MARK in line)
+    if more:
+        raise UnparsableReplyError(f"the reply gives both '{action}' and '{more[0]}'")
+    lead_in = lines[first - 1].rpartition(". ")[2].rstrip("*_") if first else ""
+    if lead_in.endswith(":") and _DOUBT.search(lead_in):  # "I will not send this:"
+        raise UnparsableReplyError(f"the sentence that leads to '{action}' may negate it; end it with a full stop")
+    later = [line for line in lines[first:] if _MARK not in line]
+    if any(map(_HOST_LABEL.match, later)):
+        raise UnparsableReplyError("the reply gives a host apart from its action")
+    return action, later
 
 
-def _unlabelled(vocabulary: Vocabulary, lines: list[str]) -> str:
-    """Prose is never searched for an action: "don't restore user1" holds one too."""
+def _unmarked(vocabulary: Vocabulary, lines: list[str]) -> tuple[str, list[str]]:
+    """The action on the last or first line, and the other lines. Prose is never searched: "don't sleep" holds one."""
     if len(lines) == 1:
-        return vocabulary.read(lines[0])
+        return vocabulary.read(lines[0]), []
     for line, others in ((lines[-1], lines[:-1]), (lines[0], lines[1:])):
-        if (action := _alone(vocabulary, line)) and not vocabulary.casts_doubt("\n".join(others), action):
-            return action
+        with suppress(UnparsableReplyError):
+            return vocabulary.read(line), others
     raise UnparsableReplyError("the reply has no line that starts with 'Action:'")
 
 
-def _alone(vocabulary: Vocabulary, line: str) -> str | None:
-    try:
-        return vocabulary.read(_LIST_MARK.sub("", line))
-    except UnparsableReplyError:
-        return None
+def _lines(reply: str) -> list[str]:
+    """The reply after its thoughts, in lower case, with each answer on one line that holds ``_MARK``."""
+    text = _THOUGHT_END.split(reply.lower().removeprefix("\ufeff"))[-1]
+    if _THOUGHT_START.search(text):
+        raise UnparsableReplyError("the reply ends in the middle of its reasoning")
+    text = _mark_json(_WRAPPING.sub("", "\n".join(text.splitlines())).replace("\\_", "_"))
+    text = _TAG.sub(lambda tag: _mark(tag[1] or tag[2] or ""), text)
+    text = "\n".join(" ".join(line.split()) for line in text.splitlines() if any(map(str.isalnum, line)))
+    if not text:
+        raise UnparsableReplyError("the reply gives no answer")
+    text = _HOST_BELOW.sub(r"\1: ", _LABEL.sub(_MARK, text))
+    return re.split(rf"\n|(?<=[.!]) (?={_MARK})", text)
 
 
-def _host_text(host: str, phrase: str) -> str:
-    """A host that is given apart adds nothing if it is blank or the phrase ends with it already."""
-    name, said = (text.strip("*`'\". ").lower() for text in (host, phrase))
-    return "" if (said in HOSTLESS_VERBS and name in ("none", "null", "n/a")) or said.endswith(f" {name}") else host
+def _mark(*parts: str) -> str:
+    """The punctuation keeps "db" and a following "backup" from being read as the host db_backup."""
+    return _MARK + " ".join(": ".join(parts).split()) + "."
 
 
-def _as_label(phrase: str, text: str, start: int, end: int) -> str:
-    """The answer that ``text[start:end]`` gives in another notation, as a labelled line."""
-    before = re.split(r"[.\n]", text[max(0, start - 80) : start])[-1]
-    if hedges(before) or _SENTENCE_GOES_ON.match(text, end):
-        raise UnparsableReplyError("the action stands in a sentence that may negate it")
-    return f"\nAction: {' '.join(phrase.split())}\n"
-
-
-def _json_as_labels(text: str) -> str:
-    text = _PYTHON_DICT.sub(lambda found: found[0].replace("'", '"').replace(": None", ": null"), text)
-    decoder = json.JSONDecoder(object_pairs_hook=_without_repeats, strict=False)
+def _mark_json(text: str) -> str:
     parts, end = [], 0
     while start := _JSON_START.search(text, end):
         parts.append(text[end : start.start()])
         try:
-            value, end = decoder.raw_decode(text, start.start())
-            fields = list(_fields(value, decoder))
+            pairs, end = _JSON.raw_decode(text, start.start())
+            fields = list(_fields(pairs))
         except (ValueError, RecursionError):
-            raise UnparsableReplyError("the reply's JSON is broken or repeats a key") from None
-        if phrase := " ".join(word for key, word in fields if key in _VERB_KEYS and word != TOOL_NAME):
-            for host in (word for key, word in fields if key in _HOST_KEYS):
-                phrase = f"{phrase} {_host_text(host, phrase)}".rstrip()
-            parts.append(_as_label(phrase, text, start.start(), end))
+            raise UnparsableReplyError("the reply's JSON is broken") from None
+        if verbs := [value for key, value in fields if key in _VERB_KEYS and value != TOOL_NAME]:
+            parts.append(_mark(*verbs, *(value for key, value in fields if key in _HOST_KEYS)))
     return "".join([*parts, text[end:]])
 
 
-def _fields(value: dict[str, Any], decoder: json.JSONDecoder) -> Iterator[tuple[str, str]]:
+def _fields(pairs: tuple[tuple[str, Any], ...]) -> Iterator[tuple[str, str]]:
     """The fields of an answer, or of the tool call that it wraps."""
-    for key, item in value.items():
-        if key == "arguments" and isinstance(item, str):
-            item = decoder.decode(item)
-        if key in _NESTING_KEYS and isinstance(item, dict):
-            yield from _fields(item, decoder)
-        elif item is not None:
-            yield key, str(item)
-
-
-def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    fields = {key.lower(): value for key, value in pairs}
-    if len(fields) < len(pairs):
-        raise ValueError("a key is repeated")
-    return fields
+    for key, value in pairs:
+        if key == "arguments" and isinstance(value, str):
+            value = _JSON.decode(value)
+        if key in _NESTING_KEYS and isinstance(value, tuple):
+            yield from _fields(value)
+        elif value is not None:
+            yield key, str(value)
