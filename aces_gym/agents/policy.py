@@ -39,7 +39,7 @@ class Policy:
 
     def begin(self, seeds: Sequence[int]) -> None:
         """Build a new agent, with a generator from each seed."""
-        rngs = self.rngs = [np.random.default_rng(seed) for seed in seeds]
+        rngs = [np.random.default_rng(seed) for seed in seeds]
         self._count = len(rngs)
         self.drop()  # so that two large agents are never in memory at once
         self._agent = _guarded(lambda: self._build(self._game, rngs if self.batched else rngs[0]))

@@ -14,7 +14,7 @@ from aces_gym.envs.episode import Episode, Frame, Score, TerminalReason, Truth
 from aces_gym.envs.features.memory import ActionKind, Indices, Memory, ObservationKind
 from aces_gym.envs.game import Game
 from aces_gym.envs.identity import EpisodeIdentities
-from aces_gym.envs.imprint import is_asked_by_maskable_ppo
+from aces_gym.envs.imprint import note_masks
 from aces_gym.envs.mixture import Mixture, MixtureSpec
 from aces_gym.errors import EpisodeError
 from aces_gym.scenario import Scenario, Settings
@@ -43,7 +43,6 @@ class EnvCore:
         self.count, self.game, self.boxed = count, Game(scenario), space == "box"
         self.first_settings = settings
         self.imprint = {"observation": observation, "actions": actions, "space": space, "steps": settings.steps}
-        self._gave_masks = False  # to MaskablePPO, for the coming step
         self.memory = Memory(self.game, count, observation, actions)
         self._mixture = Mixture({} if mixture is None else mixture)
         self._identities = EpisodeIdentities(scenario, settings, self._mixture, count)
@@ -77,7 +76,6 @@ class EnvCore:
 
         Gives the observations, the rewards, which games are over now, and whether any has crashed.
         """
-        self.imprint["masks"], self._gave_masks = self._gave_masks, False
         restarting, engine, memory = self.ended, self.engine, self.memory
         if restarting is not None:
             self._draw_settings(restarting)
@@ -126,7 +124,7 @@ class EnvCore:
         return bits.astype(np.float32) if self.boxed else bits
 
     def masks(self) -> NDArray[np.bool_]:
-        self._gave_masks = is_asked_by_maskable_ppo()
+        note_masks(self.imprint)
         return self.memory.masks()
 
     def episode(self, game: int) -> Episode:

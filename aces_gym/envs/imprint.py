@@ -1,6 +1,7 @@
 """An env leaves its keywords on its spaces. Stable-Baselines3 saves those with a model, so a study can read them."""
 
 import sys
+import time
 from types import FrameType
 from typing import Any
 
@@ -10,7 +11,7 @@ import numpy as np
 from aces_gym.envs.features.memory import Memory
 
 _ATTRIBUTE = "aces_gym"
-_PASSING_THROUGH = ("aces_gym.", "stable_baselines3.")
+_PASSING_THROUGH = ("aces_gym.", "stable_baselines3.", "sb3_contrib.common.maskable.", "sb3_contrib.ppo_mask.")
 
 
 def spaces_for(memory: Memory, imprint: dict[str, Any]) -> tuple[gym.Space[Any], gym.Space[Any]]:
@@ -26,9 +27,11 @@ def imprint_on(space: gym.Space[Any]) -> dict[str, Any]:
     return getattr(space, _ATTRIBUTE, {})
 
 
-def is_asked_by_maskable_ppo() -> bool:
-    """Whether the masks that are being asked for reach it with no code of the user's in between."""
+def note_masks(imprint: dict[str, Any]) -> None:
+    """Keep the time, if MaskablePPO trains on the masks that are asked for, with no code of the user's in between."""
     frame: FrameType | None = sys._getframe()
     while frame and frame.f_globals.get("__name__", "").startswith(_PASSING_THROUGH):
+        if frame.f_code.co_name == "collect_rollouts":
+            imprint["masked_at"] = time.time_ns()
+            return
         frame = frame.f_back
-    return frame is not None and frame.f_globals.get("__name__") == "sb3_contrib.common.maskable.utils"

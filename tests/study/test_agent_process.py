@@ -1,5 +1,7 @@
 """Users' agents in their own process, on trials that need no compiled plan."""
 
+import gzip
+import random
 import shutil
 import sqlite3
 import textwrap
@@ -122,17 +124,25 @@ def test_a_generator_at_the_top_of_the_file_scores_like_the_random_agent(tmp_pat
         ("", "", "self.own = random.Random(0)", "get_action", "self.own.randrange(145)"),
         ("", "", "self.own = np.random.default_rng()", "get_action", "self.own.integers(145)"),
         ("", "", "self.plan = list(np.random.randint(145, size=6))", "get_action", "self.plan.pop()"),
-        ("R = random.Random(0)", "", "self.plan = R.sample(range(145), 6)", "get_action", "self.plan.pop()"),
+        ("import functools; own = functools.cache(random.Random)", "game, rng", "...", "act", "own(0).randrange(145)"),
+        ("", "", "...", "get_action", "vars(self).setdefault('own', np.random.default_rng(0)).integers(145)"),
+        (
+            "import functools; load = functools.cache(random.seed)",
+            "",
+            "...",
+            "get_action",
+            "load(1) or random.randrange(145)",
+        ),
         ("draw = np.random.RandomState(0).randint", "game, rng", "...", "act", "draw(145)"),
         ("R = np.random.default_rng(0)", "game, rng", "...", "act", "R.spawn(1)[0].integers(145)"),
         ("R = np.random.default_rng(0)", "game, rngs", "...", "act_batch", "R.integers(145, size=len(seen))"),
         ("", "game, rngs", "self.own = random.Random(0)", "act_batch", "self.own.sample(range(145), len(seen))"),
         (
-            "import torch",
+            "import torch; UNTRAINED = torch.randint(145, ())",
             "",
             "self.own = {'a': torch.Generator().manual_seed(0)}",
             "get_action",
-            "int(torch.randint(145, (), generator=self.own['a']))",
+            "int(torch.randint(145, (), generator=self.own['a']) + UNTRAINED) % 145",
         ),
     ],
 )
@@ -149,6 +159,50 @@ def test_each_episode_has_its_own_luck_however_the_work_is_split(tmp_path, top, 
     (whole,), (last, first) = play(experiment, range(4)), play(experiment, range(2, 4), range(2))
     assert len(set(actions(whole))) == 4
     assert first + last == whole
+
+
+@pytest.mark.parametrize(("top", "own"), [("", "random.Random(0)"), ("R = random.Random(0)", "R"), ("", "random")])
+def test_what_a_challenge_agent_draws_for_its_next_episode_differs_between_episodes(tmp_path, top, own):
+    source = f"""
+    {top}
+    class Agent:
+        def __init__(self):
+            self.own, self.choice = {own}, 0
+        def get_action(self, *_):
+            return self.choice
+        def end_episode(self):
+            self.choice = self.own.randrange(145)
+    """
+    whole, last = play(agent_from(tmp_path, source), range(8), range(7, 8))
+    assert len(set(actions(whole))) > 5
+    assert last == whole[7:]
+
+
+@pytest.mark.parametrize(("top", "own"), [("R = random.Random(4)", "R"), ("random.seed(4)", "random")])
+def test_a_fixed_draw_in_a_challenge_agents_constructor_stays_fixed(tmp_path, top, own):
+    source = f"""
+    {top}
+    class Agent:
+        def __init__(self):
+            self.features = {own}.sample(range(145), 6)
+        def get_action(self, *_):
+            return self.features.pop(0)
+    """
+    assert actions(*play(agent_from(tmp_path, source), range(2))) == [tuple(random.Random(4).sample(range(145), 6))] * 2
+
+
+def test_exit_handlers_run_and_the_environment_is_the_users(tmp_path, monkeypatch):
+    source = """
+    import atexit, gzip
+    TRACE = gzip.open("trace.gz", "at")
+    atexit.register(TRACE.close)
+    class Agent:
+        def get_action(self, *_):
+            return TRACE.write(os.environ["PYTHONPATH"])
+    """
+    monkeypatch.setenv("PYTHONPATH", "mine")
+    assert actions(*play(agent_from(tmp_path, source), range(1))) == [(4,) * 6]
+    assert gzip.decompress((tmp_path / "trace.gz").read_bytes()) == b"mine" * 18
 
 
 def test_an_agent_finds_its_weights_wherever_they_are(tmp_path):
@@ -191,8 +245,8 @@ def test_what_an_agent_writes_stays(tmp_path):
     """
     (tmp_path / "logs").mkdir()
     assert len(actions(*play(agent_from(tmp_path, source), range(3)))) == 3
-    assert (tmp_path / "agent.log").read_text().split() == ["imported", *["built"] * 4]  # once to warm up
-    assert (tmp_path / "logs/steps.txt").read_text() == "." * 24
+    assert (tmp_path / "agent.log").read_text().split() == ["imported", *["built"] * 5]  # two rehearsals
+    assert (tmp_path / "logs/steps.txt").read_text() == "." * 30
 
 
 @pytest.mark.parametrize("takes", ["", "game, rng"])
@@ -278,8 +332,10 @@ def test_a_batch_agent_on_its_own_generators_stays_in_its_batch(tmp_path):
     source = """
     NETWORK = np.random.rand(4)
     class Agent:
-        def __init__(self, game, rngs): ...
+        def __init__(self, game, rngs):
+            self.own = [rng.spawn(1)[0] for rng in rngs]
         def act_batch(self, observations):
+            self.own[0].random()
             return [len(observations)] * len(observations)
     """
     assert play(agent_from(tmp_path, source), range(3))[0][0]["actions"] == [3] * 6

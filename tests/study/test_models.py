@@ -46,6 +46,9 @@ def folder(tmp_path_factory):
     }
     for name, model in models.items():
         model.learn(32).save(folder / f"{name}.zip")
+    PPO.load(folder / "normalized", env=normalized).save(folder / "saved_again")
+    MaskablePPO("MlpPolicy", gym.make(ENV), **SMALL).learn(32).save(folder / "tuned")
+    MaskablePPO.load(folder / "tuned", env=training.own_mask(gym.make(ENV))).learn(32).save(folder / "tuned")
     normalized.save(folder / "stats.pkl")
     shutil.copytree(RELEASED, folder, dirs_exist_ok=True)
     return folder
@@ -120,6 +123,9 @@ def test_other_models_and_the_released_ones_play_as_in_their_own_loops(
         ("normalized", {}, "state 'normalize: FILE'"),
         ("normalized", {"normalize": False}, "trained on other values than bits"),
         ("normalized", {"wrap": "builtins:id"}, "state 'normalize: FILE'"),
+        ("saved_again", {}, "state 'normalize: FILE'"),
+        ("tuned", {}, "doesn't show which features and mask"),
+        ("own_mask", {"wrap": "gymnasium:Wrapper"}, "doesn't show its mask, and wrap gives none"),
         ("ars_normalized", {}, "state 'normalize: FILE'"),
         ("plain", {"normalize": "stats.pkl"}, "stats.pkl is for other observations"),
         ("plain", {"normalize": "plain.zip"}, "not a file that VecNormalize.save wrote"),

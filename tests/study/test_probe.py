@@ -8,11 +8,11 @@ import pytest
 
 from aces_gym import InputError
 from aces_gym.agents.process.files import Bundle
-from aces_gym.study import run_study
+from aces_gym.study import ResultFolder, run_study
 from tests.study.support import Study, command, rows_of
 
 AGENT = """
-import os, tuning
+import os
 
 class Agent:
     def __init__(self, game, rng, log):
@@ -27,6 +27,10 @@ class Agent:
         return max(os.path.getsize("../count.txt") - int(os.environ["COUNT_FROM"]), 0)
 
     def act(self, observation):
+        import tuning
+
+        if os.path.exists("../swap") and os.path.getsize("agent.log") > int(open("../swap").read()):
+            os.replace("../new", os.environ["WEIGHTS"]) if os.path.exists("../new") else None
         return (self.action + tuning.OFFSET + self.counted) % 145
 """
 EXPERIMENT = """
@@ -87,6 +91,14 @@ def test_a_changed_agent_is_refused_before_any_row_is_added(half, tmp_path, name
     assert before == {path: path.read_bytes() for path in half.out.rglob("*.*")}
 
 
+def test_weights_that_are_replaced_during_a_trial_stop_the_run_without_its_rows(half, tmp_path):
+    (tmp_path / "new").write_text("9")
+    (tmp_path / "swap").write_text(str((tmp_path / "code/agent.log").stat().st_size + 4 * len("episode\n")))
+    with pytest.raises(InputError, match=r"agent mine is not the one.*plays otherwise"):
+        run_study(half.file, half.out, check=0)
+    assert len(rows_of(half.out)) == 2 and ResultFolder(half.out).agents()["mine"].repeats
+
+
 def test_shards_of_different_agents_are_not_merged(half, tmp_path):
     (tmp_path / "weights").write_text("9")
     run_study(half.file, tmp_path / "other", shard=(2, 2), check=0)
@@ -95,7 +107,7 @@ def test_shards_of_different_agents_are_not_merged(half, tmp_path):
     assert not (tmp_path / "merged").exists()
 
 
-@pytest.mark.parametrize("count_from", [1 + 1, 1 + 2], ids=["in the first probe", "only later"])
+@pytest.mark.parametrize("count_from", [2 + 1, 2 + 2], ids=["in the first probe", "only later"])
 def test_an_agent_that_keeps_count_in_a_file_runs_and_the_report_says_so(half, monkeypatch, count_from):
     monkeypatch.setenv("COUNT_FROM", str(count_from))
     result = command("run", half.file, "--out", half.out, "--check", 0)

@@ -4,8 +4,10 @@ The child can keep its present state and go back to it: it then only waits, and 
 This uses ``subprocess``, since ``multiprocessing`` can't start from a Dask worker and would run the caller's script.
 """
 
+import atexit
 import os
 import pickle
+import random
 import select
 import signal
 import socket
@@ -19,6 +21,7 @@ from typing import Any, NamedTuple, NoReturn
 from aces_gym.errors import AcesGymError
 
 _BUILD, _KEEP, _REWIND = range(3)
+_USERS_PATH = "ACES_GYM_PYTHONPATH"
 
 
 class ChildDied(Exception):
@@ -66,20 +69,22 @@ class Child:
     def __init__(self, build: Callable[[], Any], environment: Mapping[str, str] | None = None) -> None:
         ours, theirs = socket.socketpair()
         search_path = os.pathsep.join(map(os.path.abspath, sys.path))
+        paths = {"PYTHONPATH": search_path, _USERS_PATH: os.getenv("PYTHONPATH", "")}
         with theirs:
             self._process = subprocess.Popen(
                 [sys.executable, "-P", "-u", "-m", f"{__package__}.start", str(theirs.fileno())],
-                env={**os.environ, "PYTHONPATH": search_path, **(environment or {})},
+                env={**os.environ, **paths, **(environment or {})},
                 stdin=subprocess.DEVNULL,
                 stdout=2,  # what an agent prints must not mix with the results
                 pass_fds=[theirs.fileno()],
                 start_new_session=True,  # Ctrl-C is for the parent; in an agent it would look like a failure
             )
-        self._line, self._unbuilt = _Line(ours.detach()), [build]
+        self._line, self._unbuilt, self._is_busy = _Line(ours.detach()), [build], False
 
     def call(self, method: str | int, *args: Any, seconds: float | None = None) -> Any:
         if self._unbuilt:
             self.call(_BUILD, self._unbuilt.pop(), seconds=seconds)
+        self._is_busy = True
         try:
             self._line.send((method, args))
             reply = self._line.receive(seconds)
@@ -88,6 +93,7 @@ class Child:
             raise
         except (EOFError, OSError, pickle.UnpicklingError):
             reply = _Ended(-signal.SIGKILL)
+        self._is_busy = False
         if isinstance(reply, AcesGymError):
             raise reply
         if isinstance(reply, _Ended) and (reply.code or method != _REWIND):
@@ -99,9 +105,16 @@ class Child:
     def keep(self, seconds: float) -> None:
         self.call(_KEEP, seconds=seconds)
 
-    def rewind(self, seconds: float) -> None:
-        """Go back to the state that was last kept."""
-        self.call(_REWIND, seconds=seconds)
+    def rewind(self, seconds: float, properly: bool = False) -> None:
+        """Go back to the state that was last kept. A copy that ends ``properly`` runs its exit handlers."""
+        self.call(_REWIND, properly, seconds=seconds)
+
+    def finish(self) -> None:
+        """Close the child. If it is idle, it first has a moment for its exit handlers."""
+        if not self._is_busy:
+            with suppress(TimeoutError, ChildDied):
+                self.rewind(5, properly=True)
+        self.close()
 
     def kill(self) -> None:
         """End the child and whatever it started. Another thread may be waiting in ``call``."""
@@ -117,6 +130,7 @@ class Child:
 
 def serve(descriptor: int) -> None:
     os.set_inheritable(descriptor, False)
+    os.environ["PYTHONPATH"] = os.environ.pop(_USERS_PATH)  # ours would break another Python that an agent starts
     line, parent, served = _Line(descriptor), os.getppid(), None
     signal.signal(signal.SIGALRM, lambda *_: os.getppid() == parent or _end_all())
     signal.setitimer(signal.ITIMER_REAL, 0.5, 0.5)  # a fork inherits no timer, so only this first process watches
@@ -135,6 +149,9 @@ def serve(descriptor: int) -> None:
                 _go_on_as_a_copy(line)
                 continue
             elif method == _REWIND:
+                getattr(served, "close", int)()
+                if args[0]:
+                    atexit._run_exitfuncs()  # sys.exit would wait for any thread that is left
                 os._exit(0)
             else:
                 reply = getattr(served, method)(*args)
@@ -146,12 +163,14 @@ def serve(descriptor: int) -> None:
 
 def _go_on_as_a_copy(line: _Line) -> None:
     """Return in a fork, and again in a new one whenever that has ended well."""
+    luck = random.getstate()  # which Python would reseed in a fork
     while copy := os.fork():
         code = os.waitstatus_to_exitcode(os.waitpid(copy, 0)[1])
         with suppress(OSError):
             line.send(_Ended(code))
         if code:
             _end_all()
+    random.setstate(luck)
 
 
 def _end_all() -> NoReturn:

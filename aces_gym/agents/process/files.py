@@ -29,6 +29,7 @@ class Bundle:
     spec: AgentSpec
     root: Path = Path()
     stamps: dict[str, Stamp] = field(default_factory=dict)
+    named: frozenset[str] = frozenset()  # those that only ``args`` name
     contents: dict[str, bytes] = field(default_factory=dict)
 
     def changed(self) -> list[str]:
@@ -92,13 +93,15 @@ def gather(spec: AgentSpec, listed: Sequence[str], root: Path, *others: Path) ->
     if isinstance(spec.normalize, str):
         paths.add(path := _existing(root, spec.normalize))
         found["normalize"] = _relative(path, root)
-    paths.update(*(_matches(root, pattern) for pattern in listed), _named_files(spec.args, root))
-    paths, root = _with_imports(paths, search), search[-1]
+    paths.update(*(_matches(root, pattern) for pattern in listed))
+    named = set(_named_files(spec.args, root)) - paths
+    paths, root = _with_imports(paths | named, search), search[-1]
     if len(paths) > MAX_FILES or sum(path.stat().st_size for path in paths) > MAX_BYTES:
         raise InputError(f"an agent's files are limited to {MAX_FILES:,} files and {MAX_BYTES >> 20} MiB")
     names = {_relative(path, root): path for path in sorted(paths)}
     found["files"] = {name: checksum(path) for name, path in names.items()}
-    return Bundle(spec.model_copy(update=found), root, {name: _stamp(path) for name, path in names.items()})
+    stamps = {name: _stamp(path) for name, path in names.items()}
+    return Bundle(spec.model_copy(update=found), root, stamps, frozenset(_relative(path, root) for path in named))
 
 
 def _stamp(path: Path) -> Stamp:

@@ -5,10 +5,12 @@ import pickle
 import random
 import sys
 from collections.abc import Sequence
+from importlib.machinery import PathFinder
 from typing import Any
 
 import numpy as np
 
+Held = Sequence[Sequence[Any]]  # generators in groups; each one's seed follows from its place
 _JUST_SEEDED = 624  # the position of a Mersenne Twister that has drawn nothing
 
 
@@ -23,19 +25,17 @@ def among(objects: list[Any]) -> list[Any]:
         inner = objects
         while inner := [each for each in gc.get_referents(*inner) if not gc.is_tracked(each)]:
             objects = objects + inner
-    wanted = kinds()
+    wanted, torchs = kinds(), getattr(sys.modules.get("torch"), "default_generator", None)
     found = {id(each): each for each in objects if issubclass(type(each), wanted)}
-    torchs = getattr(sys.modules.get("torch"), "default_generator", None)
     return [each for each in found.values() if each is not torchs and not isinstance(each, random.SystemRandom)]
 
 
-def seed_all(held: Sequence[Sequence[Any]], seed: int, stream: int) -> None:
-    """Each generator's seed follows from its place in ``held``."""
-    python, numpy, torch = np.random.SeedSequence(seed, spawn_key=[stream]).generate_state(3).tolist()
+def seed_all(held: Held, seed: int, stream: int) -> None:
+    python, numpy, LateTorch.seed = np.random.SeedSequence(seed, spawn_key=[stream]).generate_state(3).tolist()
     random.seed(python)
     np.random.seed(numpy)
     if "torch" in sys.modules:
-        sys.modules["torch"].manual_seed(torch)
+        sys.modules["torch"].manual_seed(LateTorch.seed)
     for group, generators in enumerate(held):
         for place, generator in enumerate(generators):
             own = int(np.random.SeedSequence(seed, spawn_key=[stream, group, place]).generate_state(1, np.uint64)[0])
@@ -47,26 +47,33 @@ def seed_all(held: Sequence[Sequence[Any]], seed: int, stream: int) -> None:
                 (generator.seed if isinstance(generator, random.Random) else generator.manual_seed)(own)
 
 
-def states(held: Sequence[Sequence[Any]], torch: bool = True) -> list[Any]:
-    """Of the held generators and, if asked, torch's global ones."""
-    generators = [each for group in held for each in group]
-    if torch and (module := sys.modules.get("torch")):
-        generators += [module.default_generator, *module.cuda.default_generators]
-    return list(map(_state, generators))
-
-
-def global_states() -> list[Any]:
-    return [random.getstate(), pickle.dumps(np.random.get_state())]
+def states(held: Held = ()) -> list[bytes]:
+    """Of Python's and NumPy's global generators, then of torch's, and then of the held ones."""
+    torch = sys.modules.get("torch")
+    others = [torch.default_generator, *torch.cuda.default_generators] if torch else []
+    others += [each for group in held for each in group if not isinstance(each, np.random.RandomState)]
+    return [pickle.dumps(state) for state in (random.getstate(), np.random.get_state(), *map(_state, others))]
 
 
 def globals_have_drawn() -> bool:
-    """Since anyone last seeded them."""
+    """Python's or NumPy's, since anyone last seeded it."""
     return {random.getstate()[1][-1], np.random.get_state()[2]} != {_JUST_SEEDED}  # type: ignore[index]
 
 
 def _state(generator: Any) -> Any:
     if isinstance(generator, np.random.BitGenerator):
-        return pickle.dumps(generator.state)
-    if isinstance(generator, np.random.RandomState):
-        return None
+        return generator.state
     return generator.getstate() if isinstance(generator, random.Random) else generator.get_state().numpy().tobytes()
+
+
+class LateTorch:
+    """An import hook that seeds torch, which would otherwise take a seed from the system."""
+
+    seed = 0
+
+    def find_spec(self, name: str, path: Any, target: Any = None) -> Any:
+        spec: Any = name == "torch" and PathFinder.find_spec(name)
+        if spec and spec.loader:
+            execute = spec.loader.exec_module
+            spec.loader.exec_module = lambda module: execute(module) or module.manual_seed(LateTorch.seed)
+        return spec or None

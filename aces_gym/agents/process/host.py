@@ -32,11 +32,10 @@ class Loaded(NamedTuple):
     batched: bool
     takes_rng: bool
     played_as: str
-    sources: dict[str, str]  # the SHA-256 of each module that is the agent's and no library
 
 
 class AgentHost:
-    """``load``, ``build`` and ``preload`` do once what episodes would repeat, and say whether forks can inherit it."""
+    """``load``, ``build``, ``preload`` and ``settle`` do once what episodes would repeat, and say if it can be kept."""
 
     def __init__(self, bundle: Bundle, scenario: Scenario) -> None:
         self._spec, self._game, self._root = bundle.spec, Game(scenario), bundle.root
@@ -44,35 +43,34 @@ class AgentHost:
         os.chdir(self._root)
         file = Path(self._reference.place).resolve() if self._reference.kind == "file" else None
         sys.path[:0] = map(str, [file.parent, self._root] if file else [self._root])
+        sys.meta_path.insert(0, generators.LateTorch())
         os.environ[FOLDER_VARIABLE] = str(package_folder(file) if file else self._root)
         self._known_modules, self._inherited = set(sys.modules), state.descriptors()
-        self._factory: Any = None
         self._policy: Any = None
         self._built: Any = None
-        self._held: list[list[Any]] = [[], [], []]  # the generators from import, constructor and libraries
-        self._files: list[io.IOBase] = []
-        self._settle()
+        self._held: list[list[Any]] = []
+        self._files: list[Any] = []
+        self._sources: dict[str, str] = {}
+        self.settle([])
 
     def load(self) -> tuple[bool, Loaded]:
-        self._import()
-        sources = {name: checksum(file) for name, file in self._own_modules().items()}
-        return self._settle(), Loaded(self._factory.batched, self._factory.takes_rng, self._factory.played_as, sources)
+        forkable = self.settle(self._import())
+        return forkable, Loaded(self._factory.batched, self._factory.takes_rng, self._factory.played_as)
 
     def build(self) -> bool:
-        """The challenge built an agent once. So do we, unless its constructor draws what each episode needs anew."""
-        generators.seed_all(self._held, 0, 0)
-        before = {torch: generators.states(self._held, torch) for torch in (False, True)}
+        """The challenge built an agent once. So do we, unless its constructor draws on luck that it has not fixed."""
+        if not self._import_has_seeded:
+            generators.seed_all([], 0, 0)
+        torch_before = generators.states()[2:]
         try:
             self._built, made = _with_new_objects(lambda: self._factory.build(self._game, None))
         except (Exception, SystemExit):
             return False  # each episode fails with the reason
         network = getattr(sys.modules.get("torch.nn"), "Module", ())
-        torch = not any(issubclass(type(each), network) for each in made)  # first weights are no luck
-        if generators.globals_have_drawn() or generators.states(self._held, torch) != before[torch]:
-            return False
+        has_network = any(issubclass(type(each), network) for each in made)  # whose first weights are no luck
+        has_drawn = generators.globals_have_drawn() or (generators.states()[2:] != torch_before and not has_network)
         self._policy = Policy(AgentFactory(lambda *_: self._built, batched=False), self._game)
-        self._held[1] = generators.among(made)
-        return self._settle()
+        return (self._import_has_seeded or not has_drawn) and self.settle(generators.among(made))
 
     def preload(self, libraries: Iterable[str]) -> bool:
         def import_all() -> None:
@@ -80,22 +78,39 @@ class AgentHost:
                 with suppress(Exception):
                     importlib.import_module(name)
 
-        self._held[2] = generators.among(_with_new_objects(import_all)[1])
-        return self._settle()
+        return self.settle(generators.among(_with_new_objects(import_all)[1]))
 
-    def begin(self, seeds: list[int], show_traceback: bool) -> None:
+    def settle(self, new_generators: list[Any] | None = None) -> bool:
+        """Make the present state the one that episodes start from."""
+        self._held.append(self._survivors() if new_generators is None else new_generators)
+        self._files += self._flush()
+        gc.collect()
+        forkable = state.can_fork(self._inherited)
+        gc.freeze()  # so that the collector lists, and walks through, only what comes later
+        self._positions, self._settled = state.read_positions(), set(sys.modules)
+        self._watched = state.with_their_packages(self._own_modules(), self._settled - self._known_modules)
+        state.fingerprint(self._watched, self._built)  # pickle leaves a note on each class that it first meets
+        reusable = forkable and self._policy and (self._factory.takes_rng or self._built)
+        self._clean = state.fingerprint(self._watched, self._built) if reusable else None
+        return forkable
+
+    def begin(self, seeds: list[int], show_traceback: bool, follows_one: bool) -> None:
         self._count, self._show_traceback = len(seeds), show_traceback
         for descriptor, position in self._positions.items():
             os.lseek(descriptor, position, os.SEEK_SET)
         if self._policy is None:
-            self._import()
-        self._playing = self._held
+            self._held.append(self._import())
+        self._playing = self._held if self._factory.takes_rng else []  # a fixed draw in a constructor stays fixed
         self._seed(seeds[0], 0)
         _, made = _with_new_objects(lambda: self._call(self._policy.begin, seeds))
-        given = {id(rng.bit_generator) for rng in self._policy.rngs}
-        known = given.union(id(each) for group in self._held for each in group)
-        self._playing = [*self._held, [each for each in generators.among(made) if id(each) not in known]]
+        known = {id(each) for group in self._held for each in group}
+        new = (each for each in generators.among(made) if id(each) not in known)
+        # An episode's own generator, and any that it spawns, have their luck already.
+        entropies = ((each, getattr(getattr(each, "seed_seq", None), "entropy", None)) for each in new)
+        self._playing = [*self._held, [each for each, seed in entropies if type(seed) is not int or seed not in seeds]]
         self._seed(seeds[0], 1)
+        if follows_one and not self._factory.takes_rng:
+            self.end()  # where the challenge's agents prepare their next episode
 
     def act(self, observations: bytes) -> bytes:
         given = np.frombuffer(bytearray(observations), np.int8).reshape(self._count, -1)
@@ -104,42 +119,55 @@ class AgentHost:
     def end(self) -> list[Counters]:
         return self._call(self._policy.end)
 
-    def tidy(self) -> tuple[bool, list[str]]:
-        """Whether the episode left this process as it was, and the libraries that it imported."""
-        self._playing = []
-        if self._policy:
-            self._policy.drop()
-        self._flush()  # first, since the collector may close a file before its buffer
-        if gc.collect():
-            self._flush()
+    def end_rehearsal(self) -> tuple[bool, list[bytes]]:
+        """Whether ending drew random numbers for the next episode, and the state of each generator that lasts."""
+        before = generators.states(self._playing)
+        self.end()
+        has_drawn = not self._factory.takes_rng and generators.states(self._playing) != before
+        return has_drawn, generators.states([*self._held, self._survivors()])
+
+    def tidy(self) -> tuple[list[str], dict[str, str]] | None:
+        """None if the episode left this process as it was. Else the libraries that it imported, and ``sources``."""
+        self._drop()
         if self._clean and self._clean == state.fingerprint(self._watched, self._built):
-            return True, []
+            return None
         for process in multiprocessing.active_children():
             process.terminate()
-        own = self._own_modules()
-        return False, [name for name in self._modules_since(self._settled) if name not in own]
+        sources = self.sources()
+        return [name for name in self._modules_since(self._settled) if name not in sources], sources
 
-    def _import(self) -> None:
+    def sources(self) -> dict[str, str]:
+        """The SHA-256 of each module that is the agent's and no library, when this process first saw it."""
+        new = {name: file for name, file in self._own_modules().items() if name not in self._sources}
+        self._sources |= {name: checksum(file) for name, file in new.items()}
+        return self._sources
+
+    def _import(self) -> list[Any]:
         generators.seed_all([], 0, 0)
+        seeded = generators.states()[:2]
         try:
             self._factory, made = _with_new_objects(lambda: load_agent(self._spec.agent, **self._spec.options))
             self._policy = Policy(self._factory, self._game)
         except (Exception, SystemExit) as error:
             self._show_traceback = True
             raise self._failure(f"the agent can't be loaded: {describe(error)}", error) from None
-        self._held[0] = generators.among(made)[::-1]  # its own come last, after whichever its libraries make
+        self._import_has_seeded = generators.states()[:2] != seeded and not generators.globals_have_drawn()
+        self.sources()
+        return generators.among(made)[::-1]  # its own come last, after whichever its libraries make
 
-    def _settle(self) -> bool:
-        self._files += self._flush()
-        gc.collect()
-        gc.freeze()  # so that the collector lists, and walks through, only what comes later
-        self._positions, self._settled = state.read_positions(), set(sys.modules)
-        self._watched = dict.fromkeys(self._own_modules())
-        state.fingerprint(self._watched, self._built)  # pickle leaves a note on each class that it first meets
-        self._clean = state.fingerprint(self._watched, self._built) if self._policy else None
-        return state.can_fork(self._inherited)
+    def _drop(self) -> None:
+        self._playing = []
+        if self._policy:
+            self._policy.drop()
+        self._flush()  # first, since the collector may close a file before its buffer
+        if gc.collect():
+            self._flush()
 
-    def _flush(self) -> list[io.IOBase]:
+    def _survivors(self) -> list[Any]:
+        self._drop()
+        return generators.among(gc.get_objects())
+
+    def _flush(self) -> list[Any]:
         """A fork would write a buffer again, and its end would lose one."""
         opened = [each for each in gc.get_objects() if issubclass(type(each), _BUFFERED)]
         for file in (*self._files, *opened):
@@ -162,7 +190,7 @@ class AgentHost:
         self._seeded = self._luck()
 
     def _luck(self) -> Any:
-        return self._count > 1 and (generators.global_states(), generators.states(self._playing))
+        return self._count > 1 and generators.states(self._playing)
 
     def _call(self, method: Callable[..., Any], *args: Any) -> Any:
         try:

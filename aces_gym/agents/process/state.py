@@ -1,9 +1,12 @@
 """What a process holds that an episode could change, or that a fork could not carry."""
 
+import bz2
 import fcntl
 import functools
 import gc
+import gzip
 import hashlib
+import lzma
 import os
 import pickle
 import stat
@@ -22,12 +25,18 @@ from aces_gym.agents.process import generators
 
 _MAX_BYTES = 1 << 20  # beyond this, a new fork costs less than the comparison
 _STATELESS = (types.ModuleType, types.GetSetDescriptorType, type(vars(Collection)["_abc_impl"]))
+_MAX_MODULES = 50
+_COMPRESSED = (gzip.GzipFile, bz2.BZ2File, lzma.LZMAFile)
 _HOLDERS = (types.CellType, types.MappingProxyType, property, staticmethod, classmethod, type(functools.cache(id)))
 
 
 def fingerprint(modules: Collection[str], *more: Any) -> bytes | None:
     """A digest of all that these modules hold, apart from generators. None if some of it can't be read quickly."""
-    held = [{key: value for key, value in vars(sys.modules[name]).items() if key[:2] != "__"} for name in modules]
+    if len(modules) > _MAX_MODULES:
+        return None
+    held = [
+        {key: value for key, value in vars(sys.modules[name]).items() if key[:2] != "__"} for name in sorted(modules)
+    ]
     digest = _Digest()
     try:
         opened, variables = os.listdir("/dev/fd"), getattr(os.environ, "_data", None)  # noqa: PTH208 (both for speed)
@@ -38,27 +47,38 @@ def fingerprint(modules: Collection[str], *more: Any) -> bytes | None:
     return digest.hash.digest()
 
 
-def descriptors() -> dict[int, int]:
-    """The open files, and the type of each."""
-    modes = {}
+def with_their_packages(modules: Collection[str], installed: Collection[str]) -> set[str]:
+    """These modules, and those of the ``installed`` packages that they take something from."""
+    values = [value for name in modules for value in vars(sys.modules[name]).values()]
+    names = [value.__name__ for value in values if isinstance(value, types.ModuleType)]
+    names += [value.__module__ or "" for value in values if isinstance(value, type | types.FunctionType)]
+    packages = {name.partition(".")[0] for name in names}.intersection(installed) - sys.stdlib_module_names
+    return {*modules, *(name for name in installed if name.partition(".")[0] in packages)}
+
+
+def descriptors() -> dict[int, os.stat_result]:
+    opened = {}
     for descriptor in map(int, os.listdir("/dev/fd")):  # noqa: PTH208
         with suppress(OSError):  # that of the listing itself
-            modes[descriptor] = os.fstat(descriptor).st_mode
-    return modes
+            opened[descriptor] = os.fstat(descriptor)
+    return opened
 
 
 def read_positions() -> dict[int, int]:
     """Forks share these, so each must set them back."""
-    files = (descriptor for descriptor, mode in descriptors().items() if stat.S_ISREG(mode))
+    files = (descriptor for descriptor, file in descriptors().items() if stat.S_ISREG(file.st_mode))
     read = (descriptor for descriptor in files if fcntl.fcntl(descriptor, fcntl.F_GETFL) & os.O_ACCMODE == os.O_RDONLY)
     return {descriptor: os.lseek(descriptor, 0, os.SEEK_CUR) for descriptor in read}
 
 
 def can_fork(inherited: Collection[int]) -> bool:
-    """A fork has no threads, and can't share a connection or a GPU."""
+    """A fork has no threads, and can't share a connection, a GPU or a file that is being compressed."""
     if _threads() > 1:
         os.waitpid(os.fork() or os._exit(0), 0)  # OpenBLAS stops its own at a fork, and starts them when needed
-    return _threads() == 1 and all(stat.S_ISREG(mode) or each in inherited for each, mode in descriptors().items())
+    files = [file for descriptor, file in descriptors().items() if descriptor not in inherited]
+    plain = all(stat.S_ISREG(file.st_mode) or os.path.samestat(file, Path(os.devnull).stat()) for file in files)
+    streams = (each for each in gc.get_objects() if issubclass(type(each), _COMPRESSED))
+    return _threads() == 1 and plain and not any(not stream.closed and stream.writable() for stream in streams)
 
 
 def _threads() -> int:

@@ -51,10 +51,11 @@ class Workers:
     def retire_idle(self) -> None:
         with suppress(IndexError):
             while True:
-                self._idle.pop().close()
+                self._idle.pop().finish()
 
     def close(self) -> None:
         self._closed = True
+        self.retire_idle()
         for child in self._all:
             child.kill()
         self._threads.shutdown()

@@ -41,7 +41,7 @@ class SavedModel:
         self._policy, self._wrap, self._deterministic, self._is_stated = policy, wrap, deterministic, env is not None
         self.masked = "action_masks" in inspect.signature(policy.predict).parameters
         self._options = training.env_options(policy, env, wrapped=wrap is not None)
-        self._is_our_mask = env is not None or wrap is not None or training.had_our_masks(policy)
+        self._has_unknown_mask = self.masked and env is None and not training.had_our_masks(saved)
         self._statistics = _load_statistics(Path(normalize), policy) if normalize else None
         training.check_normalization(saved, self._statistics, is_stated=normalize is not None, wrapped=wrap is not None)
         facts = [f"{name} {self._options[name]}" for name in training.FEATURES]
@@ -51,11 +51,10 @@ class SavedModel:
     def check(self, game: Game) -> None:
         """Raise InputError unless the model can be played on this network as it was trained."""
         if self._wrap:
-            training.check_wrapped(self._policy, self.agent(game, None).env)
+            training.check_wrapped(self._policy, self.agent(game, None).env, self._has_unknown_mask)
             check_blind_to_rewards(game, self._options, self._wrap)
         else:
-            unknown_mask = self.masked and not self._is_our_mask
-            training.check_fit(self._policy, game, self._memory(game, 1), self._is_stated, unknown_mask)
+            training.check_fit(self._policy, game, self._memory(game, 1), self._is_stated, self._has_unknown_mask)
 
     def agent(self, game: Game, rng: Any) -> Any:
         """A batch agent, unless the model has a ``wrap``."""

@@ -22,7 +22,7 @@ _STATE_WRAP = "If it was trained behind wrappers or with a mask of your own, sta
 def env_options(policy: Any, stated: Mapping[str, Any] | None, wrapped: bool) -> dict[str, Any]:
     """The keywords of the env that it was trained on."""
     observed, acted = imprint_on(policy.observation_space), imprint_on(policy.action_space)
-    left = {name: value for name, value in (acted | observed).items() if name != "masks"}
+    left = acted | observed
     for name in FEATURES.keys() & left.keys() & (stated or {}).keys():
         if stated and stated[name] != left[name]:
             raise InputError(f"env: its file shows that it was trained with {name} {left[name]}. {_STATE_WRAP}")
@@ -40,8 +40,9 @@ def check_env_keywords(stated: Mapping[str, Any]) -> None:
             check_choice(name, value, get_args(choices[name]))
 
 
-def had_our_masks(policy: Any) -> bool:
-    return bool(imprint_on(policy.action_space).get("masks"))
+def had_our_masks(saved: Mapping[str, Any]) -> bool:
+    """In its latest training. A model that was loaded and trained on keeps the spaces of its first."""
+    return imprint_on(saved["action_space"]).get("masked_at", -1) >= (saved.get("start_time") or 0)
 
 
 def is_ars(saved: Mapping[str, Any]) -> bool:
@@ -66,7 +67,9 @@ def check_fit(policy: Any, game: Game, memory: Memory, is_stated: bool, has_unkn
     )
 
 
-def check_wrapped(policy: Any, env: gym.Env[Any, Any]) -> None:
+def check_wrapped(policy: Any, env: gym.Env[Any, Any], has_unknown_mask: bool) -> None:
+    if has_unknown_mask and env.get_wrapper_attr("action_masks") == env.unwrapped.get_wrapper_attr("action_masks"):
+        raise InputError("its file doesn't show its mask, and wrap gives none; add it there, or state 'env' for ours")
     theirs, ours = ((each.observation_space, each.action_space) for each in (policy, env))
     if (theirs[0].shape, spaces.flatdim(theirs[0]), theirs[1]) != (ours[0].shape, spaces.flatdim(ours[0]), ours[1]):
         raise InputError(
@@ -78,13 +81,13 @@ def check_wrapped(policy: Any, env: gym.Env[Any, Any]) -> None:
 def check_normalization(saved: Mapping[str, Any], statistics: Any, is_stated: bool, wrapped: bool) -> None:
     """SB3 saves the last observations that the model saw, and beside them raw ones if there was a VecNormalize."""
     last, advice = saved.get("_last_obs"), "state 'normalize: FILE', the file that VecNormalize.save wrote"
-    if last is None or (statistics and statistics.norm_obs):
+    if statistics and statistics.norm_obs:
         return
+    last = 0 if (is_unknown := last is None or is_ars(saved)) else last  # ARS keeps only its first, which are zeros
     seen = np.concatenate([np.ravel(part) for part in (last.values() if isinstance(last, dict) else [last])])
     if not wrapped and not np.isin(seen, (0, 1)).all():
         raise InputError(f"its file shows that it was trained on other values than bits; {advice}. {_STATE_WRAP}")
-    # ARS keeps only its very first observations, which are zeros either way.
-    in_doubt = (seen % 1).any() or (is_ars(saved) and isinstance(saved["observation_space"], spaces.Box))
+    in_doubt = (seen % 1).any() or (is_unknown and isinstance(saved["observation_space"], spaces.Box | spaces.Dict))
     if in_doubt and saved.get("_last_original_obs") is not None and not is_stated:
         raise InputError(f"it may have been trained on normalised observations; {advice}, or 'normalize: false'")
 

@@ -2,17 +2,14 @@
 
 from typing import Any, get_args
 
-from aces_gym.envs.game import Activity, Compromise, Game
+from aces_gym.envs.game import Game
 from aces_gym.scenario import Host, Scenario
-from aces_gym.scenario.actions import HOSTLESS_VERBS
+from aces_gym.scenario.actions import HOSTLESS_VERBS, INVALID_COST, RESTORE_COST
 from aces_gym.scenario.decoys import DECOYS
-from aces_gym.scenario.model import PRIVILEGED_USERS, Verb
+from aces_gym.scenario.model import LOSS_TENTHS, PRIVILEGED_USERS, Verb
+from aces_gym.scenario.observation import Activity, Compromise
 
 TOOL_NAME = "act"
-
-# In tenths of a point, as the engines count them.
-_LOSS = {"none": 0, "low": 1, "medium": 10, "high": 100}
-_RESTORE_COST, _INVALID_COST = 10, 1
 
 _COMPROMISE: dict[Compromise, str] = {
     "no": "",
@@ -26,7 +23,7 @@ _EFFECTS = {
     "analyse": "look for malware on the host; if there is any, its compromise shows as privileged",
     "remove": "stop the intruding processes seen on the host; this fails against privileged access",
     "restore": "reset the host, which evicts the attacker, restarts its service and deletes its decoys; "
-    f"loses {_RESTORE_COST / 10:g}",
+    f"loses {RESTORE_COST / 10:g}",
     "misinform": "start a decoy that is chosen at random",
 }
 
@@ -119,7 +116,7 @@ def _effect(verb: Verb) -> str:
 
 def _host_line(scenario: Scenario, host: Host) -> str:
     ports = sorted({port for process in host.image.processes for port in process.ports})
-    loss, outage = _LOSS[host.confidentiality] / 10, _LOSS[host.availability] / 10
+    loss, outage = LOSS_TENTHS[host.confidentiality] / 10, LOSS_TENTHS[host.availability] / 10
     facts = [host.image.os, f"ports {', '.join(map(str, ports)) or 'none'}", f"loss {loss:g}"]
     if host.image.service_pid is not None:
         facts.append(f"runs an operational service, and every step in which that is stopped loses {outage:g}")
@@ -127,7 +124,7 @@ def _host_line(scenario: Scenario, host: Host) -> str:
         facts.append("enterprise host")
     has_sensor = any(sensor.host == host.name for sensor in scenario.blue.sensors)
     if not host.watched:
-        facts.append(f"you can't see it, and an action on it only loses {_INVALID_COST / 10:g}")
+        facts.append(f"you can't see it, and an action on it only loses {INVALID_COST / 10:g}")
     elif not has_sensor and host.name != scenario.blue.server.host:
         facts.append("you see no activity on it, and no action works on it")
     else:

@@ -5,7 +5,7 @@ from typing import Any, SupportsFloat
 
 import gymnasium as gym
 
-from aces_gym.envs.game import BITS_PER_HOST, Game
+from aces_gym.envs.game import Game
 from aces_gym.envs.text.dialogue import Dialogue
 from aces_gym.envs.text.instructions import briefing, tool_schema
 from aces_gym.envs.text.phrases import UnparsableReplyError
@@ -28,7 +28,7 @@ class TextEnv(gym.Wrapper[str, Any, Any, Any], gym.utils.RecordConstructorArgs):
         game = getattr(getattr(env, "unwrapped", None), "game", None)
         if not isinstance(env, gym.Env) or not isinstance(game, Game):
             raise InputError(f"TextEnv wraps one aces_gym/Cage2-v0 env, not {env!r:.60}")
-        spaces = gym.spaces.MultiBinary(BITS_PER_HOST * len(game.hosts)), gym.spaces.Discrete(len(game.actions))
+        spaces = gym.spaces.MultiBinary(game.observation_size), gym.spaces.Discrete(len(game.actions))
         if (env.observation_space, env.action_space) != spaces:
             raise InputError("TextEnv needs the challenge's own observations and actions; leave their options out")
         gym.utils.RecordConstructorArgs.__init__(self)

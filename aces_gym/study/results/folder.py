@@ -114,11 +114,11 @@ class ResultFolder:
 
     def note(self, label: str, found: AgentRecord) -> AgentRecord:
         """Add to an agent's record, and give the result."""
-        if (known := self.agents()[label]) == known.after(found.probe, found.repeats):
+        if (known := self.agents()[label]) == known.joined(found):
             return known
         with self._lock():
             records = self.agents()
-            records[label] = records[label].after(found.probe, found.repeats)
+            records[label] = records[label].joined(found)
             self.write(AGENTS, agents_file(records))
         return records[label]
 

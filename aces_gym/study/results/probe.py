@@ -41,6 +41,10 @@ class AgentRecord(BaseModel):
         longer = {name: max(self.probe.get(name, []), played, key=len) for name, played in actions.items()}
         return self.model_copy(update={"probe": dict(sorted((self.probe | longer).items()))})
 
+    def joined(self, found: "AgentRecord") -> Self:
+        sources = dict(sorted((found.sources | self.sources).items()))
+        return self.after(found.probe, found.repeats).model_copy(update={"sources": sources})
+
     def remarks(self) -> list[str]:
         """What a reader of its scores must know. Each follows the agent's name."""
         return [f"is played with {self.played_as}"] * bool(self.played_as) + [DOES_NOT_REPEAT] * (not self.repeats)

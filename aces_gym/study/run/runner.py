@@ -81,7 +81,7 @@ def run_study(
         raise InputError("give only one of --workers and --cluster")
     experiment, out = read_experiment(file), Path(out)
     if folder := ResultFolder.existing(out):
-        experiment = experiment.without_outputs(_outputs(folder.agents()))
+        experiment = _as_begun(experiment, folder)
         folder.check_same(experiment.inputs, via)
     inputs, engine = experiment.inputs, choose_engine(experiment.scenario, engine)
     job = Job(
@@ -101,7 +101,9 @@ def run_study(
             found = _with_outputs(_examine(pool, dict.fromkeys(job.bundles)), experiment, read_experiment(file))
         if folder is None or not (out / PLAN).exists():
             with _doing("Compiling the trial plan"):
-                folder = _begin(out, experiment.without_outputs(_outputs(found)), via, found)
+                folder = _begin(
+                    out, experiment.without_outputs({label: one.outputs for label, one in found.items()}), via, found
+                )
         mine = folder.trials[shard[0] - 1 :: shard[1]]
         again = {trial for trial in mine if retry_failed and folder.has(trial) and _failures(folder, trial)}
         pending = [trial for trial in mine if trial in again or not folder.has(trial)]
@@ -173,8 +175,13 @@ def _examine(pool: Worker | Workers, known: Mapping[str, AgentRecord | None]) ->
     return dict(sorted(found.items()))
 
 
-def _outputs(records: Mapping[str, AgentRecord]) -> dict[str, list[str]]:
-    return {label: record.outputs for label, record in records.items()}
+def _as_begun(experiment: Experiment, folder: ResultFolder) -> Experiment:
+    """Without the files that its agents have written, or that ``args`` name and that have appeared since."""
+    pinned, outputs = {spec.label: spec.files for spec in folder.inputs.agents}, {}
+    for label, record in folder.agents().items():
+        if bundle := experiment.bundles.get(label):
+            outputs[label] = [*record.outputs, *bundle.named.difference(pinned[label])]
+    return experiment.without_outputs(outputs)
 
 
 def _with_outputs(found: dict[str, AgentRecord], before: Experiment, after: Experiment) -> dict[str, AgentRecord]:
@@ -223,9 +230,9 @@ def _save_all(results: Iterable[Any], pending: list[Trial], known: dict[str, Age
                 result.lost.append(f"{trial}: {played.reason}")
                 _say(f"Not played: {result.lost[-1]}")
                 continue
-            if (record := known[trial.agent].after(played.probe)) != known[trial.agent]:
-                known[trial.agent] = result.folder.note(trial.agent, record)
-                if not record.repeats:
+            if (before := known[trial.agent]) != before.joined(played.found):
+                known[trial.agent] = result.folder.note(trial.agent, before.joined(played.found))
+                if before.repeats and not known[trial.agent].repeats:
                     _say(f"Agent {trial.agent} {DOES_NOT_REPEAT}.")
             result.folder.save(trial, played.table, played.record)
             result.played += 1

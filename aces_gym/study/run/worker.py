@@ -6,10 +6,13 @@ from dataclasses import dataclass, field
 from functools import reduce
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from aces_gym.agents import BUILT_IN, AgentError, Policy, load_agent
 from aces_gym.agents.process.files import Bundle
-from aces_gym.agents.process.proxy import AgentProcess
+from aces_gym.agents.process.proxy import UNUSED_SEED, AgentProcess
 from aces_gym.envs import Game
+from aces_gym.envs.features.memory import Bits
 from aces_gym.errors import AcesGymError, InputError
 from aces_gym.files.redaction import public_reason
 from aces_gym.scenario import Scenario, Settings
@@ -22,6 +25,7 @@ if TYPE_CHECKING:
     from aces_gym.study.run.via_aces import AcesRoute
 
 _KEPT_AGENTS = 4  # whose processes stay alive between their probe and their trials
+_REHEARSED_STEPS = 30
 _PROBE_TRIES = 4  # for an agent that only mostly repeats itself
 
 
@@ -44,7 +48,7 @@ class Job:
 class TrialResult:
     table: bytes
     failures: Counter[str]  # episodes by reason
-    probe: Actions  # as played after the trial
+    found: AgentRecord  # of its agent, after the trial
     record: dict[str, bytes] = field(default_factory=dict)
 
 
@@ -64,7 +68,7 @@ class Worker:
         policy = self._policy(label, known)
         if isinstance(policy, Policy):
             return AgentRecord()
-        found = AgentRecord(played_as=policy.loaded.played_as, sources=policy.loaded.sources)
+        found = AgentRecord(played_as=policy.loaded.played_as, sources=policy.sources)
         if known and not known.repeats:
             return found.after({}, repeats=False)
         tries: list[Actions] = []
@@ -72,7 +76,7 @@ class Worker:
             if len(tries) == _PROBE_TRIES:
                 refuse(label, [CHANGED + "; a cluster gets only what is listed under 'files:'" * self._job.remote])
             tries.append(self._probe(policy, self._job.probe, alone=bool(tries)))
-        return reduce(AgentRecord.after, tries, found)
+        return reduce(AgentRecord.after, tries, found).joined(AgentRecord(sources=policy.sources))
 
     def play(self, trial: Trial, known: AgentRecord) -> TrialResult:
         if self._last_played != trial.agent:
@@ -96,12 +100,10 @@ class Worker:
         played = play_episodes(aces or self._env, policy, trial.settings, list(waiting.values()))
         by_place.update(zip(waiting, played, strict=True))
         outcomes = [by_place[place] for place in range(len(seeds))]
-        games = {game: 1 for game in self._job.probe if game.red == trial.settings.red and known.probe}
-        probe = self._probe(policy, games)
-        self._check_code(trial.agent, known)
+        found = self._check_again(trial, policy, known)
         table = rows.encode(rows.identity_columns(trial, self._job.scenario_name, seeds), outcomes, self._job.engine)
         failures = Counter(outcome.error for outcome in outcomes if outcome.error)
-        return TrialResult(table, failures, probe, aces.close(outcomes, table) if aces else {})
+        return TrialResult(table, failures, found, aces.close(outcomes, table) if aces else {})
 
     def map(self, method: str, calls: Iterable[tuple[Any, ...]]) -> Iterator[tuple[tuple[Any, ...], Any]]:
         """As ``Workers`` do, but in this process."""
@@ -131,13 +133,29 @@ class Worker:
             return
         process = self._policies[spec.label] = AgentProcess(bundle, job.scenario, job.time_limit)
         process.load()
-        self._probe(process, dict.fromkeys(job.probe, 1))  # to learn what its episodes import
-        process.preload()
+        attacked = [game for game in job.probe if game.red != "sleep"] or list(job.probe)
+        process.rehearse([self._watch(game) for game in attacked])
+
+    def _watch(self, game: Settings) -> list[Bits]:
+        """What blue sees at the start of a game in which it only ever plays its first action."""
+        first, action = self._env.reset(game, [0]), np.zeros(1, np.int64)
+        return [first, *(self._env.step(action)[0] for _ in range(min(game.steps, _REHEARSED_STEPS) - 1))]
+
+    def _check_again(self, trial: Trial, policy: Policy | AgentProcess, known: AgentRecord) -> AgentRecord:
+        games = {game: 1 for game in self._job.probe if game.red == trial.settings.red and known.probe}
+        probe = self._probe(policy, games)
+        found = AgentRecord(probe=probe, sources=policy.sources if isinstance(policy, AgentProcess) else {})
+        self._check_code(trial.agent, known)
+        # An agent that has drifted during this trial will drift again in as many episodes. One that is steady is new.
+        tries = min(max(len(trial.numbers), _PROBE_TRIES), 100)
+        if not known.agrees(probe) and all(found.agrees(self._probe(policy, games)) for _ in range(tries)):
+            refuse(trial.agent, [CHANGED])
+        return found
 
     def _probe(self, policy: Policy | AgentProcess, games: dict[Settings, int], alone: bool = False) -> Actions:
         actions = {}
         for game, count in reversed(games.items()) if alone else games.items():
-            seeds = [(seed, seed) for seed in range(count)][:: -1 if alone else 1]
+            seeds = [(seed, UNUSED_SEED + seed) for seed in range(count)][:: -1 if alone else 1]
             for (seed, _), outcome in zip(seeds, play_episodes(self._env, policy, game, seeds, alone), strict=True):
                 actions[f"{game.red} {seed}"] = outcome.actions.tolist()
         return actions
@@ -145,9 +163,11 @@ class Worker:
     def _check_code(self, label: str, known: AgentRecord | None) -> None:
         if known is None:
             return
-        changes = [f"the file {name} has changed" for name in self._job.bundles[label].without(known.outputs).changed()]
+        bundle, hint = self._job.bundles[label], " (if the agent writes it, begin the study without that file)"
+        edited = bundle.without(known.outputs).changed()
+        changes = [f"the file {name} has changed" + hint * (name in bundle.named) for name in edited]
         if isinstance(policy := self._policies.get(label), AgentProcess):
-            changes += known.differences(AgentRecord(sources=policy.loaded.sources))
+            changes += known.differences(AgentRecord(sources=policy.sources))
         refuse(label, changes)
 
     def _close(self, label: str) -> None:
