@@ -1,8 +1,10 @@
 PYTHON ?= python3
+OLDEST_PYTHON ?= 3.11
+NEWEST_PYTHON ?= 3.14
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: demo test lint
+.PHONY: demo test lint versions
 
 demo: .venv/base-installed
 	$(BIN)/aces-gym run examples/cage2.yaml --out results/cage2
@@ -17,6 +19,10 @@ lint: .venv/dev-installed
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# Needs uv. OLDEST_PYTHON and NEWEST_PYTHON each take a version, which uv finds or fetches, or an interpreter's path.
+versions:
+	$(PYTHON) .ci/check_versions.py "$(OLDEST_PYTHON)" "$(NEWEST_PYTHON)"
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
