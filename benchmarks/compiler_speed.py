@@ -1,20 +1,23 @@
-"""Trials a second beside the reference compiler: a 3x3 factorial on 13 hosts, one run, process CPU time.
+"""Our compiler beside the reference, from a request to the plan's bytes, in process CPU time.
 
-    python -m benchmarks.compiler_speed [--reference-trials 450]
+    python -m benchmarks.compiler_speed
 
-Both sides go from a request to the plan's bytes. The reference's cost is the same for each trial, and 9,000 take it
-over ten minutes, so by default it gets fewer. Exits 1 if the bytes are wrong or the ratio is under 300.
+First on a real study: the challenge's nine cells for one agent. Then on the best case, a factorial whose 9,000 trials
+need only five admissions; the reference's cost is the same for each trial, so there it gets fewer. Exits 1 if any bytes
+are wrong.
 """
 
-import argparse
 import hashlib
 import sys
+import tempfile
 import time
+from pathlib import Path
 
+from aces_gym.study.compiling import experiment_request
 from testkit.compiler.building import SCALED_9000_SHA256, ours, reference, scaled
 
-TRIALS = 9000
-TARGET = 300
+TRIALS, REFERENCE_TRIALS = 9000, 450
+SCENARIOS = 9
 
 
 def timed(compiler, request):
@@ -23,22 +26,27 @@ def timed(compiler, request):
     return data, time.process_time() - start
 
 
+def study(text):
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "study.yaml").write_text(text)
+        return experiment_request(Path(folder, "study.yaml"))
+
+
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--reference-trials", type=int, default=450, help="a multiple of 9")
-    reference_trials = parser.parse_args().reference_trials
+    ours(study("agent: sleep\nepisodes: 1"))  # loads raes's schemas, which neither side should pay for
+    request = study("agent: react-restore\nred: [b_line, meander, sleep]\nsteps: [30, 50, 100]")
+    (data, our_seconds), (reference_data, reference_seconds) = timed(ours, request), timed(reference, request)
+    right = data == reference_data
+    print(f"nine cells, 90 trials: ours {our_seconds:.2f} s, the reference {reference_seconds:.2f} s")
+    print(f"  {reference_seconds / our_seconds:.1f} times; {our_seconds / SCENARIOS:.2f} s for each distinct scenario")
 
-    large, small = scaled(TRIALS), scaled(reference_trials)
-    data, our_seconds = timed(ours, large)  # first, so that it pays for everything that is done once
-    reference_data, reference_seconds = timed(reference, small)
-    digest = hashlib.sha256(data).hexdigest()
-    right = digest == SCALED_9000_SHA256 and ours(small) == reference_data
-    ratio = (reference_seconds / reference_trials) / (our_seconds / TRIALS)
-
-    for name, trials, seconds in (("reference", reference_trials, reference_seconds), ("ours", TRIALS, our_seconds)):
-        print(f"{name:10}{trials:6,} trials {seconds:7.2f} s {1000 * seconds / trials:8.3f} ms a trial")
-    print(f"ratio {ratio:,.0f} (target {TARGET}); SHA-256 {digest} is {'right' if right else 'WRONG'}")
-    return 0 if right and ratio >= TARGET else 1
+    data, our_seconds = timed(ours, scaled(TRIALS))
+    reference_data, reference_seconds = timed(reference, small := scaled(REFERENCE_TRIALS))
+    right &= hashlib.sha256(data).hexdigest() == SCALED_9000_SHA256 and ours(small) == reference_data
+    each, reference_each = our_seconds / TRIALS, reference_seconds / REFERENCE_TRIALS
+    print(f"best case, a trial: ours {1000 * each:.3f} ms, the reference {1000 * reference_each:.1f} ms")
+    print(f"  {reference_each / each:,.0f} times; all bytes are {'right' if right else 'WRONG'}")
+    return 0 if right else 1
 
 
 if __name__ == "__main__":

@@ -4,7 +4,7 @@ import io
 import shutil
 import time
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import psutil
@@ -65,7 +65,8 @@ def rows_of(folder):
 def play(experiment, *blocks, settings=Settings(steps=6)):  # noqa: B008
     """The rows of each block of episodes, played one after the other by one worker. It needs no compiled plan."""
     (label,) = experiment.bundles
-    job = Job(experiment.scenario, "cage2", experiment.bundles, "fast", 100, "0", {settings: 1})
+    levels = {name: (value,) for name, value in vars(settings).items()}
+    job = Job(replace(experiment, inputs=experiment.inputs.model_copy(update=levels)), "fast", 100)
     trials = [Trial("entry", "run", 0, label, settings, block, 0, experiment.scenario.digest) for block in blocks]
     with closing(Worker(job)) as worker:
         return [pq.read_table(io.BytesIO(worker.play(trial, AgentRecord()).table)).to_pylist() for trial in trials]

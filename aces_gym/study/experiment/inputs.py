@@ -56,7 +56,7 @@ class Inputs(BaseModel):
 
     @property
     def scenario_name(self) -> str:
-        return "cage2" if self.scenario == _CAGE2_DIGEST else f"sha256:{self.scenario}"
+        return scenario_name(self.scenario)
 
     def differences(self, new: "Inputs") -> Iterator[str]:
         shared = {"name", "seed", "episodes", "block"}
@@ -77,4 +77,5 @@ class Inputs(BaseModel):
                 yield f"agent {label} is {'new' if label in after else 'no longer in the experiment'}"
 
 
-_CAGE2_DIGEST = CAGE2.digest
+def scenario_name(digest: str) -> str:
+    return "cage2" if digest == CAGE2.digest else f"sha256:{digest}"

@@ -3,7 +3,7 @@
 import itertools
 import math
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -39,9 +39,8 @@ class Experiment:
     scenario: Scenario
     bundles: dict[str, Bundle]  # by label
 
-    def without_outputs(self, outputs: Mapping[str, list[str]]) -> "Experiment":
-        """Without the checksums of the files that each agent writes."""
-        bundles = {label: bundle.without(outputs.get(label, ())) for label, bundle in self.bundles.items()}
+    def with_bundles(self, change: Callable[[Bundle], Bundle]) -> "Experiment":
+        bundles = {label: change(bundle) for label, bundle in self.bundles.items()}
         specs = tuple(bundles[spec.label].spec for spec in self.inputs.agents)
         return Experiment(self.inputs.model_copy(update={"agents": specs}), self.scenario, bundles)
 

@@ -14,7 +14,7 @@ from raes_processor.trial_compiler import TrialCompilationRequest
 
 from aces_gym.backend.trials.family import validated
 from aces_gym.errors import InputError, suggestion
-from aces_gym.files.atomic import atomic_writer
+from aces_gym.files.atomic import write_file
 from aces_gym.files.validation import described
 
 _DOCUMENTS: dict[str, type[BaseModel]] = {
@@ -62,10 +62,10 @@ def validated_family(document: Mapping[str, Any]) -> ExpandedScenario:
     return validated(_validated(ExpandedScenario, document, "family"), "family")
 
 
-def load_request(path: Path) -> TrialCompilationRequest:
-    """Read a request file. Raises InputError, naming the field at fault."""
+def load_request(path: Path, content: bytes | None = None) -> TrialCompilationRequest:
+    """Read a request file, or its ``content``. Raises InputError, naming the field at fault."""
     try:
-        return _request_of(json.loads(path.read_bytes(), object_pairs_hook=_without_repeats))
+        return _request_of(json.loads(content or path.read_bytes(), object_pairs_hook=_without_repeats))
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from error
     except InputError as error:
@@ -76,6 +76,10 @@ def load_request(path: Path) -> TrialCompilationRequest:
 
 def dump_request(request: TrialCompilationRequest, path: Path) -> None:
     """Write a request file, atomically. The same request always gives the same bytes."""
+    write_file(path, request_bytes(request))
+
+
+def request_bytes(request: TrialCompilationRequest) -> bytes:
     for name in _WITHOUT_FILE_FORM:
         if getattr(request, name):
             raise InputError(f"a request file cannot hold {name}")
@@ -83,9 +87,7 @@ def dump_request(request: TrialCompilationRequest, path: Path) -> None:
     document["capture_specs"] = {name: _as_written(spec) for name, spec in request.capture_specs.items()}
     for name in _MANIFEST_LISTS:
         document[name] = [{"key": key, "manifest": _as_written(each)} for key, each in getattr(request, name).items()]
-    # Not canonical JSON, which would turn the value 1.0 into the different value 1.
-    with atomic_writer(path) as file:
-        file.write(json.dumps(document, indent=1).encode() + b"\n")
+    return json.dumps(document, indent=1).encode() + b"\n"  # canonical JSON would turn 1.0 into the different value 1
 
 
 def _as_written(model: BaseModel) -> Any:

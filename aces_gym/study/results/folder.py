@@ -78,11 +78,12 @@ class ResultFolder:
         return None
 
     @classmethod
-    def begin(cls, path: Path, write_inputs: Callable[[Path], None]) -> Self:
+    def begin(cls, path: Path, inputs: dict[str, bytes]) -> Self:
         """Claim ``path`` by moving a finished ``inputs`` folder into it. If another run was first, open its study."""
         draft = path / f".{uuid.uuid4().hex}.unfinished"
         try:
-            write_inputs(draft)
+            for name, content in inputs.items():
+                write_file(draft / name, content)
             (draft / "inputs").rename(path / "inputs")
         except OSError as error:
             if not (path / STUDY).exists():
@@ -144,11 +145,11 @@ class ResultFolder:
             raise DamagedFolder(f"{path}: {error}; delete it, and `aces-gym run` plays that trial again") from None
         return table
 
-    def save(self, trial: Trial, table: bytes, record: dict[str, bytes]) -> None:
-        """Keep a trial's rows, unless another run was first to play or retry it. Its ACES record, if any, leads."""
-        files = record | {episode_file(trial): table}
-        with self._lock() if record or trial.earlier else contextlib.nullcontext():
-            if not self.has(trial) or (trial.earlier and trial.earlier == self.read(episode_file(trial))):
+    def save(self, trial: Trial, table: bytes, record: dict[str, bytes], earlier: bytes = b"") -> None:
+        """Keep a trial's rows, unless another run was first to play it or to replace the ``earlier`` ones."""
+        files = record | {episode_file(trial): table}  # the rows come last, as they mark the trial finished
+        with self._lock() if record or earlier else contextlib.nullcontext():
+            if not self.has(trial) or (earlier and earlier == self.read(episode_file(trial))):
                 for name, content in files.items():
                     self.write(name, content)
 

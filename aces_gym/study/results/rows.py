@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 
 from aces_gym.envs import Score
 from aces_gym.scenario.settings import SETTINGS
+from aces_gym.study.experiment.inputs import scenario_name
 from aces_gym.study.results.trials import Trial
 
 PARTS = Score._fields[1:]
@@ -54,9 +55,9 @@ class Outcome:
     counters: dict[str, int] | None = None
 
 
-def identity_columns(trial: Trial, scenario_name: str, seeds: list[int]) -> dict[str, list[Any]]:
+def identity_columns(trial: Trial, seeds: list[int]) -> dict[str, list[Any]]:
     """The columns that follow from the plan."""
-    shared = {"agent": trial.agent, "scenario": scenario_name, "plan_entry_id": trial.entry_id}
+    shared = {"agent": trial.agent, "scenario": scenario_name(trial.scenario_digest), "plan_entry_id": trial.entry_id}
     shared |= vars(trial.settings)
     columns: dict[str, list[Any]] = {name: [value] * len(trial.numbers) for name, value in shared.items()}
     return columns | {"episode": list(trial.numbers), "seed": seeds, "episode_id": trial.episode_ids()}

@@ -1,7 +1,7 @@
 """A plan's trials as work to do, and the seeds and ids of their episodes."""
 
 import hashlib
-from dataclasses import astuple, dataclass, field
+from dataclasses import astuple, dataclass
 from typing import Any, BinaryIO
 
 from aces_compiler import PlanError, RandomStream, StreamAddress, read_trials
@@ -24,7 +24,6 @@ class Trial:
     numbers: range
     root_seed: int
     scenario_digest: str
-    earlier: bytes = field(default=b"", compare=False, repr=False)  # in a retry, the file whose completed rows stay
 
     def __str__(self) -> str:
         return f"{self.cell}, episodes {self.numbers[0]} to {self.numbers[-1]}"

@@ -12,6 +12,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+from aces_gym.agents.process.files import Bundle
 from aces_gym.agents.process.workers import Lost, Workers, as_they_end
 from aces_gym.errors import AcesGymError, InputError
 from aces_gym.study.run.worker import Job, Worker
@@ -43,9 +44,11 @@ def play_on_cluster(
     if not client.nthreads():
         say("The cluster has no workers yet; waiting for one.")
     run, executor = uuid.uuid4().hex, client.get_executor(pure=False)
-    job = replace(job, bundles={label: bundle.packed() for label, bundle in job.bundles.items()}, remote=True)
+    job = replace(job, experiment=job.experiment.with_bundles(Bundle.packed), remote=True)
     # A task, and not scattered data, so that the scheduler can make it again when the worker that held it dies.
-    submit = partial(executor.submit, _play, run, client.submit(_received, job, key=f"aces-gym-job-{run}"))
+    submit = partial(
+        executor.submit, _play, run, version("aces-gym"), client.submit(_received, job, key=f"aces-gym-job-{run}")
+    )
     suspects = []
     try:
         for call, future in as_they_end(submit, calls, lambda: 2 * sum(client.nthreads().values()) or 1):
@@ -72,18 +75,18 @@ def _received(job: Job) -> Job:
     return job
 
 
-def _play(run: str, job: Job, call: tuple[Any, ...]) -> Any:
+def _play(run: str, release: str, job: Job, call: tuple[Any, ...]) -> Any:
     from distributed import get_worker
 
-    if job.release != version("aces-gym"):
-        raise InputError(f"a worker has aces-gym {version('aces-gym')}, and the study has {job.release}")
+    if release != version("aces-gym"):
+        raise InputError(f"a worker has aces-gym {version('aces-gym')}, and the study has {release}")
     with _lock:
         if run not in _runs:
             for workers, _ in _runs.values():  # of a run that was killed, or that shares the cluster
                 workers.retire_idle()
             stack = ExitStack()
             scratch = Path(stack.enter_context(TemporaryDirectory(dir=get_worker().local_directory))).resolve()
-            job = replace(job, bundles={label: bundle.unpacked(scratch) for label, bundle in job.bundles.items()})
+            job = replace(job, experiment=job.experiment.with_bundles(lambda bundle: bundle.unpacked(scratch)))
             _runs[run] = stack.enter_context(closing(Workers(partial(Worker, job)))), stack
     return _runs[run][0].call("play", *call)
 

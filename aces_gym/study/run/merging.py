@@ -6,7 +6,6 @@ from pathlib import Path
 
 from aces_gym.backend.trials.request import cited_files
 from aces_gym.errors import InputError
-from aces_gym.files.atomic import write_file
 from aces_gym.study.results.crosscheck import store_check, stored_check
 from aces_gym.study.results.folder import AGENTS, PLAN, REQUEST, SCENARIO, STUDY, ResultFolder, episode_file
 from aces_gym.study.results.probe import refuse
@@ -32,17 +31,8 @@ def merge_folders(sources: Sequence[str | Path], out: str | Path, *, check: int 
         if len({checksum(folder.rows(trial)) for folder in holding}) > 1:
             names = " and ".join(str(folder.path) for folder in holding)
             raise InputError(f"{names} have different rows for {trial}; delete all but one {episode_file(trial)}")
-
-    def copy_inputs(draft: Path) -> None:
-        for name in (
-            STUDY,
-            SCENARIO,
-            REQUEST,
-            *([AGENTS, *cited_files(first.scenario)] if first.header.format > 1 else []),
-        ):
-            write_file(draft / name, first.read(name))
-
-    target = present or ResultFolder.begin(out, copy_inputs)
+    later = [AGENTS, *cited_files(first.scenario)] if first.header.format > 1 else []
+    target = present or ResultFolder.begin(out, {name: first.read(name) for name in (STUDY, SCENARIO, REQUEST, *later)})
     _check_same_study(target, first)
     target.write(PLAN, first.read(PLAN))
     for label, record in itertools.chain.from_iterable(map(dict.items, records)):

@@ -12,9 +12,9 @@ from typing import TYPE_CHECKING, Any
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 
+from aces_gym.agents.process.files import Bundle
 from aces_gym.agents.process.workers import Lost, Workers
 from aces_gym.errors import AcesGymError, InputError
-from aces_gym.files.atomic import write_file
 from aces_gym.files.redaction import printable
 from aces_gym.scenario.settings import check_choice
 from aces_gym.study.experiment.reader import Experiment, read_experiment
@@ -32,7 +32,7 @@ from aces_gym.study.results.folder import (
     agents_file,
     episode_file,
 )
-from aces_gym.study.results.probe import DOES_NOT_REPEAT, AgentRecord, probe_games, refuse
+from aces_gym.study.results.probe import DOES_NOT_REPEAT, AgentRecord, refuse
 from aces_gym.study.results.trials import Trial
 from aces_gym.study.run import cluster as dask
 from aces_gym.study.run.playing import choose_engine
@@ -81,62 +81,43 @@ def run_study(
         raise InputError("give only one of --workers and --cluster")
     experiment, out = read_experiment(file), Path(out)
     if folder := ResultFolder.existing(out):
-        experiment = _as_begun(experiment, folder)
+        experiment = experiment.with_bundles(partial(_as_begun, folder))
         folder.check_same(experiment.inputs, via)
-    inputs, engine = experiment.inputs, choose_engine(experiment.scenario, engine)
-    job = Job(
-        experiment.scenario,
-        inputs.scenario_name,
-        experiment.bundles,
-        engine,
-        time_limit,
-        version("aces-gym"),
-        probe_games(inputs),
-    )
+    job = Job(experiment, choose_engine(experiment.scenario, engine), time_limit)
     with ExitStack() as stack:
         client = cluster and stack.enter_context(dask.connect(cluster))
-        pool = stack.enter_context(closing(_pool(job, workers)))
-        found = {}
-        if folder is None:  # refuse an agent that can't be loaded before the folder is tied to its files
-            found = _with_outputs(_examine(pool, dict.fromkeys(job.bundles)), experiment, read_experiment(file))
+        pool, found = stack.enter_context(_pool(job, workers)), {}
+        if folder is None:  # an agent that can't be loaded is refused before the folder is tied to its files
+            found, later = _examine(pool, dict.fromkeys(experiment.bundles)), read_experiment(file).bundles
+            for label, bundle in experiment.bundles.items():
+                found[label] = found[label].model_copy(
+                    update={"outputs": later.get(label, bundle).written_since(bundle)}
+                )
+            experiment = experiment.with_bundles(lambda bundle: bundle.without(found[bundle.spec.label].outputs))
         if folder is None or not (out / PLAN).exists():
             with _doing("Compiling the trial plan"):
-                folder = _begin(
-                    out, experiment.without_outputs({label: one.outputs for label, one in found.items()}), via, found
-                )
-        mine = folder.trials[shard[0] - 1 :: shard[1]]
+                folder = _begin(out, experiment, via, found)
+        result, mine = RunResult(folder), folder.trials[shard[0] - 1 :: shard[1]]
         again = {trial for trial in mine if retry_failed and folder.has(trial) and _failures(folder, trial)}
         pending = [trial for trial in mine if trial in again or not folder.has(trial)]
         if 0 < len(pending) < len(mine):
             _say(f"Going on: {len(mine) - len(pending):,} of {len(mine):,} trials are finished.")
-        result = RunResult(folder)
         if pending:
             folder.check_same_release()
-            known = folder.agents()
-            found = found or _examine(pool, {trial.agent: known[trial.agent] for trial in pending})
-            for label, record in found.items():
-                refuse(label, known[label].differences(record))
-            for label, record in found.items():
-                known[label] = folder.note(label, record)
-                for remark in known[label].remarks():
-                    _say(f"Agent {label} {remark}.")
+            known = _recognise(folder, pool, found, pending)
             if via == "aces" or client:
                 pool.close()
                 job = replace(job, aces_inputs=(folder.read(REQUEST), folder.read(PLAN)) if via == "aces" else None)
-                pool = stack.enter_context(closing(_pool(job, workers)))
+                pool = stack.enter_context(_pool(job, workers))
             # Another run on this folder may finish a trial while it waits here.
             calls = (
-                (
-                    replace(trial, earlier=folder.read(episode_file(trial))) if trial in again else trial,
-                    known[trial.agent],
-                )
+                (trial, known[trial.agent], folder.read(episode_file(trial)) if trial in again else b"")
                 for trial in pending
                 if trial in again or not folder.has(trial)
             )
-            if client:
-                results = stack.enter_context(closing(dask.play_on_cluster(job, calls, client, _say)))
-            _save_all(results if client else pool.map("play", calls), pending, known, result)
-    return conclude(result, mine, check, engine)
+            results = dask.play_on_cluster(job, calls, client, _say) if client else pool.map("play", calls)
+            _save_all(stack.enter_context(closing(results)), pending, known, result)
+    return conclude(result, mine, check, job.engine)
 
 
 def conclude(result: RunResult, mine: Sequence[Trial], check: int | None, engine: str) -> RunResult:
@@ -160,8 +141,8 @@ def conclude(result: RunResult, mine: Sequence[Trial], check: int | None, engine
     return result
 
 
-def _pool(job: Job, workers: int) -> Worker | Workers:
-    return Workers(partial(Worker, job), workers) if workers > 1 else Worker(job)
+def _pool(job: Job, workers: int) -> closing[Any]:
+    return closing(Workers(partial(Worker, job), workers) if workers > 1 else Worker(job))
 
 
 def _examine(pool: Worker | Workers, known: Mapping[str, AgentRecord | None]) -> dict[str, AgentRecord]:
@@ -175,24 +156,31 @@ def _examine(pool: Worker | Workers, known: Mapping[str, AgentRecord | None]) ->
     return dict(sorted(found.items()))
 
 
-def _as_begun(experiment: Experiment, folder: ResultFolder) -> Experiment:
-    """Without the files that its agents have written, or that ``args`` name and that have appeared since."""
-    pinned, outputs = {spec.label: spec.files for spec in folder.inputs.agents}, {}
-    for label, record in folder.agents().items():
-        if bundle := experiment.bundles.get(label):
-            outputs[label] = [*record.outputs, *bundle.named.difference(pinned[label])]
-    return experiment.without_outputs(outputs)
+def _recognise(
+    folder: ResultFolder, pool: Worker | Workers, found: dict[str, AgentRecord], pending: list[Trial]
+) -> dict[str, AgentRecord]:
+    """The folder's records of its agents, once it is sure that they are the ones about to play."""
+    known = folder.agents()
+    found = found or _examine(pool, {trial.agent: known[trial.agent] for trial in pending})
+    for label, record in found.items():
+        refuse(label, known[label].differences(record))
+        known[label] = folder.note(label, record)
+        for remark in known[label].remarks():
+            _say(f"Agent {label} {remark}.")
+    return known
 
 
-def _with_outputs(found: dict[str, AgentRecord], before: Experiment, after: Experiment) -> dict[str, AgentRecord]:
-    written = {label: after.bundles.get(label, was).written_since(was) for label, was in before.bundles.items()}
-    return {label: record.model_copy(update={"outputs": written[label]}) for label, record in found.items()}
+def _as_begun(folder: ResultFolder, bundle: Bundle) -> Bundle:
+    """Without the files that the agent has written, or that its ``args`` name and that have appeared since."""
+    pinned = next((spec.files for spec in folder.inputs.agents if spec.label == bundle.spec.label), {})
+    written = folder.agents().get(bundle.spec.label, AgentRecord()).outputs
+    return bundle.without([*written, *bundle.named.difference(pinned)])
 
 
 def _begin(out: Path, experiment: Experiment, via: Via, agents: dict[str, AgentRecord]) -> ResultFolder:
     from aces_gym.backend.trials.request import cited_files
     from aces_gym.study.compiling import plan_for, request_for
-    from aces_gym.study.planning import dump_request
+    from aces_gym.study.planning.request_file import request_bytes
 
     if via == "aces":
         from aces_gym.backend.trials.running import check_trial_size
@@ -201,16 +189,13 @@ def _begin(out: Path, experiment: Experiment, via: Via, agents: dict[str, AgentR
     request = request_for(experiment.inputs, experiment.scenario)
     plan = plan_for(request)
     header = Header(aces_gym=version("aces-gym"), via=via, plan_id=plan.plan_id, inputs=experiment.inputs)
-
-    def write_inputs(draft: Path) -> None:
-        write_file(draft / STUDY, header.model_dump_json(indent=1).encode() + b"\n")
-        write_file(draft / SCENARIO, experiment.scenario.model_dump_json(exclude_defaults=True).encode() + b"\n")
-        write_file(draft / AGENTS, agents_file(agents))
-        dump_request(request, draft / REQUEST)
-        for name, content in cited_files(experiment.scenario).items():
-            write_file(draft / name, content)
-
-    folder = ResultFolder.begin(out, write_inputs)
+    inputs = {
+        STUDY: header.model_dump_json(indent=1).encode() + b"\n",
+        SCENARIO: experiment.scenario.model_dump_json(exclude_defaults=True).encode() + b"\n",
+        AGENTS: agents_file(agents),
+        REQUEST: request_bytes(request),
+    }
+    folder = ResultFolder.begin(out, inputs | cited_files(experiment.scenario))
     folder.check_same(experiment.inputs, via)
     if folder.header.plan_id != plan.plan_id:
         raise InputError(f"{out} has no {PLAN}, and was begun by another release of aces-gym; choose another folder")
@@ -224,7 +209,7 @@ def _save_all(results: Iterable[Any], pending: list[Trial], known: dict[str, Age
     failing: set[str] = set()
     with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as progress:
         bar = progress.add_task("Episodes", total=sum(len(trial.numbers) for trial in pending))
-        for (trial, _), played in results:
+        for (trial, _, earlier), played in results:
             progress.advance(bar, len(trial.numbers))
             if isinstance(played, Lost):
                 result.lost.append(f"{trial}: {played.reason}")
@@ -234,7 +219,7 @@ def _save_all(results: Iterable[Any], pending: list[Trial], known: dict[str, Age
                 known[trial.agent] = result.folder.note(trial.agent, before.joined(played.found))
                 if before.repeats and not known[trial.agent].repeats:
                     _say(f"Agent {trial.agent} {DOES_NOT_REPEAT}.")
-            result.folder.save(trial, played.table, played.record)
+            result.folder.save(trial, played.table, played.record, earlier)
             result.played += 1
             if played.failures and trial.agent not in failing:
                 failing.add(trial.agent)

@@ -131,7 +131,7 @@ def _trial_problems(folder: ResultFolder, trial: Trial, route: EnvRoute, verdict
 
 def _row_problems(folder: ResultFolder, trial: Trial, table: pa.Table, route: EnvRoute) -> Iterator[tuple[int, str]]:
     seeds, steps = trial.seeds(), trial.settings.steps
-    for column, expected in rows.identity_columns(trial, folder.inputs.scenario_name, seeds).items():
+    for column, expected in rows.identity_columns(trial, seeds).items():
         found = table[column].to_pylist() if column in table.column_names else expected
         for index, (stored, value) in enumerate(zip(found, expected, strict=True)):
             if stored != value:

@@ -1,6 +1,5 @@
 """The route through the ACES control plane. This loads raes."""
 
-import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -10,7 +9,7 @@ from aces_gym.envs.features.memory import Bits, Indices
 from aces_gym.files.redaction import public_reason
 from aces_gym.scenario import Settings
 from aces_gym.study.planning import load_request
-from aces_gym.study.results.folder import episode_file
+from aces_gym.study.results.folder import REQUEST, episode_file
 from aces_gym.study.results.rows import Outcome
 from aces_gym.study.results.trials import Trial
 
@@ -22,10 +21,7 @@ class AcesRoute:
 
     def __init__(self, request: bytes, plan: bytes, engine: str) -> None:
         self._engine = engine
-        with tempfile.TemporaryDirectory() as scratch:
-            path = Path(scratch, "request.json")
-            path.write_bytes(request)
-            self._inputs = AcesTrials(load_request(path), plan).inputs
+        self._inputs = AcesTrials(load_request(Path(REQUEST), request), plan).inputs
 
     def open(self, trial: Trial) -> None:
         self._trial, self._running = trial, RunningTrial(self._inputs, trial.entry_id, self._engine)

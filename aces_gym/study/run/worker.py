@@ -15,9 +15,10 @@ from aces_gym.envs import Game
 from aces_gym.envs.features.memory import Bits
 from aces_gym.errors import AcesGymError, InputError
 from aces_gym.files.redaction import public_reason
-from aces_gym.scenario import Scenario, Settings
+from aces_gym.scenario import Settings
+from aces_gym.study.experiment.reader import Experiment
 from aces_gym.study.results import rows
-from aces_gym.study.results.probe import CHANGED, Actions, AgentRecord, refuse
+from aces_gym.study.results.probe import CHANGED, Actions, AgentRecord, probe_games, refuse
 from aces_gym.study.results.trials import Trial
 from aces_gym.study.run.playing import EnvRoute, Script, play_batch, play_episodes
 
@@ -33,13 +34,9 @@ _PROBE_TRIES = 4  # for an agent that only mostly repeats itself
 class Job:
     """What a worker needs besides its trials."""
 
-    scenario: Scenario
-    scenario_name: str
-    bundles: dict[str, Bundle]
+    experiment: Experiment
     engine: str  # not "auto"
     time_limit: float
-    release: str  # of aces-gym
-    probe: dict[Settings, int]  # episodes by game
     remote: bool = False  # on a cluster, where an agent may lack something that it has at home
     aces_inputs: tuple[bytes, bytes] | None = None  # the request and the plan, to play through the control plane
 
@@ -54,7 +51,8 @@ class TrialResult:
 
 class Worker:
     def __init__(self, job: Job) -> None:
-        self._job, self._env = job, EnvRoute(job.scenario, job.engine)
+        self._job, self._env = job, EnvRoute(job.experiment.scenario, job.engine)
+        self._bundles, self._games = job.experiment.bundles, probe_games(job.experiment.inputs)
         self._policies: dict[str, Policy | AgentProcess] = {}
         self._last_played = ""
         self._aces: AcesRoute | None = None
@@ -75,16 +73,17 @@ class Worker:
         while len(tries) < 2 or (known and not any(map(known.agrees, tries))):
             if len(tries) == _PROBE_TRIES:
                 refuse(label, [CHANGED + "; a cluster gets only what is listed under 'files:'" * self._job.remote])
-            tries.append(self._probe(policy, self._job.probe, alone=bool(tries)))
+            tries.append(self._probe(policy, self._games, alone=bool(tries)))
         return reduce(AgentRecord.after, tries, found).joined(AgentRecord(sources=policy.sources))
 
-    def play(self, trial: Trial, known: AgentRecord) -> TrialResult:
+    def play(self, trial: Trial, known: AgentRecord, earlier: bytes = b"") -> TrialResult:
+        """In a retry, the completed rows of the ``earlier`` file stay."""
         if self._last_played != trial.agent:
             self._close(self._last_played)
             if self._job.remote:
                 self.examine(trial.agent, known)
         policy, seeds, self._last_played = self._policy(trial.agent, known), trial.seeds(), trial.agent
-        by_place = rows.completed_outcomes(trial.earlier) if trial.earlier else {}
+        by_place = rows.completed_outcomes(earlier) if earlier else {}
         if aces := self._aces:
             aces.open(trial)
             for place, kept in by_place.items():  # a record covers its whole trial, so these go through again
@@ -101,7 +100,7 @@ class Worker:
         by_place.update(zip(waiting, played, strict=True))
         outcomes = [by_place[place] for place in range(len(seeds))]
         found = self._check_again(trial, policy, known)
-        table = rows.encode(rows.identity_columns(trial, self._job.scenario_name, seeds), outcomes, self._job.engine)
+        table = rows.encode(rows.identity_columns(trial, seeds), outcomes, self._job.engine)
         failures = Counter(outcome.error for outcome in outcomes if outcome.error)
         return TrialResult(table, failures, found, aces.close(outcomes, table) if aces else {})
 
@@ -119,21 +118,21 @@ class Worker:
                 self._close(other)
             self._check_code(label, known)
             try:
-                self._start(self._job.bundles[label])
+                self._start(self._bundles[label])
             except (AgentError, InputError) as error:
                 raise InputError(f"agent {label}: {public_reason(str(error))}") from None
             self._check_code(label, known)
         return self._policies[label]
 
     def _start(self, bundle: Bundle) -> None:
-        spec, job = bundle.spec, self._job
+        spec, scenario = bundle.spec, self._job.experiment.scenario
         if spec.agent in BUILT_IN:
-            policy = self._policies[spec.label] = Policy(load_agent(spec.agent, **spec.options), Game(job.scenario))
+            policy = self._policies[spec.label] = Policy(load_agent(spec.agent, **spec.options), Game(scenario))
             policy.begin([0])  # it may refuse the network
             return
-        process = self._policies[spec.label] = AgentProcess(bundle, job.scenario, job.time_limit)
+        process = self._policies[spec.label] = AgentProcess(bundle, scenario, self._job.time_limit)
         process.load()
-        attacked = [game for game in job.probe if game.red != "sleep"] or list(job.probe)
+        attacked = [game for game in self._games if game.red != "sleep"] or list(self._games)
         process.rehearse([self._watch(game) for game in attacked])
 
     def _watch(self, game: Settings) -> list[Bits]:
@@ -142,7 +141,7 @@ class Worker:
         return [first, *(self._env.step(action)[0] for _ in range(min(game.steps, _REHEARSED_STEPS) - 1))]
 
     def _check_again(self, trial: Trial, policy: Policy | AgentProcess, known: AgentRecord) -> AgentRecord:
-        games = {game: 1 for game in self._job.probe if game.red == trial.settings.red and known.probe}
+        games = {game: 1 for game in self._games if game.red == trial.settings.red and known.probe}
         probe = self._probe(policy, games)
         found = AgentRecord(probe=probe, sources=policy.sources if isinstance(policy, AgentProcess) else {})
         self._check_code(trial.agent, known)
@@ -163,7 +162,7 @@ class Worker:
     def _check_code(self, label: str, known: AgentRecord | None) -> None:
         if known is None:
             return
-        bundle, hint = self._job.bundles[label], " (if the agent writes it, begin the study without that file)"
+        bundle, hint = self._bundles[label], " (if the agent writes it, begin the study without that file)"
         edited = bundle.without(known.outputs).changed()
         changes = [f"the file {name} has changed" + hint * (name in bundle.named) for name in edited]
         if isinstance(policy := self._policies.get(label), AgentProcess):
