@@ -10,7 +10,7 @@ import tomllib
 from pathlib import Path
 
 WORK = Path("build/versions")
-FIXTURES = ["tests/study/format-1", "tests/study/format-1-aces"]
+FIXTURES = ["tests/study/format-1", "tests/study/format-1-aces", "tests/study/format-2"]
 EXPERIMENT = """
 seed: 153
 episodes: 50

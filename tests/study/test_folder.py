@@ -3,12 +3,14 @@ import shutil
 from pathlib import Path
 
 import gymnasium as gym
+import pyarrow.parquet as pq
 import pytest
 
 import aces_gym
 from aces_compiler import RandomStream, StreamAddress
 from aces_gym.agents.spec import json_digest
 from aces_gym.study import ResultFolder, run_study
+from aces_gym.study.results.rows import checksum
 from tests.study.support import EXPERIMENT, command, rows_of, write_experiment
 
 
@@ -162,6 +164,23 @@ def test_a_folder_of_format_1_opens(tmp_path):
     assert after["totals"][0]["score"] == pytest.approx(before["totals"][0]["score"])
     assert command("replay", out, rows_of(out)[0]["episode_id"]).exit_code == 0
     assert aces_gym.from_plan(out).remaining == len(rows_of(out)) == 4 * len(ResultFolder(out).trials)
+
+
+def test_a_folder_of_format_2_opens():
+    assert command("verify", Path(__file__).with_name("format-2"), "--check", 1).exit_code == 0
+
+
+def test_a_folder_opens_without_a_setting_that_is_younger_than_it(study, tmp_path):
+    out = study.copy(tmp_path / "out")
+    header = json.loads((out / "inputs/study.json").read_text())
+    del header["inputs"]["red_delay"]
+    (out / "inputs/study.json").write_text(json.dumps(header))
+    for path in out.glob("episodes/*"):
+        table = pq.read_table(path).drop_columns("red_delay")
+        pq.write_table(table.replace_schema_metadata({"aces_gym": json.dumps({"rows_sha256": checksum(table)})}), path)
+    assert command("report", out).exit_code == 0
+    assert "red_delay" not in (out / "tables/results.csv").read_text()
+    assert command("verify", out, "--check", 1).exit_code == 0
 
 
 def test_a_folder_of_format_1_with_aces_records_opens(tmp_path):

@@ -62,12 +62,11 @@ def leaderboard_for(inputs: Inputs) -> Leaderboard:
 def _reasons(inputs: Inputs) -> list[str]:
     reasons = {
         "rules": "it was scored before two rule changes (set 'rules: leaderboard')",
+        **{name: f"it has no {name}" for name in SETTINGS if name not in ("rules", "steps", "red")},
         "green": "it has no green agent",
         "steps": "it has episodes of 30, 50 and 100 steps",
         "red": "this study has no active attacker",
     }
-    unshared = [
-        name for name in SETTINGS if not {getattr(game, name) for game in ATTACKED_GAMES} & {*inputs.levels(name)}
-    ]
+    shared = {name for name in SETTINGS for game in ATTACKED_GAMES if getattr(game, name) in inputs.levels(name)}
     other_network = ["the scenario is not CAGE-2's"] * (inputs.scenario_name != "cage2")
-    return other_network + [reasons.get(name, f"it has no {name}") for name in unshared]
+    return other_network + [reason for name, reason in reasons.items() if name not in shared]
