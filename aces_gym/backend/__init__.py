@@ -25,16 +25,11 @@ __all__ = [
     "write_sdl",
 ]
 
-_MODULES = {
-    "base.client": ("OperationError", "Player", "check_plan", "deploy", "make_plan", "succeed"),
-    "conformance.suite": ("conformance_harness", "run_conformance"),
-    "sdl.files": ("load_sdl", "read_sdl", "reference_scenario", "write_sdl"),
-    "target": ("create_target",),
-}
+_MODULES = ("base.client", "sdl.files", "target", "conformance.suite")  # searched in this order
 
 
 def __getattr__(name: str) -> Any:
-    for module, names in _MODULES.items():
-        if name in names:
-            return getattr(import_module(f"{__name__}.{module}"), name)
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    modules = (import_module(f"{__name__}.{module}") for module in _MODULES)
+    return next(getattr(module, name) for module in modules if hasattr(module, name))

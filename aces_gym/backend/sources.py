@@ -1,20 +1,12 @@
 """From a name or a path to a scenario, whichever format its file has."""
 
 import os
-from typing import Any, NamedTuple
 
+from aces_gym.backend.sdl.source import Source
 from aces_gym.errors import InputError
-from aces_gym.scenario import CAGE2, Scenario, Settings
+from aces_gym.scenario import CAGE2, Scenario
 
 ScenarioSource = str | os.PathLike[str] | Scenario
-
-
-class Source(NamedTuple):
-    """Only an SDL file states more than its scenario: default settings, and its name and objectives."""
-
-    scenario: Scenario
-    settings: Settings = Settings()
-    goals: dict[str, Any] = {}  # noqa: RUF012
 
 
 def read_source(source: ScenarioSource) -> Source:
@@ -31,5 +23,5 @@ def read_source(source: ScenarioSource) -> Source:
     if isinstance(file.data, dict) and file.data.keys() & {"nodes", "imports"}:
         from aces_gym.backend.sdl.files import load_sdl  # raes takes seconds to import
 
-        return Source(*load_sdl(file.path))
+        return load_sdl(file.path)
     return Source(read_cyborg(file))

@@ -3,7 +3,6 @@
 import os
 import warnings
 from pathlib import Path
-from typing import NamedTuple
 
 import raes
 from raes.participant_behavior import ParticipantActionContract
@@ -14,23 +13,16 @@ from aces_gym.backend.base.objectives import check_decidable
 from aces_gym.backend.base.resources import Resource, Resources
 from aces_gym.backend.base.workflow import check_playable
 from aces_gym.backend.manifest import ROLES
-from aces_gym.backend.sdl.goals import Goals, read_goals
+from aces_gym.backend.sdl.goals import read_goals
 from aces_gym.backend.sdl.reader import World, read_world
+from aces_gym.backend.sdl.source import Source
 from aces_gym.backend.sdl.terms import Cage2Terms
 from aces_gym.backend.sdl.writer import sdl_document
 from aces_gym.backend.sdl.yaml_style import dump_yaml
 from aces_gym.errors import InputError
-from aces_gym.scenario import Scenario, Settings
+from aces_gym.scenario import Scenario
 
 _HEADER = "# A network for CAGE Challenge 2, in ACES SDL. What each part means: docs/sdl.md in aces-gym.\n"
-
-
-class SdlFile(NamedTuple):
-    """What a file says, with its variables at their defaults."""
-
-    scenario: Scenario
-    settings: Settings
-    goals: Goals
 
 
 def reference_scenario() -> Path:
@@ -60,7 +52,7 @@ def read_sdl(path: str | os.PathLike[str]) -> Scenario:
     return load_sdl(path).scenario
 
 
-def load_sdl(path: str | os.PathLike[str]) -> SdlFile:
+def load_sdl(path: str | os.PathLike[str]) -> Source:
     """Read a file for the env or a study. Raises InputError for anything in it that they would not honour."""
     try:
         authored = raes.parse_sdl_file(Path(path))
@@ -68,7 +60,7 @@ def load_sdl(path: str | os.PathLike[str]) -> SdlFile:
         check_fields("", {name: getattr(authored, name, None) for name in ("features", "realization")}, ())
         world = document_world(document)
         _check_playable(path, document, world)
-        return SdlFile(world.scenario, world.settings, read_goals(authored, document, world))
+        return Source(world.scenario, world.settings, read_goals(authored, document, world))
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from None
     except (raes.SDLError, InputError) as error:

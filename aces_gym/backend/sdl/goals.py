@@ -15,10 +15,10 @@ from aces_gym.backend.base.manifest import EPISODE_EVIDENCE
 from aces_gym.backend.base.simulator import NODE_REFERENCE
 from aces_gym.backend.manifest import SCENARIO_NAME
 from aces_gym.backend.sdl.reader import World
+from aces_gym.backend.sdl.source import Goals
 from aces_gym.backend.sdl.terms import Cage2Terms
 from aces_gym.scenario import Scenario
 
-Goals = dict[str, Any]
 SECTIONS = ("entities", "evidence_requirements", "propositions", "assertions", "objectives", "workflows")
 _VARIABLE = re.compile(r"\$\{([^}]*)\}")
 _WORKFLOW = {

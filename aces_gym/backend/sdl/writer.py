@@ -10,7 +10,8 @@ from raes.nodes import MAX_NODE_NAME_LENGTH
 from aces_gym.backend.base.declarations import EFFECT_ID, PRECONDITION
 from aces_gym.backend.manifest import SCENARIO_NAME
 from aces_gym.backend.sdl import content, images
-from aces_gym.backend.sdl.goals import Goals, usual_sections, with_subjects
+from aces_gym.backend.sdl.goals import usual_sections, with_subjects
+from aces_gym.backend.sdl.source import Goals
 from aces_gym.backend.sdl.yaml_style import dump_yaml
 from aces_gym.scenario import CATALOGUE, Host, Scenario, Subnet
 from aces_gym.scenario.actions import HOSTLESS_VERBS

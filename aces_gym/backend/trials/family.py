@@ -13,7 +13,8 @@ from raes_contracts import contracts
 
 from aces_gym.backend.manifest import NAME, SCENARIO_NAME
 from aces_gym.backend.sdl.files import document_world
-from aces_gym.backend.sdl.goals import Goals, read_goals
+from aces_gym.backend.sdl.goals import read_goals
+from aces_gym.backend.sdl.source import Goals
 from aces_gym.backend.sdl.writer import goal_sections, sdl_document
 from aces_gym.errors import InputError
 from aces_gym.scenario import Scenario

@@ -15,7 +15,7 @@ from raes_processor.trial_compiler import TrialCompilationRequest
 from aces_gym.backend.base.manifest import agent_manifest
 from aces_gym.backend.manifest import NAME, backend_manifest
 from aces_gym.backend.sdl.content import escape
-from aces_gym.backend.sdl.goals import Goals
+from aces_gym.backend.sdl.source import Goals
 from aces_gym.backend.sdl.writer import TYPES
 from aces_gym.backend.trials import task
 from aces_gym.backend.trials.factors import Crossing

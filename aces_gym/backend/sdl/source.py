@@ -1,0 +1,15 @@
+"""What a scenario's file says. This needs no raes, which is slow to import."""
+
+from typing import Any, NamedTuple
+
+from aces_gym.scenario import Scenario, Settings
+
+Goals = dict[str, Any]
+
+
+class Source(NamedTuple):
+    """Only an SDL file states more than its scenario: its variables' defaults, and its name and objectives."""
+
+    scenario: Scenario
+    settings: Settings = Settings()
+    goals: Goals = {}  # noqa: RUF012
