@@ -2,15 +2,17 @@
 
 import os
 import warnings
+from collections.abc import Mapping
 from pathlib import Path
 
 import raes
+from pydantic import BaseModel
 from raes.participant_behavior import ParticipantActionContract
 from raes.scenario import InstantiatedScenario
 
 from aces_gym.backend.base.declarations import check_declarations, check_fields
 from aces_gym.backend.base.objectives import check_decidable
-from aces_gym.backend.base.resources import Resource, Resources
+from aces_gym.backend.base.resources import Payload, Resource, Resources
 from aces_gym.backend.base.workflow import check_playable
 from aces_gym.backend.manifest import ROLES
 from aces_gym.backend.sdl.goals import read_goals
@@ -69,18 +71,25 @@ def load_sdl(path: str | os.PathLike[str]) -> Source:
 
 def document_world(document: InstantiatedScenario) -> World:
     """What the provisioner would build. raes's planner is left out, as its time grows with the square of the hosts."""
-    sections = document.model_dump(
-        mode="json", by_alias=True, include={"nodes", "infrastructure", "accounts", "content"}
-    )
-    resources = {}
-    for name, node in sections["nodes"].items():
-        spec = {"node": node, "infrastructure": sections["infrastructure"].get(name, {})}
+    infrastructure, resources = _specs(document.infrastructure), {}
+    for name, node in _specs(document.nodes).items():
+        spec = {"node": node, "infrastructure": infrastructure.get(name, {})}
         kind = "node" if node["type"] == "compute" else "network"
         resources[f"nodes.{name}"] = Resource(kind, {"name": name, "spec": spec})
-    for section, kind in (("accounts", "account-placement"), ("content", "content-placement")):
-        for name, spec in sections[section].items():
-            resources[f"{section}.{name}"] = Resource(kind, {"name": name, "spec": spec})
-    return read_world(resources)
+    return read_world(resources | _resources(document, accounts="account-placement", content="content-placement"))
+
+
+def _resources(document: InstantiatedScenario, **kinds: str) -> Resources:
+    """The items of some sections as a plan would have them. ``kinds`` has each section's kind of resource."""
+    return {
+        f"{section}.{name}": Resource(kind, {"name": name, "spec": spec})
+        for section, kind in kinds.items()
+        for name, spec in _specs(getattr(document, section)).items()
+    }
+
+
+def _specs(section: Mapping[str, BaseModel]) -> dict[str, Payload]:
+    return {name: spec.model_dump(mode="json", by_alias=True) for name, spec in section.items()}
 
 
 def _check_playable(path: str | os.PathLike[str], document: InstantiatedScenario, world: World) -> None:
@@ -89,18 +98,11 @@ def _check_playable(path: str | os.PathLike[str], document: InstantiatedScenario
     terms.shown = [node for node in terms.shown if node not in added]
     check_declarations(document, terms, ROLES)
     _check_actions(document, terms, added)
-    check_decidable(_resources(document, "proposition") | _resources(document, "objective"), terms)
-    check_playable(_resources(document, "workflow"))
+    check_decidable(_resources(document, propositions="proposition", objectives="objective"), terms)
+    check_playable(_resources(document, workflows="workflow"))
     if added:
         cause = f"{added[0]} is in no action's allowed_values. Blue sees it and may act on it here, but not in ACES"
         warnings.warn(f"{path}: {cause}; add it to the list marked &hosts", stacklevel=2)
-
-
-def _resources(document: InstantiatedScenario, kind: str) -> Resources:
-    return {
-        f"{kind}s.{name}": Resource(kind, {"spec": spec.model_dump(mode="json", by_alias=True)})
-        for name, spec in getattr(document, f"{kind}s").items()
-    }
 
 
 def _added_nodes(document: InstantiatedScenario, world: World) -> list[str]:
