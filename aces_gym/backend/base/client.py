@@ -16,7 +16,7 @@ from raes_runtime import RuntimeControlPlane, RuntimeManager, RuntimeTarget
 
 from aces_gym.backend.base.declarations import check_declarations
 from aces_gym.backend.base.manifest import STREAM, agent_manifest
-from aces_gym.backend.base.resources import Payload, planned_resources
+from aces_gym.backend.base.resources import Payload, planned_resources, short_name
 from aces_gym.errors import AcesGymError, InputError, suggestion
 
 
@@ -71,14 +71,13 @@ class Player:
 
     def __init__(self, plan: ExecutionPlan, agent: str = "blue", configuration_digest: str | None = None) -> None:
         model = plan.model
-        behaviors = {address.rpartition(".")[2]: found for address, found in model.participant_behaviors.items()}
+        behaviors = {short_name(address): found for address, found in model.participant_behaviors.items()}
         if agent not in behaviors or not behaviors[agent].observation_boundary_addresses:
             raise InputError(f"the scenario has no agent {agent!r} with an observation boundary")
         self.behavior = behaviors[agent]
         self.address: str = self.behavior.address
         self._contracts = {
-            address.rpartition(".")[2]: model.action_contracts[address]
-            for address in self.behavior.action_contract_addresses
+            short_name(address): model.action_contracts[address] for address in self.behavior.action_contract_addresses
         }
         self._boundary = model.observation_boundaries[self.behavior.observation_boundary_addresses[0]]
         self._manifest = agent_manifest(plan.manifest.name)

@@ -6,13 +6,13 @@ from typing import Any
 from raes.entities import flatten_entities
 from raes.scenario import InstantiatedScenario
 
-from aces_gym.backend.base.resources import Payload
+from aces_gym.backend.base.resources import Payload, short_name
 from aces_gym.backend.base.simulator import Terms
 from aces_gym.errors import InputError
 
 # What every action's result reports.
 PRECONDITION = {"precondition_id": "running", "precondition_class": "resource"}
-EFFECT_ID = "step"
+_EFFECT_ID = "step"
 
 _SECTIONS = {
     *("name", "version", "semantic_revision", "instantiation_provenance"),
@@ -29,6 +29,13 @@ _ARGUMENT = {
     *(f"{what}_disclosure_ref" for what in ("normalization", "omission", "default", "loss")),
 }
 _BOUNDARY = {"observable_refs", "projection_basis", "redaction_policy", "latency_profile", "realized_view_disclosure"}
+
+
+def step_effect(targets: list[str]) -> Payload:
+    """An action's one effect, in its contract and in its result. ``targets`` refer to the nodes that it is aimed at."""
+    kind = "intended_effect" if targets else "no_effect"
+    effect = {"effect_id": _EFFECT_ID, "effect_class": kind, "description": "One step passes."}
+    return {**effect, "target_refs": targets} if targets else effect
 
 
 def check_declarations(document: InstantiatedScenario, terms: Terms, roles: Collection[str]) -> None:
@@ -54,7 +61,7 @@ def check_declarations(document: InstantiatedScenario, terms: Terms, roles: Coll
 
 def agent_role(document: InstantiatedScenario, name: str, terms: Terms) -> str | None:
     """The participant and the scripted agents are known by name, so a role must not say otherwise."""
-    role, short = document.agents[name].effective_role(flatten_entities(document.entities)), name.rpartition(".")[2]
+    role, short = document.agents[name].effective_role(flatten_entities(document.entities)), short_name(name)
     scripted = short in terms.scripted
     if (scripted and role not in (None, short)) or (short == terms.participant and role in terms.scripted):
         raise InputError(f"agents.{name}: it can't have the role {role}")
@@ -90,6 +97,6 @@ def _check_contract(where: str, contract: Payload, terms: Terms) -> None:
             raise InputError(f"{where}.preconditions: the only one that is checked is running, of the class resource")
         check_fields(f"{where}.preconditions", precondition, PRECONDITION)
     for effect in contract.get("effects", ()):
-        if effect["effect_id"] != EFFECT_ID or effect["effect_class"] not in ("intended_effect", "no_effect"):
-            raise InputError(f"{where}.effects: the only one is {EFFECT_ID}, an intended_effect or a no_effect")
+        if effect["effect_id"] != _EFFECT_ID or effect["effect_class"] not in ("intended_effect", "no_effect"):
+            raise InputError(f"{where}.effects: the only one is {_EFFECT_ID}, an intended_effect or a no_effect")
         check_fields(f"{where}.effects", effect, {"effect_id", "effect_class", "target_refs"})

@@ -12,14 +12,13 @@ from raes_contracts.evaluation import (
 from raes_contracts.planning import EvaluationPlan, RuntimeDomain
 from raes_contracts.runtime_state import ApplyResult, RuntimeSnapshot
 
-from aces_gym.backend.base.manifest import RECORD_CONTRACT
+from aces_gym.backend.base.manifest import EPISODE_STATE, evidence_record
 from aces_gym.backend.base.objectives import check_decidable, is_met
 from aces_gym.backend.base.resources import Payload, Resources, applied, now, refusal, resources_of, updated, without
 from aces_gym.backend.base.shared import FINISHED, SharedSimulator, Trace
 from aces_gym.errors import InputError
 
 _DOMAIN = RuntimeDomain.EVALUATION
-_EVIDENCE = "episode-state"
 
 
 class Evaluator:
@@ -120,29 +119,22 @@ class Evaluator:
 
 
 def _evidence_id(trace: Trace) -> str:
-    return f"{trace.episode_id}:{_EVIDENCE}"
+    return f"{trace.episode_id}:{EPISODE_STATE}"
 
 
 def _evidence(trace: Trace) -> Payload:
     last = trace.moments[-1]
     summary = {"ending": trace.ending, "steps": trace.steps, "score": last.score, "nodes": last.state}
-    record = ExperimentEvidenceRecordModel(
-        schema_version="experiment-evidence-record/v1",
-        evidence_record_id=_evidence_id(trace),
-        record_version="1",
-        capture_spec_ref={"ref_kind": "capture-spec", "ref_id": _EVIDENCE},
-        capture_requirement_ref=_EVIDENCE,
+    record = evidence_record(
+        trace.episode_id,
+        EPISODE_STATE,
+        {"ref_kind": "capture-spec", "ref_id": EPISODE_STATE},
         capture_window_ref="episode",
-        output_contract=RECORD_CONTRACT,
-        run_ref={"ref_kind": "run", "ref_id": trace.episode_id},
-        source_refs=[{"ref_kind": "measurement-channel", "ref_id": _EVIDENCE}],
-        evidence_kind="observation",
         captured_at=trace.ended_at,
+        evidence_kind="observation",
         raw_content={"payload_summary": json.dumps(summary)},
-        sensitivity="public",
-        redaction_state="none",
     )
-    return record.model_dump(mode="json", exclude_unset=True)
+    return ExperimentEvidenceRecordModel.model_validate(record).model_dump(mode="json", exclude_unset=True)
 
 
 def _measure(trace: Trace, name: str) -> Payload:

@@ -15,6 +15,7 @@ RECORD_CONTRACT = "experiment-evidence-record-v1"
 STREAM = "participant-behavior-history-event-stream-v1"
 
 # What an SDL file must ask for, so that its propositions can rest on the state of the simulator.
+EPISODE_STATE = "episode-state"
 EPISODE_EVIDENCE = {
     "source_class": "scenario_state",
     "scope": "episode",
@@ -58,6 +59,23 @@ def capture_offer(name: str, **terms: Any) -> capabilities.ObservationCaptureOff
         **dict.fromkeys(("source_refs", "channel_kinds", "channel_refs", "retention_policy_refs"), frozenset()),
     }
     return capabilities.ObservationCaptureOffer(offer_id=name, offer_version="1", **usual | terms)
+
+
+def evidence_record(run_id: str, name: str, capture_spec: Mapping[str, str], **facts: Any) -> dict[str, Any]:
+    """A record as it was offered. A capture spec has one requirement and one channel, both named as it is."""
+    return {
+        "schema_version": "experiment-evidence-record/v1",
+        "evidence_record_id": f"{run_id}:{name}",
+        "record_version": "1",
+        "run_ref": {"ref_kind": "run", "ref_id": run_id},
+        "output_contract": RECORD_CONTRACT,
+        "capture_spec_ref": capture_spec,
+        "capture_requirement_ref": capture_spec["ref_id"],
+        **facts,
+        "source_refs": [{"ref_kind": "measurement-channel", "ref_id": capture_spec["ref_id"]}],
+        "sensitivity": "public",
+        "redaction_state": "none",
+    }
 
 
 def simulation_envelope(scenario_name: str, realized: Mapping[str, str]) -> BackendRealizationEnvelopeModel:
@@ -214,7 +232,7 @@ def _observation(
     name: str, offers: Sequence[capabilities.ObservationCaptureOffer]
 ) -> capabilities.ObservationCapabilities:
     episode = capture_offer(
-        "episode-state",
+        EPISODE_STATE,
         capture_kind="observation",
         scopes=frozenset({"episode"}),
         window_kinds=frozenset({"episode"}),

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from aces_gym.backend.base.declarations import check_fields
-from aces_gym.backend.base.resources import NODE_ADDRESS, Payload, Resources
+from aces_gym.backend.base.resources import NODE_ADDRESS, Payload, Resources, short_name
 from aces_gym.backend.base.shared import Moment, Trace
 from aces_gym.backend.base.simulator import NODE_SECTIONS, Terms
 from aces_gym.errors import InputError, suggestion
@@ -44,7 +44,7 @@ def _check_proposition(address: str, spec: Payload, terms: Terms) -> None:
     predicate, subjects = spec["predicate"], spec["subjects"]
     if spec["basis"] != "observed_state" or predicate.get("expected") is None:
         raise InputError(f"{address}: a proposition must compare observed_state with an expected value")
-    names = [None if subject.startswith(NODE_SECTIONS) else subject.rpartition(".")[2] for subject in subjects]
+    names = [None if subject.startswith(NODE_SECTIONS) else short_name(subject) for subject in subjects]
     if all(map(terms.node, subjects)):
         known = terms.properties
     elif names == [terms.participant]:

@@ -26,8 +26,8 @@ from raes_contracts.realization_structure import validate_realization_value
 from raes_contracts.runtime_state import ApplyResult, RuntimeSnapshot
 from raes_contracts.runtime_value_limits import RUNTIME_SNAPSHOT_VALUE_LIMITS as LIMITS
 
-from aces_gym.backend.base.declarations import EFFECT_ID, PRECONDITION
-from aces_gym.backend.base.resources import Payload, now, refusal
+from aces_gym.backend.base.declarations import PRECONDITION, step_effect
+from aces_gym.backend.base.resources import Payload, now, refusal, short_name
 from aces_gym.backend.base.shared import CRASHED, SIMULATOR_FAILED, SharedSimulator, Trace
 from aces_gym.backend.base.simulator import NODE_REFERENCE, Move
 from aces_gym.errors import InputError, suggestion
@@ -154,7 +154,7 @@ class ParticipantRuntime(BaseParticipantRuntime):
         return result
 
     def _check_seat(self, address: str, snapshot: RuntimeSnapshot) -> None:
-        if address.rpartition(".")[2] in self.shared.provisioned.scripted:
+        if short_name(address) in self.shared.provisioned.scripted:
             raise InputError(f"{address} is played by the simulator")
         if others := snapshot.participant_episode_results.keys() - {address}:
             raise InputError(f"{min(others)} is playing, and the simulator has one seat")
@@ -175,7 +175,7 @@ class ParticipantRuntime(BaseParticipantRuntime):
 
     def _move(self, request: ParticipantActionAdmissionRequest) -> Move:
         simulator = self.shared.provisioned
-        name = request.action_contract_address.rpartition(".")[2]
+        name = short_name(request.action_contract_address)
         arguments = request.validated_selection.argument_map if request.validated_selection else {}
         node = arguments.get(simulator.argument)
         move = Move(name, None if node is None else str(node).removeprefix(NODE_REFERENCE))
@@ -198,19 +198,13 @@ def _action_result(
         "action_contract_address": request.action_contract_address,
         "observation_point": f"{request.action_instance_id}:observed",
     }
-    effect = {
-        "effect_id": EFFECT_ID,
-        "effect_class": "intended_effect" if move.node else "no_effect",
-        "description": "One step passes.",
-        "target_refs": [NODE_REFERENCE + move.node] if move.node else [],
-    }
     outcome: Payload = {"status": "succeeded", "observations": trace.view}
     if trace.ending == CRASHED:
         outcome = {"status": "failed", "failure_class": "backend_error", "diagnostics": [SIMULATOR_FAILED]}
     return ParticipantActionResultModel(
         action_instance_id=request.action_instance_id,
         preconditions=[{**PRECONDITION, "status": "satisfied", **where}],
-        effects=[effect],
+        effects=[step_effect([NODE_REFERENCE + move.node] if move.node else [])],
         **where,
         **outcome,
     )

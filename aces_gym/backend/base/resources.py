@@ -22,6 +22,11 @@ class Resource(NamedTuple):
 Resources = dict[str, Resource]  # by address
 
 
+def short_name(address: str) -> str:
+    """A name without the section, or the import's namespace, that comes before it."""
+    return address.rpartition(".")[2]
+
+
 def resources_of(entries: Mapping[str, SnapshotEntry], domain: RuntimeDomain) -> Resources:
     return {
         address: Resource(entry.resource_type, entry.payload)

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 from raes_contracts.planning import RuntimeDomain
 from raes_contracts.runtime_state import RuntimeSnapshot
 
-from aces_gym.backend.base.resources import Payload, Resources, now, resources_of
+from aces_gym.backend.base.resources import Payload, Resources, now, resources_of, short_name
 from aces_gym.backend.base.simulator import NODE_REFERENCE, Move, Scalar, Simulator
 from aces_gym.errors import InputError
 
@@ -168,7 +168,7 @@ class SharedSimulator:
             trace.close(CRASHED)
             return
         nodes = [node.removeprefix(NODE_REFERENCE) for node in result["effects"][0].get("target_refs", ())]
-        move = Move(event["action_contract_address"].rpartition(".")[2], *nodes)
+        move = Move(short_name(event["action_contract_address"]), *nodes)
         playable = trace.ending is None and move in self.provisioned.moves
         if not playable or self.view_digest(self.step(move)) != event["post_state_digest"]:
             trace.view, trace.ending, trace.ended_at = [], LOST, now()

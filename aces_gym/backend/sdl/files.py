@@ -12,7 +12,7 @@ from raes.scenario import InstantiatedScenario
 
 from aces_gym.backend.base.declarations import check_declarations, check_fields
 from aces_gym.backend.base.objectives import check_decidable
-from aces_gym.backend.base.resources import Payload, Resource, Resources
+from aces_gym.backend.base.resources import Payload, Resource, Resources, short_name
 from aces_gym.backend.base.workflow import check_playable
 from aces_gym.backend.manifest import ROLES
 from aces_gym.backend.sdl.goals import read_goals
@@ -111,26 +111,22 @@ def _added_nodes(document: InstantiatedScenario, world: World) -> list[str]:
     if not (world.listed and any(lists)):
         return []
     named = set().union(*lists)
-    return [node for node, host in world.hosts.items() if host not in world.listed and _short(node) not in named]
+    return [node for node, host in world.hosts.items() if host not in world.listed and short_name(node) not in named]
 
 
 def _check_actions(document: InstantiatedScenario, terms: Cage2Terms, added: list[str]) -> None:
     """A control plane holds an agent to its contracts. The env has the game's actions, so the two must agree."""
     for agent in document.agents.values():
-        contracts = {_short(action): document.action_contracts[action] for action in agent.actions}
+        contracts = {short_name(action): document.action_contracts[action] for action in agent.actions}
         if contracts and (differing := sorted(contracts.keys() ^ {move.name for move in terms.moves})):
             raise InputError(f"the action {differing[0]} must be in both blue's actions and the game's, or in neither")
         allowed = {verb: _allowed(contract) for verb, contract in contracts.items()}
         for verb, node in terms.moves if contracts else ():
-            if node and node not in added and _short(node) not in allowed[verb]:
+            if node and node not in added and short_name(node) not in allowed[verb]:
                 where = f"action_contracts.{verb}.arguments.{terms.argument}.allowed_values"
                 raise InputError(f"{where} leaves out nodes.{node}, on which the env lets blue act")
 
 
 def _allowed(contract: ParticipantActionContract) -> set[str]:
     """An import leaves these values as they were written, without its namespace."""
-    return {_short(str(value)) for argument in contract.arguments.values() for value in argument.allowed_values}
-
-
-def _short(name: str) -> str:
-    return name.rpartition(".")[2]
+    return {short_name(str(value)) for argument in contract.arguments.values() for value in argument.allowed_values}

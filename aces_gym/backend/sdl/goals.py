@@ -11,7 +11,7 @@ from typing import Any
 from raes.scenario import InstantiatedScenario, ScenarioContent
 
 from aces_gym.backend.base.declarations import agent_role
-from aces_gym.backend.base.manifest import EPISODE_EVIDENCE
+from aces_gym.backend.base.manifest import EPISODE_EVIDENCE, EPISODE_STATE
 from aces_gym.backend.base.simulator import NODE_REFERENCE
 from aces_gym.backend.manifest import SCENARIO_NAME
 from aces_gym.backend.sdl.reader import World
@@ -42,13 +42,13 @@ def usual_sections(scenario: Scenario) -> Goals:
     servers = [host.name for host in scenario.hosts if host.image.service_pid is not None]
     return {
         "entities": {"defenders": {"role": "blue"}},
-        "evidence_requirements": {"episode-state": EPISODE_EVIDENCE},
+        "evidence_requirements": {EPISODE_STATE: EPISODE_EVIDENCE},
         "propositions": {
             "service-runs": {
                 "description": "Red has not stopped the operational service.",
                 "subjects": [NODE_REFERENCE + host for host in servers or scenario.host_names],
                 "basis": "observed_state",
-                "evidence_requirements": ["episode-state"],
+                "evidence_requirements": [EPISODE_STATE],
                 "predicate": {
                     "kind": "boolean",
                     "property": "service_stopped",

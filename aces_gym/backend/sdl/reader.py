@@ -7,7 +7,7 @@ from urllib.parse import unquote
 import pydantic
 
 from aces_gym.backend.base.declarations import check_fields
-from aces_gym.backend.base.resources import Payload, Resources
+from aces_gym.backend.base.resources import Payload, Resources, short_name
 from aces_gym.backend.sdl import content, images
 from aces_gym.errors import InputError, suggestion
 from aces_gym.files.validation import described
@@ -165,7 +165,7 @@ class _Reader:
 def _ordered(nodes: Collection[str], listed: Sequence[Facts], kind: type[Facts], what: str) -> dict[str, Facts]:
     """Each node with its facts, in their order. An imported node goes by its name without the namespace."""
     by_node = {facts.node or facts.name: facts for facts in listed}
-    short = {node: node.rpartition(".")[2] for node in nodes}
+    short = {node: short_name(node) for node in nodes}
     order = content.in_order(((short[node], node) for node in nodes), [one.node or one.name for one in listed], what)
     return {node: by_node.get(short[node]) or kind(name=short[node]) for node in order}
 

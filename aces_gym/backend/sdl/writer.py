@@ -7,7 +7,7 @@ from typing import Any
 
 from raes.nodes import MAX_NODE_NAME_LENGTH
 
-from aces_gym.backend.base.declarations import EFFECT_ID, PRECONDITION
+from aces_gym.backend.base.declarations import PRECONDITION, step_effect
 from aces_gym.backend.manifest import SCENARIO_NAME
 from aces_gym.backend.sdl import content, images
 from aces_gym.backend.sdl.goals import usual_sections, with_subjects
@@ -198,9 +198,7 @@ class _Writer:
                 **{f"{what}_disclosure_ref": "disclosure.none" for what in ("normalization", "omission", "loss")},
             }
         }
-        on_host = [{"effect_id": EFFECT_ID, "effect_class": "intended_effect", "description": "One step passes."}]
-        on_host[0]["target_refs"] = hosts  # type: ignore[assignment]
-        hostless = [{"effect_id": EFFECT_ID, "effect_class": "no_effect", "description": "One step passes."}]
+        on_host, hostless = {"arguments": arguments, "effects": [step_effect(hosts)]}, {"effects": [step_effect([])]}
         shared = {
             "semantic_version": "1.0.0",
             "behavioral_granularity": "atomic",
@@ -212,7 +210,7 @@ class _Writer:
         return {
             verb: {
                 "procedure_basis": _EFFECTS.get(verb) or f"Start a fake {verb.removeprefix('decoy_')} service.",
-                **({"effects": hostless} if verb in HOSTLESS_VERBS else {"arguments": arguments, "effects": on_host}),
+                **(hostless if verb in HOSTLESS_VERBS else on_host),
                 **shared,
             }
             for verb in self.scenario.blue.verbs

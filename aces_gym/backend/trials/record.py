@@ -11,7 +11,7 @@ from raes_contracts import contracts
 from raes_processor.trial_realization import TrialRealization, TrialRealizationInputs
 from raes_runtime import RuntimeTarget
 
-from aces_gym.backend.base.manifest import RECORD_CONTRACT
+from aces_gym.backend.base.manifest import evidence_record
 from aces_gym.backend.base.resources import Payload
 from aces_gym.backend.manifest import NAME, SCORES
 from aces_gym.backend.trials import task
@@ -104,22 +104,15 @@ def record_folder(entry: contracts.AdmittedTrialEntryModel) -> str:
 
 def _evidence(run: Run, name: str, artifact: Payload, summary: str | None = None) -> Payload:
     content = {"content_uri": artifact["uri"], "content_checksum": artifact["checksum"]}
-    return {
-        "schema_version": "experiment-evidence-record/v1",
-        "evidence_record_id": f"{run.entry.run_id}:{name}",
-        "record_version": "1",
-        "run_ref": {"ref_kind": "run", "ref_id": run.entry.run_id},
-        "output_contract": RECORD_CONTRACT,
-        "capture_spec_ref": task.CAPTURE_REF,
-        "capture_requirement_ref": SCORES,
-        "capture_window_ref": "run",
-        "captured_at": run.ended_at,
-        "evidence_kind": "artifact",
-        "raw_content": content | ({"payload_summary": summary} if summary else {}),
-        "source_refs": [task.CHANNEL_REF],
-        "sensitivity": "public",
-        "redaction_state": "none",
-    }
+    return evidence_record(
+        run.entry.run_id,
+        name,
+        task.CAPTURE_REF,
+        capture_window_ref="run",
+        captured_at=run.ended_at,
+        evidence_kind="artifact",
+        raw_content=content | ({"payload_summary": summary} if summary else {}),
+    )
 
 
 def _attempt(run: Run) -> dict[str, str]:
