@@ -14,7 +14,7 @@ from raes_contracts.runtime_state import ApplyResult, RuntimeSnapshot
 
 from aces_gym.backend.base.manifest import EPISODE_STATE, evidence_record
 from aces_gym.backend.base.objectives import check_decidable, is_met
-from aces_gym.backend.base.resources import Payload, Resources, applied, now, refusal, resources_of, updated, without
+from aces_gym.backend.base.resources import Payload, Resources, applied, now, refusal, resources_of, started, stopped
 from aces_gym.backend.base.shared import FINISHED, SharedSimulator, Trace
 from aces_gym.errors import InputError
 
@@ -41,19 +41,13 @@ class Evaluator:
         except InputError as error:
             return refusal(snapshot, _DOMAIN.value, str(error))
         self._resources, self._started_at, self._stopped = resources, now(), False
-        # raes can't refresh these in the snapshot, so they say only that evaluation has begun.
         results = {address: self._state(address, None).to_payload() for address in self._objectives()}
         history = {address: self._events(address, None) for address in results}
-        after = snapshot.with_entries(
-            entries,
-            evaluation_results=updated(snapshot.evaluation_results, results, changed),
-            evaluation_history=updated(snapshot.evaluation_history, history, changed),
-        )
-        return ApplyResult(success=True, snapshot=after, changed_addresses=changed)
+        return started(snapshot, entries, changed, evaluation_results=results, evaluation_history=history)
 
     def stop(self, snapshot: RuntimeSnapshot) -> ApplyResult:
         self._resources, self._stopped = {}, True
-        return without(snapshot, _DOMAIN, evaluation_results={}, evaluation_history={})
+        return stopped(snapshot, _DOMAIN, evaluation_results={}, evaluation_history={})
 
     def status(self) -> dict[str, object]:
         """Holds the score so far. Once the episode is over, it is there as evidence and derived measures too."""

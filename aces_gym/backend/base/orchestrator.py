@@ -4,7 +4,7 @@ from raes_contracts.planning import OrchestrationPlan, RuntimeDomain
 from raes_contracts.runtime_state import ApplyResult, RuntimeSnapshot
 
 from aces_gym.backend.base.evaluator import Evaluator
-from aces_gym.backend.base.resources import Payload, Resources, applied, now, refusal, resources_of, updated, without
+from aces_gym.backend.base.resources import Payload, Resources, applied, now, refusal, resources_of, started, stopped
 from aces_gym.backend.base.shared import SharedSimulator, Trace
 from aces_gym.backend.base.workflow import WorkflowRun, check_playable
 from aces_gym.errors import InputError
@@ -30,22 +30,16 @@ class Orchestrator:
         except InputError as error:
             return refusal(snapshot, _DOMAIN.value, str(error))
         self._workflows, self._cancelled, self._started_at = workflows, {}, now()
-        # raes can't refresh these in the snapshot, so they say only that the workflows have begun.
         runs = {address: self._run(address, None) for address in workflows}
         results = {address: run.result() for address, run in runs.items()}
         history = {address: run.history() for address, run in runs.items()}
-        after = snapshot.with_entries(
-            entries,
-            orchestration_results=updated(snapshot.orchestration_results, results, changed),
-            orchestration_history=updated(snapshot.orchestration_history, history, changed),
-        )
-        return ApplyResult(success=True, snapshot=after, changed_addresses=changed)
+        return started(snapshot, entries, changed, orchestration_results=results, orchestration_history=history)
 
     def stop(self, snapshot: RuntimeSnapshot) -> ApplyResult:
         """Cancel what is running. ``results`` and ``history`` keep the end; the episode is the participant's to end."""
         for address in self._workflows:
             self._cancel(address, "stopped")
-        return without(snapshot, _DOMAIN, orchestration_results={}, orchestration_history={})
+        return stopped(snapshot, _DOMAIN, orchestration_results={}, orchestration_history={})
 
     def status(self) -> dict[str, object]:
         statuses, trace = {address: run.status for address, run in self._runs().items()}, self._shared.trace

@@ -1,6 +1,6 @@
 """A plan's operations, folded into a snapshot's entries."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from datetime import UTC, datetime
 from typing import Any, NamedTuple, TypeAlias
 
@@ -11,6 +11,7 @@ from raes_contracts.runtime_state import ApplyResult, RuntimeSnapshot, SnapshotE
 NODE_ADDRESS = "provision.node."
 
 Payload = dict[str, Any]
+Entries = dict[str, SnapshotEntry]
 Plan: TypeAlias = ProvisioningPlan | OrchestrationPlan | EvaluationPlan
 
 
@@ -39,7 +40,7 @@ def planned_resources(plan: Plan) -> Resources:
     return {op.address: Resource(op.resource_type, op.payload) for op in plan.operations if op.action != "delete"}
 
 
-def applied(plan: Plan, snapshot: RuntimeSnapshot, domain: RuntimeDomain) -> tuple[dict[str, SnapshotEntry], list[str]]:
+def applied(plan: Plan, snapshot: RuntimeSnapshot, domain: RuntimeDomain) -> tuple[Entries, list[str]]:
     """The snapshot's entries after the plan, and the addresses that it changes."""
     entries = dict(snapshot.entries)
     changes = [operation for operation in plan.operations if operation.action != ChangeAction.UNCHANGED]
@@ -59,14 +60,18 @@ def applied(plan: Plan, snapshot: RuntimeSnapshot, domain: RuntimeDomain) -> tup
     return entries, [operation.address for operation in changes]
 
 
-def updated(recorded: Mapping[str, Any], current: Mapping[str, Any], changed: Collection[str]) -> dict[str, Any]:
-    """``current``, but with what is recorded for each address that a plan leaves alone, as raes demands."""
-    return {
-        address: value if address in changed else recorded.get(address, value) for address, value in current.items()
-    }
+def started(snapshot: RuntimeSnapshot, entries: Entries, changed: list[str], **carriers: Payload) -> ApplyResult:
+    """The result of starting a domain. raes can't refresh ``carriers`` in the snapshot, so they say only that it began.
+
+    An address that the plan leaves alone keeps what is recorded for it, as raes demands.
+    """
+    for name, begun in carriers.items():
+        recorded = getattr(snapshot, name)
+        carriers[name] = begun | {key: recorded[key] for key in begun if key in recorded and key not in changed}
+    return ApplyResult(success=True, snapshot=snapshot.with_entries(entries, **carriers), changed_addresses=changed)
 
 
-def without(snapshot: RuntimeSnapshot, domain: RuntimeDomain, **carriers: Any) -> ApplyResult:
+def stopped(snapshot: RuntimeSnapshot, domain: RuntimeDomain, **carriers: Any) -> ApplyResult:
     """The result of stopping a domain: its entries are gone, and ``carriers`` are replaced."""
     kept = {address: entry for address, entry in snapshot.entries.items() if entry.domain != domain}
     removed = [address for address in snapshot.entries if address not in kept]
