@@ -11,11 +11,11 @@ def convert_command(
     out: Annotated[Path | None, typer.Option(help="A new SDL file. Without it, the text is printed.")] = None,
 ) -> None:
     """Write a scenario as ACES SDL."""
-    from aces_gym import load_scenario
     from aces_gym.backend.sdl.files import save_sdl, write_sdl
+    from aces_gym.backend.sources import read_source
 
     if out is None:
-        typer.echo(write_sdl(load_scenario(scenario)), nl=False)
+        typer.echo(write_sdl(read_source(scenario)), nl=False)
     else:
-        save_sdl(load_scenario(scenario), out)
+        save_sdl(read_source(scenario), out)
         typer.echo(f"Wrote {out}")

@@ -6,6 +6,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 import yaml
+from typer.testing import CliRunner
 
 from aces_gym.backend import load_sdl
 from aces_gym.backend.trials import record
@@ -14,12 +15,13 @@ from aces_gym.backend.trials.family import read_family
 from aces_gym.backend.trials.record_check import citation_problems
 from aces_gym.backend.trials.request import build_request, cited_files
 from aces_gym.backend.trials.running import AcesTrials, RunningTrial
+from aces_gym.cli import app
 from aces_gym.scenario import CAGE2
 from aces_gym.study.compiling import plan_for
 from tests.backend.driving import document, save
 from tests.backend.test_objectives import COST, TAKEN, add_objective
 
-DESIGN = Crossing("x", ("sleep",), {"steps": [15]}, 0, 1, 1)
+CROSSING = Crossing("x", ("sleep",), {"steps": [15]}, 0, 1, 1)
 
 
 def own_sdl():
@@ -36,7 +38,7 @@ def own_sdl():
 def study(tmp_path_factory):
     root = tmp_path_factory.mktemp("goals")
     scenario, _, goals = load_sdl(save(root, own_sdl()))
-    return root, goals, build_request(scenario, DESIGN, goals)
+    return root, goals, build_request(scenario, CROSSING, goals)
 
 
 def test_a_request_keeps_a_files_name_and_objectives(study):
@@ -48,15 +50,37 @@ def test_a_request_keeps_a_files_name_and_objectives(study):
     assert read_family(request.family) == (CAGE2, goals)
 
 
-def test_imported_objectives_replace_ours_under_their_own_names(tmp_path):
+def importing_file(tmp_path):
     module = own_sdl()
     del module["objectives"]["defend"], module["workflows"]
     exports = {section: list(names) for section, names in module.items() if section not in ("name", "variables")}
     save(tmp_path, module | {"module": {"id": "my/plant", "version": "1.0.0", "exports": exports}})
     root = {"name": "site", "imports": [{"source": "local:edited.sdl.yaml", "namespace": "c"}]}
     (tmp_path / "root.sdl.yaml").write_text(yaml.safe_dump(root))
-    scenario, _, goals = load_sdl(tmp_path / "root.sdl.yaml")
-    request = build_request(scenario, DESIGN, goals)
+    return tmp_path / "root.sdl.yaml"
+
+
+def test_convert_keeps_a_files_settings_name_and_objectives(tmp_path):
+    sdl, out = own_sdl(), tmp_path / "out.sdl.yaml"
+    sdl["variables"]["steps"]["default"], sdl["variables"]["red"]["default"] = 30, "meander"
+    path = save(tmp_path, sdl)
+    assert CliRunner().invoke(app, ["convert", str(path), "--out", str(out)]).exit_code == 0
+    converted = load_sdl(out)
+    assert converted == load_sdl(path)
+    assert (converted.settings.changed(), converted.goals["name"]) == ({"red": "meander", "steps": 30}, "plant")
+    assert set(converted.goals["objectives"]) == {"defend", "thrifty", "quiet"}
+
+
+def test_convert_refuses_imported_objectives(tmp_path):
+    out = tmp_path / "out.sdl.yaml"
+    result = CliRunner().invoke(app, ["convert", str(importing_file(tmp_path)), "--out", str(out)])
+    assert (result.exit_code, out.exists()) == (2, False)
+    assert "one file can't hold these objectives" in result.output
+
+
+def test_imported_objectives_replace_ours_under_their_own_names(tmp_path):
+    scenario, _, goals = load_sdl(importing_file(tmp_path))
+    request = build_request(scenario, CROSSING, goals)
     assert set(request.family.objectives) == {"c.thrifty", "c.quiet"}
     assert read_family(request.family) == (CAGE2, goals)
 

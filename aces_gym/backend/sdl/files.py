@@ -32,14 +32,21 @@ def reference_scenario() -> Path:
     return Path(__file__).with_name("cage2.sdl.yaml")
 
 
-def write_sdl(scenario: Scenario) -> str:
-    """The text of an SDL file that ``read_sdl`` turns back into this very scenario."""
-    return _HEADER + dump_yaml(sdl_document(scenario), spaced=True)
+def write_sdl(scenario: Scenario | Source) -> str:
+    """The text of an SDL file that ``load_sdl`` turns back into this very scenario, with any settings and goals."""
+    source = scenario if isinstance(scenario, Source) else Source(scenario)
+    text = _HEADER + dump_yaml(sdl_document(source), spaced=True)
+    if "objectives" in source.goals:
+        try:
+            raes.parse_sdl(text)
+        except raes.SDLError as error:
+            raise InputError(f"one file can't hold these objectives, as when they are imported: {error}") from None
+    return text
 
 
-def save_sdl(scenario: Scenario, path: Path) -> None:
+def save_sdl(source: Source, path: Path) -> None:
     """Write a new file. One that exists may hold someone's edits, so it stays."""
-    content = write_sdl(scenario).encode()
+    content = write_sdl(source).encode()
     try:
         with path.open("xb") as file:
             file.write(content)

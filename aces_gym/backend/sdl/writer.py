@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import asdict
 from itertools import count
 from typing import Any
 
@@ -11,9 +12,9 @@ from aces_gym.backend.base.declarations import PRECONDITION, step_effect
 from aces_gym.backend.manifest import SCENARIO_NAME
 from aces_gym.backend.sdl import content, images
 from aces_gym.backend.sdl.goals import usual_sections, with_subjects
-from aces_gym.backend.sdl.source import Goals
+from aces_gym.backend.sdl.source import Source
 from aces_gym.backend.sdl.yaml_style import dump_yaml
-from aces_gym.scenario import CATALOGUE, Host, Scenario, Subnet
+from aces_gym.scenario import CATALOGUE, Host, Subnet
 from aces_gym.scenario.actions import HOSTLESS_VERBS
 from aces_gym.scenario.settings import SETTINGS, Setting
 
@@ -30,21 +31,14 @@ _EFFECTS = {
 TYPES = {str: "string", int: "integer", bool: "boolean"}
 
 
-def sdl_document(scenario: Scenario, namespace: str | None = None) -> Document:
+def sdl_document(source: Source, namespace: str | None = None) -> Document:
     """The document as plain data. With ``namespace``, it refers to its network as to a module imported there."""
-    return _Writer(scenario, f"{namespace}." if namespace else "").document()
-
-
-def goal_sections(scenario: Scenario, namespace: str, goals: Goals) -> Document:
-    """What replaces sections of ``sdl_document``, so that it has these objectives in place of ours."""
-    writer = _Writer(scenario, f"{namespace}.")
-    agents = writer.agents()
-    agents["blue"] |= {"role": "blue", "affiliations": []}  # our entity goes with our objective
-    return writer.goals(goals) | {"agents": agents}
+    return _Writer(source, f"{namespace}." if namespace else "").document()
 
 
 class _Writer:
-    def __init__(self, scenario: Scenario, prefix: str) -> None:
+    def __init__(self, source: Source, prefix: str) -> None:
+        scenario, self.settings, self.goals = source
         self.scenario = scenario
         self.prefix = prefix
         taken = {*scenario.host_names, *(subnet.name for subnet in scenario.subnets)}
@@ -57,12 +51,13 @@ class _Writer:
 
     def document(self) -> Document:
         scenario = self.scenario
-        every_host = [self.reference(host) for host in scenario.hosts]
-        watched = [self.reference(host) for host in scenario.hosts if host.watched]
-        usual = self.goals(usual_sections(scenario))
+        references = {host: f"nodes.{self.prefix}{node}" for host, node in self.hosts.items()}
+        every_host = list(references.values())
+        watched = [references[host.name] for host in scenario.hosts if host.watched]
+        sections = with_subjects(self.goals if "objectives" in self.goals else usual_sections(scenario), references)
         return {
-            "name": SCENARIO_NAME,
-            "variables": {name: _variable(setting) for name, setting in SETTINGS.items()},
+            "name": self.goals.get("name", SCENARIO_NAME),
+            "variables": {name: _variable(SETTINGS[name], value) for name, value in asdict(self.settings).items()},
             "nodes": {
                 **{node: {"type": "switch"} for node in self.subnets.values()},
                 **{self.hosts[host.name]: self.node(host) for host in scenario.hosts},
@@ -76,18 +71,12 @@ class _Writer:
                 "settings": self.file(content.SETTINGS_PATH, "".join(f"{name}: ${{{name}}}\n" for name in SETTINGS)),
                 "game": self.file(content.GAME_PATH, content.escape(dump_yaml(self.facts()))),
             },
-            "entities": usual.pop("entities"),
+            "entities": sections.pop("entities"),
             "agents": self.agents(),
             "action_contracts": self.contracts(every_host),
             "observation_boundaries": {"blue-view": _boundary(every_host if watched == every_host else watched)},
-            **usual,
+            **sections,
         }
-
-    def goals(self, sections: Goals) -> Document:
-        return with_subjects(sections, {host.name: self.reference(host) for host in self.scenario.hosts})
-
-    def reference(self, host: Host) -> str:
-        return f"nodes.{self.prefix}{self.hosts[host.name]}"
 
     def node(self, host: Host) -> Document:
         node = {
@@ -176,12 +165,10 @@ class _Writer:
         return facts.model_dump(mode="json", exclude_defaults=True)
 
     def agents(self) -> Document:
+        # Our entity goes with our objective, so beside a user's own objectives blue states its role itself.
+        side = {"role": "blue", "affiliations": []} if "objectives" in self.goals else {"affiliations": ["defenders"]}
         agents: Document = {
-            "blue": {
-                "affiliations": ["defenders"],
-                "actions": list(self.scenario.blue.verbs),
-                "observation_boundaries": ["blue-view"],
-            },
+            "blue": {**side, "actions": list(self.scenario.blue.verbs), "observation_boundaries": ["blue-view"]},
             "red": {"role": "red", "description": "The attacker that the variable red names. The backend plays it."},
         }
         if self.scenario.green:
@@ -217,9 +204,9 @@ class _Writer:
         }
 
 
-def _variable(setting: Setting) -> Document:
+def _variable(setting: Setting, value: Any) -> Document:
     allowed = {"allowed_values": list(setting.choices)} if setting.choices else {}
-    return {"type": TYPES[type(setting.default)], **allowed, "default": setting.default}
+    return {"type": TYPES[type(value)], **allowed, "default": value}
 
 
 def _boundary(hosts: list[str]) -> Document:

@@ -11,11 +11,11 @@ from raes.scenario import ExpandedScenario
 from raes.validator import SemanticValidator
 from raes_contracts import contracts
 
-from aces_gym.backend.manifest import NAME, SCENARIO_NAME
+from aces_gym.backend.manifest import NAME
 from aces_gym.backend.sdl.files import document_world
-from aces_gym.backend.sdl.goals import read_goals
-from aces_gym.backend.sdl.source import Goals
-from aces_gym.backend.sdl.writer import goal_sections, sdl_document
+from aces_gym.backend.sdl.goals import SECTIONS, read_goals
+from aces_gym.backend.sdl.source import Goals, Source
+from aces_gym.backend.sdl.writer import sdl_document
 from aces_gym.errors import InputError
 from aces_gym.scenario import Scenario
 
@@ -27,7 +27,7 @@ _NETWORK = ("nodes", "infrastructure", "accounts")
 
 def network_module(scenario: Scenario) -> bytes:
     """The file that a family imports, and pins by its digest."""
-    document = sdl_document(scenario)
+    document = sdl_document(Source(scenario))
     network = {section: document[section] for section in _NETWORK}
     exports = {section: list(names) for section, names in network.items() if names}
     module = {"id": f"{NAME}/network", "version": "1.0.0", "exports": exports}
@@ -36,8 +36,9 @@ def network_module(scenario: Scenario) -> bytes:
 
 def build_family(scenario: Scenario, goals: Goals, levels: Mapping[str, Sequence[Any]]) -> ExpandedScenario:
     """``levels`` has the values of each setting, and of any further whole numbers that a plan must record."""
-    root = {name: section for name, section in sdl_document(scenario, _NAMESPACE).items() if name not in _NETWORK}
-    root["name"] = goals.get("name", SCENARIO_NAME)
+    wanted = sdl_document(Source(scenario, goals=goals), _NAMESPACE)
+    usual = sdl_document(Source(scenario), _NAMESPACE)
+    root = {name: section for name, section in usual.items() if name not in _NETWORK} | {"name": wanted["name"]}
     root["imports"] = [{"source": f"local:{NETWORK_FILE}", "namespace": _NAMESPACE}]
     root["variables"] |= {name: {"type": "integer"} for name in levels if name not in root["variables"]}
     root["variation_points"] = {
@@ -52,7 +53,12 @@ def build_family(scenario: Scenario, goals: Goals, levels: Mapping[str, Sequence
         Path(folder, NETWORK_FILE).write_bytes(network_module(scenario))
         Path(folder, "root.sdl.yaml").write_bytes(json.dumps(root).encode())
         family = raes.parse_sdl_file(Path(folder, "root.sdl.yaml"))
-    return _with_sections(family, goal_sections(scenario, _NAMESPACE, goals)) if "objectives" in goals else family
+    if "objectives" not in goals:
+        return family
+    # Objectives that a user imported have dotted names, which a family can hold but a root file can't.
+    document = family.model_dump(mode="json", by_alias=True, exclude_unset=True)
+    document |= {name: wanted[name] for name in (*SECTIONS, "agents")}
+    return validated(ExpandedScenario.model_validate(document), "a study can't keep the scenario's objectives")
 
 
 def read_family(family: ExpandedScenario) -> tuple[Scenario, Goals]:
@@ -64,12 +70,6 @@ def read_family(family: ExpandedScenario) -> tuple[Scenario, Goals]:
     member = raes.select_scenario_family(family, first)
     world = document_world(member)
     return world.scenario, read_goals(family, member, world)
-
-
-def _with_sections(family: ExpandedScenario, sections: Mapping[str, Any]) -> ExpandedScenario:
-    """Objectives that a user imported have dotted names, which a family can hold but a root file can't."""
-    document = family.model_dump(mode="json", by_alias=True, exclude_unset=True) | sections
-    return validated(ExpandedScenario.model_validate(document), "a study can't keep the scenario's objectives")
 
 
 def validated(family: ExpandedScenario, context: str) -> ExpandedScenario:
