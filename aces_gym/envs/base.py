@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
-import gymnasium as gym
 import numpy as np
 from gymnasium.envs.registration import EnvSpec
 from numpy.typing import ArrayLike
@@ -15,7 +14,6 @@ from aces_gym.engines.protocol import Engine
 from aces_gym.envs.core import EnvCore, SpaceKind
 from aces_gym.envs.features.memory import ActionKind, ObservationKind
 from aces_gym.envs.game import Game, PortableObservation
-from aces_gym.envs.imprint import spaces_for
 from aces_gym.envs.mixture import MixtureSpec
 from aces_gym.errors import InputError, KeywordError, suggestion
 from aces_gym.scenario import CAGE2, Scenario, Settings
@@ -28,7 +26,7 @@ Seeds = int | Sequence[Any] | None
 class Snapshot:
     """An env's whole state at one moment. It can be restored any number of times, and pickled."""
 
-    _core: EnvCore
+    core: EnvCore
 
 
 class EnvBase:
@@ -72,10 +70,6 @@ class EnvBase:
         """Take over a core, and make new spaces for it."""
         raise NotImplementedError
 
-    def _spaces(self) -> tuple[gym.Space[Any], gym.Space[Any]]:
-        """One game's observation space and action space."""
-        return spaces_for(self._core.memory, self._core.imprint)
-
     @property
     def spec(self) -> EnvSpec | None:
         return self._spec
@@ -114,20 +108,9 @@ class EnvBase:
 
     def restore(self, snapshot: Snapshot, seed: Seeds = None) -> None:
         """Go back to a snapshot of this env or of one like it. With a ``seed``, go on from there on a fresh stream."""
-        mine, saved = (
-            (
-                core.count,
-                core.engine.name,
-                core.game.scenario,
-                core.memory.action_names,
-                core.memory.observation_size,
-                core.boxed,
-            )
-            for core in (self._core, snapshot._core)
-        )
-        if mine != saved:
+        if snapshot.core.kind != self._core.kind:
             raise InputError("this snapshot is of an env with another size, engine, scenario or spaces")
-        self._core = snapshot._core.fork(range(self._core.count), spread(seed, self._core.count))
+        self._core = snapshot.core.fork(range(self._core.count), spread(seed, self._core.count))
 
     def _fork(self, games: Sequence[int], seed: Seeds) -> Self:
         fork = copy.copy(self)

@@ -13,6 +13,7 @@ from aces_gym.engines.protocol import Crash
 from aces_gym.envs.base import EnvBase, Seeds, spread
 from aces_gym.envs.core import EnvCore, Observations
 from aces_gym.envs.episode import Episode, Score, Truth
+from aces_gym.envs.imprint import spaces_for
 from aces_gym.envs.render import METADATA, render
 from aces_gym.errors import EpisodeError, InputError, SimulationError
 from aces_gym.scenario import CAGE2, Scenario
@@ -57,7 +58,7 @@ class Cage2VectorEnv(EnvBase, VectorEnv):
 
     def _adopt(self, core: EnvCore) -> None:
         self._core, self.num_envs = core, core.count
-        self.single_observation_space, self.single_action_space = self._spaces()
+        self.single_observation_space, self.single_action_space = spaces_for(core.memory, core.imprint)
         self.action_space = gym.vector.utils.batch_space(self.single_action_space, self.num_envs)
         self.observation_space = gym.vector.utils.batch_space(self.single_observation_space, self.num_envs)
 

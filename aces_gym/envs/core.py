@@ -49,8 +49,7 @@ class EnvCore:
         self.engine = create_engine(engine, scenario, count)
         self.started = False
         self.ended: NDArray[np.bool_] | None = None  # the games that are over, if any is
-        self._played = np.zeros(count, np.int64)
-        self._ended_early: dict[int, TerminalReason] = {}
+        self._ended_early = np.full(count, None, object)  # why, for each game that `terminate` has ended
 
     def reset(self, games: Sequence[int], seeds: Sequence[int | None], options: Mapping[str, Any]) -> None:
         rows, status = list(games), self.engine.status
@@ -67,7 +66,7 @@ class EnvCore:
         chosen = np.zeros(self.count, bool)
         chosen[rows] = True
         self.memory.forget(chosen)
-        self._ended_early = {game: reason for game, reason in self._ended_early.items() if not chosen[game]}
+        self._ended_early[rows] = None
         self.started = self._identities.all_started
         self._note_ends(status["over"])
 
@@ -79,7 +78,7 @@ class EnvCore:
         restarting, engine, memory = self.ended, self.engine, self.memory
         if restarting is not None:
             self._draw_settings(restarting)
-        self._played = played = memory.translate(actions)
+        played = memory.translate(actions)
         rewards, ends, any_ended, crashed = engine.step(played)
         observations = engine.observations()
         memory.record(played, observations)
@@ -105,10 +104,9 @@ class EnvCore:
     def fork(self, games: Sequence[int], seeds: Sequence[int] | None = None) -> Self:
         """An independent core with a copy of each of these games, on fresh streams if there are ``seeds``."""
         fork, rows = copy.copy(self), list(games)
-        fork.count, fork._played = len(rows), self._played[rows]
+        fork.count, fork._ended_early = len(rows), self._ended_early[rows]
         fork.engine, fork.memory = self.engine.select(rows), self.memory.select(rows)
         fork._identities = self._identities.select(rows)
-        fork._ended_early = {new: self._ended_early[old] for new, old in enumerate(rows) if old in self._ended_early}
         status = fork.engine.status
         fork._note_ends(status["over"])
         if seeds is not None:
@@ -118,6 +116,12 @@ class EnvCore:
             status["restarts"], status["seed_counter"] = 0, [seed_counter(seed, 0) for seed in fresh]
             fork.engine.seed(range(fork.count), fresh)
         return fork
+
+    @property
+    def kind(self) -> tuple[object, ...]:
+        """Its size, engine, scenario and spaces. A core can stand in for another of its kind."""
+        spaces = self.memory.action_names, self.memory.observation_size, self.boxed
+        return self.count, self.engine.name, self.game.scenario, spaces
 
     def observations(self) -> Observations:
         bits = self.memory.observe(self.engine.observations())
@@ -129,7 +133,7 @@ class EnvCore:
 
     def episode(self, game: int) -> Episode:
         status = self.engine.status[game]
-        reason = self._ended_early.get(game, "interrupted" if status["crash"] else "truncated")
+        reason = self._ended_early[game] or ("interrupted" if status["crash"] else "truncated")
         return self._identities.episode(game, int(status["restarts"]), reason if status["over"] else None)
 
     def score(self, game: int) -> Score:
@@ -156,7 +160,7 @@ class EnvCore:
             truth=self.truth(game),
             step=step,
             settings=self.episode(game).settings,
-            blue_action=self.game.actions[self._played[game]] if step else None,
+            blue_action=self.game.actions[self.memory.last_actions[game]] if step else None,
             score=self.score(game),
         )
 

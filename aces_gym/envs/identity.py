@@ -53,11 +53,11 @@ class EpisodeIdentities:
         for name, values in mixture.values.items():
             for value in values:
                 self._checked(replace(settings, **{name: value}))
-        self._entries: list[tuple[Origin | None, Origin | None]] = [(None, None)] * count
+        self._entries: list[Entry | None] = [None] * count
 
     @property
     def all_started(self) -> bool:
-        return all(origin for origin, _ in self._entries)
+        return all(self._entries)
 
     def prepare(
         self, games: Sequence[int], seeds: Sequence[int | None], options: Mapping[str, Any], status: Any
@@ -74,7 +74,7 @@ class EpisodeIdentities:
         changes = {option: options[option] for option in _SETTING_OPTIONS if option in options}
         self._check_unmixed(changes)
         restarts, over = status["restarts"].tolist(), status["over"].tolist()
-        earlier = [self._origins(game, restarts[game])[0] for game in games]
+        earlier = [self._entry(game, restarts[game])[0] if self._entries[game] else None for game in games]
         in_use = {last.settings if last else self._first_settings for last in earlier}
         changed = {settings: self._checked(replace(settings, **changes)) for settings in in_use}
 
@@ -101,9 +101,7 @@ class EpisodeIdentities:
 
     def reseed(self, game: int, restarts: int, seed: int) -> None:
         """The episode goes on with a fresh stream. No seed replays it, and later episodes derive from this one."""
-        origin, earlier = self._origins(game, restarts)
-        if origin is None:
-            raise EpisodeError("there is no episode yet; call reset first")
+        origin, earlier = self._entry(game, restarts)
         self._entries[game] = origin._replace(root=seed, resets=0, continued=True, name=None), earlier
 
     def select(self, games: Sequence[int]) -> Self:
@@ -112,9 +110,7 @@ class EpisodeIdentities:
         return chosen
 
     def episode(self, game: int, restarts: int, end: TerminalReason | None) -> Episode:
-        origin, earlier = self._origins(game, restarts)
-        if origin is None:
-            raise EpisodeError("there is no episode yet; call reset first")
+        origin, earlier = self._entry(game, restarts)
         return Episode(
             episode_id=self._id(origin),
             sequence_number=origin.sequence,
@@ -126,11 +122,10 @@ class EpisodeIdentities:
             settings=origin.settings,
         )
 
-    def _origins(self, game: int, restarts: int) -> tuple[Origin | None, Origin | None]:
-        origin, earlier = self._entries[game]
-        if origin is None or restarts == 0:
-            return origin, earlier
-        return self._restarted(origin, restarts), self._restarted(origin, restarts - 1)
+    def _entry(self, game: int, restarts: int) -> Entry:
+        if (entry := self._entries[game]) is None:
+            raise EpisodeError("there is no episode yet; call reset first")
+        return (self._restarted(entry[0], restarts), self._restarted(entry[0], restarts - 1)) if restarts else entry
 
     def _restarted(self, origin: Origin, times: int) -> Origin:
         if times == 0:

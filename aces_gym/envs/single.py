@@ -11,6 +11,7 @@ from aces_gym.envs.base import EnvBase, Seeds, spread
 from aces_gym.envs.batch import Cage2VectorEnv
 from aces_gym.envs.core import EnvCore, Observations
 from aces_gym.envs.episode import Episode, Score, TerminalReason, Truth
+from aces_gym.envs.imprint import spaces_for
 from aces_gym.envs.render import METADATA, RENDER_MODES, render
 from aces_gym.errors import EpisodeError, InputError, SimulationError
 from aces_gym.scenario.settings import check_choice, check_count
@@ -62,7 +63,7 @@ class Cage2Env(EnvBase, gym.Env[Observations, Any]):
 
     def _adopt(self, core: EnvCore) -> None:
         self._core = core
-        self.observation_space, self.action_space = self._spaces()
+        self.observation_space, self.action_space = spaces_for(core.memory, core.imprint)
 
     @property
     def episode(self) -> Episode:

@@ -62,7 +62,7 @@ class Memory:
         self.observation_size = len(self._blanks[0]) if self._remembers else seen
         self._placed = np.zeros((count, len(hosts)), np.uint8)
         self._notes = np.zeros((count, noted if self._remembers else 0), np.int8)  # the bits of scans and decoys
-        self._last_actions = np.full(count, _NO_ACTION)
+        self.last_actions = np.full(count, _NO_ACTION)
         self._unread: list[Indices] = []  # so that a plain env pays for decoys only if someone asks for masks
 
     def translate(self, actions: Indices) -> Indices:
@@ -75,8 +75,8 @@ class Memory:
 
     def record(self, actions: Indices, observations: Bits) -> None:
         """Note the challenge's actions that were played, and its observations that followed."""
-        self._last_actions = np.array(actions, np.int64)
-        self._unread.append(self._last_actions)
+        self.last_actions = np.array(actions, np.int64)
+        self._unread.append(self.last_actions)
         if self._remembers:
             scans = np.ascontiguousarray(observations, np.int8).view(np.uint32) & _ACTIVITY == _SCAN
             hosts, cells = len(scans[0]), np.flatnonzero(scans)
@@ -91,14 +91,14 @@ class Memory:
             self._unread.clear()
         self._decoys()[games] = 0
         self._notes[games] = 0
-        self._last_actions = np.where(games, _NO_ACTION, self._last_actions)
+        self.last_actions = np.where(games, _NO_ACTION, self.last_actions)
 
     def observe(self, observations: Bits) -> Bits:
         """The challenge's current observations, with the memory appended if that was asked for."""
         if not self._remembers:
             return observations
         self._decoys()
-        joined, start = self._blanks.take(self._last_actions, axis=0), 0
+        joined, start = self._blanks.take(self.last_actions, axis=0), 0
         for part in (np.ascontiguousarray(observations, np.int8), self._notes):
             width = len(part[0])
             _columns(joined, start, width)[:] = _columns(part, 0, width)
@@ -122,7 +122,7 @@ class Memory:
         """An independent memory with a copy of each of these episodes."""
         chosen, rows = copy.copy(self), list(games)
         chosen._placed, chosen._unread = self._decoys()[rows], []
-        chosen._notes, chosen._last_actions = self._notes[rows], self._last_actions[rows]
+        chosen._notes, chosen.last_actions = self._notes[rows], self.last_actions[rows]
         return chosen
 
     def _decoys(self) -> NDArray[np.uint8]:

@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageDraw, ImageFont
 
-from aces_gym.envs.render import Frame, scene
+from aces_gym.envs.episode import Frame
+from aces_gym.envs.render import scene
 from aces_gym.envs.render.placement import (
     CARD_WIDTH,
     FOOTER,

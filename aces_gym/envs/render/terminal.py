@@ -1,6 +1,7 @@
 """A frame as a table in ASCII, with ANSI colours."""
 
-from aces_gym.envs.render import Frame, scene
+from aces_gym.envs.episode import Frame
+from aces_gym.envs.render import scene
 
 _BOLD, _DIM, _RED, _BLUE = "1", "2", "1;31", "1;34"
 _STYLES = {
