@@ -12,7 +12,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from types import ModuleType
-from typing import Any
+from typing import Any, cast
 
 
 @dataclass
@@ -29,7 +29,8 @@ class Context:
             _context.reset(token)
 
 
-_context: ContextVar[Context | None] = ContextVar("aces_gym_cyborg", default=None)
+_AS_SHIPPED = Context(stream=cast(random.Random, random))  # the module has the methods of its one stream
+_context = ContextVar("aces_gym_cyborg", default=_AS_SHIPPED)
 
 
 def _import_agents() -> ModuleType:
@@ -58,8 +59,7 @@ class _ContextRandom:
     """Stands in for the ``random`` module."""
 
     def __getattr__(self, name: str) -> Any:
-        context = _context.get()
-        return getattr(random if context is None else context.stream, name)
+        return getattr(_context.get().stream, name)
 
 
 def _bind_random_names() -> None:
@@ -77,11 +77,6 @@ def _bind_random_names() -> None:
                     setattr(module, name, bound(name))
 
 
-def _plays_leaderboard() -> bool:
-    context = _context.get()
-    return context is not None and context.leaderboard
-
-
 def _bind_rule_changes() -> None:
     from csle_cyborg.shared.enums import ProcessVersion
     from csle_cyborg.simulator.session import RedAbstractSession
@@ -89,13 +84,13 @@ def _bind_rule_changes() -> None:
     forget_ports, parse_version = RedAbstractSession.clearports, ProcessVersion.parse_string
 
     def clearports(session: Any, ip_address: Any) -> None:
-        if not _plays_leaderboard():
+        if not _context.get().leaderboard:
             forget_ports(session, ip_address)
 
     def parse_string(version_string: Any) -> Any:
         version = parse_version(version_string)
         recognised = isinstance(version_string, str) and isinstance(version, ProcessVersion)
-        return ProcessVersion.UNKNOWN if _plays_leaderboard() and not recognised else version
+        return ProcessVersion.UNKNOWN if _context.get().leaderboard and not recognised else version
 
     RedAbstractSession.clearports = clearports
     ProcessVersion.parse_string = staticmethod(parse_string)
