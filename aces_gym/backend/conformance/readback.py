@@ -8,59 +8,51 @@ from typing import Any
 import yaml
 
 from aces_gym.backend.base.resources import NODE_ADDRESS, Resources
-from aces_gym.backend.sdl import content
-from aces_gym.engines.cyborg import CyborgEngine
-from aces_gym.engines.cyborg.readback import HostReading
+from aces_gym.engines.cyborg.readback import HostReading, NetworkReading
 from aces_gym.scenario import CATALOGUE
 
-Facts = dict[tuple[str, str, str], Any]  # by address, field and realization concern
+Observed = dict[tuple[str, str, str], Any]  # by address, field and realization concern
 _NETWORK = "provision.network."
 _GAME = "provision.content.game"
 
 
-def planned_facts(resources: Resources) -> Facts:
-    """For a plan with catalogue images, whose nodes are named as its hosts."""
-    facts: Facts = {}
-    for address, (kind, payload) in resources.items():
-        spec = payload["spec"]
-        if kind == "node":
-            node = spec["node"]
-            host = HostReading(
-                [node["asset_value"][part] for part in ("confidentiality", "availability")],
-                sorted(spec["infrastructure"]["links"]),
-                CATALOGUE[node["source"]["name"]].os,
-                sorted(service["port"] for service in node["services"]),
-                sorted(role["username"] for role in node["roles"].values()),
-                [],
-            )
-            facts |= _host_facts(address, host)
-        elif kind == "network":
-            facts[address, "denied", "acl"] = sorted(rule["from_net"] for rule in spec["infrastructure"]["acls"])
-        elif kind == "account-placement" and spec["password_strength"] == "weak":
-            facts[payload["target_address"], f"weak.{spec['username']}", "account-placement"] = True
-        elif spec.get("path") == content.GAME_PATH:
-            text = yaml.safe_load(spec["text"])
-            facts[address, "hosts", "content-placement"] = [host["name"] for host in text["hosts"]]
-            facts[address, "actions", "content-placement"] = text["blue"]["actions"]
-    return facts
+def planned_network(resources: Resources) -> NetworkReading:
+    """For a plan with catalogue images, whose nodes are named as its hosts and listed in its game's text."""
+    game = yaml.safe_load(resources[_GAME].payload["spec"]["text"])
+    hosts = {host["name"]: _planned_host(resources, NODE_ADDRESS + host["name"]) for host in game["hosts"]}
+    denied = {
+        payload["name"]: sorted(rule["from_net"] for rule in payload["spec"]["infrastructure"]["acls"])
+        for kind, payload in resources.values()
+        if kind == "network"
+    }
+    return NetworkReading(hosts, denied, game["blue"]["actions"])
 
 
-def simulated_facts(engine: CyborgEngine) -> Facts:
-    network = engine.read_network(0)
-    facts: Facts = {
+def _planned_host(resources: Resources, address: str) -> HostReading:
+    spec = resources[address].payload["spec"]
+    placed = (payload for kind, payload in resources.values() if kind == "account-placement")
+    accounts = (payload["spec"] for payload in placed if payload["target_address"] == address)
+    return HostReading(
+        values=[spec["node"]["asset_value"][part] for part in ("confidentiality", "availability")],
+        subnets=sorted(spec["infrastructure"]["links"]),
+        os=CATALOGUE[spec["node"]["source"]["name"]].os,
+        ports=sorted(service["port"] for service in spec["node"]["services"]),
+        logins=sorted(role["username"] for role in spec["node"]["roles"].values()),
+        weak_accounts=[account["username"] for account in accounts if account["password_strength"] == "weak"],
+    )
+
+
+def observed(network: NetworkReading) -> Observed:
+    values: Observed = {
         (_GAME, "hosts", "content-placement"): list(network.hosts),
         (_GAME, "actions", "content-placement"): network.verbs,
     }
     for name, host in network.hosts.items():
-        facts |= _host_facts(NODE_ADDRESS + name, host)
-    return facts | {(_NETWORK + name, "denied", "acl"): denied for name, denied in network.denied.items()}
-
-
-def _host_facts(address: str, host: HostReading) -> Facts:
-    return {
-        (address, "asset_value", "topology"): host.values,
-        (address, "links", "network"): host.subnets,
-        (address, "os", "image"): host.os,
-        (address, "ports", "service"): host.ports,
-        (address, "logins", "topology"): host.logins,
-    } | {(address, f"weak.{user}", "account-placement"): True for user in host.weak_accounts}
+        address = NODE_ADDRESS + name
+        values[address, "asset_value", "topology"] = host.values
+        values[address, "links", "network"] = host.subnets
+        values[address, "os", "image"] = host.os
+        values[address, "ports", "service"] = host.ports
+        values[address, "logins", "topology"] = host.logins
+        values |= {(address, f"weak.{user}", "account-placement"): True for user in host.weak_accounts}
+    return values | {(_NETWORK + name, "denied", "acl"): denied for name, denied in network.denied.items()}

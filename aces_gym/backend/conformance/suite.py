@@ -24,7 +24,7 @@ from raes_runtime import RuntimeManager, RuntimeTarget
 
 from aces_gym.backend.base.client import make_plan
 from aces_gym.backend.base.resources import Payload, planned_resources
-from aces_gym.backend.conformance.readback import Facts, planned_facts, simulated_facts
+from aces_gym.backend.conformance.readback import Observed, observed, planned_network
 from aces_gym.backend.sdl.files import reference_scenario
 from aces_gym.backend.target import create_target
 from aces_gym.errors import InputError
@@ -36,7 +36,7 @@ def run_conformance(engine: str = "cyborg") -> Payload:
     report = run_target_conformance(
         create_target(engine),
         reference_scenario=raes.instantiate_scenario(raes.parse_sdl_file(reference_scenario())),
-        realization_harness=conformance_harness(),
+        realization_harness=Harness(),
     )
     return backend_conformance_report_payload(report)
 
@@ -55,10 +55,6 @@ def summary(report: Payload) -> str:
     lines = [f"{case['name']}: {'; '.join(found['message'] for found in case['diagnostics'])}" for case in failed]
     verdict, count = "passed" if report["passed"] else "FAILED", len(report["cases"])
     return "\n".join([*lines, f"{report['profile']}: {verdict}, {count - len(failed)} of {count} cases"])
-
-
-def conformance_harness() -> "Harness":
-    return Harness()
 
 
 class Harness:
@@ -87,7 +83,7 @@ class Harness:
         before = _states("before", target, manager.snapshot)
         probe = _provision(target, request.provisioning_plan, manager.snapshot)
         network = manager.apply(self._reference)
-        expected = planned_facts(planned_resources(self._reference.provisioning))
+        expected = observed(planned_network(planned_resources(self._reference.provisioning)))
         simulated = _read(target)
         return {
             "accepted": probe.success and network.success,
@@ -126,15 +122,18 @@ class Harness:
         }
 
 
+conformance_harness = Harness
+
+
 def _provision(target: RuntimeTarget, plan: ProvisioningPlan, snapshot: RuntimeSnapshot) -> ApplyResult:
     if diagnostics := target.provisioner.validate(plan):
         return ApplyResult(success=False, snapshot=snapshot, diagnostics=diagnostics)
     return target.provisioner.apply(plan, snapshot)
 
 
-def _read(target: RuntimeTarget) -> Facts:
+def _read(target: RuntimeTarget) -> Observed:
     simulator = target.provisioner.shared.simulator
-    return simulated_facts(simulator.env.engine) if simulator else {}
+    return observed(simulator.env.engine.read_network(0)) if simulator else {}
 
 
 def _states(when: str, target: RuntimeTarget, snapshot: RuntimeSnapshot) -> dict[str, str]:
@@ -146,7 +145,7 @@ def _digest(value: Any) -> str:
 
 
 def _observations(
-    request: RealizationProbeRequest, facts: Facts, snapshot: RuntimeSnapshot
+    request: RealizationProbeRequest, facts: Observed, snapshot: RuntimeSnapshot
 ) -> Iterator[RealizationObservation]:
     """They are bound to the probe if the network that they were read from is provisioned under the probe's envelope."""
     envelope = snapshot.realization_envelope
