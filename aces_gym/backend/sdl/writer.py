@@ -14,8 +14,10 @@ from aces_gym.backend.sdl import content, images
 from aces_gym.backend.sdl.goals import usual_sections, with_subjects
 from aces_gym.backend.sdl.source import Source
 from aces_gym.backend.sdl.yaml_style import dump_yaml
+from aces_gym.files.yaml_file import Model
 from aces_gym.scenario import CATALOGUE, Host, Subnet
 from aces_gym.scenario.actions import HOSTLESS_VERBS
+from aces_gym.scenario.model import Frozen
 from aces_gym.scenario.settings import SETTINGS, Setting
 
 Document = dict[str, Any]
@@ -133,34 +135,20 @@ class _Writer:
 
     def facts(self) -> Document:
         scenario = self.scenario
+        images = (host.image for host in scenario.hosts if host.image != CATALOGUE.get(host.image.name))
+        sensor_order = tuple(sensor.host for sensor in scenario.blue.sensors)
         facts = content.GameFacts(
             hosts=tuple(
-                content.HostFacts(
-                    name=host.name,
-                    node=_renamed(host.name, self.hosts),
-                    roles=host.roles,
-                    reveals=host.reveals,
-                    watched=host.watched,
-                )
-                for host in scenario.hosts
+                _facts(content.HostFacts, host, node=_renamed(host.name, self.hosts)) for host in scenario.hosts
             ),
             subnets=tuple(
-                content.SubnetFacts(
-                    name=subnet.name,
-                    node=_renamed(subnet.name, self.subnets),
-                    order=subnet.hosts,
-                    address_bits=subnet.address_bits,
-                )
+                _facts(content.SubnetFacts, subnet, node=_renamed(subnet.name, self.subnets), order=subnet.hosts)
                 for subnet in scenario.subnets
             ),
-            blue=content.BlueFacts(
-                actions=scenario.blue.verbs, sensor_order=tuple(sensor.host for sensor in scenario.blue.sensors)
-            ),
+            blue=content.BlueFacts(actions=scenario.blue.verbs, sensor_order=sensor_order),
             green=scenario.green,
-            red=content.RedFacts(knows=scenario.red.knows, entry=scenario.red.entry, target=scenario.red.target),
-            images=tuple(
-                dict.fromkeys(host.image for host in scenario.hosts if host.image != CATALOGUE.get(host.image.name))
-            ),
+            red=_facts(content.RedFacts, scenario.red),
+            images=tuple(dict.fromkeys(images)),
         )
         return facts.model_dump(mode="json", exclude_defaults=True)
 
@@ -202,6 +190,11 @@ class _Writer:
             }
             for verb in self.scenario.blue.verbs
         }
+
+
+def _facts(kind: type[Model], part: Frozen, **others: Any) -> Model:
+    """The fields of a scenario's ``part`` that ``kind`` has too, and ``others``."""
+    return kind(**{name: value for name, value in part if name in kind.model_fields}, **others)
 
 
 def _variable(setting: Setting, value: Any) -> Document:
