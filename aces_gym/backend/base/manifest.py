@@ -34,7 +34,7 @@ _CONTRACTS = """
     provisioning-plan-v1 orchestration-plan-v1 workflow-result-envelope-v1 workflow-history-event-stream-v1
     evaluation-plan-v1 evaluation-result-envelope-v1 evaluation-history-event-stream-v1
     participant-episode-state-envelope-v1 participant-episode-history-event-stream-v1
-    participant-behavior-history-event-stream-v1 participant-lifecycle-event-v1 participant-observation-envelope-v1
+    participant-lifecycle-event-v1 participant-observation-envelope-v1
     participant-control-occurrence-v1 participant-crossing-occurrence-v1 participant-shared-state-record-v1
     participant-joint-action-record-v1 participant-time-management-context-v1
     trial-cleanup-plan-v1 trial-cleanup-receipt-v1
@@ -133,7 +133,7 @@ def simulation_manifest(
     return capabilities.BackendManifest(
         name=name,
         version=version,
-        supported_contract_versions=frozenset(_CONTRACTS.split()) | _EVIDENCE_CONTRACTS,
+        supported_contract_versions=_EVIDENCE_CONTRACTS | {STREAM, *_CONTRACTS.split()},
         compatible_processors=frozenset({PROCESSOR}),
         concept_bindings=(ConceptBinding(scope="capabilities.provisioner.supported_node_types", family="assets"),),
         realization_support=(support,),

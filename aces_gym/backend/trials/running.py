@@ -70,6 +70,7 @@ class RunningTrial:
             backend_manifest(inputs.family.name),
             lambda resources: Cage2Simulator(read_world(resources), engine, 0, self._upcoming),
         )
+        self._shared = self._target.provisioner.shared
         self._scope = f"run:{self._entry.run_id}"
         with RuntimeControlPlane(self._target, run_scope=self._scope) as plane:
             deploy(plane, plan)
@@ -84,7 +85,7 @@ class RunningTrial:
 
     def step(self, action: Any) -> tuple[NDArray[np.int8], Exception | None]:
         """The next observation, and the simulator's error if it has crashed."""
-        plane, player, shared = self._plane, self._player, self._target.provisioner.shared
+        plane, player, shared = self._plane, self._player, self._shared
         moves = list(shared.simulator.moves)
         move = moves[checked_action(action, len(moves))]
         succeed(plane, plane.admit_participant_action(player.behavior, player.request(move.name, **_arguments(move))))
@@ -92,7 +93,7 @@ class RunningTrial:
 
     def end(self) -> record.EpisodeResult | None:
         """An episode that lacks some of its steps is interrupted, and has no result."""
-        whole = self._target.provisioner.shared.trace.ending == FINISHED
+        whole = self._shared.trace.ending == FINISHED
         reason = Reason.TRUNCATED if whole else Reason.INTERRUPTED
         with self._plane as plane:
             succeed(plane, plane.terminate_participant_episode(self._player.address, terminal_reason=reason))
@@ -100,16 +101,15 @@ class RunningTrial:
         return record.episode_result(self._target) if whole else None
 
     def _observation(self) -> NDArray[np.int8]:
-        runtime = self._target.participant_runtime
-        return observation_bits(runtime.shared.simulator.env.game, runtime.status()["observations"])
+        observations = self._target.participant_runtime.status()["observations"]
+        return observation_bits(self._shared.simulator.env.game, observations)
 
     def finish(self) -> record.Run:
         """Take the network down. ``record.archive`` turns the result into files."""
-        shared = self._target.provisioner.shared
-        engine = shared.simulator.env.engine_name
+        engine = self._shared.simulator.env.engine_name
         with RuntimeManager(self._target, initial_snapshot=self._snapshot) as manager:
             destroyed = manager.destroy()
-        clean = destroyed.success and not destroyed.snapshot.entries and shared.simulator is None
+        clean = destroyed.success and not destroyed.snapshot.entries and self._shared.simulator is None
         selection = self._player.selection
         return record.Run(self._inputs, self._entry, self._realized, selection, engine, self._started_at, now(), clean)
 

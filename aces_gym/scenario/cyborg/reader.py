@@ -26,7 +26,6 @@ class _Reader:
         self.agents = self.native.agents
         self.images = ImageSource(file)
         self.portable_names = set(map(portable, self.native.hosts))
-        self.position = {name: index for index, name in enumerate(self.native.hosts)}
 
     def scenario(self) -> Scenario:
         self.check_names("Hosts", self.native.hosts)
@@ -166,7 +165,8 @@ class _Reader:
                 name=known[name].has_name,
                 service="All" in known[name].services or names.SERVICE in known[name].services,
             )
-            for name in sorted(known.keys() & self.position.keys(), key=self.position.__getitem__)
+            for name in self.native.hosts
+            if name in known
         )
 
     def blue(self) -> Blue:
