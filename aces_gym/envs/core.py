@@ -49,7 +49,7 @@ class EnvCore:
         self.engine = create_engine(engine, scenario, count)
         self.started = False
         self.ended: NDArray[np.bool_] | None = None  # the games that are over, if any is
-        self._ended_early = np.full(count, None, object)  # why, for each game that `terminate` has ended
+        self._ended_early: dict[int, TerminalReason] = {}
 
     def reset(self, games: Sequence[int], seeds: Sequence[int | None], options: Mapping[str, Any]) -> None:
         rows, status = list(games), self.engine.status
@@ -66,7 +66,7 @@ class EnvCore:
         chosen = np.zeros(self.count, bool)
         chosen[rows] = True
         self.memory.forget(chosen)
-        self._ended_early[rows] = None
+        self._ended_early = {game: reason for game, reason in self._ended_early.items() if not chosen[game]}
         self.started = self._identities.all_started
         self._note_ends(status["over"])
 
@@ -104,9 +104,10 @@ class EnvCore:
     def fork(self, games: Sequence[int], seeds: Sequence[int] | None = None) -> Self:
         """An independent core with a copy of each of these games, on fresh streams if there are ``seeds``."""
         fork, rows = copy.copy(self), list(games)
-        fork.count, fork._ended_early = len(rows), self._ended_early[rows]
+        fork.count = len(rows)
         fork.engine, fork.memory = self.engine.select(rows), self.memory.select(rows)
         fork._identities = self._identities.select(rows)
+        fork._ended_early = {new: self._ended_early[old] for new, old in enumerate(rows) if old in self._ended_early}
         status = fork.engine.status
         fork._note_ends(status["over"])
         if seeds is not None:
@@ -133,7 +134,7 @@ class EnvCore:
 
     def episode(self, game: int) -> Episode:
         status = self.engine.status[game]
-        reason = self._ended_early[game] or ("interrupted" if status["crash"] else "truncated")
+        reason = self._ended_early.get(game, "interrupted" if status["crash"] else "truncated")
         return self._identities.episode(game, int(status["restarts"]), reason if status["over"] else None)
 
     def score(self, game: int) -> Score:
