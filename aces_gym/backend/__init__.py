@@ -25,7 +25,7 @@ __all__ = [
     "write_sdl",
 ]
 
-_MODULES = ("base.client", "sdl.files", "target", "conformance.suite")  # searched in this order
+_MODULES = ("sdl.files", "base.client", "target", "conformance.suite")  # searched in this order
 
 
 def __getattr__(name: str) -> Any:
