@@ -40,7 +40,8 @@ def write_sdl(scenario: Scenario | Source) -> str:
         try:
             raes.parse_sdl(text)
         except raes.SDLError as error:
-            raise InputError(f"one file can't hold these objectives, as when they are imported: {error}") from None
+            cause = "they use names that only an import gives; go on using the original files"
+            raise InputError(f"one file can't hold these objectives: {cause}") from error
     return text
 
 
