@@ -29,10 +29,11 @@ def make_batch(
     num_envs: int = 1, scenario: ScenarioSource = "cage2", *, max_episode_steps: int | None = None, **keywords: Any
 ) -> Cage2VectorEnv:
     """``max_episode_steps`` is Gymnasium's name for ``steps``. Of both, the shorter holds, as under ``TimeLimit``."""
+    keywords = _arguments(scenario, keywords)
     if max_episode_steps not in (None, -1):  # Gymnasium's two ways to ask for no limit
         limit = check_count("max_episode_steps", max_episode_steps, 1)
         keywords["steps"] = min(limit, check_count("steps", keywords.get("steps", limit), 1, MAX_STEPS))
-    return Cage2VectorEnv(num_envs, **_arguments(scenario, keywords))
+    return Cage2VectorEnv(num_envs, **keywords)
 
 
 def _arguments(scenario: ScenarioSource, given: dict[str, Any]) -> dict[str, Any]:

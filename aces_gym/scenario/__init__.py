@@ -3,19 +3,7 @@
 from aces_gym.scenario.actions import Action, action_table
 from aces_gym.scenario.builtin import CAGE2
 from aces_gym.scenario.images import CATALOGUE
-from aces_gym.scenario.model import (
-    Account,
-    Blue,
-    Green,
-    Host,
-    Image,
-    Process,
-    Red,
-    Reveal,
-    Scenario,
-    Session,
-    Subnet,
-)
+from aces_gym.scenario.model import Account, Blue, Green, Host, Image, Process, Red, Reveal, Scenario, Session, Subnet
 from aces_gym.scenario.settings import Settings
 
 __all__ = [

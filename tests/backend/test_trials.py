@@ -1,9 +1,11 @@
 import json
 import shutil
+from unittest.mock import Mock
 
 import pytest
 from raes_contracts import contracts
 from raes_processor.trial_realization import realize_admitted_trial_entry
+from raes_runtime import RuntimeControlPlane
 
 import aces_gym
 from aces_gym import InputError
@@ -11,7 +13,7 @@ from aces_gym.agents.process import proxy
 from aces_gym.backend.trials.factors import Crossing, entry_factors
 from aces_gym.backend.trials.family import read_family
 from aces_gym.backend.trials.request import build_request
-from aces_gym.backend.trials.running import AcesTrials, check_trial_size
+from aces_gym.backend.trials.running import AcesTrials, RunningTrial, check_trial_size
 from aces_gym.scenario import CAGE2, Settings
 from aces_gym.study import ResultFolder, run_study
 from aces_gym.study.compiling import plan_for
@@ -140,6 +142,16 @@ def test_both_routes_treat_a_lost_agent_and_a_full_disk_alike(folders, tmp_path,
             run_study(file, out, via=via, check=0)
         errors = ResultFolder(out).rows(trial)["error"].to_pylist()
         assert errors == ["twice", "not played, since 1 episodes in a row failed: twice"]
+
+
+def test_an_interrupt_as_an_episode_begins_leaves_no_control_plane_open(folders, trials, monkeypatch):
+    running, closed = RunningTrial(trials.inputs, folders[1].trials[0].entry_id), []
+    close = RuntimeControlPlane.close
+    monkeypatch.setattr(RuntimeControlPlane, "close", lambda plane: closed.append(plane) or close(plane))
+    monkeypatch.setattr(RuntimeControlPlane, "initialize_participant_episode", Mock(side_effect=KeyboardInterrupt))
+    with pytest.raises(KeyboardInterrupt):
+        running.begin("one", 1)
+    assert closed == [running._plane]
 
 
 ZERO = "sha256:" + "0" * 64

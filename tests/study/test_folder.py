@@ -156,7 +156,8 @@ def test_replay_shows_an_episode_and_writes_a_gif(study, tmp_path):
 def test_a_folder_of_format_1_opens(tmp_path):
     """Never write this fixture anew: every later release must open it as it is."""
     out = shutil.copytree(Path(__file__).with_name("format-1"), tmp_path / "out")
-    assert command("verify", out, "--check", 1).exit_code == 0
+    verified = command("verify", out, "--check", 1)
+    assert (verified.exit_code, "only match their checksums" in verified.stdout) == (0, True)
     before = json.loads((out / "summary.json").read_text())
     assert command("report", out).exit_code == 1  # it has failed episodes
     after = json.loads((out / "summary.json").read_text())

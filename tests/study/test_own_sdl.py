@@ -41,7 +41,9 @@ def test_a_files_settings_are_defaults(root):
     env = gym.make("aces_gym/Cage2-v0", scenario=root / "edited.sdl.yaml", steps=7).unwrapped
     env.reset(seed=0)
     assert env.episode.settings == Settings("meander", 7)
-    batch = gym.make_vec("aces_gym/Cage2-v0", scenario=root / "edited.sdl.yaml", mixture={"red": ["sleep"]})
+    batch = gym.make_vec(
+        "aces_gym/Cage2-v0", scenario=root / "edited.sdl.yaml", mixture={"red": ["sleep"]}, max_episode_steps=50
+    )
     batch.reset(seed=0)
     assert batch.episode(0).settings == Settings("sleep", 40)
     assert ResultFolder(root / "own").inputs.games == [Settings("meander", 3)]

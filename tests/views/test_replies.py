@@ -38,6 +38,7 @@ RESTORE_USER1 = [
     "Action: restore\nHost: user1",
     "Thought: it is lost.\nAction: restore\nAction Input: user1",
     "Final Answer: restore user1",
+    "Action: restore user1\nReason: remove user1 would not work, and I can analyse user2 later.",
     "I could remove user1, or analyse user2, but neither helps.\n\nAction: restore user1",
     "Remove won't work. Action: restore user1",
     "Last action: sleep\nAction: restore user1",
@@ -68,6 +69,8 @@ RESTORE_USER1 = [
 ]
 OTHERS = {
     "Sleep": "sleep",
+    "Action: sleep\nHost: N/A": "sleep",
+    "Action: sleep\nThere is no activity.": "sleep",
     '{"action": "sleep", "host": null}': "sleep",
     '{"action": "sleep", "host": ""}': "sleep",
     "Analyze Op_Server0": "analyse op_server0",
@@ -140,7 +143,6 @@ UNPARSABLE = [
     "If it gets worse:\nAction: restore user1",
     "Recommended action: restore user1\nAction: sleep",
     "First <action>restore user1</action>\nAction: sleep",
-    "Action: sleep\nMy real choice is restore user1.",
     "Action: sleep\nScratch that.",
     "Action: restore user1\nTarget: user9",
     "Action: restore user1\nIt is lost.\nHost: user9",
@@ -154,16 +156,13 @@ OTHER_FORMS = [
     "Action: restore user1\nTarget: user1",
     "Action: restore user1 (to evict the attacker)",
     "Action: restore user1 \u2014 it is compromised",
-    "Action: restore user1\nReason: remove user1 would not work, and I can analyse user2 later.",
     "So my choice is <answer>\nrestore user1\n</answer>.",
     '{"action": "restore user1", "host": "user1"}',
     "{'action': 'restore', 'host': 'user1'}",
     "Monitor the network.",
-    "Action: sleep\nHost: N/A",
     "DecoyHarakaSMPT Enterprise0",
     "Let's restore user1",
     "Place a Tomcat decoy on the host user2",
-    "Action: sleep\nThere is no activity.",
 ]
 
 

@@ -1,6 +1,7 @@
 """Plays a study's trials the ACES way: realized by raes, provisioned, and stepped through the control plane."""
 
 from bisect import bisect_left
+from contextlib import ExitStack
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -80,8 +81,12 @@ class RunningTrial:
         self._upcoming[:] = [(episode_id, seed)]
         # A control plane copies its history on every call and has a limit on it, so each episode gets a new one.
         self._plane = RuntimeControlPlane(self._target, initial_snapshot=self._provisioned, run_scope=self._scope)
-        succeed(self._plane, self._plane.initialize_participant_episode(self._player.address))
-        return self._observation()
+        with ExitStack() as on_failure:  # a plane that is left open blocks the exit
+            plane = on_failure.enter_context(self._plane)
+            succeed(plane, plane.initialize_participant_episode(self._player.address))
+            observation = self._observation()
+            on_failure.pop_all()
+        return observation
 
     def step(self, action: Any) -> tuple[NDArray[np.int8], Exception | None]:
         """The next observation, and the simulator's error if it has crashed."""

@@ -37,7 +37,7 @@ class Vocabulary:
                 rest = "".join(words[count:])
                 if verb not in HOSTLESS_VERBS:
                     return f"{verb} {self._host(verb, rest)}"
-                if rest:
+                if rest not in ("", "none", "null", "n/a"):
                     raise UnparsableReplyError(f"{verb} takes no host, but is followed by {_quoted(rest)}")
                 return verb
         raise UnparsableReplyError(f"{_quoted(phrase)} is not an action")

@@ -29,6 +29,10 @@ _DOUBT = re.compile(
     r"\b(?:not|no|never|cannot|avoid|instead|unless|if|or|but|maybe|actually|wait|alternatively|correction"
     r"|second thoughts?|scratch that)\b|n['\u2019]t\b|\?"
 )
+_SECOND_THOUGHT = re.compile(
+    r"(?:^|[.!] )\W{0,4}(?:actually|wait|no,|or\b|alternatively|instead(?! of)|on second|scratch that|correction)"
+)
+_LIST_MARK = re.compile(r"\A(?:\d+[.)]|and|then) ")
 _JSON_START = re.compile(r'\{\s*"')
 _JSON = json.JSONDecoder(object_pairs_hook=tuple, strict=False)  # a dict would hide a repeated key
 _VERB_KEYS, _HOST_KEYS = ("action", "verb", "name"), ("host", "hostname", "target")
@@ -45,36 +49,42 @@ def parse_action(game: Game, reply: str) -> int:
     if len(reply) > MAX_REPLY_LENGTH:
         raise UnparsableReplyError(f"the reply is longer than {MAX_REPLY_LENGTH:,} characters")
     vocabulary, lines = Vocabulary(game), _lines(reply)
-    action, others = (_marked if any(_MARK in line for line in lines) else _unmarked)(vocabulary, lines)
-    rest = "\n".join(others)
-    if _DOUBT.search(rest) or vocabulary.names_in(rest) - set(action.split()):
-        raise UnparsableReplyError(f"other words may change '{action}'; give reasons first, and end with 'Action:'")
-    return game.action_index(action)
+    return game.action_index((_marked if any(_MARK in line for line in lines) else _unmarked)(vocabulary, lines))
 
 
-def _marked(vocabulary: Vocabulary, lines: list[str]) -> tuple[str, list[str]]:
-    """The action on the marked lines, and the lines that could withdraw it. What comes before is reasoning."""
+def _marked(vocabulary: Vocabulary, lines: list[str]) -> str:
+    """The action on the marked lines, and on any later one that is nothing else. What comes before is reasoning."""
     first = next(number for number, line in enumerate(lines) if _MARK in line)
-    action, *more = dict.fromkeys(vocabulary.read(line.replace(_MARK, ":")) for line in lines if _MARK in line)
+    later = [line for line in lines[first:] if _MARK not in line]
+    actions = [vocabulary.read(line.replace(_MARK, ":")) for line in lines if _MARK in line]
+    action, *more = dict.fromkeys([*actions, *filter(None, (_alone(vocabulary, line) for line in later))])
     if more:
         raise UnparsableReplyError(f"the reply gives both '{action}' and '{more[0]}'")
     lead_in = lines[first - 1].rpartition(". ")[2].rstrip("*_") if first else ""
     if lead_in.endswith(":") and _DOUBT.search(lead_in):  # "I will not send this:"
         raise UnparsableReplyError(f"the sentence that leads to '{action}' may negate it; end it with a full stop")
-    later = [line for line in lines[first:] if _MARK not in line]
     if any(map(_HOST_LABEL.match, later)):
         raise UnparsableReplyError("the reply gives a host apart from its action")
-    return action, later
+    if any(map(_SECOND_THOUGHT.search, later)):
+        raise UnparsableReplyError("the reply has second thoughts after its action")
+    return action
 
 
-def _unmarked(vocabulary: Vocabulary, lines: list[str]) -> tuple[str, list[str]]:
-    """The action on the last or first line, and the other lines. Prose is never searched: "don't sleep" holds one."""
+def _unmarked(vocabulary: Vocabulary, lines: list[str]) -> str:
+    """The action on the last or first line. Prose is never searched: "don't sleep" holds one."""
     if len(lines) == 1:
-        return vocabulary.read(lines[0]), []
-    for line, others in ((lines[-1], lines[:-1]), (lines[0], lines[1:])):
-        with suppress(UnparsableReplyError):
-            return vocabulary.read(line), others
+        return vocabulary.read(lines[0])
+    for line, others in ((lines[-1], "\n".join(lines[:-1])), (lines[0], "\n".join(lines[1:]))):
+        action = _alone(vocabulary, line)
+        if action and not (_DOUBT.search(others) or vocabulary.names_in(others) - set(action.split())):
+            return action
     raise UnparsableReplyError("the reply has no line that starts with 'Action:'")
+
+
+def _alone(vocabulary: Vocabulary, line: str) -> str | None:
+    with suppress(UnparsableReplyError):
+        return vocabulary.read(_LIST_MARK.sub("", line))
+    return None
 
 
 def _lines(reply: str) -> list[str]:

@@ -9,9 +9,7 @@ import yaml
 from aces_gym.errors import suggestion
 from aces_gym.files.validation import Place
 from aces_gym.files.yaml_file import YamlFile
-from aces_gym.study.experiment.inputs import (
-    MAX_LEVELS,
-)
+from aces_gym.study.experiment.inputs import MAX_LEVELS
 
 
 class NodeReader:

@@ -19,13 +19,7 @@ from aces_gym.files.yaml_file import YamlFile
 from aces_gym.scenario import Scenario, Settings
 from aces_gym.scenario.settings import MAX_STEPS, SETTINGS
 from aces_gym.study.experiment.agent_entry import AgentReader
-from aces_gym.study.experiment.inputs import (
-    MAX_CELLS,
-    MAX_EPISODES,
-    MAX_TRIAL_STEPS,
-    MAX_TRIALS,
-    Inputs,
-)
+from aces_gym.study.experiment.inputs import MAX_CELLS, MAX_EPISODES, MAX_TRIAL_STEPS, MAX_TRIALS, Inputs
 from aces_gym.study.experiment.nodes import NodeReader
 from aces_gym.study.experiment.values import parse_count, parse_setting
 

@@ -52,6 +52,7 @@ class Verdict:
     replayed: int = 0
     failed: int = 0  # episodes that the folder itself records as failed
     checked: CrossCheck | None = None
+    trusts_report: bool = False  # and tables, by their checksums
 
 
 def verify_folder(path: str | Path, *, engine: str = "auto", check: int | None = None) -> Verdict:
@@ -67,6 +68,7 @@ def verify_folder(path: str | Path, *, engine: str = "auto", check: int | None =
 def _problems(folder: ResultFolder, engine: str, check: int | None, verdict: Verdict) -> Iterator[str]:
     engine, trials = choose_engine(folder.scenario, engine), folder.trials
     request = _checked_request(folder)
+    verdict.trusts_report = folder.header.format == 1
     if folder.header.format > 1:  # format 1 did not keep these files
         yield from citation_problems(request, folder.path)
     yield from _stray_files(folder)
