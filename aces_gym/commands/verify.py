@@ -19,9 +19,7 @@ def verify_command(folder: Folder, engine: Engine = "auto", check: Check = None)
     if verdict.checked:
         typer.echo(str(verdict.checked))
     if verdict.trusts_report:
-        typer.echo(
-            "In format 1, the report and the tables only match their checksums; `aces-gym report` writes them anew."
-        )
+        typer.echo("Format 1: the report and tables only match their checksums; `aces-gym report` writes them anew.")
     if verdict.failed:
         typer.echo(f"Episodes that are recorded as failed, with no score: {verdict.failed:,}.")
     typer.echo(f"{folder} is verified: its plan, checksums and seeds, and {verdict.replayed:,} scores by replay.")
