@@ -33,8 +33,8 @@ def study(text):
 
 
 def main():
-    ours(study("agent: sleep\nepisodes: 1"))  # loads raes's schemas, which neither side should pay for
     request = study("agent: react-restore\nred: [b_line, meander, sleep]\nsteps: [30, 50, 100]")
+    # Ours goes first, so that it pays for everything that a process does once, as it does for a user.
     (data, our_seconds), (reference_data, reference_seconds) = timed(ours, request), timed(reference, request)
     right = data == reference_data
     print(f"nine cells, 90 trials: ours {our_seconds:.2f} s, the reference {reference_seconds:.2f} s")
