@@ -4,6 +4,7 @@ import gymnasium
 
 from aces_gym.entry import from_plan, load_scenario, make_sb3_env
 from aces_gym.errors import AcesGymError, EpisodeError, InputError, SimulationError, UnsupportedError
+from aces_gym.scenario.generate import generate_scenario, load_suite
 
 __all__ = [
     "AcesGymError",
@@ -12,7 +13,9 @@ __all__ = [
     "SimulationError",
     "UnsupportedError",
     "from_plan",
+    "generate_scenario",
     "load_scenario",
+    "load_suite",
     "make_sb3_env",
 ]
 

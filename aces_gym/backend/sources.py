@@ -5,6 +5,7 @@ import os
 from aces_gym.backend.sdl.source import Source
 from aces_gym.errors import InputError
 from aces_gym.scenario import CAGE2, Scenario
+from aces_gym.scenario.generate import is_suite, load_suite
 
 ScenarioSource = str | os.PathLike[str] | Scenario
 
@@ -14,8 +15,10 @@ def read_source(source: ScenarioSource) -> Source:
         return Source(source.validated())
     if source == "cage2":
         return Source(CAGE2)
+    if is_suite(source):
+        return _suite_network(str(source))
     if not isinstance(source, str | os.PathLike):
-        raise InputError(f"a scenario is 'cage2', a path or a Scenario, not {source!r:.60}")
+        raise InputError(f"a scenario is 'cage2', a suite's network, a path or a Scenario, not {source!r:.60}")
     from aces_gym.files.yaml_file import YamlFile
     from aces_gym.scenario.cyborg import read_cyborg
 
@@ -25,3 +28,10 @@ def read_source(source: ScenarioSource) -> Source:
 
         return load_sdl(file.path)
     return Source(read_cyborg(file))
+
+
+def _suite_network(name: str) -> Source:
+    network, *more = load_suite(name)
+    if more:
+        raise InputError(f"{name} has {len(more) + 1:,} networks, and one is needed here, such as {name}/0")
+    return Source(network, goals={"name": name.replace(":", "-").replace("/", "-")})
