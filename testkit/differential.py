@@ -3,12 +3,16 @@
 import random
 from collections import Counter
 from collections.abc import Callable, Iterator
-from dataclasses import asdict
+from contextlib import suppress
+from dataclasses import asdict, replace
+from pathlib import Path
 from typing import Any
 
-from aces_gym import SimulationError
+from aces_gym import SimulationError, generate_scenario, load_scenario
 from aces_gym.envs import Cage2Env
 from aces_gym.scenario import CAGE2, Scenario, Settings
+from aces_gym.scenario.cyborg import save_cyborg
+from testkit.cyborg import play_file, scenarios_folder
 from testkit.topologies import random_scenario, with_bound_addresses
 
 Policy = Callable[[Cage2Env, random.Random], int]
@@ -75,6 +79,36 @@ def compare_episode(scenario: Scenario, settings: Settings, seed: int, policy: P
     return step, "crash" in fast
 
 
+def compare_converted(scenario: Scenario, settings: Settings, seed: int, policy: Policy, images: Path | None) -> int:
+    """The fast engine on a network and on its converted file, and CybORG alone on that file. Gives the steps."""
+    settings, rng, actions = replace(settings, red_delay=0), random.Random(seed), []
+
+    def choose(env: Cage2Env) -> int:
+        actions.append(policy(env, rng))
+        return actions[-1]
+
+    with scenarios_folder(images) as folder:
+        save_cyborg(scenario, path := folder / "network.yaml")
+        expected = _fast_steps(scenario, settings, seed, choose)
+        again = iter(actions)
+        if _fast_steps(load_scenario(path), settings, seed, lambda _: next(again, 0)) != expected:
+            raise EnginesDiffer(f"the file reads back as another game, seed {seed}, {settings}")
+        if play_file(path, settings, seed, actions[: len(expected)]) != expected:
+            raise EnginesDiffer(f"CybORG plays another game on the file, seed {seed}, {settings}")
+    return len(expected)
+
+
+def _fast_steps(scenario: Scenario, settings: Settings, seed: int, choose: Callable[[Cage2Env], int]) -> list[Any]:
+    """Each step's observation, reward and random stream, up to any crash."""
+    env, steps = Cage2Env(scenario, engine="fast", **asdict(settings)), []
+    env.reset(seed=seed)
+    with suppress(SimulationError):
+        for _ in range(settings.steps):
+            observation, reward, *_ = env.step(choose(env))
+            steps.append((observation.tolist(), reward, env.engine.stream_state(0)))
+    return steps
+
+
 def random_case(case: int) -> tuple[Scenario, Settings, int, str]:
     rng = random.Random(case)
     seed = rng.getrandbits(rng.choice([8, 32, 53, 53, 64, 200]))
@@ -102,4 +136,26 @@ def run(first_case: int, steps: int) -> Iterator[Counter[str]]:
         except EnginesDiffer as difference:
             raise EnginesDiffer(f"case {case}, policy {policy!r}: {difference}") from None
         totals.update(steps=played, episodes=1, edited=int(scenario != CAGE2), crashed=int(crashed))
+        yield totals
+
+
+def run_generated(first_case: int, networks: int, images: Path | None = None) -> Iterator[Counter[str]]:
+    """Compare an episode on each of these generated networks, and one on its file. Gives the running totals."""
+    totals: Counter[str] = Counter()
+    for case in range(first_case, first_case + networks):
+        rng = random.Random(case)
+        scenario = generate_scenario(case, rng.randint(41, 200) if rng.random() < 0.03 else rng.randint(6, 40))
+        settings = Settings(
+            red=rng.choice(["b_line", "meander"]),
+            green=rng.random() < 0.5,
+            rules=rng.choice(["release", "leaderboard"]),
+            red_delay=rng.choice([0, 0, 3]),
+        )
+        policy = POLICIES[rng.choice(list(POLICIES))]
+        try:
+            played, crashed = compare_episode(scenario, settings, case, policy)
+            played += compare_converted(scenario, settings, case + 1, policy, images)
+        except EnginesDiffer as difference:
+            raise EnginesDiffer(f"case {case}: {difference}") from None
+        totals.update(steps=played, episodes=2, networks=1, crashed=int(crashed))
         yield totals

@@ -1,21 +1,50 @@
 """`aces-gym convert`"""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+if TYPE_CHECKING:
+    from aces_gym.backend.sdl.source import Source
+
 
 def convert_command(
-    scenario: Annotated[str, typer.Argument(help="A CybORG scenario file, an SDL file, or 'cage2'.")],
-    out: Annotated[Path | None, typer.Option(help="A new SDL file. Without it, the text is printed.")] = None,
+    scenario: Annotated[
+        str, typer.Argument(help="A CybORG scenario file, an SDL file, 'cage2', or a network such as 'suite:test/7'.")
+    ],
+    out: Annotated[Path | None, typer.Option(help="A new file. Without it, the text is printed.")] = None,
+    to: Annotated[str, typer.Option(metavar="sdl|cyborg", help="The format to write.")] = "sdl",
 ) -> None:
-    """Write a scenario as ACES SDL."""
-    from aces_gym.backend.sdl.files import save_sdl, write_sdl
+    """Write a scenario as ACES SDL, or as a file that CybORG runs."""
     from aces_gym.backend.sources import read_source
+    from aces_gym.scenario.settings import check_choice
+
+    formats = {"sdl": _to_sdl, "cyborg": _to_cyborg}
+    check_choice("--to", to, tuple(formats))
+    formats[to](read_source(scenario), out)
+
+
+def _to_sdl(source: "Source", out: Path | None) -> None:
+    from aces_gym.backend.sdl.files import save_sdl, write_sdl
 
     if out is None:
-        typer.echo(write_sdl(read_source(scenario)), nl=False)
+        typer.echo(write_sdl(source), nl=False)
     else:
-        save_sdl(read_source(scenario), out)
+        save_sdl(source, out)
         typer.echo(f"Wrote {out}")
+
+
+def _to_cyborg(source: "Source", out: Path | None) -> None:
+    from aces_gym.scenario.cyborg import images_that_cyborg_lacks, save_cyborg, write_cyborg
+
+    if out is None:
+        typer.echo(write_cyborg(source.scenario), nl=False)
+    else:
+        added = save_cyborg(source.scenario, out)
+        typer.echo(f"Wrote {out}" + (f", and added images to {added[0].parent}" if added else ""))
+        if added or images_that_cyborg_lacks(source.scenario):
+            typer.echo("note: CybORG finds this network's images only if --out is in its Shared/Scenarios", err=True)
+    left_out = [f"{name}: {value}" for name, value in source.settings.changed().items()]
+    if left_out := left_out + ["the objectives"] * ("objectives" in source.goals):
+        typer.echo(f"note: a CybORG file holds only the network, so it leaves out {', '.join(left_out)}", err=True)

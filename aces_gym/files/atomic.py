@@ -35,3 +35,14 @@ def atomic_writer(path: Path) -> Iterator[BinaryIO]:
 def write_file(path: Path, content: bytes) -> None:
     with atomic_writer(path) as file:
         file.write(content)
+
+
+def write_new_file(path: Path, content: bytes) -> None:
+    """A file that exists may hold someone's edits, so it stays."""
+    try:
+        with path.open("xb") as file:
+            file.write(content)
+    except FileExistsError:
+        raise InputError(f"{path} exists; remove it or choose another name") from None
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from None

@@ -11,6 +11,7 @@ from aces_gym.scenario.cyborg import names, schema
 from aces_gym.scenario.images import CATALOGUE
 from aces_gym.scenario.model import PRIVILEGED_USERS, Account, Image, Process
 
+FOLDER, INDEX = "images", "images.yaml"
 _POOL = IPv4Network(names.ADDRESS_POOL)
 
 
@@ -22,37 +23,39 @@ class _Index(RootModel[dict[str, _IndexEntry]]):
     pass
 
 
+def read_index(folder: Path) -> dict[str, Path] | None:
+    """The file of each image that an ``images/`` folder lists. A folder without YAML doesn't count."""
+    if not any(folder.glob("*.yaml")):
+        return None
+    index = YamlFile(folder / INDEX)
+    paths = {name: folder / f"{entry.path}.yaml" for name, entry in schema.read(index, _Index).root.items()}
+    if len(set(map(names.portable, paths))) < len(index.data):
+        raise index.error((), "two image names differ only in case or punctuation")
+    return paths
+
+
 class ImageSource:
     """The ``images/`` folder beside a scenario file if it holds YAML, else the built-in catalogue."""
 
     def __init__(self, scenario_file: YamlFile) -> None:
         self._scenario_file = scenario_file
-        self._folder = scenario_file.path.parent / "images"
-        self._paths: dict[str, Path] = {}
-        self._images = CATALOGUE
-        self._origin = "the built-in catalogue"
-        if any(self._folder.glob("*.yaml")):
-            index = YamlFile(self._folder / "images.yaml")
-            self._paths = {
-                names.portable(name): self._folder / f"{entry.path}.yaml"
-                for name, entry in schema.read(index, _Index).root.items()
-            }
-            if len(self._paths) < len(index.data):
-                raise index.error((), "two image names differ only in case or punctuation")
-            self._images = {}
-            self._origin = str(index.path)
+        folder = scenario_file.path.parent / FOLDER
+        index = read_index(folder)
+        self._paths = {names.portable(name): path for name, path in (index or {}).items()}
+        self._images = CATALOGUE if index is None else {}
+        self._origin = "the built-in catalogue" if index is None else str(folder / INDEX)
 
     def find(self, native: str, place: Place) -> Image:
         name = names.portable(native)
         if name in self._paths and name not in self._images:
-            self._images[name] = _read_image(name, YamlFile(self._paths[name]))
+            self._images[name] = read_image(name, YamlFile(self._paths[name]))
         if name not in self._images:
             hint = suggestion(native, self._paths or self._images)
             raise self._scenario_file.error(place, f"{self._origin} has no image {native!r}; {hint}")
         return self._images[name]
 
 
-def _read_image(name: str, file: YamlFile) -> Image:
+def read_image(name: str, file: YamlFile) -> Image:
     image = schema.read(file, schema.ImageFile).image
     os = image.system.os.lower()
     if os != "linux" and "windows" not in os:

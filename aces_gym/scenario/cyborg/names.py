@@ -12,6 +12,20 @@ SERVICE = "OTService"
 SMB_PATCH = "ms17-010"
 ADDRESS_POOL = "10.0.0.0/16"
 BLUE_REWARD = "HybridAvailabilityConfidentiality"
+RED_REWARD = "HybridImpactPwn"
+# The catalogue's images, as CybORG's own index spells them.
+IMAGES = (
+    "Gateway",
+    "Internal",
+    "Kali_Box",
+    "OP_Server",
+    "Velociraptor_Server",
+    "linux_decoy_host",
+    "linux_user_host1",
+    "linux_user_host2",
+    "windows_user_host1",
+    "windows_user_host2",
+)
 
 VERBS: dict[str, Verb] = {
     "Sleep": "sleep",
