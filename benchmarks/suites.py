@@ -16,7 +16,7 @@ from collections import Counter
 import numpy as np
 
 from aces_gym.scenario.generate import named_networks
-from testkit.attacks import DEFENDERS, VARIANTS, count_crashes, steps_to_target
+from testkit.attacks import DEFENDERS, RULES, VARIANTS, count_crashes, steps_to_target
 
 
 def main() -> int:
@@ -26,17 +26,17 @@ def main() -> int:
     args = parser.parse_args()
     print(f"seed: {args.seed}", flush=True)
     suites = {suite: named_networks(suite) for suite in ("suite:train", "suite:test", "suite:large")}
-    each = math.ceil(args.episodes / (sum(map(len, suites.values())) * len(VARIANTS) * len(DEFENDERS)))
+    each = math.ceil(args.episodes / (sum(map(len, suites.values())) * len(RULES) * len(VARIANTS) * len(DEFENDERS)))
     seeds = itertools.count(args.seed << 32, 1 << 20)
     totals: Counter[str] = Counter()
     for suite, networks in suites.items():
         needed = []
-        for name, network in networks.items():
-            counts = count_crashes(network, each, next(seeds))
-            needed.append(steps_to_target(network, next(seeds)))
+        for (name, network), rules in itertools.product(networks.items(), RULES):
+            counts = count_crashes(network, rules, each, next(seeds))
+            needed.append(steps_to_target(network, rules, next(seeds)))
             counts["missed"] = int(np.isinf(needed[-1]).sum())
             if counts["attacker"] or counts["missed"]:
-                print(f"{name}: {dict(counts)}", flush=True)
+                print(f"{name}, {rules} rules: {dict(counts)}", flush=True)
             totals.update(counts)
         for red in ("b_line", "meander"):
             steps = np.array(needed)[:, [variant["red"] == red for variant in VARIANTS]]

@@ -1,6 +1,5 @@
 """Many episodes of the challenge's attackers on one network."""
 
-import itertools
 from collections import Counter
 from typing import Any
 
@@ -14,9 +13,9 @@ from aces_gym.envs import Cage2VectorEnv, Game
 from aces_gym.scenario import Scenario
 from aces_gym.scenario.observation import BITS_PER_HOST
 
+RULES = ("release", "leaderboard")
 VARIANTS: list[dict[str, Any]] = [
-    {"red": red, "rules": rules, "green": green}
-    for red, rules, green in itertools.product(("b_line", "meander"), ("release", "leaderboard"), (False, True))
+    {"red": red, "green": green} for red in ("b_line", "meander") for green in (False, True)
 ]
 
 
@@ -36,9 +35,9 @@ class Harass:
 DEFENDERS = (Random, ReactRemove, ReactRestore, Harass)
 
 
-def _begin(scenario: Scenario, count: int, steps: int, seed: int) -> tuple[Cage2VectorEnv, Any]:
+def _begin(scenario: Scenario, rules: str, count: int, steps: int, seed: int) -> tuple[Cage2VectorEnv, Any]:
     """Sub-envs take the variants in turn."""
-    envs = Cage2VectorEnv(count, scenario, steps=steps, engine="fast")
+    envs = Cage2VectorEnv(count, scenario, rules=rules, steps=steps, engine="fast")
     envs.reset(seed=seed)
     for turn, variant in enumerate(VARIANTS):
         mask = np.arange(count) % len(VARIANTS) == turn
@@ -46,10 +45,10 @@ def _begin(scenario: Scenario, count: int, steps: int, seed: int) -> tuple[Cage2
     return envs, observations
 
 
-def count_crashes(scenario: Scenario, each: int, seed: int) -> Counter[str]:
+def count_crashes(scenario: Scenario, rules: str, each: int, seed: int) -> Counter[str]:
     """Play ``each`` episodes for every variant and defender. Counts them, and the crashes of either side."""
     share = each * len(VARIANTS)
-    envs, observations = _begin(scenario, share * len(DEFENDERS), 100, seed)
+    envs, observations = _begin(scenario, rules, share * len(DEFENDERS), 100, seed)
     rng, counts = np.random.default_rng(seed), Counter(episodes=envs.num_envs)
     defenders = [defender(envs.game, [rng] * share) for defender in DEFENDERS]
     for _ in range(100):
@@ -62,9 +61,9 @@ def count_crashes(scenario: Scenario, each: int, seed: int) -> Counter[str]:
     return counts
 
 
-def steps_to_target(scenario: Scenario, seed: int, most: int = 2000) -> NDArray[np.float64]:
+def steps_to_target(scenario: Scenario, rules: str, seed: int, most: int = 2000) -> NDArray[np.float64]:
     """For each variant, the step at which the service stops while blue sleeps; infinite if it never does."""
-    envs, _ = _begin(scenario, len(VARIANTS), most, seed)
+    envs, _ = _begin(scenario, rules, len(VARIANTS), most, seed)
     needed = np.full(envs.num_envs, np.inf)
     for step in range(1, most + 1):
         envs.step(np.zeros(envs.num_envs, int))

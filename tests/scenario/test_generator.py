@@ -1,15 +1,32 @@
+import hashlib
 from collections import Counter
 
 import gymnasium as gym
 import numpy as np
 import pytest
 from scipy import stats
+from typer.testing import CliRunner
 
 from aces_gym import InputError, generate_scenario, load_scenario, load_suite
+from aces_gym.cli import app
 from aces_gym.scenario import CAGE2, CATALOGUE
 from aces_gym.scenario.generate import is_suite, named_networks
+from testkit.attacks import RULES, count_crashes, steps_to_target
+from testkit.differential import run_generated
+from tests.support import DEAD_END
 
 SUITES = {"suite:train": (1000, 8, 40), "suite:test": (100, 8, 40), "suite:large": (20, 60, 200)}
+# Published numbers rest on these. If one differs, undo the change that caused it.
+DIGESTS = {
+    "suite:train": "c4e57baf50a00f7158bfea17a25abe0a622d85fe8f484091955bb7bd549777da",
+    "suite:test": "938c894916f090eb58028b71d936ce88cf288999aa9c5fcf7f31a8c25d88c857",
+    "suite:large": "3ef7761e8bcffcdef78a81c83199654bb4adb5924ca23cf9734e9b7f8679991d",
+}
+SEEDS_DIGEST = "28eb9b30bfa443f2f3571a89211f9c6db7e9135184bfe7194ea85b5f324271fc"
+
+
+def digest(networks):
+    return hashlib.sha256("".join(network.digest for network in networks).encode()).hexdigest()
 
 
 def every_network():
@@ -28,6 +45,11 @@ def leads(network):
 def test_a_suite_has_its_length_and_sizes(suite):
     sizes = [len(network.hosts) for network in load_suite(suite)]
     assert (len(sizes), min(sizes), max(sizes)) == SUITES[suite]
+
+
+def test_the_networks_never_change():
+    assert {suite: digest(load_suite(suite)) for suite in SUITES} == DIGESTS
+    assert digest(generate_scenario(seed, hosts) for seed in (0, 2**70) for hosts in (6, 13, 256)) == SEEDS_DIGEST
 
 
 def test_a_networks_name_loads_it_wherever_a_scenario_goes():
@@ -84,6 +106,30 @@ def test_b_lines_script_holds_on_every_network_and_no_firewall_cuts_it():
             assert (subnet.guarded_from, subnet.closed_to) == ((), ())
             assert network.red.target in routes[subnet.hosts[2]]
             assert network.blue.server.host not in (neighbour, pivot, subnet.hosts[2])
+
+
+@pytest.mark.parametrize("rules", RULES)
+def test_both_attackers_reach_the_target_and_neither_crashes(rules):
+    for network in [*load_suite("suite:test")[::10], *load_suite("suite:large/0"), generate_scenario(0, 6)]:
+        assert count_crashes(network, rules, each=2, seed=0) == {"episodes": 32}
+        assert np.isfinite(steps_to_target(network, rules, seed=0)).all()
+
+
+def test_a_crash_would_be_counted():
+    assert count_crashes(DEAD_END, "release", each=2, seed=0)["attacker"] > 0
+
+
+def test_both_engines_agree_on_generated_networks_and_their_files():
+    *_, totals = run_generated(first_case=2, networks=2)
+    assert totals["steps"] == 400
+
+
+def test_a_network_survives_sdl_under_its_name(tmp_path):
+    out = tmp_path / "net.sdl.yaml"
+    index = next(i for i, network in enumerate(load_suite("suite:test")) if any(s.closed_to for s in network.subnets))
+    assert CliRunner().invoke(app, ["convert", f"suite:test/{index}", "--out", str(out)]).exit_code == 0
+    assert load_scenario(out) == load_suite("suite:test")[index]
+    assert f"name: suite-test-{index}\n" in out.read_text()
 
 
 PARTS = {

@@ -8,16 +8,18 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from aces_gym import InputError
+from aces_gym import InputError, load_scenario
 from aces_gym.engines.protocol import HostTruth
 from aces_gym.envs import HostView, PortableObservation, Score, Truth
-from aces_gym.envs.render import RENDER_MODES, Frame, render
+from aces_gym.envs.render import RENDER_MODES, Frame, draw_network, render
 from aces_gym.scenario import CAGE2, Settings
+from tests.support import edited
 from tests.views.networks import network
 
 LONG = "a-very-long-name-" * 3 + "that-ends-in"
 SCENARIOS = {
     "cage2": CAGE2,
+    "generated": load_scenario("suite:large/10"),
     "one host": network({"net": ["pc"]}),
     "one wide subnet": network({"net": [f"pc{n}" for n in range(100)]}),
     "many subnets": network({f"net{n}": [f"pc{n}"] for n in range(64)}),
@@ -120,6 +122,42 @@ def test_an_unwatched_host_and_one_in_two_subnets():
     assert rows(text, "attic") == [[["not", "watched"], ["clean"], []]]
     host, subnet = [["clean"], ["clean"], []], [[], [], ["<red"]]
     assert rows(text, "both") == [host, subnet, host]
+
+
+def test_the_table_shows_the_way_of_an_attack_where_names_do_not():
+    scenario = load_scenario("suite:test/2")
+    text, red = plain(quiet(scenario)), scenario.red
+    assert [rows(text, host)[0][1] for host in (red.entry, red.target)] == [["clean", "foothold"], ["clean", "target"]]
+    for subnet in scenario.subnets:
+        assert rows(text, subnet.name)[0][1] == ["closed"] * len(subnet.closed_to) + ["guarded"] * len(
+            subnet.guarded_from
+        )
+    homes = {host: subnet.name for subnet in scenario.subnets for host in subnet.hosts}
+    order = re.findall(r"^net\d+", text, re.MULTILINE)
+    revealed = {homes[r.host] for host in scenario.hosts if homes[host.name] == order[0] for r in host.reveals}
+    assert (order[0], set(order[: len(revealed)]), order[-1]) == (homes[red.entry], revealed, homes[red.target])
+
+
+@pytest.mark.parametrize("scenario", SCENARIOS.values(), ids=SCENARIOS)
+def test_nothing_runs_over_the_edge_of_a_map(scenario):
+    picture = draw_network(scenario)
+    inside = picture[8:-8, 8:-8]
+    assert (picture.dtype, picture.shape[2]) == (np.uint8, 3)
+    assert (picture != 255).sum() == (inside != 255).sum() > 0
+
+
+def test_a_map_shows_routes_values_and_firewalls():
+    edits = [
+        lambda *_: None,
+        lambda _, hosts: hosts["user1"]["reveals"][0].update(host="enterprise0"),
+        lambda _, hosts: hosts["op_host0"]["reveals"].append({"host": "user1"}),
+        lambda _, hosts: hosts["user1"].update(confidentiality="none"),
+        lambda _, hosts: hosts["op_server0"].update(availability="low"),
+        lambda draft, _: draft["subnets"][1].update(guarded_from=[]),
+        lambda draft, _: draft["subnets"][1].update(guarded_from=[], closed_to=["user"]),
+        lambda draft, _: draft["red"].update(target="op_host0"),
+    ]
+    assert len({draw_network(edited(edit)).tobytes() for edit in edits}) == len(edits)
 
 
 def test_the_env_renders_its_current_step():

@@ -88,3 +88,12 @@ def test_the_briefing_follows_the_scenario():
 def test_another_kind_of_env_is_refused(build):
     with pytest.raises(InputError, match="TextEnv"):
         TextEnv(build())
+
+
+def test_every_action_of_a_generated_network_is_briefed_and_read():
+    env = TextEnv(gym.make("aces_gym/Cage2-v0", scenario="suite:large/10", steps=1000))
+    env.reset(seed=0)
+    assert all(f"- {host}: " in env.briefing for host in env.game.hosts)
+    for action in env.game.actions:
+        observation, *_, info = env.step(f"Action: {action}")
+        assert (info["action"], observation in env.observation_space) == (action, True)

@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from aces_gym.envs.episode import Frame
+from aces_gym.scenario import Scenario
 from aces_gym.scenario.settings import check_choice
 
 RENDER_MODES = ("ansi", "rgb_array")
@@ -20,3 +21,10 @@ def render(frame: Frame, mode: str) -> str | NDArray[np.uint8]:
     from aces_gym.envs.render.picture import draw
 
     return draw(frame)
+
+
+def draw_network(scenario: Scenario) -> NDArray[np.uint8]:
+    """A map of the network without any episode, as an array of height x width x 3: hosts, values and red's routes."""
+    from aces_gym.envs.render.network_map import draw
+
+    return draw(scenario)

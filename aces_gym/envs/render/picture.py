@@ -1,12 +1,10 @@
 """A frame as pixels: a card for each host, with what blue sees above what is true."""
 
 from functools import cache, lru_cache
-from pathlib import Path
 
-import matplotlib
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, ImageDraw, ImageFont
+from PIL import Image, ImageDraw
 
 from aces_gym.envs.episode import Frame
 from aces_gym.envs.render import scene
@@ -23,24 +21,37 @@ from aces_gym.envs.render.placement import (
     lay_out,
     name_lines,
 )
+from aces_gym.envs.render.style import (
+    BLUE,
+    BOLD,
+    INK,
+    LINE,
+    MONO,
+    MUTED,
+    PANEL,
+    PLAIN,
+    RED,
+    WHITE,
+    box,
+    font,
+    tag,
+    title,
+)
 from aces_gym.scenario import Scenario
 
-_WHITE, _PANEL, _LINE, _MUTED, _INK = "#ffffff", "#eef1f5", "#c5ccd6", "#5b6573", "#1b2430"
-_BLUE, _RED = "#1560bd", "#b71c2c"
 # Sign, fill and ink. The sign and the word say all that the colour does.
 _STATES = {
-    "not watched": ("/", _PANEL, _MUTED),
-    "clean": ("·", _WHITE, _MUTED),
-    "found": ("○", "#fff6d9", _INK),
-    "unknown": ("?", "#e2dbf6", _INK),
-    "user": ("▲", "#ffc266", _INK),
-    "privileged": ("■", _RED, _WHITE),
+    "not watched": ("/", PANEL, MUTED),
+    "clean": ("·", WHITE, MUTED),
+    "found": ("○", "#fff6d9", INK),
+    "unknown": ("?", "#e2dbf6", INK),
+    "user": ("▲", "#ffc266", INK),
+    "privileged": ("■", RED, WHITE),
 }
 _LEGEND = (
     "○ red knows the address     ▲ red has a user's access     ■ red is root or SYSTEM     ? unsure since a remove",
     "scan, exploit: activity in this step     stopped: the operational service is down     ◆ decoys",
 )
-_PLAIN, _BOLD, _MONO = "DejaVuSans", "DejaVuSans-Bold", "DejaVuSansMono-Bold"
 
 
 def draw(frame: Frame) -> NDArray[np.uint8]:
@@ -51,15 +62,15 @@ def draw(frame: Frame) -> NDArray[np.uint8]:
     hosts = scene.host_scenes(frame)
     for panel in layout.panels:
         if scene.is_swept(frame, panel.subnet):
-            pen.rounded_rectangle(_box((panel.left, panel.top), panel.width, panel.height), 8, outline=_RED, width=2)
-            _tag(pen, (panel.left + panel.width - GAP, panel.top + 7), "red sweep", _RED, from_right=True)
+            pen.rounded_rectangle(box((panel.left, panel.top), panel.width, panel.height), 8, outline=RED, width=2)
+            tag(pen, (panel.left + panel.width - GAP, panel.top + 7), "red sweep", RED, from_right=True)
         for name, (left, top) in panel.cards.items():
             host = hosts[name]
             image.paste(_state(host.seen, host.activity), (left + 1, top + layout.name_height))
-            image.paste(_state(host.real, host.service), (left + 1, top + layout.name_height + ROW))
+            image.paste(_state(host.real, host.note), (left + 1, top + layout.name_height + ROW))
             if host.decoys:
                 count = host.decoys if host.decoys < 100 else "99+"  # one decoy can be stacked without end
-                pen.text((left + CARD_WIDTH - 6, top + 18), f"◆{count}", _BLUE, _font(_BOLD, 12), "rs")
+                pen.text((left + CARD_WIDTH - 6, top + 18), f"◆{count}", BLUE, font(BOLD, 12), "rs")
             _draw_moves(pen, host, (left, top), layout.name_height + 2 * ROW + 1)
     return np.array(image)
 
@@ -68,36 +79,38 @@ def draw(frame: Frame) -> NDArray[np.uint8]:
 def _background(scenario: Scenario) -> tuple[Layout, Image.Image]:
     """What no step changes. Setting text is most of the cost of a picture."""
     layout = lay_out(scenario)
-    image = Image.new("RGB", layout.size, _WHITE)
+    image = Image.new("RGB", layout.size, WHITE)
     pen = ImageDraw.Draw(image)
     for panel in layout.panels:
-        pen.rounded_rectangle(_box((panel.left, panel.top), panel.width, panel.height), 8, _PANEL)
-        pen.text((panel.left + GAP, panel.top + TITLE - 10), panel.subnet.name, _INK, _font(_MONO, 14), "ls")
+        pen.rounded_rectangle(box((panel.left, panel.top), panel.width, panel.height), 8, PANEL)
+        title(
+            pen, (panel.left + GAP, panel.top + TITLE - 10), panel.subnet.name, scene.firewall(scenario, panel.subnet)
+        )
         for top in {top for _, top in panel.cards.values()}:
             for row, label in enumerate(("blue sees", "true")):
                 place = (panel.left + GAP, top + layout.name_height + row * ROW + 17)
-                pen.text(place, label, _MUTED, _font(_PLAIN, 12), "ls")
+                pen.text(place, label, MUTED, font(PLAIN, 12), "ls")
         for name, (left, top) in panel.cards.items():
-            pen.rectangle(_box((left, top), CARD_WIDTH, layout.name_height + 2 * ROW + 1), _WHITE, _LINE)
+            pen.rectangle(box((left, top), CARD_WIDTH, layout.name_height + 2 * ROW + 1), WHITE, LINE)
             for row, line in enumerate(name_lines(name)):
-                pen.text((left + 8, top + 18 + row * NAME_LINE), line, _INK, _font(_MONO, 13), "ls")
+                pen.text((left + 8, top + 18 + row * NAME_LINE), line, INK, font(MONO, 13), "ls")
     for row, line in enumerate(_LEGEND):
-        pen.text((MARGIN, image.height - FOOTER + 14 + 20 * row), line, _MUTED, _font(_PLAIN, 12), "ls")
+        pen.text((MARGIN, image.height - FOOTER + 14 + 20 * row), line, MUTED, font(PLAIN, 12), "ls")
     return layout, image
 
 
 def _draw_header(pen: ImageDraw.ImageDraw, frame: Frame, right: int) -> None:
-    pen.text((MARGIN, 32), scene.step_text(frame), _INK, _font(_BOLD, 20), "ls")
-    pen.text((right, 32), scene.score_text(frame), _INK, _font(_BOLD, 20), "rs")
-    pen.text((MARGIN, 51), scene.settings_text(frame), _MUTED, _font(_PLAIN, 12), "ls")
-    pen.text((right, 51), scene.losses_text(frame), _MUTED, _font(_PLAIN, 12), "rs")
-    pen.rectangle((MARGIN, 60, right, 62), _LINE)
+    pen.text((MARGIN, 32), scene.step_text(frame), INK, font(BOLD, 20), "ls")
+    pen.text((right, 32), scene.score_text(frame), INK, font(BOLD, 20), "rs")
+    pen.text((MARGIN, 51), scene.settings_text(frame), MUTED, font(PLAIN, 12), "ls")
+    pen.text((right, 51), scene.losses_text(frame), MUTED, font(PLAIN, 12), "rs")
+    pen.rectangle((MARGIN, 60, right, 62), LINE)
     if frame.step:
-        pen.rectangle((MARGIN, 60, MARGIN + (right - MARGIN) * frame.step // frame.settings.steps, 62), _INK)
-    sides = zip((86, 108), ("Blue", "Red"), (_BLUE, _RED), scene.last_actions(frame), strict=True)
+        pen.rectangle((MARGIN, 60, MARGIN + (right - MARGIN) * frame.step // frame.settings.steps, 62), INK)
+    sides = zip((86, 108), ("Blue", "Red"), (BLUE, RED), scene.last_actions(frame), strict=True)
     for baseline, side, colour, action in sides:
-        pen.text((MARGIN, baseline), side, colour, _font(_BOLD, 14), "ls")
-        pen.text((MARGIN + 48, baseline), action, colour, _font(_MONO, 14), "ls")
+        pen.text((MARGIN, baseline), side, colour, font(BOLD, 14), "ls")
+        pen.text((MARGIN + 48, baseline), action, colour, font(MONO, 14), "ls")
 
 
 @cache
@@ -105,11 +118,13 @@ def _state(state: str, detail: str) -> Image.Image:
     sign, fill, ink = _STATES[state]
     image = Image.new("RGB", (CARD_WIDTH - 2, ROW), fill)
     pen = ImageDraw.Draw(image)
-    pen.line((0, 0, image.width, 0), _LINE)
-    pen.text((11, 17), sign, ink, _font(_PLAIN, 12), "ms")
-    pen.text((21, 17), state, ink, _font(_PLAIN, 12), "ls")
-    if detail:
-        _tag(pen, (image.width - 3, 4), detail, _INK, from_right=True)
+    pen.line((0, 0, image.width, 0), LINE)
+    pen.text((11, 17), sign, ink, font(PLAIN, 12), "ms")
+    pen.text((21, 17), state, ink, font(PLAIN, 12), "ls")
+    if detail in ("foothold", "target"):  # no news, so no tag
+        pen.text((image.width - 6, 17), detail, ink, font(BOLD, 11), "rs")
+    elif detail:
+        tag(pen, (image.width - 3, 4), detail, INK, from_right=True)
     return image
 
 
@@ -118,27 +133,8 @@ def _draw_moves(pen: ImageDraw.ImageDraw, host: scene.HostScene, corner: Point, 
     left, top = corner
     if host.red_verb:
         grown = 4 if host.blue_verb else 2  # around blue's frame
-        pen.rectangle(_box((left - grown, top - grown), CARD_WIDTH + 2 * grown, height + 2 * grown), None, _RED, 3)
-        _tag(pen, (left + CARD_WIDTH + 2, top + height), host.red_verb, _RED, from_right=True)
+        pen.rectangle(box((left - grown, top - grown), CARD_WIDTH + 2 * grown, height + 2 * grown), None, RED, 3)
+        tag(pen, (left + CARD_WIDTH + 2, top + height), host.red_verb, RED, from_right=True)
     if host.blue_verb:
-        pen.rectangle(_box((left - 2, top - 2), CARD_WIDTH + 4, height + 4), None, _BLUE, 3)
-        _tag(pen, (left - 2, top + height), host.blue_verb.partition("_")[0], _BLUE)
-
-
-def _tag(pen: ImageDraw.ImageDraw, corner: Point, text: str, fill: str, from_right: bool = False) -> None:
-    font = _font(_BOLD, 11)
-    width = round(font.getlength(text)) + 8
-    left, top = corner[0] - width * from_right, corner[1]
-    pen.rounded_rectangle(_box((left, top), width, 17), 2, fill)
-    pen.text((left + 4, top + 12), text, _WHITE, font, "ls")
-
-
-def _box(corner: Point, width: int, height: int) -> tuple[int, int, int, int]:
-    return *corner, corner[0] + width - 1, corner[1] + height - 1
-
-
-@cache
-def _font(name: str, size: int) -> ImageFont.FreeTypeFont:
-    """Matplotlib's own fonts and the basic layout engine, so that nothing depends on what the system has."""
-    path = Path(matplotlib.get_data_path(), "fonts", "ttf", f"{name}.ttf")
-    return ImageFont.truetype(path, size, layout_engine=ImageFont.Layout.BASIC)
+        pen.rectangle(box((left - 2, top - 2), CARD_WIDTH + 4, height + 4), None, BLUE, 3)
+        tag(pen, (left - 2, top + height), host.blue_verb.partition("_")[0], BLUE)

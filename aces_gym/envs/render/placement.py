@@ -12,8 +12,8 @@ CARD_WIDTH, ROW, NAME_LINE = 152, 24, 16
 NAME_LETTERS = 12  # on one line of a card, beside the count of decoys
 TAG = 20  # the room below a card for the tags of last actions
 LABELS, TITLE = 74, 30  # a panel's left column and its top
-_TITLE_LETTER, _SWEEP_TAG = 9, 110
-_LEAST_COLUMNS = 5
+_TITLE_LETTER, _TITLE_TAGS = 9, 180
+_COLUMNS = range(5, 50)
 _ASPECT = 1.6
 
 Point = tuple[int, int]
@@ -40,17 +40,21 @@ def name_lines(name: str) -> list[str]:
 
 
 def lay_out(scenario: Scenario) -> Layout:
-    """Subnets fill shelves from left to right, on a page that widens with the network."""
+    """The page that has to shrink least to fit a screen."""
     subnets = subnets_in_order(scenario)
     name_height = 10 + NAME_LINE * max(len(name_lines(name)) for name in scenario.host_names)
+    pages = (_page(subnets, name_height, columns) for columns in _COLUMNS)
+    return min(pages, key=lambda page: max(page.size[0], _ASPECT * page.size[1]))
+
+
+def _page(subnets: list[Subnet], name_height: int, columns: int) -> Layout:
+    """Subnets fill shelves from left to right."""
     across, down = CARD_WIDTH + GAP, name_height + 2 * ROW + TAG
-    area = sum((LABELS + across * len(subnet.hosts)) * (TITLE + down) for subnet in subnets)
-    columns = max(_LEAST_COLUMNS, int(math.sqrt(_ASPECT * area) - LABELS) // across)
     page = LABELS + columns * across
 
     shelves: list[list[tuple[Subnet, int]]] = [[]]
     for subnet in subnets:
-        width = max(LABELS + across * min(len(subnet.hosts), columns), _TITLE_LETTER * len(subnet.name) + _SWEEP_TAG)
+        width = max(LABELS + across * min(len(subnet.hosts), columns), _TITLE_LETTER * len(subnet.name) + _TITLE_TAGS)
         if sum(taken + GAP for _, taken in shelves[-1]) + width > page:
             shelves.append([])
         shelves[-1].append((subnet, width))

@@ -15,7 +15,7 @@ class HostScene(NamedTuple):
     seen: Seen
     activity: str
     real: Real
-    service: str
+    note: str  # that its service is stopped, or else its part
     decoys: int
     blue_verb: str
     red_verb: str
@@ -23,8 +23,33 @@ class HostScene(NamedTuple):
 
 def subnets_in_order(scenario: Scenario) -> list[Subnet]:
     """The way that an attack goes: from red's foothold to its target."""
-    red = scenario.red
-    return sorted(scenario.subnets, key=lambda net: (red.foothold.host not in net.hosts, red.target in net.hosts))
+    red, nearest_first = scenario.red, [subnet for tier in subnet_tiers(scenario) for subnet in tier]
+    return sorted(nearest_first, key=lambda net: (red.foothold.host not in net.hosts, red.target in net.hosts))
+
+
+def subnet_tiers(scenario: Scenario) -> list[list[Subnet]]:
+    """Those that red knows of at first, then those that their hosts reveal, and so on. Last come any others."""
+    reveals = {host.name: host.reveals for host in scenario.hosts}
+    tiers, rest, known = [], list(scenario.subnets), {reveal.host for reveal in scenario.red.knows}
+    while rest:
+        tiers.append([subnet for subnet in rest if known.intersection(subnet.hosts)] or rest)
+        placed = {subnet.name for subnet in tiers[-1]}
+        rest = [subnet for subnet in rest if subnet.name not in placed]
+        known = {reveal.host for subnet in tiers[-1] for host in subnet.hosts for reveal in reveals[host]}
+    return tiers
+
+
+def part(scenario: Scenario, host: str) -> str:
+    """In most networks, a host's name doesn't tell."""
+    return "target" if host == scenario.red.target else "foothold" if host == scenario.red.foothold.host else ""
+
+
+def firewall(scenario: Scenario, subnet: Subnet) -> str:
+    """What red's traffic meets here. All of it comes from the foothold."""
+    sources = {net.name for net in scenario.subnets if scenario.red.foothold.host in net.hosts}
+    if sources <= set(subnet.closed_to):
+        return "closed"
+    return "guarded" if sources.intersection(subnet.guarded_from) else ""
 
 
 def host_scenes(frame: Frame) -> dict[str, HostScene]:
@@ -38,7 +63,7 @@ def host_scenes(frame: Frame) -> dict[str, HostScene]:
             seen="not watched" if view is None else "clean" if view.compromise == "no" else view.compromise,
             activity="" if view is None or view.activity == "none" else view.activity,
             real=truth.red_access if truth.red_access != "none" else "found" if truth.red_knows else "clean",
-            service="stopped" if truth.service_stopped else "",
+            note="stopped" if truth.service_stopped else part(frame.scenario, name),
             decoys=truth.decoys,
             blue_verb=blue_verb if name == blue_host else "",
             red_verb=red_verb if name == red_host else "",

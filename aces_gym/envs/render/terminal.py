@@ -7,6 +7,8 @@ _BOLD, _DIM, _RED, _BLUE = "1", "2", "1;31", "1;34"
 _STYLES = {
     "not watched": _DIM,
     "clean": _DIM,
+    "foothold": _DIM,
+    "target": _DIM,
     "unknown": "35",
     "user": "33",
     "privileged": _RED,
@@ -40,11 +42,12 @@ def write(frame: Frame) -> str:
         row(("", ""), [("BLUE SEES", _BOLD)], [("TRUE".ljust(_STATE + _DETAIL), _BOLD), ("decoys", _DIM)], []),
     ]
     for subnet in subnets:
-        lines.append(row((subnet.name, _BOLD), [], [], _moves(False, scene.is_swept(frame, subnet))))
+        firewall = [(scene.firewall(frame.scenario, subnet), _DIM)]
+        lines.append(row((subnet.name, _BOLD), [], firewall, _moves(False, scene.is_swept(frame, subnet))))
         for name in subnet.hosts:
             host = hosts[name]
             seen = [*_word(host.seen, _STATE), *_word(host.activity, 0)]
-            real = [*_word(host.real, _STATE), *_word(host.service, _DETAIL), (f"{host.decoys or '':>6}", _BLUE)]
+            real = [*_word(host.real, _STATE), *_word(host.note, _DETAIL), (f"{host.decoys or '':>6}", _BLUE)]
             lines.append(row((f"  {name}", ""), seen, real, _moves(bool(host.blue_verb), bool(host.red_verb))))
     # Lines of one width let a player draw each frame over the last.
     width = max(_LEAST_WIDTH, _length(row(("", ""), [], [], _moves(True, True))))

@@ -1,0 +1,134 @@
+"""A network as pixels: a column of subnets for each stage of an attack, and an arrow for each route to the next."""
+
+from collections.abc import Iterable
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image, ImageDraw
+
+from aces_gym.envs.render import scene
+from aces_gym.envs.render.placement import GAP, MARGIN, TITLE, Point
+from aces_gym.envs.render.style import INK, LINE, MONO, MUTED, PANEL, PLAIN, RED, WHITE, box, font, tag, title
+from aces_gym.scenario import Host, Scenario, Subnet
+from aces_gym.scenario.model import LOSS_TENTHS, Value
+
+_ROW, _CHANNEL, _TAG_ROOM, _FIREWALL_ROOM, _LEGEND_LINE = 22, 90, 68, 70, 20
+_MOST_NAMED = 3  # of a host's other routes
+_FILLS: dict[Value, str] = {"none": WHITE, "low": WHITE, "medium": "#fff6d9", "high": "#ffc266"}
+_LEGEND = (
+    "→ red finds that host's address here; red arrows lead to the target",
+    "loss: in each step that red is root or SYSTEM     service: in each step that it is down",
+    "guarded: shut until red is on an enterprise host     closed: always shut",
+)
+
+
+class _Column(NamedTuple):
+    left: int
+    width: int
+    name_width: int
+    tops: dict[Subnet, int]
+    facts: dict[str, str]
+
+    @property
+    def rows(self) -> list[tuple[str, int]]:
+        """Each host, and the top of its row."""
+        return [
+            (host, top + TITLE + _ROW * row) for net, top in self.tops.items() for row, host in enumerate(net.hosts)
+        ]
+
+
+def draw(scenario: Scenario) -> NDArray[np.uint8]:
+    hosts, columns = {host.name: host for host in scenario.hosts}, _columns(scenario)
+    bottom = max(top + _height(subnet) for column in columns for subnet, top in column.tops.items()) + GAP
+    width = max(columns[-1].left + columns[-1].width, MARGIN + _width(_LEGEND, PLAIN, 12)) + MARGIN
+    image = Image.new("RGB", (width, bottom + _LEGEND_LINE * len(_LEGEND) + GAP), WHITE)
+    pen = ImageDraw.Draw(image)
+    for column in columns:
+        _draw_column(pen, scenario, hosts, column)
+    _draw_routes(image, scenario, hosts, columns)
+    for row, line in enumerate(_LEGEND):
+        pen.text((MARGIN, bottom + 14 + _LEGEND_LINE * row), line, MUTED, font(PLAIN, 12), "ls")
+    return np.array(image)
+
+
+def _columns(scenario: Scenario) -> list[_Column]:
+    hosts, tiers = {host.name: host for host in scenario.hosts}, scene.subnet_tiers(scenario)
+    columns: list[_Column] = []
+    left = MARGIN
+    for tier, following in zip(tiers, [*tiers[1:], []], strict=True):
+        drawn = {name for subnet in following for name in subnet.hosts}
+        facts = {name: _facts(hosts[name], drawn) for subnet in tier for name in subnet.hosts}
+        name_width = _width(facts, MONO, 13) + GAP
+        tags = _TAG_ROOM * any(scene.part(scenario, name) for name in facts)
+        titles = _width([subnet.name for subnet in tier], MONO, 14) + _FIREWALL_ROOM
+        width = max(name_width + _width(facts.values(), PLAIN, 12) + tags + 12, titles) + 2 * GAP
+        # Subnets follow the order of the hosts that lead to them, so that few arrows cross.
+        sources = [
+            (reveal.host, top) for name, top in (columns[-1].rows if columns else ()) for reveal in hosts[name].reveals
+        ]
+        top, tops = MARGIN, {}
+        for subnet in sorted(tier, key=lambda net: np.mean([at for host, at in sources if host in net.hosts] or [0])):
+            tops[subnet] = top
+            top += _height(subnet) + GAP
+        columns.append(_Column(left, width, name_width, tops, facts))
+        left += width + _CHANNEL
+    return columns
+
+
+def _facts(host: Host, drawn: set[str]) -> str:
+    """Routes that get no arrow are named."""
+    facts = [host.image.os, f"loss {LOSS_TENTHS[host.confidentiality] / 10:g}"]
+    if host.image.service_pid is not None:
+        facts.append(f"service {LOSS_TENTHS[host.availability] / 10:g}")
+    others = [reveal.host for reveal in host.reveals if reveal.host != host.name and reveal.host not in drawn]
+    if len(others) > _MOST_NAMED:
+        others[_MOST_NAMED - 1 :] = [f"{len(others) - _MOST_NAMED + 1} more"]
+    return ", ".join(facts) + (f"  → {', '.join(others)}" if others else "")
+
+
+def _draw_column(pen: ImageDraw.ImageDraw, scenario: Scenario, hosts: dict[str, Host], column: _Column) -> None:
+    left, width = column.left + GAP, column.width - 2 * GAP
+    for subnet, top in column.tops.items():
+        pen.rounded_rectangle(box((column.left, top), column.width, _height(subnet)), 8, PANEL)
+        title(pen, (left, top + TITLE - 10), subnet.name, scene.firewall(scenario, subnet))
+    for name, top in column.rows:
+        pen.rectangle(box((left, top), width, _ROW + 1), _FILLS[hosts[name].confidentiality], LINE)
+        pen.text((left + 6, top + 16), name, INK, font(MONO, 13), "ls")
+        pen.text((left + 6 + column.name_width, top + 16), column.facts[name], MUTED, font(PLAIN, 12), "ls")
+        if part := scene.part(scenario, name):
+            tag(pen, (left + width - 3, top + 3), part, RED, from_right=True)
+
+
+def _draw_routes(image: Image.Image, scenario: Scenario, hosts: dict[str, Host], columns: list[_Column]) -> None:
+    """From the last column back, so that each knows which of the next one's subnets are on the way to the target."""
+    wanted = {scenario.red.target}
+    for column, following in reversed(list(pairwise(columns))):
+        wanted |= {name for subnet in following.tops if wanted.intersection(subnet.hosts) for name in subnet.hosts}
+        left, ends = column.left + column.width - GAP, dict(following.rows)
+        routes = [(name, top, r.host) for name, top in column.rows for r in hosts[name].reveals if r.host in ends]
+        for colour in (MUTED, RED):
+            chosen = [(top, ends[lead]) for _, top, lead in routes if (lead in wanted) == (colour == RED)]
+            image.paste(colour, (left, 0), _arrows((_CHANNEL + 2 * GAP, image.height), chosen))
+        wanted |= {name for name, _, lead in routes if lead in wanted}
+
+
+def _arrows(size: Point, rows: list[tuple[int, int]]) -> Image.Image:
+    """A mask with a curve between each pair of rows. Pillow smooths no line, so it is drawn large and then shrunk."""
+    scale, head = 3, 7
+    mask = Image.new("L", (scale * size[0], scale * size[1]))
+    pen, along, tip = ImageDraw.Draw(mask), np.linspace(0, 1, 33), size[0]
+    for start, end in np.add(rows, _ROW // 2).reshape(-1, 2):
+        curve = np.column_stack([along * (tip - head), start + (end - start) * along**2 * (3 - 2 * along)])
+        pen.line((scale * curve).ravel().tolist(), 255, 4, "curve")
+        pen.polygon([scale * int(at) for at in (tip, end, tip - head, end - 4, tip - head, end + 4)], 255)
+    return mask.reduce(scale)
+
+
+def _height(subnet: Subnet) -> int:
+    return TITLE + _ROW * len(subnet.hosts) + GAP
+
+
+def _width(texts: Iterable[str], face: str, size: int) -> int:
+    return max((round(font(face, size).getlength(text)) for text in texts), default=0)
