@@ -6,16 +6,19 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from aces_gym.backend.base.client import OperationError, Player, check_plan, deploy, make_plan, succeed
     from aces_gym.backend.conformance.suite import conformance_harness, run_conformance
+    from aces_gym.backend.sdl.families import Family, load_family
     from aces_gym.backend.sdl.files import load_sdl, read_sdl, reference_scenario, write_sdl
     from aces_gym.backend.target import create_target
 
 __all__ = [
+    "Family",
     "OperationError",
     "Player",
     "check_plan",
     "conformance_harness",
     "create_target",
     "deploy",
+    "load_family",
     "load_sdl",
     "make_plan",
     "read_sdl",
@@ -25,7 +28,7 @@ __all__ = [
     "write_sdl",
 ]
 
-_MODULES = ("sdl.files", "base.client", "target", "conformance.suite")  # searched in this order
+_MODULES = ("sdl.files", "sdl.families", "base.client", "target", "conformance.suite")  # searched in this order
 
 
 def __getattr__(name: str) -> Any:

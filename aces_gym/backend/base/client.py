@@ -1,33 +1,47 @@
 """The orchestrator's side: the calls that take an SDL file through a control plane, with failures raised."""
 
 import os
+from dataclasses import replace
 from itertools import count
 from pathlib import Path
 from typing import Any
 from uuid import uuid4
 
 import raes
+from raes.scenario import InstantiatedScenario
 from raes_contracts.canonical import canonical_json_digest
 from raes_contracts.contracts import ParticipantImplementationSelectionModel
 from raes_contracts.participant_binding import ParticipantActionAdmissionRequest
 from raes_contracts.runtime_state import OperationReceipt
-from raes_processor.models import ExecutionPlan, resolve_participant_action_arguments
+from raes_processor.models import ExecutionPlan, ParticipantActionContractRuntime, resolve_participant_action_arguments
 from raes_runtime import RuntimeControlPlane, RuntimeManager, RuntimeTarget
 
-from aces_gym.backend.base.declarations import check_declarations
+from aces_gym.backend.base.declarations import check_declarations, check_single
 from aces_gym.backend.base.manifest import STREAM, agent_manifest
-from aces_gym.backend.base.resources import Payload, planned_resources, short_name
+from aces_gym.backend.base.resources import Payload, copy_names, planned_resources, short_name
+from aces_gym.backend.base.simulator import NODE_REFERENCE, allowed_nodes
 from aces_gym.errors import AcesGymError, InputError, suggestion
+
+_MAX_COUNT = 1024  # no control plane has room for as many nodes
 
 
 class OperationError(AcesGymError, RuntimeError):
     """An operation of the control plane that was refused or failed."""
 
 
-def make_plan(target: RuntimeTarget, path: str | os.PathLike[str], **variables: Any) -> ExecutionPlan:
-    """Plan an SDL file for a target on which no control plane is open."""
+def make_plan(
+    target: RuntimeTarget, path: str | os.PathLike[str] | InstantiatedScenario, **variables: Any
+) -> ExecutionPlan:
+    """Plan an SDL file, or a family's member, for a target on which no control plane is open."""
+    if isinstance(path, InstantiatedScenario):
+        if variables:
+            raise InputError(f"{min(variables)} can't be set: the variables of a family's member have their values")
+        scenario, path = path, "the family's member"
+    else:
+        scenario = raes.parse_sdl_file(Path(path))
+        check_single(scenario, f"{path}: ")
     with RuntimeManager(target) as manager:
-        plan = manager.plan(raes.parse_sdl_file(Path(path)), parameters=variables)
+        plan = manager.plan(scenario, parameters=variables)
     (wanted,) = (domain.value for domain in target.manifest.realization_envelope.expression.domains.values())
     if (name := plan.scenario_name) != wanted:
         raise InputError(f"{path}: its name is {name!r}, not {wanted!r}; make the target with scenario_name={name!r}")
@@ -77,7 +91,8 @@ class Player:
         self.behavior = behaviors[agent]
         self.address: str = self.behavior.address
         self._contracts = {
-            short_name(address): model.action_contracts[address] for address in self.behavior.action_contract_addresses
+            short_name(address): _spelled_out(model.action_contracts[address], model.realization_instance)
+            for address in self.behavior.action_contract_addresses
         }
         self._boundary = model.observation_boundaries[self.behavior.observation_boundary_addresses[0]]
         self._manifest = agent_manifest(plan.manifest.name)
@@ -129,3 +144,17 @@ class Player:
         """Play an action through the control plane, and give its result as recorded."""
         succeed(plane, plane.admit_participant_action(self.behavior, self.request(action, **arguments)))
         return plane.snapshot.participant_behavior_history[self.address][-1]["action_result"]
+
+
+def _spelled_out(
+    contract: ParticipantActionContractRuntime, document: InstantiatedScenario
+) -> ParticipantActionContractRuntime:
+    """raes compares an argument with ``allowed_values`` as text, so add the nodes that those stand for."""
+    counts = {node: min(spec.count, _MAX_COUNT) for node, spec in document.infrastructure.items()}
+    copies = {node: copy_names(node, counts.get(node, 1)) for node in document.nodes}
+    definitions = []
+    for definition in contract.argument_definitions:
+        values = definition.get("allowed_values", ())
+        nodes = allowed_nodes(values, copies)
+        definitions.append({**definition, "allowed_values": [*values, *(NODE_REFERENCE + node for node in nodes)]})
+    return replace(contract, argument_definitions=tuple(definitions))

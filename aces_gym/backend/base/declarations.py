@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping
 from typing import Any
 
 from raes.entities import flatten_entities
-from raes.scenario import InstantiatedScenario
+from raes.scenario import ExpandedScenario, InstantiatedScenario, Scenario
 
 from aces_gym.backend.base.resources import Payload, short_name
 from aces_gym.backend.base.simulator import Terms
@@ -36,6 +36,14 @@ def step_effect(targets: list[str]) -> Payload:
     kind = "intended_effect" if targets else "no_effect"
     effect = {"effect_id": _EFFECT_ID, "effect_class": kind, "description": "One step passes."}
     return {**effect, "target_refs": targets} if targets else effect
+
+
+def check_single(scenario: Scenario | ExpandedScenario, where: str = "") -> None:
+    if points := list(scenario.variation_points):
+        raise InputError(
+            f"{where}this is a family of networks, which varies in {', '.join(points[:5])}, and one network is needed "
+            "here. List it in an experiment as {family: FILE}, or choose a member with aces_gym.backend.load_family"
+        )
 
 
 def check_declarations(document: InstantiatedScenario, terms: Terms, roles: Collection[str]) -> None:

@@ -97,7 +97,7 @@ class Evaluator:
             check_decidable(self._resources, self._shared.provisioned)  # a later provisioning may have dropped a node
         except InputError as error:
             return failed | {"detail": str(error)}
-        passed = is_met(self._resources[address].payload, self._resources, trace)
+        passed = is_met(self._resources[address].payload, self._resources, trace, self._shared.provisioned)
         return {"status": EvaluationResultStatus.READY, "passed": passed}
 
     def _events(self, address: str, trace: Trace | None) -> list[Payload]:

@@ -34,9 +34,9 @@ def check_decidable(resources: Resources, terms: Terms) -> None:
             raise InputError(f"{address}: a {kind} can't be evaluated here")
 
 
-def is_met(objective: Payload, resources: Resources, trace: Trace) -> bool:
+def is_met(objective: Payload, resources: Resources, trace: Trace, terms: Terms) -> bool:
     success = objective["spec"]["success"]
-    held = (_asserted(resources[address].payload, resources, trace) for address in objective["success_addresses"])
+    held = (_asserted(resources[one].payload, resources, trace, terms) for one in objective["success_addresses"])
     return _enough(held, success["mode"].removesuffix("_of"), success["threshold"])
 
 
@@ -62,16 +62,16 @@ def _nodes(proposition: Payload) -> list[str]:
     return [address.removeprefix(NODE_ADDRESS) for address in proposition["subject_addresses"]]
 
 
-def _asserted(assertion: Payload, resources: Resources, trace: Trace) -> bool:
+def _asserted(assertion: Payload, resources: Resources, trace: Trace, terms: Terms) -> bool:
     proposition = resources[assertion["proposition_address"]].payload
-    wanted = assertion["polarity"] == "positive"
-    return all(_holds(proposition, moment) == wanted for moment in trace.moments[_MOMENTS[assertion["role"]]])
+    wanted, nodes = assertion["polarity"] == "positive", terms.with_copies(_nodes(proposition))
+    moments = trace.moments[_MOMENTS[assertion["role"]]]
+    return all(_holds(proposition["spec"], nodes, moment) == wanted for moment in moments)
 
 
-def _holds(proposition: Payload, moment: Moment) -> bool:
-    spec = proposition["spec"]
+def _holds(spec: Payload, nodes: list[str], moment: Moment) -> bool:
     predicate, compare = spec["predicate"], _OPERATORS[spec["predicate"]["operator"]]
-    subjects = [moment.state[node] for node in _nodes(proposition)] or [moment.score]
+    subjects = [moment.state[node] for node in nodes] or [moment.score]
     truths = (compare(subject[predicate["property"]], predicate["expected"]) for subject in subjects)
     return _enough(truths, spec["quantifier"], spec["threshold"])
 

@@ -28,6 +28,11 @@ def short_name(address: str) -> str:
     return address.rpartition(".")[2]
 
 
+def copy_names(name: str, count: int) -> tuple[str, ...]:
+    """A plan has one node however large its ``count``. The first of its copies keeps the name."""
+    return tuple(f"{name}-{number}" if number > 1 else name for number in range(1, count + 1))
+
+
 def resources_of(entries: Mapping[str, SnapshotEntry], domain: RuntimeDomain) -> Resources:
     return {
         address: Resource(entry.resource_type, entry.payload)

@@ -1,10 +1,11 @@
 """A Gymnasium env, as the facades see it."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any, ClassVar, NamedTuple
 
 import gymnasium as gym
 
+from aces_gym.backend.base.resources import short_name
 from aces_gym.errors import InputError
 
 Scalar = bool | int | float | str
@@ -19,6 +20,13 @@ class Move(NamedTuple):
     node: str | None = None
 
 
+def allowed_nodes(values: Iterable[object], copies: Mapping[str, Sequence[str]]) -> set[str]:
+    """The nodes that an argument's ``allowed_values`` stand for. An import leaves these without its namespace."""
+    names = {text.partition(".")[2] if text.startswith(NODE_SECTIONS) else text for text in map(str, values)}
+    bare = names - copies.keys()
+    return names.union(*(found for node, found in copies.items() if node in names or short_name(node) in bare))
+
+
 class Terms:
     """What an SDL file can say about a simulator. A file can be checked against this without starting one."""
 
@@ -31,6 +39,7 @@ class Terms:
     moves: Mapping[Move, Any]
     nodes: Collection[str]
     shown: Collection[str]  # the nodes that `view` tells of
+    copies: Mapping[str, Sequence[str]] = {}  # the nodes that a plan's node stands for, if not just itself
     settings: Mapping[str, tuple[Scalar, Scalar]] = {}  # each one's value as played, and its usual one
 
     def node(self, reference: str) -> str | None:
@@ -38,9 +47,12 @@ class Terms:
         names = (reference.removeprefix(section) for section in NODE_SECTIONS)
         return next((name for name in names if name in self.nodes), None)
 
+    def with_copies(self, nodes: Iterable[str]) -> list[str]:
+        return [copy for node in nodes for copy in self.copies.get(node, (node,))]
+
     def check_disclosed(self, where: str, references: Iterable[str]) -> None:
         """A view is all or nothing, so whatever limits the participant's must allow all of it."""
-        disclosed = set(map(self.node, references))
+        disclosed = set(self.with_copies(filter(None, map(self.node, references))))
         if hidden := [node for node in self.shown if node not in disclosed]:
             raise InputError(f"{where} leaves out {NODE_REFERENCE}{hidden[0]}, which every observation tells of")
 

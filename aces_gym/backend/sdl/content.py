@@ -1,14 +1,18 @@
-"""What SDL has no field for. It travels as the YAML text of two ``content`` items, which do reach a provisioner."""
+"""What SDL has no field for. It travels as the YAML text of ``content`` items, which do reach a provisioner."""
 
 from collections.abc import Iterable, Sequence
-from typing import TypeVar
+from typing import Any, Literal, TypeVar
 from urllib.parse import quote, unquote
+
+from pydantic import Field
 
 from aces_gym.errors import InputError, suggestion
 from aces_gym.scenario.model import Frozen, Green, Image, Name, Reveal, Role, Verb
 
 GAME_PATH = "/aces-gym/game.yaml"
 SETTINGS_PATH = "/aces-gym/settings.yaml"
+OPTIONAL_PATH = "/aces-gym/optional.yaml"
+PATHS = (GAME_PATH, SETTINGS_PATH, OPTIONAL_PATH)
 
 # The node roles that say who is logged in. A host's second sensor is `sensor-2`.
 SERVER, SENSOR, FOOTHOLD = "server", "sensor", "foothold"
@@ -23,6 +27,9 @@ class HostFacts(Frozen):
     roles: tuple[Role, ...] = ()
     reveals: tuple[Reveal, ...] = ()
     watched: bool = True
+    # With `image`, the host has its image's as well as those that SDL lists.
+    services: Literal["listed", "image"] = "listed"
+    accounts: Literal["listed", "image"] = "listed"
 
 
 class SubnetFacts(Frozen):
@@ -50,6 +57,14 @@ class GameFacts(Frozen):
     green: Green | None = None
     red: RedFacts
     images: tuple[Image, ...] = ()  # those that the catalogue lacks
+
+
+class OptionalFacts(Frozen):
+    """The nodes that a family's member may lack. A plan has no trace of them, and raes allows no account on one."""
+
+    hosts: tuple[str, ...] = ()
+    subnets: tuple[str, ...] = ()
+    accounts: dict[str, dict[str, Any]] = Field(default_factory=dict)  # as in SDL
 
 
 def escape(text: str) -> str:

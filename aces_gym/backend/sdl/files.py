@@ -2,17 +2,20 @@
 
 import os
 import warnings
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import raes
 from pydantic import BaseModel
 from raes.participant_behavior import ParticipantActionContract
-from raes.scenario import InstantiatedScenario
+from raes.scenario import InstantiatedScenario, ScenarioContent
 
-from aces_gym.backend.base.declarations import check_declarations, check_fields
+from aces_gym.backend.base.declarations import check_declarations, check_fields, check_single
 from aces_gym.backend.base.objectives import check_decidable
 from aces_gym.backend.base.resources import Payload, Resource, Resources, short_name
+from aces_gym.backend.base.simulator import allowed_nodes
 from aces_gym.backend.base.workflow import check_playable
 from aces_gym.backend.manifest import ROLES
 from aces_gym.backend.sdl.goals import read_goals
@@ -64,13 +67,30 @@ def read_sdl(path: str | os.PathLike[str]) -> Scenario:
 
 def load_sdl(path: str | os.PathLike[str]) -> Source:
     """Read a file for the env or a study. Raises InputError for anything in it that they would not honour."""
+    with naming(path):
+        authored = parse_file(path)
+        check_single(authored)
+        return document_source(path, authored, raes.instantiate_scenario(authored))
+
+
+def parse_file(path: str | os.PathLike[str]) -> Any:
+    authored = raes.parse_sdl_file(Path(path))
+    check_fields("", {name: getattr(authored, name, None) for name in ("features", "realization")}, ())
+    return authored
+
+
+def document_source(path: str | os.PathLike[str], authored: ScenarioContent, document: InstantiatedScenario) -> Source:
+    """``document`` is ``authored`` with all its choices made."""
+    world = document_world(document)
+    _check_playable(path, document, world)
+    return Source(world.scenario, world.settings, read_goals(authored, document, world))
+
+
+@contextmanager
+def naming(path: str | os.PathLike[str]) -> Iterator[None]:
+    """Turn whatever is wrong with a file into an InputError that starts with its path."""
     try:
-        authored = raes.parse_sdl_file(Path(path))
-        document = raes.instantiate_scenario(authored)
-        check_fields("", {name: getattr(authored, name, None) for name in ("features", "realization")}, ())
-        world = document_world(document)
-        _check_playable(path, document, world)
-        return Source(world.scenario, world.settings, read_goals(authored, document, world))
+        yield
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from None
     except (raes.SDLError, InputError) as error:
@@ -115,11 +135,11 @@ def _check_playable(path: str | os.PathLike[str], document: InstantiatedScenario
 
 def _added_nodes(document: InstantiatedScenario, world: World) -> list[str]:
     """Those that were added to the network alone. That the other lists lack them is no decision about blue."""
-    lists = [_allowed(contract) for contract in document.action_contracts.values()]
+    lists = [_allowed(contract, world.copies) for contract in document.action_contracts.values()]
     if not (world.listed and any(lists)):
         return []
     named = set().union(*lists)
-    return [node for node, host in world.hosts.items() if host not in world.listed and short_name(node) not in named]
+    return [node for node, host in world.hosts.items() if host not in world.listed and node not in named]
 
 
 def _check_actions(document: InstantiatedScenario, terms: Cage2Terms, added: list[str]) -> None:
@@ -128,13 +148,13 @@ def _check_actions(document: InstantiatedScenario, terms: Cage2Terms, added: lis
         contracts = {short_name(action): document.action_contracts[action] for action in agent.actions}
         if contracts and (differing := sorted(contracts.keys() ^ {move.name for move in terms.moves})):
             raise InputError(f"the action {differing[0]} must be in both blue's actions and the game's, or in neither")
-        allowed = {verb: _allowed(contract) for verb, contract in contracts.items()}
+        allowed = {verb: _allowed(contract, terms.copies) for verb, contract in contracts.items()}
         for verb, node in terms.moves if contracts else ():
-            if node and node not in added and short_name(node) not in allowed[verb]:
+            if node and node not in added and node not in allowed[verb]:
                 where = f"action_contracts.{verb}.arguments.{terms.argument}.allowed_values"
                 raise InputError(f"{where} leaves out nodes.{node}, on which the env lets blue act")
 
 
-def _allowed(contract: ParticipantActionContract) -> set[str]:
-    """An import leaves these values as they were written, without its namespace."""
-    return {short_name(str(value)) for argument in contract.arguments.values() for value in argument.allowed_values}
+def _allowed(contract: ParticipantActionContract, copies: Mapping[str, Sequence[str]]) -> set[str]:
+    values = (value for argument in contract.arguments.values() for value in argument.allowed_values)
+    return allowed_nodes(values, copies)

@@ -80,11 +80,12 @@ def read_goals(authored: ScenarioContent, document: InstantiatedScenario, world:
     fixed = {name: value for name, value in values.items() if name not in terms.settings}
     sections = {name: _filled(written.get(name, {}), fixed) for name in SECTIONS}
     for name, proposition in sections["propositions"].items():
-        nodes = map(terms.node, document.propositions[name].subjects)
-        proposition["subjects"] = [
-            NODE_REFERENCE + world.hosts[node] if node else f"agents.{terms.participant}" for node in nodes
-        ]
+        nodes = terms.with_copies(filter(None, map(terms.node, document.propositions[name].subjects)))
+        hosts = [NODE_REFERENCE + world.hosts[node] for node in nodes]
+        proposition["subjects"] = hosts or [f"agents.{terms.participant}"]
     for name, objective in sections["objectives"].items():
+        if owner := document.objectives[name].owner:  # a variation point may have chosen it
+            objective["owner"] = owner
         if agent := document.objectives[name].assigned_participant:
             objective["assigned_participant"] = agent_role(document, agent, terms) or terms.participant
     return goals if sections == usual_sections(world.scenario) else goals | sections

@@ -1,14 +1,16 @@
 """From the resources of a provisioning plan to a ``Scenario``. Whatever the game can't play is refused by name."""
 
-from collections.abc import Collection, Iterator, Sequence
-from typing import NamedTuple, TypeVar, get_args
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple, get_args
 from urllib.parse import unquote
 
 import pydantic
+from raes.accounts import Account as SdlAccount
 
 from aces_gym.backend.base.declarations import check_fields
-from aces_gym.backend.base.resources import Payload, Resources, short_name
+from aces_gym.backend.base.resources import Payload, Resources
 from aces_gym.backend.sdl import content, images
+from aces_gym.backend.sdl.roster import Roster
 from aces_gym.errors import InputError, suggestion
 from aces_gym.files.validation import described
 from aces_gym.files.yaml_file import YamlFile
@@ -17,13 +19,13 @@ from aces_gym.scenario.model import ProcessKind, Value
 from aces_gym.scenario.settings import SETTINGS, check_choice
 
 _KINDS = ("network", "node", "account-placement", "content-placement")
-Facts = TypeVar("Facts", content.HostFacts, content.SubnetFacts)
 
 
 class World(NamedTuple):
     scenario: Scenario
     settings: Settings
-    hosts: dict[str, str]  # each compute node's host, by the node's name in the plan
+    hosts: dict[str, str]  # each compute node's host, by the node's name in the plan, or its copy's
+    copies: dict[str, tuple[str, ...]]  # what each compute node of the plan stands for: itself, and more by its count
     listed: frozenset[str]  # the hosts that the game's own text lists
 
 
@@ -43,17 +45,23 @@ class _Reader:
         for _, (kind, payload) in sorted(resources.items()):
             self.specs[kind][payload["name"]] = payload["spec"]
         self.files = self._files()
-        self.facts = self.files[content.GAME_PATH].validate(content.GameFacts)
+        file = self.files.get(content.OPTIONAL_PATH)
+        self.optional = file.validate(content.OptionalFacts) if file else content.OptionalFacts()
+        counts = {node: spec["infrastructure"].get("count", 1) for node, spec in self.specs["node"].items()}
+        roster = Roster(self.files[content.GAME_PATH], counts, self.specs["network"], self.optional)
+        self.facts, self.hosts, self.subnets = roster.game, roster.hosts, roster.subnets
+        self.copies, self.listed = roster.copies, roster.listed
+        self.origin = {copy: node for node, copies in self.copies.items() for copy in copies}
         self.images = CATALOGUE | {image.name: image for image in self.facts.images}
-        self.hosts = _ordered(self.specs["node"], self.facts.hosts, content.HostFacts, "compute node")
-        self.subnets = _ordered(self.specs["network"], self.facts.subnets, content.SubnetFacts, "switch")
 
     def world(self) -> World:
         facts, accounts = self.facts, self._accounts()
         logins = list(self._logins())
         sensors = [(session.host, session) for role, session in logins if role == content.SENSOR]
         scenario = Scenario(
-            hosts=tuple(self._host(node, accounts.get(node, ())) for node in self.hosts),
+            hosts=tuple(
+                self._host(node, self.hosts[copy], accounts.get(node, ())) for copy, node in self.origin.items()
+            ),
             subnets=tuple(self._subnet(node) for node in self.subnets),
             blue=Blue(
                 verbs=facts.blue.actions,
@@ -64,13 +72,13 @@ class _Reader:
             red=Red(foothold=_only(logins, content.FOOTHOLD), **dict(facts.red)),
         )
         hosts = {node: host.name for node, host in self.hosts.items()}
-        return World(scenario, self._settings(), hosts, frozenset(host.name for host in facts.hosts))
+        return World(scenario, self._settings(), hosts, self.copies, self.listed)
 
     def _files(self) -> dict[str, YamlFile]:
         files: dict[str, YamlFile] = {}
         for name, spec in self.specs["content-placement"].items():
             check_fields(f"content.{name}", spec, {"type", "target", "path", "text"})
-            if spec["path"] not in (content.GAME_PATH, content.SETTINGS_PATH) or spec["path"] in files:
+            if spec["path"] not in content.PATHS or spec["path"] in files:
                 raise InputError(
                     f"content.{name}: the game reads one {content.GAME_PATH} and one {content.SETTINGS_PATH} only"
                 )
@@ -94,7 +102,9 @@ class _Reader:
 
     def _accounts(self) -> dict[str, list[Account]]:
         accounts: dict[str, list[Account]] = {}
-        for name, spec in self.specs["account-placement"].items():
+        moved = self.optional.accounts.items()
+        optional = {name: SdlAccount.model_validate(spec).model_dump(mode="json") for name, spec in moved}
+        for name, spec in (self.specs["account-placement"] | optional).items():
             where = f"accounts.{name}"
             check_fields(where, spec, {"username", "node", "password_strength", "auth_method"})
             check_choice(f"{where}.auth_method", spec["auth_method"], ("password",))
@@ -103,16 +113,22 @@ class _Reader:
             accounts.setdefault(spec["node"], []).append(account)
         return accounts
 
-    def _host(self, node: str, accounts: Sequence[Account]) -> Host:
-        spec, facts = self.specs["node"][node], self.hosts[node]
+    def _host(self, node: str, facts: content.HostFacts, accounts: Sequence[Account]) -> Host:
+        spec = self.specs["node"][node]
         check_fields(f"nodes.{node}", spec["node"], {"type", "source", "services", "roles", "asset_value"})
         _check_infrastructure(node, spec, "links")
         levels = spec["node"]["asset_value"] or {}
         values = {part: levels.get(part, "low") for part in ("confidentiality", "availability")}
         for part, level in values.items():
             check_choice(f"nodes.{node}.asset_value.{part}", level, get_args(Value))
-        image = images.adapted(self._image(node), dict(_services(node, spec["node"]["services"])), accounts)
-        return Host(image=image, **values, **{key: value for key, value in facts if key != "node"})
+        image, services = self._image(node), dict(_services(node, spec["node"]["services"]))
+        if facts.services == "image":
+            services = images.services(image) | services
+        if facts.accounts == "image":
+            listed = {account.name for account in accounts}
+            accounts = [*accounts, *(account for account in image.accounts if account.name not in listed)]
+        others = {key: value for key, value in facts if key in Host.model_fields}
+        return Host(image=images.adapted(image, services, accounts), **values, **others)
 
     def _image(self, node: str) -> Image:
         source = self.specs["node"][node]["node"]["source"] or {}
@@ -124,13 +140,14 @@ class _Reader:
         return self.images[name]
 
     def _logins(self) -> Iterator[tuple[str, Session]]:
-        for node, host in self.hosts.items():
+        for copy, node in self.origin.items():
             roles = self.specs["node"][node]["node"]["roles"]
             for name in sorted(roles, key=lambda name: (len(name), name)):
                 role = name.partition("-")[0]
                 check_choice(f"a role of nodes.{node}", role, (content.SERVER, content.SENSOR, content.FOOTHOLD))
                 check_fields(f"nodes.{node}.roles.{name}", roles[name], {"username"})
-                yield role, Session(host=host.name, user=content.read_username(roles[name]["username"]))
+                if role == content.SENSOR or copy == node:
+                    yield role, Session(host=self.hosts[copy].name, user=content.read_username(roles[name]["username"]))
 
     def _subnet(self, node: str) -> Subnet:
         spec, facts = self.specs["network"][node], self.subnets[node]
@@ -139,7 +156,7 @@ class _Reader:
         linked = [
             (host.name, host.name)
             for name, host in self.hosts.items()
-            if node in self.specs["node"][name]["infrastructure"].get("links", ())
+            if node in self.specs["node"][self.origin[name]]["infrastructure"].get("links", ())
         ]
         guarded: list[str] = []
         closed: list[str] = []
@@ -162,14 +179,6 @@ class _Reader:
         return self.subnets[rule["from_net"]].name
 
 
-def _ordered(nodes: Collection[str], listed: Sequence[Facts], kind: type[Facts], what: str) -> dict[str, Facts]:
-    """Each node with its facts, in their order. An imported node goes by its name without the namespace."""
-    by_node = {facts.node or facts.name: facts for facts in listed}
-    short = {node: short_name(node) for node in nodes}
-    order = content.in_order(((short[node], node) for node in nodes), [one.node or one.name for one in listed], what)
-    return {node: by_node.get(short[node]) or kind(name=short[node]) for node in order}
-
-
 def _services(node: str, services: Sequence[Payload]) -> Iterator[tuple[int, ProcessKind]]:
     for service in services:
         where = f"nodes.{node}.services, port {service['port']}:"
@@ -190,6 +199,4 @@ def _check_infrastructure(node: str, spec: Payload, field: str) -> None:
     infrastructure = spec["infrastructure"]
     if infrastructure.get("properties"):
         raise InputError(f"infrastructure.{node}.properties: leave it out, since each episode draws its own addresses")
-    if infrastructure.get("count", 1) != 1:
-        raise InputError(f"infrastructure.{node}.count: must be 1; give each host a node of its own")
     check_fields(f"infrastructure.{node}", infrastructure, {"count", field})

@@ -17,7 +17,7 @@ class Cage2Terms(Terms):
 
     def __init__(self, world: World) -> None:
         self.node_of = {host: node for node, host in world.hosts.items()}
-        self.nodes = world.hosts
+        self.nodes, self.copies = world.hosts, world.copies
         self.shown = [self.node_of[host.name] for host in world.scenario.hosts if host.watched]
         self.moves = {
             Move(action.verb, action.host and self.node_of[action.host]): index
