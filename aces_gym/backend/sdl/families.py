@@ -124,7 +124,7 @@ class Family:
         return []
 
 
-class _Realizable(ExpandedScenario):  # type: ignore[misc]
+class _Realizable(ExpandedScenario):
     """raes 8.1.0 selects from a dump of every field, and then takes a node's empty `os` for one to be realized."""
 
     def model_dump(self, **options: Any) -> Any:

@@ -141,7 +141,7 @@ class Points:
 
     def _tied_points(self) -> dict[str, int]:
         """The points with constraints, and their places. Depth first, so that few constraints are open at a time."""
-        neighbours = defaultdict(set)
+        neighbours: dict[str, set[str]] = defaultdict(set)
         for (name, _), members in self._clashes.items():
             neighbours[name] |= {other for other, _ in members}
         places: dict[str, int] = {}
