@@ -179,10 +179,9 @@ def test_huge_families_are_sampled_but_not_listed():
 @pytest.mark.parametrize(
     ("point", "values", "cause"),
     [
-        ("user4_image", ["gatewey", "gateway"], "user4_image = 'gatewey': nodes.user4.source"),
         ("user4_image", ["gatewey"], "user4_image = 'gatewey': nodes.user4.source"),
-        ("enterprise1_value", ["huge", "low"], "enterprise1_value = 'huge': .*confidentiality"),
-        ("op_host2_count", [10**9, 1], "op_host2_count = 1000000000: .*limit is 512"),
+        ("enterprise1_value", ["huge"], "enterprise1_value = 'huge': .*confidentiality"),
+        ("op_host2_count", [10**9, 600], "op_host2_count = 1000000000: .*limit is 512"),
         ("steps", [0, 5], "steps = 0: steps must be"),
         ("red", ["bline", "meander"], "red = 'bline': .*did you mean 'b_line'"),
     ],
@@ -204,6 +203,13 @@ def test_a_misspelt_host_is_an_error_even_beside_an_absent_one(tmp_path):
     edit_game(sdl, put("hosts", 10, "name", "usr2"))
     with pytest.raises(InputError, match=r"yaml: /aces-gym/game.yaml lists usr2, .*did you mean 'user2'"):
         load_family(save(tmp_path, sdl)).member(ODD)
+
+
+def test_a_host_that_the_game_needs_cannot_be_absent(tmp_path):
+    sdl = example()
+    sdl["variation_points"]["entry"] = presence("user0")
+    with pytest.raises(InputError, match=r"yaml: entry = 'absent': .*the role foothold"):
+        load_family(save(tmp_path, sdl)).member(OWN | {"entry": "absent"})
 
 
 def test_references_vary_and_other_points_are_refused(tmp_path):

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
@@ -13,9 +14,10 @@ from raes.scenario import ExpandedScenario, InstantiatedScenario
 from raes.validator import SemanticValidator
 
 from aces_gym.backend.base.declarations import check_fields
+from aces_gym.backend.base.simulator import Scalar
 from aces_gym.backend.sdl.files import document_source, naming, parse_file
 from aces_gym.backend.sdl.optional import note_optional_nodes
-from aces_gym.backend.sdl.points import Choice, Points, Value, choice_of, described
+from aces_gym.backend.sdl.points import Choice, Points, choice_of, described
 from aces_gym.backend.sdl.source import Source
 from aces_gym.errors import InputError
 
@@ -31,7 +33,6 @@ def load_family(path: str | os.PathLike[str]) -> "Family":
             mode="json", by_alias=True, exclude_unset=True, exclude={"imports", "module", "realization"}
         )
         family = ExpandedScenario.model_validate(document)
-        Points(family.variation_points)
         note_optional_nodes(family, document)
         return Family(validated(ExpandedScenario.model_validate(document), "the family"), Path(path))
 
@@ -65,12 +66,12 @@ class Family:
         with naming(self._where):
             return self._points.sample(n, seed)
 
-    def outcomes(self, choice: Mapping[str, Value]) -> dict[str, Any]:
+    def outcomes(self, choice: Mapping[str, Scalar]) -> dict[str, Any]:
         """raes's selection outcomes, by point. Raises InputError unless the family allows the choice."""
         with naming(self._where):
             return self._points.outcomes(choice)
 
-    def member(self, choice: Mapping[str, Value]) -> Source:
+    def member(self, choice: Mapping[str, Scalar]) -> Source:
         """A combination's network, settings and goals. If it can't be played, the error names the points at fault."""
         key = repr(self.outcomes(choice))
         if key not in self._members:
@@ -81,7 +82,7 @@ class Family:
             self._members[key] = found
         return self._members[key]
 
-    def instantiate(self, choice: Mapping[str, Value]) -> InstantiatedScenario:
+    def instantiate(self, choice: Mapping[str, Scalar]) -> InstantiatedScenario:
         """A combination as ``make_plan`` takes it."""
         self.member(choice)
         return raes.select_scenario_family(self.realizable, self.outcomes(choice))
@@ -92,7 +93,7 @@ class Family:
         family = _Realizable.model_validate(self.scenario.model_dump(mode="json", by_alias=True, exclude_unset=True))
         return validated(family, self._where)
 
-    def _attempt(self, choice: Mapping[str, Value]) -> Source | str:
+    def _attempt(self, choice: Mapping[str, Scalar]) -> Source | str:
         """The member, or why it can't be played."""
         family, outcomes = self.realizable, self.outcomes(choice)
         try:
@@ -106,11 +107,13 @@ class Family:
             return str(error)
         return source
 
-    def _at_fault(self, choice: Mapping[str, Value], fault: str) -> list[str]:
+    def _at_fault(self, choice: Mapping[str, Scalar], fault: str) -> list[str]:
         """Change one point at a time, first among those whose values the message quotes.
 
         A point is cleared if the fault stays. If only another fault takes its place, the point is merely a suspect.
         """
+        if fillers := self._fillers(fault):
+            return fillers
         quoted = [name for name in choice if re.search(rf"(?<!\w){re.escape(repr(choice[name]))}(?!\w)", fault)]
         for names in (quoted, [name for name in choice if name not in quoted]):
             results = {
@@ -122,6 +125,18 @@ class Family:
             if suspects := [name for name in suspects if results[name] or name in quoted]:
                 return suspects
         return []
+
+    def _fillers(self, fault: str) -> list[str]:
+        """The parameters in the field that raes refuses. It gives a field's place, but never its value."""
+        found = re.search(r"invalid at /(\S+)", fault)
+        if not found:
+            return []
+        field = self.scenario.model_dump(mode="json", by_alias=True)
+        for key in found[1].split("/"):
+            with suppress(LookupError, TypeError, ValueError):  # a place can end with the name of a type
+                field = field[int(key) if isinstance(field, list) else key]
+        points = self.scenario.variation_points.items()
+        return [name for name, one in points if one.kind == "parameter" and f"${{{one.target.variable}}}" in str(field)]
 
 
 class _Realizable(ExpandedScenario):

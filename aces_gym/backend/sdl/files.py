@@ -92,7 +92,7 @@ def naming(path: str | os.PathLike[str]) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise InputError(f"{path}: {error.strerror}") from None
+        raise InputError(f"{path}: {error.strerror or 'No such file or directory'}") from None
     except (raes.SDLError, InputError) as error:
         raise InputError(f"{path}: {str(error).removeprefix(f'{path}: ')}") from None
 

@@ -14,21 +14,13 @@ _ITEM = "aces-gym-optional"
 
 def note_optional_nodes(family: ExpandedScenario, document: Payload) -> None:
     """Add the note to a dump of ``family``, and move those nodes' accounts into it. A second call changes nothing."""
-    optional = sorted(
-        {
-            structural_owner(family, point.target.owner)
-            for point in family.variation_points.values()
-            if point.target.kind == "structural" and not all(one.present for one in point.alternatives.values())
-        }
-    )
-    lasting = [name for name, node in family.nodes.items() if node.type == "compute" and name not in optional]
-    if not (optional and lasting) or any(item.path == OPTIONAL_PATH for item in family.content.values()):
+    if any(item.path == OPTIONAL_PATH for item in family.content.values()):
         return
-    varied = {
-        point.target.owner.removeprefix("accounts.")
-        for point in family.variation_points.values()
-        if getattr(point.target, "slot", None) == "accounts.node"
-    }
+    optional = sorted({structural_owner(family, owner) for owner in _owners(family, "nodes.presence")})
+    lasting = [name for name, node in family.nodes.items() if node.type == "compute" and name not in optional]
+    if not (optional and lasting):
+        return
+    varied = {owner.removeprefix("accounts.") for owner in _owners(family, "accounts.node")}
     moved = {name: one for name, one in family.accounts.items() if one.node in optional and name not in varied}
     facts = {
         "hosts": [name for name in optional if family.nodes[name].type == "compute"],
@@ -41,6 +33,11 @@ def note_optional_nodes(family: ExpandedScenario, document: Payload) -> None:
     for name in moved:
         del document["accounts"][name]
         _forget(document.get("expansion_provenance", {}), name)
+
+
+def _owners(family: ExpandedScenario, slot: str) -> list[str]:
+    targets = (point.target for point in family.variation_points.values())
+    return [target.owner for target in targets if getattr(target, "slot", None) == slot]
 
 
 def _forget(provenance: dict[str, Any], account: str) -> None:

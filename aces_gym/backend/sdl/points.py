@@ -11,12 +11,12 @@ from raes_contracts.bounded_domains import scalar_in_domain
 from aces_compiler import RandomStream, StreamAddress
 from aces_compiler.domains import domain_of
 from aces_gym.backend.base.resources import short_name
+from aces_gym.backend.base.simulator import Scalar
 from aces_gym.errors import InputError, suggestion
 from aces_gym.scenario.settings import check_count
 
-Value = bool | int | float | str
-Choice = dict[str, Value]  # by point: a parameter's value, an alternative's member id, or a reference
-Members = frozenset[tuple[str, Value]]  # each with its point
+Choice = dict[str, Scalar]  # by point: a parameter's value, an alternative's member id, or a reference
+Members = frozenset[tuple[str, Scalar]]  # each with its point
 
 MAX_COMBINATIONS = 100_000  # that are listed or sampled at once
 _MAX_STATES = 100_000
@@ -61,7 +61,7 @@ class Points:
             moved[drawn] = moved.get(slot, slot)
         return sample
 
-    def outcomes(self, choice: Mapping[str, Value]) -> dict[str, Any]:
+    def outcomes(self, choice: Mapping[str, Scalar]) -> dict[str, Any]:
         for name in choice:
             if name not in self.points:
                 raise InputError(f"the family has no point {name!r}; {suggestion(name, self.points)}")
@@ -74,19 +74,19 @@ class Points:
                 raise InputError(f"{both}: the family's `requires` and `excludes` forbid this")
         return outcomes
 
-    def others(self, choice: Mapping[str, Value], name: str) -> Iterator[Choice]:
+    def others(self, choice: Mapping[str, Scalar], name: str) -> Iterator[Choice]:
         """The allowed combinations that differ from ``choice`` in this point alone."""
         for index in range(self._size(name)):
             if (value := self._value(name, index)) != choice[name] and not self._clashing(name, value, choice):
                 yield {**choice, name: value}
 
-    def _clashing(self, name: str, value: Value, choice: Mapping[str, Value]) -> list[str]:
+    def _clashing(self, name: str, value: Scalar, choice: Mapping[str, Scalar]) -> list[str]:
         return [other for other, member in self._clashes.get((name, value), ()) if choice[other] == member]
 
-    def _outcome(self, name: str, value: Value) -> Any:
+    def _outcome(self, name: str, value: Scalar) -> Any:
         point = self.points[name]
         if point.kind == "parameter":
-            if isinstance(value, Value) and scalar_in_domain(value, point.domain):
+            if isinstance(value, Scalar) and scalar_in_domain(value, point.domain):
                 return contracts.LiteralBindingValueModel(kind="literal", value=value)
         elif value in self._values[name]:
             return domain_of(point)[self._values[name].index(value)]
@@ -103,11 +103,11 @@ class Points:
         values = self._values[name]
         return values.stop - values.start if isinstance(values, range) else len(values)
 
-    def _value(self, name: str, index: int) -> Value:
+    def _value(self, name: str, index: int) -> Scalar:
         if name in self._real:
             domain = self.points[name].domain
             return float(domain.lower + (domain.upper - domain.lower) * (index + 0.5) / _REAL_STEPS)
-        value: Value = self._values[name][index]
+        value: Scalar = self._values[name][index]
         return value
 
     def _nth(self, number: int) -> Choice:
@@ -124,7 +124,7 @@ class Points:
                 number -= ways[after]
         return {name: choice[name] for name in self.points}
 
-    def _find_clashes(self) -> dict[tuple[str, Value], set[tuple[str, Value]]]:
+    def _find_clashes(self) -> dict[tuple[str, Scalar], set[tuple[str, Scalar]]]:
         """For each member, those that can't be chosen with it. To require a member is to exclude its alternatives."""
         clashes = defaultdict(set)
         for name, point in self.points.items():
@@ -152,7 +152,7 @@ class Points:
                 waiting += sorted(neighbours[name], reverse=True)
         return places
 
-    def _steps(self, name: str, barred: Members) -> Iterator[tuple[Value, Members]]:
+    def _steps(self, name: str, barred: Members) -> Iterator[tuple[Scalar, Members]]:
         """Each member that earlier choices leave open, with the members of later points that are barred after it."""
         for value in self._values[name]:
             if (name, value) not in barred:
@@ -182,7 +182,7 @@ def choice_of(outcomes: Mapping[str, Any]) -> Choice:
     return {name: outcome[fields[outcome["kind"]]] for name, outcome in plain.items()}
 
 
-def described(choice: Mapping[str, Value], names: list[str]) -> str:
+def described(choice: Mapping[str, Scalar], names: list[str]) -> str:
     return " with ".join(f"{name} = {choice[name]!r}" for name in names)
 
 

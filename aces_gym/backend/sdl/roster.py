@@ -23,8 +23,9 @@ class Roster:
     def __init__(
         self, file: YamlFile, counts: Mapping[str, int], switches: Collection[str], optional: OptionalFacts
     ) -> None:
-        if (total := sum(counts.values())) > MAX_HOSTS:
-            raise InputError(f"the nodes and their counts make {total:,} hosts, and the limit is {MAX_HOSTS}")
+        if sum(counts.values()) > MAX_HOSTS:
+            most = max(counts, key=counts.__getitem__)
+            raise InputError(f"too many hosts, {counts[most]} of them from nodes.{most}; the limit is {MAX_HOSTS}")
         host_names = _plain_names(sorted({*counts, *optional.hosts}))
         subnet_names = _plain_names(sorted({*switches, *optional.subnets}))
         file.data = _undotted(file.data, host_names | subnet_names)
