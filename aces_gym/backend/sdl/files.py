@@ -25,6 +25,7 @@ from aces_gym.backend.sdl.terms import Cage2Terms
 from aces_gym.backend.sdl.writer import sdl_document
 from aces_gym.backend.sdl.yaml_style import dump_yaml
 from aces_gym.errors import InputError
+from aces_gym.files.atomic import write_new_file
 from aces_gym.scenario import Scenario
 
 _HEADER = "# A network for CAGE Challenge 2, in ACES SDL. What each part means: docs/sdl.md in aces-gym.\n"
@@ -49,15 +50,7 @@ def write_sdl(scenario: Scenario | Source) -> str:
 
 
 def save_sdl(source: Source, path: Path) -> None:
-    """Write a new file. One that exists may hold someone's edits, so it stays."""
-    content = write_sdl(source).encode()
-    try:
-        with path.open("xb") as file:
-            file.write(content)
-    except FileExistsError:
-        raise InputError(f"{path} exists; remove it or choose another name") from None
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}") from None
+    write_new_file(path, write_sdl(source).encode())
 
 
 def read_sdl(path: str | os.PathLike[str]) -> Scenario:
