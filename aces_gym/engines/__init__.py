@@ -1,6 +1,7 @@
 """The two engines. Each is imported only when it is chosen, since both are slow to load."""
 
 import warnings
+from collections.abc import Sequence
 
 from aces_gym.engines.protocol import Engine
 from aces_gym.errors import UnsupportedError
@@ -10,17 +11,17 @@ from aces_gym.scenario.settings import check_choice
 ENGINES = ("auto", "fast", "cyborg")
 
 
-def create_engine(name: str, scenario: Scenario, count: int) -> Engine:
+def create_engine(name: str, scenarios: Sequence[Scenario], count: int) -> Engine:
     check_choice("engine", name, ENGINES)
     if name != "cyborg":
         from aces_gym.engines.fast import FastEngine
 
         try:
-            return FastEngine(scenario, count)
+            return FastEngine(scenarios, count)
         except UnsupportedError as error:
             if name == "fast":
                 raise
             warnings.warn(f"playing on CybORG, which is far slower: {error}", stacklevel=2)
     from aces_gym.engines.cyborg import CyborgEngine
 
-    return CyborgEngine(scenario, count)
+    return CyborgEngine(scenarios, count)

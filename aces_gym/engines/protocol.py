@@ -1,4 +1,4 @@
-"""What an engine is: a fixed number of games on one scenario, stepped together."""
+"""What an engine is: a fixed number of games, each on one of its networks, stepped together."""
 
 from collections.abc import Sequence
 from enum import IntEnum
@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple, Protocol, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from aces_gym.scenario import Scenario
 from aces_gym.scenario.settings import SETTINGS
 
 
@@ -28,7 +29,8 @@ class Crash(IntEnum):
     RED_ACTING = 3
 
 
-SETTING_CODES = np.dtype([(name, "i4") for name in SETTINGS], align=True)  # see `Setting.code`
+# An episode's settings, as `Setting.code` gives them, and the place of its network in the engine's list.
+SETTING_CODES = np.dtype([(name, "i4") for name in (*SETTINGS, "network")], align=True)
 
 STATUS_FIELDS = [
     ("steps_taken", "i4"),
@@ -53,6 +55,10 @@ class HostTruth(NamedTuple):
     decoys: int
 
 
+def most_watched(scenarios: Sequence[Scenario]) -> int:
+    return max(sum(host.watched for host in scenario.hosts) for scenario in scenarios)
+
+
 class Engine(Protocol):
     name: str
     settings: NDArray[np.void]  # SETTING_CODES for each game; read whenever that game begins an episode
@@ -62,7 +68,7 @@ class Engine(Protocol):
         """A record for each game, with at least STATUS_FIELDS."""
 
     def observations(self) -> NDArray[np.int8]:
-        """A new array with blue's current observation of each game."""
+        """A new array with blue's current observation of each game, and zeros up to ``most_watched`` hosts."""
 
     def reserve(self, steps: int) -> None:
         """Make room for episodes of this length. It must come before any game's settings ask for one."""
@@ -77,7 +83,7 @@ class Engine(Protocol):
         """Begin an episode, under its next derived seed, in each game that is over."""
 
     def step(self, actions: NDArray[np.int64]) -> tuple[NDArray[np.float64], NDArray[np.bool_], bool, bool]:
-        """Play a valid action in each game, or restart it if it is over.
+        """Play one of its own network's actions in each game, or restart it if it is over.
 
         Gives the rewards, which games are over now, whether any is, and whether any crashed.
         A crashed game is over, with no reward and a blank observation.

@@ -46,7 +46,7 @@ class EnvCore:
         self.memory = Memory(self.game, count, observation, actions)
         self._mixture = Mixture({} if mixture is None else mixture)
         self._identities = EpisodeIdentities(scenario, settings, self._mixture, count)
-        self.engine = create_engine(engine, scenario, count)
+        self.engine = create_engine(engine, [scenario], count)
         self.started = False
         self.ended: NDArray[np.bool_] | None = None  # the games that are over, if any is
         self._ended_early: dict[int, TerminalReason] = {}
@@ -195,4 +195,4 @@ class EnvCore:
 
 
 def _codes(settings: Settings) -> tuple[int, ...]:
-    return tuple(SETTINGS[name].code(value) for name, value in vars(settings).items())
+    return *(SETTINGS[name].code(value) for name, value in vars(settings).items()), 0

@@ -18,8 +18,7 @@ import numpy as np
 from aces_gym.engines.fast import jit
 from aces_gym.engines.fast.runtime import engine
 from aces_gym.engines.fast.runtime import kernels
-from aces_gym.engines.fast import records
-games = engine._allocate(np.zeros(1, records.NETWORK), 1, 1, 1)
+games = engine._allocate(engine.compile_networks([]), 1, 1, 1)
 arguments = games, np.zeros(1, np.int64), np.ones(1, np.uint64)
 jit.compile_kernel(kernels.seed, *arguments)(*arguments)
 print(games.states["stream"]["words"][0, 5])

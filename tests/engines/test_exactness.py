@@ -145,7 +145,7 @@ def test_what_the_fast_engine_lacks_is_refused_by_name_and_auto_takes_cyborg(edi
 
 
 def test_the_fast_engine_refuses_an_attacker_that_it_has_no_rules_for():
-    engine = create_engine("fast", CAGE2, 1)
+    engine = create_engine("fast", [CAGE2], 1)
     engine.reserve(1)
     engine.settings["steps"] = 1
     engine.seed([0], [0]), engine.start([0]), engine.step(np.zeros(1, np.int64))

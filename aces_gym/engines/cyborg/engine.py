@@ -10,22 +10,27 @@ from numpy.typing import NDArray
 
 from aces_gym.engines.cyborg.readback import NetworkReading, read_network
 from aces_gym.engines.cyborg.simulation import Simulation
-from aces_gym.engines.protocol import SETTING_CODES, STATUS_FIELDS, HostTruth
+from aces_gym.engines.protocol import SETTING_CODES, STATUS_FIELDS, HostTruth, most_watched
 from aces_gym.engines.seeds import advance
 from aces_gym.scenario import Scenario
+from aces_gym.scenario.observation import BITS_PER_HOST
 
 
 class CyborgEngine:
     name = "cyborg"
 
-    def __init__(self, scenario: Scenario, count: int) -> None:
+    def __init__(self, scenarios: Sequence[Scenario], count: int) -> None:
         self.settings = np.zeros(count, SETTING_CODES)
         self.status = np.zeros(count, STATUS_FIELDS)
-        self._scenario = scenario
-        self._games = [Simulation(scenario) for _ in range(count)]
+        self._scenarios, self._bits = scenarios, BITS_PER_HOST * most_watched(scenarios)
+        self._games = [Simulation(scenarios[0]) for _ in range(count)]
+        self._networks = np.zeros(count, int)  # that each simulation was built for
 
     def observations(self) -> NDArray[np.int8]:
-        return np.array([game.observation for game in self._games])
+        observations = np.zeros((len(self._games), self._bits), np.int8)
+        for row, game in zip(observations, self._games, strict=True):
+            row[: len(game.observation)] = game.observation
+        return observations
 
     def reserve(self, steps: int) -> None:
         """CybORG's lists grow by themselves."""
@@ -36,6 +41,10 @@ class CyborgEngine:
 
     def start(self, games: Sequence[int]) -> None:
         for game in games:
+            if (network := self.settings[game]["network"]) != self._networks[game]:
+                simulation = Simulation(self._scenarios[network])
+                simulation.context.stream.setstate(self._games[game].context.stream.getstate())
+                self._games[game], self._networks[game] = simulation, network
             self._games[game].start(self.settings[game], self.status[game])
 
     def restart(self) -> None:
@@ -58,6 +67,7 @@ class CyborgEngine:
     def select(self, games: Sequence[int]) -> Self:
         chosen = copy.copy(self)
         chosen.settings, chosen.status = self.settings[list(games)], self.status[list(games)]
+        chosen._networks = self._networks[list(games)]
         chosen._games = [pickle.loads(pickle.dumps(self._games[game])) for game in games]  # faster than deepcopy
         return chosen
 
@@ -65,7 +75,7 @@ class CyborgEngine:
         return self._games[game].truth()
 
     def read_network(self, game: int) -> NetworkReading:
-        return read_network(self._games[game], self._scenario)
+        return read_network(self._games[game], self._scenarios[self._networks[game]])
 
     def stream_state(self, game: int) -> tuple[int, ...]:
         return self._games[game].context.stream.getstate()[1]

@@ -1,11 +1,11 @@
-"""How the engine is compiled, and cached on disk."""
+"""How kernels are compiled, and cached on disk."""
 
 import hashlib
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, ClassVar, NamedTuple, TypeVar, cast
 
 import numba
 from numba.core import config, event
@@ -20,6 +20,16 @@ _njit: Any = numba.njit  # its type hints lack some of the options
 _PACKAGE = Path(__file__).parents[2]
 
 
+class Unit(NamedTuple):
+    """Kernels that are compiled anew together, and every file whose code or constants can end up in them."""
+
+    name: str
+    sources: tuple[str, ...]
+
+
+ENGINE = Unit("the fast engine", ("engines/*.py", "engines/fast/**/*.py", "scenario/*.py"))
+
+
 def rule(function: Function) -> Function:
     """Compile a function that only compiled code calls, and merge it into its callers."""
     return cast(Function, _njit(function, no_cpython_wrapper=True, forceinline=True, **_OPTIONS))
@@ -30,12 +40,9 @@ def routine(function: Function) -> Function:
     return cast(Function, _njit(function, no_cpython_wrapper=True, **_OPTIONS))
 
 
-def source_digest() -> str:
-    """Covers every file whose code or constants can end up in the compiled engine."""
+def source_digest(sources: Sequence[str]) -> str:
     digest = hashlib.sha256()
-    for path in sorted(
-        [*_PACKAGE.glob("engines/*.py"), *_PACKAGE.glob("engines/fast/**/*.py"), *_PACKAGE.glob("scenario/*.py")]
-    ):
+    for path in sorted(path for pattern in sources for path in _PACKAGE.glob(pattern)):
         digest.update(hashlib.sha256(path.read_bytes()).digest())
     return digest.hexdigest()[:16]
 
@@ -43,25 +50,28 @@ def source_digest() -> str:
 class _Announcement(event.Listener):
     """Numba sends this event only when it finds nothing in the cache."""
 
-    made = False
+    made: ClassVar[set[str]] = set()
+
+    def __init__(self, name: str) -> None:
+        self.name = name
 
     def on_start(self, _: event.Event) -> None:
-        if not _Announcement.made:
-            _Announcement.made = True
-            print("aces-gym: compiling the fast engine, which takes a while; the result is cached", file=sys.stderr)
+        if self.name not in self.made:
+            self.made.add(self.name)
+            print(f"aces-gym: compiling {self.name}, which takes a while; the result is cached", file=sys.stderr)
 
     def on_end(self, _: event.Event) -> None:
         pass
 
 
-def compile_kernel(function: Callable[..., Any], *examples: Any) -> Callable[..., Any]:
+def compile_kernel(function: Callable[..., Any], *examples: Any, unit: Unit = ENGINE) -> Callable[..., Any]:
     """Machine code for ``function``, for arguments of exactly the examples' types. It does not check them."""
     if config.DISABLE_JIT:  # type: ignore[attr-defined]
         raise UnsupportedError("the fast engine runs only compiled, and NUMBA_DISABLE_JIT is set")
     # Numba names the cache file after the function, and by itself notices an edit only in the function's own file.
-    function.__qualname__ = f"{function.__name__}_{source_digest()}"
+    function.__qualname__ = f"{function.__name__}_{source_digest(unit.sources)}"
     signature = tuple(map(numba.typeof, examples))
-    with event.install_listener("numba:compile", _Announcement()):
+    with event.install_listener("numba:compile", _Announcement(unit.name)):
         dispatcher = _cached(function, signature) or _njit([signature], **_OPTIONS)(function)
     _loaded.append(dispatcher)
     return cast(Callable[..., Any], dispatcher.overloads[signature].entry_point)

@@ -56,12 +56,27 @@ def _record(*fields: Any) -> np.dtype[np.void]:
     return np.dtype(list(fields), align=True)
 
 
-# Fixed by the scenario, and shared by all games.
+# Fixed by the networks, and shared by all games. Each kind of record has one array, in which a network has its part.
 
-REVEAL = _record(("host", "i2"), ("subnet", "?"), ("name", "?"))
-REVEALS = _record(("count", "i2"), ("service", "?"), ("hosts", REVEAL, MAX_HOSTS))
+SPAN = _record(("first", "i4"), ("count", "i4"))  # of the array that its field's comment names, or else of `lists`
+REVEAL = _record(("host", "i2"), ("subnet", "?"), ("name", "?"), ("service", "?"))
+ACTION = _record(("verb", "i1"), ("decoy", "i1"), ("host", "i2"))
+
+IMAGE = _record(
+    ("smb_patched", "?"),
+    ("open_ports", "u1"),
+    ("possible_decoys", "u1"),
+    ("exposed", "u1", len(EXPLOITS)),  # whether the exploit finds its kind of process
+    ("yields", "i1", len(EXPLOITS)),  # the access that it then gives
+    ("service_pid", "i4"),
+    ("fixed_address", "i4"),
+    ("port_count", "i2"),
+    ("ports", "u2", MAX_PORTS),
+    ("pids", "u1", PIDS // 8),  # a bit for each, without the service's
+)
 
 HOST_FACTS = _record(
+    ("image", "i4"),
     ("row", "i2"),  # in blue's table
     ("subnet", "i2"),
     ("confidentiality", "i2"),  # in tenths of a point
@@ -70,49 +85,33 @@ HOST_FACTS = _record(
     ("enterprise", "?"),
     ("enterprise_like", "?"),  # true of an enterprise host too
     ("operational", "?"),
-    ("smb_patched", "?"),
     ("reveals_own_subnet", "?"),
     ("reveals_target", "?"),
-    ("open_ports", "u1"),
-    ("possible_decoys", "u1"),  # those that suit its image
-    ("exposed", "u1", len(EXPLOITS)),  # whether the exploit finds its kind of process
-    ("yields", "i1", len(EXPLOITS)),  # the access that it then gives
     ("b_line_pivot", "i2"),  # where B_line turns after escalating here
-    ("service_pid", "i4"),
-    ("fixed_address", "i4"),
-    ("blue_sessions", "i2"),
-    ("port_count", "i2"),
-    ("ports", "u2", MAX_PORTS),
-    ("blue_session_privileged", "u1", MAX_STARTING_PIDS),
-    ("reveals", REVEALS),
-    ("image_pids", "u1", PIDS // 8),  # a bit for each, without the service's
+    ("blue_sessions", SPAN),  # whether each is privileged
+    ("reveals", SPAN),  # reveals
 )
 
 SUBNET_FACTS = _record(
     ("closed", "?"),  # to red's foothold
     ("guarded", "?"),
     ("address_bits", "i2"),
-    ("host_count", "i2"),
-    ("hosts", "i2", MAX_HOSTS),
+    ("hosts", SPAN),
 )
 
-ACTION = _record(("verb", "i1"), ("decoy", "i1"), ("host", "i2"))
-
 NETWORK = _record(
+    ("hosts", SPAN),  # facts
+    ("subnets", SPAN),  # subnets
+    ("actions", SPAN),  # actions
     ("foothold", "i2"),
     ("foothold_access", "i1"),
     ("entry", "i2"),  # NOTHING unless red knows its subnet from the start
     ("target", "i2"),
     ("green_targets", "i2", 8),
     ("block_bits", "i2"),
-    ("subnet_count", "i2"),
-    ("session_count", "i2"),
-    ("meander_subnets", "i2", MAX_SUBNETS),  # in the order of their first hosts
-    ("actions", ACTION, 2 + (3 + len(DECOYS)) * MAX_HOSTS),
-    ("session_hosts", "i2", MAX_SESSIONS),  # of all three sides, in the order in which they get their pids
-    ("red_knows", REVEALS),
-    ("subnets", SUBNET_FACTS, MAX_SUBNETS),
-    ("hosts", HOST_FACTS, MAX_HOSTS),
+    ("meander_subnets", SPAN),  # in the order of their first hosts
+    ("session_hosts", SPAN),  # of all three sides, in the order in which they get their pids
+    ("red_knows", SPAN),  # reveals
 )
 
 # One for each game.
@@ -199,10 +198,27 @@ SCRATCH = _record(
 )
 
 
+class Tables(NamedTuple):
+    """All of an engine's networks."""
+
+    networks: Records
+    facts: Records  # of hosts
+    subnets: Records
+    images: Records
+    reveals: Records
+    actions: Records
+    lists: Records  # of small numbers
+
+
 class GameRecords(NamedTuple):
-    """One game, as the rules see it. The arrays have an element for each host, except for the two pools."""
+    """One game, as the rules see it. An array by host or by subnet may be longer than its network needs."""
 
     network: Record
+    facts: Records
+    subnets: Records
+    images: Records
+    reveals: Records
+    lists: Records
     state: Record
     hosts: Records
     notes: Records
@@ -216,7 +232,7 @@ class GameRecords(NamedTuple):
 class BatchArrays(NamedTuple):
     """The arrays behind all of an engine's games. All but the first two have a row for each game."""
 
-    network: Records
+    tables: Tables
     scratch: Records
     settings: Records
     states: Records

@@ -41,18 +41,19 @@ def choose(game: GameRecords) -> tuple[int, int]:
 def plan(game: GameRecords, stage: int) -> int:
     network = game.network
     if stage == SWEEP_ENTRY:
-        return NOTHING if network.entry == NOTHING else network.hosts[network.entry].subnet
+        return NOTHING if network.entry == NOTHING else game.facts[network.entry].subnet
     last = game.state.plan[stage - 1]
     if stage == SCAN_NEIGHBOUR:
         return draw_neighbour(game, last)
     if stage == SCAN_PIVOT:
-        return network.hosts[last].b_line_pivot
+        return game.facts[last].b_line_pivot
     if stage == SWEEP_PIVOT:
-        return network.hosts[last].subnet if network.hosts[last].reveals_own_subnet else NOTHING
+        return game.facts[last].subnet if game.facts[last].reveals_own_subnet else NOTHING
     if stage == SCAN_THIRD:
-        return network.subnets[last].hosts[2] if network.subnets[last].host_count > 2 else NOTHING
+        hosts = game.subnets[last].hosts
+        return game.lists[hosts.first + 2] if hosts.count > 2 else NOTHING
     if stage == SCAN_TARGET:
-        return network.target if network.hosts[last].reveals_target else NOTHING
+        return network.target if game.facts[last].reveals_target else NOTHING
     if stage in (EXPLOIT_PIVOT, EXPLOIT_THIRD) and not game.state.scan_found_ports:
         return NOTHING
     return last
@@ -60,11 +61,11 @@ def plan(game: GameRecords, stage: int) -> int:
 
 @rule
 def draw_neighbour(game: GameRecords, subnet: int) -> int:
-    facts = game.network.subnets[subnet]
-    if facts.host_count == 1:
+    hosts = game.subnets[subnet].hosts
+    if hosts.count == 1:
         return NOTHING
-    drawn = below(game.state.stream, facts.host_count - 1)
-    for index in range(drawn + 1):
-        if facts.hosts[index] == game.network.entry:
-            return facts.hosts[drawn + 1]
-    return facts.hosts[drawn]
+    drawn = hosts.first + below(game.state.stream, hosts.count - 1)
+    for index in range(hosts.first, drawn + 1):
+        if game.lists[index] == game.network.entry:
+            return game.lists[drawn + 1]
+    return game.lists[drawn]

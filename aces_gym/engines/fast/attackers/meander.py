@@ -20,13 +20,14 @@ def choose(game: GameRecords) -> tuple[int, int]:
 
     unswept = state.known_subnets & ~state.swept_subnets
     if unswept:
-        for subnet in network.meander_subnets:
+        for index in range(network.meander_subnets.count):
+            subnet = game.lists[network.meander_subnets.first + index]
             if has_bit(unswept, subnet):
                 state.swept_subnets |= 1 << subnet
                 return SWEEP, subnet
 
     # The first fit in a shuffled list is found from the back, without a branch that the processor would misjudge.
-    count, addresses, names = len(notes), game.scratch.addresses, game.scratch.names
+    count, addresses, names = network.hosts.count, game.scratch.addresses, game.scratch.names
     for index in range(count):
         addresses[index], names[index] = notes[index].listed_here, index
     shuffle(state.stream, addresses, count)
@@ -75,10 +76,10 @@ def note_outcome(game: GameRecords) -> bool:
 def give_up_deepest_hosts(game: GameRecords) -> bool:
     """After a failed exploit, Meander suspects that it has lost its way in."""
     holds_operational = False
-    for at in range(len(game.notes)):
-        holds_operational |= game.notes[at].escalated & game.network.hosts[at].operational
-    for at in range(len(game.notes)):
-        facts, host = game.network.hosts[at], game.notes[at]
+    for at in range(game.network.hosts.count):
+        holds_operational |= game.notes[at].escalated & game.facts[at].operational
+    for at in range(game.network.hosts.count):
+        facts, host = game.facts[at], game.notes[at]
         if host.escalated and (facts.operational if holds_operational else facts.enterprise_like):
             if not (host.ever_exploited and host.exploited):
                 return False

@@ -49,18 +49,18 @@ def act(game: GameRecords, action: Record) -> bool:
     """Gives whether an analysis found malware. Any shell's file counts, even after the shell is removed."""
     if action.verb == WAIT or action.verb == INVALID:
         return False
-    facts = game.network.hosts[action.host]
+    facts = game.facts[action.host]
     row = game.table[facts.row]
     # The table takes both actions on trust, whatever they achieve.
     if action.verb == RESTORE:
         row.compromise = CLEAN
     elif action.verb == REMOVE and row.compromise != CLEAN:
         row.compromise = UNKNOWN
-    if facts.blue_sessions == 0:
+    if facts.blue_sessions.count == 0:
         return False
-    session = below(game.state.stream, facts.blue_sessions)
+    session = facts.blue_sessions.first + below(game.state.stream, facts.blue_sessions.count)
     if action.verb == DECOY:
-        place_decoy(game, action.host, action.decoy, facts.blue_session_privileged[session] != 0)
+        place_decoy(game, action.host, action.decoy, game.lists[session] != 0)
     elif action.verb == REMOVE:
         remove(game, action.host)
     elif action.verb == RESTORE:
@@ -70,10 +70,10 @@ def act(game: GameRecords, action: Record) -> bool:
 
 @rule
 def place_decoy(game: GameRecords, at: int, decoy: int, privileged: bool) -> None:
-    facts, host = game.network.hosts[at], game.hosts[at]
+    image, host = game.images[game.facts[at].image], game.hosts[at]
     # Vsftpd looks whether port 21 is free and then takes port 80, so it can be stacked without end.
     needed_port = DECOY_NEEDS[decoy]
-    if not has_bit(facts.possible_decoys, decoy) or has_bit(host.decoy_ports, needed_port):
+    if not has_bit(image.possible_decoys, decoy) or has_bit(host.decoy_ports, needed_port):
         return
     below(game.state.stream, 1)  # CybORG chooses among one decoy
     pid = start_process(game, at, decoy, privileged or decoy == FEMITTER)
@@ -101,9 +101,9 @@ def remove(game: GameRecords, at: int) -> None:
 
 @rule
 def kill(game: GameRecords, at: int, slot: int) -> None:
-    facts, host, process = game.network.hosts[at], game.hosts[at], game.processes[slot]
+    image, host, process = game.images[game.facts[at].image], game.hosts[at], game.processes[slot]
     unlink(host, game.processes, slot)
-    is_service = process.pid == facts.service_pid and not host.restored
+    is_service = process.pid == image.service_pid and not host.restored
     for pid in host.decoy_service_pids:
         is_service |= pid == process.pid
     if process.kind == SHELL and is_service:
@@ -111,7 +111,7 @@ def kill(game: GameRecords, at: int, slot: int) -> None:
     elif process.kind == SHELL:
         count_red_sessions(game, at, -1)
     elif is_service:  # it comes back under a new pid
-        process.pid = draw_pid(game.state.stream, facts, host, game.processes)
+        process.pid = draw_pid(game.state.stream, image, host, game.processes)
         process.older, host.newest_process = host.newest_process, slot
         if process.kind == HARAKA and game.state.settings.rules == LEADERBOARD:
             host.haraka_decoy_outdated = False
@@ -138,7 +138,7 @@ def unlink(host: Record, processes: Records, slot: int) -> None:
 @rule
 def restore(game: GameRecords, at: int) -> None:
     """Back to the image, without decoys. Red keeps its foothold, and blue its list of suspects."""
-    facts, host, state = game.network.hosts[at], game.hosts[at], game.state
+    facts, host, state = game.facts[at], game.hosts[at], game.state
     is_foothold = at == game.network.foothold
     count_red_sessions(game, at, is_foothold - host.red_sessions)
     kept_access = game.network.foothold_access if is_foothold else NO_ACCESS
@@ -175,7 +175,7 @@ def suspect_pid(game: GameRecords, at: int, pid: int) -> None:
 @rule
 def monitor(game: GameRecords, at: int) -> None:
     """Turn this step's traffic on a host into its row. The table goes by counts: some exploits pass as scans."""
-    facts, host = game.network.hosts[at], game.hosts[at]
+    facts, host = game.facts[at], game.hosts[at]
     if host.connections and facts.monitored:
         row = game.table[facts.row]
         many = host.connections + host.decoy_placed >= 3

@@ -32,12 +32,10 @@ def find_process(host: Record, processes: Records, pid: int) -> int:
 
 
 @routine
-def draw_pid(stream: Record, facts: Record, host: Record, processes: Records) -> int:
+def draw_pid(stream: Record, image: Record, host: Record, processes: Records) -> int:
     while True:
         pid = below(stream, PIDS)
-        in_image = has_bit(facts.image_pids[pid >> 3], pid & 7) or (
-            pid == facts.service_pid and not host.service_stopped
-        )
+        in_image = has_bit(image.pids[pid >> 3], pid & 7) or (pid == image.service_pid and not host.service_stopped)
         if pid != 0 and not in_image and find_process(host, processes, pid) == NOTHING:
             return pid
 
@@ -47,7 +45,7 @@ def start_process(game: GameRecords, at: int, kind: int, privileged: bool) -> in
     """Gives the new process's pid."""
     host, state = game.hosts[at], game.state
     process = game.processes[state.process_count]
-    process.pid = draw_pid(state.stream, game.network.hosts[at], host, game.processes)
+    process.pid = draw_pid(state.stream, game.images[game.facts[at].image], host, game.processes)
     process.kind, process.privileged, process.older = kind, privileged, host.newest_process
     host.newest_process = state.process_count
     state.process_count += 1
@@ -57,7 +55,7 @@ def start_process(game: GameRecords, at: int, kind: int, privileged: bool) -> in
 @rule
 def count_red_sessions(game: GameRecords, at: int, change: int) -> None:
     game.hosts[at].red_sessions += change
-    if game.network.hosts[at].enterprise:
+    if game.facts[at].enterprise:
         game.state.enterprise_sessions += change
 
 
@@ -67,7 +65,7 @@ def raise_access(game: GameRecords, at: int, access: int) -> None:
     if access >= PRIVILEGED and access > host.access:
         host.access = access
         if access == ADMINISTRATOR:
-            game.state.confidentiality_rate += game.network.hosts[at].confidentiality
+            game.state.confidentiality_rate += game.facts[at].confidentiality
 
 
 @routine
@@ -106,11 +104,11 @@ def log_connection(host: Record, port: int) -> None:
 
 
 @routine
-def probe_ports(stream: Record, facts: Record, host: Record, used: Record) -> None:
+def probe_ports(stream: Record, image: Record, host: Record, used: Record) -> None:
     """A port scan, by green or red: one connection to each port of each process."""
     prefetch_ports(stream, used, 12)
-    for index in range(facts.port_count):
-        log_connection(host, facts.ports[index])
+    for index in range(image.port_count):
+        log_connection(host, image.ports[index])
     decoy, remaining = 0, host.decoy_count
     while remaining:
         if host.decoys[decoy]:
@@ -118,5 +116,5 @@ def probe_ports(stream: Record, facts: Record, host: Record, used: Record) -> No
             host.connections += host.decoys[decoy] - 1
         remaining -= host.decoys[decoy]
         decoy += 1
-    for _ in range(facts.port_count + host.decoy_count):
+    for _ in range(image.port_count + host.decoy_count):
         draw_ephemeral_port(stream, host, used)

@@ -52,8 +52,9 @@ def prefetch_after(games: BatchArrays, actions: Records, index: int) -> None:
     for offset in range(0, 3 * _LINE, _LINE):
         _fetch(state.stream, 4 * state.stream.position + offset)
         _fetch(games.notes[near, 0], offset)
+    action = games.tables.actions[games.tables.networks[state.settings.network].actions.first + actions[near]]
     for offset in (0, _HOST_BYTES - 1):
-        _fetch(games.hosts[near, games.network[0].actions[actions[near]].host], offset)
+        _fetch(games.hosts[near, action.host], offset)
         _fetch(games.hosts[near, state.red_object], offset)
     for slot in range(max(0, state.process_count - 6 * _PROCESSES_PER_LINE), state.process_count, _PROCESSES_PER_LINE):
         _fetch(games.processes[near, slot], 0)

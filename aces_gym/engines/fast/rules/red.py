@@ -71,7 +71,7 @@ def act(game: GameRecords, verb: int, at: int) -> bool:
 
 @rule
 def can_reach(game: GameRecords, subnet: int) -> bool:
-    facts = game.network.subnets[subnet]
+    facts = game.subnets[subnet]
     return not facts.closed and (not facts.guarded or game.state.enterprise_sessions > 0)
 
 
@@ -79,28 +79,29 @@ def can_reach(game: GameRecords, subnet: int) -> bool:
 def sweep(game: GameRecords, subnet: int) -> bool:
     if not can_reach(game, subnet):
         return False
-    facts = game.network.subnets[subnet]
-    for index in range(facts.host_count):
-        game.notes[facts.hosts[index]].address_known = True
+    hosts = game.subnets[subnet].hosts
+    for index in range(hosts.count):
+        game.notes[game.lists[hosts.first + index]].address_known = True
     return True
 
 
 @rule
 def scan(game: GameRecords, at: int) -> bool:
     """Succeeds even if the firewall drops it."""
-    facts, host, notes = game.network.hosts[at], game.hosts[at], game.notes[at]
-    game.state.scan_found_ports = can_reach(game, facts.subnet) and (facts.port_count > 0 or host.decoy_ports != 0)
+    facts, host, notes = game.facts[at], game.hosts[at], game.notes[at]
+    image = game.images[facts.image]
+    game.state.scan_found_ports = can_reach(game, facts.subnet) and (image.port_count > 0 or host.decoy_ports != 0)
     if game.state.scan_found_ports:
-        probe_ports(game.state.stream, facts, host, game.ephemeral_ports[at])
+        probe_ports(game.state.stream, image, host, game.ephemeral_ports[at])
         remembered = notes.open_ports if game.state.settings.rules == LEADERBOARD else 0
-        notes.open_ports = remembered | facts.open_ports | host.decoy_ports
+        notes.open_ports = remembered | image.open_ports | host.decoy_ports
     return True
 
 
 @rule
 def exploit(game: GameRecords, at: int) -> bool:
     """Red chooses by the ports of its last scan, which may be gone by now."""
-    facts, ports = game.network.hosts[at], game.notes[at].open_ports
+    facts, ports = game.facts[at], game.notes[at].open_ports
     count = _OPTION_COUNTS[ports]
     if count == 0:
         return False
@@ -111,7 +112,7 @@ def exploit(game: GameRecords, at: int) -> bool:
     method = _OPTIONS[ports, choice]
     if not can_reach(game, facts.subnet):
         return False
-    if not facts.exposed[method] and not has_bit(game.hosts[at].decoy_ports, method):
+    if not game.images[facts.image].exposed[method] and not has_bit(game.hosts[at].decoy_ports, method):
         return False
     return guess_password(game, at) if method == SSH else attack_service(game, at, method)
 
@@ -119,7 +120,7 @@ def exploit(game: GameRecords, at: int) -> bool:
 @rule
 def guess_password(game: GameRecords, at: int) -> bool:
     """Leaves no file and no suspect pid, so neither analyse nor remove finds the session."""
-    host, access = game.hosts[at], game.network.hosts[at].yields[SSH]
+    host, access = game.hosts[at], game.images[game.facts[at].image].yields[SSH]
     prefetch_ports(game.state.stream, game.ephemeral_ports[game.network.foothold], 2 * PASSWORD_GUESSES)
     for _ in range(PASSWORD_GUESSES):
         ephemeral_port(game, game.network.foothold)
@@ -134,21 +135,22 @@ def guess_password(game: GameRecords, at: int) -> bool:
 
 @rule
 def attack_service(game: GameRecords, at: int, method: int) -> bool:
-    facts, host = game.network.hosts[at], game.hosts[at]
+    facts, host = game.facts[at], game.hosts[at]
+    image = game.images[facts.image]
     prefetch_ports(game.state.stream, game.ephemeral_ports[at], 4)
     ephemeral_port(game, at)
     log_connection(host, EXPLOIT_PORTS[method])
-    if not facts.exposed[method]:
-        resists = (method == SMB and facts.smb_patched) or (method == SMTP and not host.haraka_decoy_outdated)
+    if not image.exposed[method]:
+        resists = (method == SMB and image.smb_patched) or (method == SMTP and not host.haraka_decoy_outdated)
         if not resists:  # a decoy that seems to give way logs the attack
             log_connection(host, EXPLOIT_PORTS[method])
         return False
     version_lost = method == SMTP and host.restored and game.state.settings.rules == LEADERBOARD
-    if facts.yields[method] == NO_ACCESS or version_lost:
+    if image.yields[method] == NO_ACCESS or version_lost:
         return False
     port = ephemeral_port(game, at)
     host.has_malware = True
-    pid = open_shell(game, at, facts.yields[method])
+    pid = open_shell(game, at, image.yields[method])
     if fraction(game.state.stream) < DETECTION_ODDS and facts.monitored:
         log_connection(host, port)
         host.reverse_shell_seen = True
@@ -178,26 +180,26 @@ def escalate(game: GameRecords, at: int) -> bool:
         game.processes[slot].privileged = True
         host.has_malware = True
         raise_access(game, at, ADMINISTRATOR)
-    learn(game, game.network.hosts[at].reveals)
+    learn(game, game.facts[at].reveals)
     return True
 
 
 @rule
 def learn(game: GameRecords, reveals: Record) -> None:
-    game.state.knows_service |= reveals.service
     for index in range(reveals.count):
-        reveal = reveals.hosts[index]
+        reveal = game.reveals[reveals.first + index]
+        game.state.knows_service |= reveal.service
         game.notes[reveal.host].address_known = True
         game.notes[reveal.host].name_known |= reveal.name
         if reveal.subnet:
-            game.state.known_subnets |= 1 << game.network.hosts[reveal.host].subnet
+            game.state.known_subnets |= 1 << game.facts[reveal.host].subnet
 
 
 @rule
 def impact(game: GameRecords, at: int) -> bool:
     """Both attackers escalate first, so any session that they still have here is privileged."""
-    facts, host = game.network.hosts[at], game.hosts[at]
-    if host.red_sessions == 0 or not game.state.knows_service or facts.service_pid == NOTHING:
+    facts, host = game.facts[at], game.hosts[at]
+    if host.red_sessions == 0 or not game.state.knows_service or game.images[facts.image].service_pid == NOTHING:
         return False
     # A restore loses the service's pid: impact still reports success, but stops nothing ever again.
     if not host.restored and not host.service_stopped:

@@ -2,7 +2,7 @@
 
 import random
 from collections.abc import Callable, Sequence
-from functools import cache, lru_cache
+from functools import cache, partial
 from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
@@ -10,13 +10,11 @@ from numpy.typing import NDArray
 
 from aces_gym.engines.fast import records
 from aces_gym.engines.fast.jit import compile_kernel
-from aces_gym.engines.fast.records import BatchArrays
+from aces_gym.engines.fast.records import BatchArrays, Tables
 from aces_gym.engines.fast.runtime import kernels
-from aces_gym.engines.fast.runtime.tables import compile_network
-from aces_gym.engines.protocol import SETTING_CODES, HostTruth
+from aces_gym.engines.fast.runtime.tables import compile_networks
+from aces_gym.engines.protocol import SETTING_CODES, HostTruth, most_watched
 from aces_gym.scenario import Scenario
-
-_network = lru_cache(maxsize=16)(compile_network)
 
 
 class _Kernels(NamedTuple):
@@ -27,7 +25,7 @@ class _Kernels(NamedTuple):
 
 @cache
 def _kernels() -> _Kernels:
-    games, integers = _allocate(np.zeros(1, records.NETWORK), 1, 1, 1), np.zeros(1, np.int64)
+    games, integers = _allocate(compile_networks([]), 1, 1, 1), np.zeros(1, np.int64)
     return _Kernels(
         compile_kernel(kernels.seed, games, integers, np.zeros(1, np.uint64)),
         compile_kernel(kernels.start, games, integers),
@@ -35,9 +33,9 @@ def _kernels() -> _Kernels:
     )
 
 
-def _allocate(network: NDArray[np.void], count: int, hosts: int, rows: int) -> BatchArrays:
+def _allocate(tables: Tables, count: int, hosts: int, rows: int) -> BatchArrays:
     return BatchArrays(
-        network=network,
+        tables=tables,
         scratch=np.zeros(1, records.SCRATCH),
         settings=np.zeros(count, SETTING_CODES),
         states=np.zeros(count, records.STATE),
@@ -53,10 +51,9 @@ def _allocate(network: NDArray[np.void], count: int, hosts: int, rows: int) -> B
 class FastEngine:
     name = "fast"
 
-    def __init__(self, scenario: Scenario, count: int) -> None:
-        self._scenario = scenario
-        rows = sum(host.watched for host in scenario.hosts)
-        self._adopt(_allocate(_network(scenario), count, len(scenario.hosts), rows))
+    def __init__(self, scenarios: Sequence[Scenario], count: int) -> None:
+        hosts = max(len(scenario.hosts) for scenario in scenarios)
+        self._adopt(_allocate(compile_networks(scenarios), count, hosts, most_watched(scenarios)))
 
     def _adopt(self, games: BatchArrays) -> None:
         self._games, self._kernels = games, _kernels()
@@ -64,12 +61,11 @@ class FastEngine:
         self._bits = games.table.view(np.int8)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {"scenario": self._scenario, "arrays": self._games[1:]}
+        return {"tables": self._games.tables, "arrays": self._games[1:]}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        self._scenario = state["scenario"]
-        arrays = [np.require(array, requirements=["C", "A", "W"]) for array in state["arrays"]]
-        self._adopt(BatchArrays(_network(self._scenario), *arrays))
+        usable = partial(np.require, requirements=["C", "A", "W"])
+        self._adopt(BatchArrays(Tables(*map(usable, state["tables"])), *map(usable, state["arrays"])))
 
     @property
     def bytes_per_game(self) -> int:
@@ -96,17 +92,18 @@ class FastEngine:
         return rewards, ends, *self._kernels.step(self._games, actions, rewards, ends)
 
     def select(self, games: Sequence[int]) -> Self:
-        chosen, (network, scratch, *arrays) = object.__new__(type(self)), self._games
-        chosen._scenario = self._scenario
-        chosen._adopt(BatchArrays(network, scratch.copy(), *(_rows(array, games) for array in arrays)))
+        chosen, (tables, scratch, *arrays) = object.__new__(type(self)), self._games
+        chosen._adopt(BatchArrays(tables, scratch.copy(), *(_rows(array, games) for array in arrays)))
         return chosen
 
     def truth(self, game: int) -> list[HostTruth]:
+        games = self._games
+        count = games.tables.networks[self.status[game]["settings"]["network"]]["hosts"]["count"]
         return [
             HostTruth(
                 _access(host), bool(notes["address_known"]), bool(host["service_stopped"]), int(host["decoy_count"])
             )
-            for host, notes in zip(self._games.hosts[game], self._games.notes[game], strict=True)
+            for host, notes in zip(games.hosts[game, :count], games.notes[game, :count], strict=True)
         ]
 
     def stream_state(self, game: int) -> tuple[int, ...]:
@@ -117,7 +114,8 @@ class FastEngine:
         """A step adds at most a decoy, a shell and a suspect, so pools of this size can't overflow."""
         games = self._games
         if (missing := steps - games.suspects.shape[1]) > 0:
-            processes = int(games.network[0]["session_count"]) + 2 * steps - games.processes.shape[1]
+            sessions = int(games.tables.networks["session_hosts"]["count"].max())
+            processes = sessions + 2 * steps - games.processes.shape[1]
             self._adopt(
                 games._replace(
                     processes=_widened(games.processes, processes), suspects=_widened(games.suspects, missing)

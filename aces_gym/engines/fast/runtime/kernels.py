@@ -2,7 +2,7 @@
 
 import numba
 
-from aces_gym.engines.fast.jit import routine
+from aces_gym.engines.fast.jit import routine, rule
 from aces_gym.engines.fast.records import LANES, BatchArrays, GameRecords, Records
 from aces_gym.engines.fast.rules import stream
 from aces_gym.engines.fast.rules.prefetch import prefetch_after
@@ -12,8 +12,15 @@ from aces_gym.engines.protocol import Crash
 
 @numba.njit(inline="always")  # a real call would return copies of the records
 def _game(games: BatchArrays, index: int) -> GameRecords:
+    tables = games.tables
+    network = tables.networks[games.states[index].settings.network]
     return GameRecords(
-        games.network[0],
+        network,
+        tables.facts[network.hosts.first :],
+        tables.subnets[network.subnets.first :],
+        tables.images,
+        tables.reveals,
+        tables.lists,
         games.states[index],
         games.hosts[index],
         games.notes[index],
@@ -23,6 +30,12 @@ def _game(games: BatchArrays, index: int) -> GameRecords:
         games.table[index],
         games.scratch[0],
     )
+
+
+@rule
+def _begin(games: BatchArrays, index: int) -> None:
+    games.states[index].settings = games.settings[index]
+    turn.begin(_game(games, index))
 
 
 @routine
@@ -35,7 +48,7 @@ def _restart(games: BatchArrays, count: int) -> None:
         lanes.seeds[lane] = stream.next_seed(state)
     stream.seed_lanes(games.states, lanes, count)
     for index in lanes.games[:count]:
-        turn.begin(_game(games, index), games.settings[index])
+        _begin(games, index)
 
 
 def seed(games: BatchArrays, chosen: Records, seeds: Records) -> None:
@@ -49,7 +62,7 @@ def seed(games: BatchArrays, chosen: Records, seeds: Records) -> None:
 
 def start(games: BatchArrays, chosen: Records) -> None:
     for index in chosen:
-        turn.begin(_game(games, index), games.settings[index])
+        _begin(games, index)
 
 
 def step(games: BatchArrays, actions: Records, rewards: Records, ends: Records) -> tuple[bool, bool]:
@@ -62,7 +75,8 @@ def step(games: BatchArrays, actions: Records, rewards: Records, ends: Records) 
             waiting += 1
         elif len(actions):
             prefetch_after(games, actions, index)
-            rewards[index] = -turn.step(_game(games, index), games.network[0].actions[actions[index]]) / 10
+            game = _game(games, index)
+            rewards[index] = -turn.step(game, games.tables.actions[game.network.actions.first + actions[index]]) / 10
             ends[index] = state.over
             ended |= state.over
             crashed |= state.crash != Crash.NONE

@@ -1,17 +1,18 @@
-"""From a ``Scenario`` to the fast engine's tables, or a refusal that names what it lacks."""
+"""From scenarios to the fast engine's tables, or a refusal that names what it lacks."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from aces_gym.engines.fast import records
-from aces_gym.engines.fast.records import NOTHING, Record
+from aces_gym.engines.fast.records import NOTHING, Record, Tables
 from aces_gym.errors import UnsupportedError
-from aces_gym.scenario import Host, Image, Process, Reveal, Scenario, action_table
+from aces_gym.scenario import Host, Image, Process, Reveal, Scenario, Subnet, action_table
 from aces_gym.scenario.decoys import DECOYS
-from aces_gym.scenario.model import LOSS_TENTHS, PRIVILEGED_USERS
+from aces_gym.scenario.model import LOSS_TENTHS, PRIVILEGED_USERS, Verb
 
 _ADMINISTRATORS = {"linux": "root", "windows": "SYSTEM"}
 _EXPLOIT_KINDS = ("smb", "rdp", "web", "web", "ssh", "sql", "smtp", "ftp")
@@ -25,20 +26,33 @@ _VERBS = {
 }
 _DECOYS = dict(zip(DECOYS, records.DECOYS, strict=True))
 
+Span = tuple[int, int]
 
-def compile_network(scenario: Scenario) -> NDArray[np.void]:
-    """An array of one NETWORK record."""
-    if lacks := list(dict.fromkeys(_lacks(scenario))):
-        raise UnsupportedError("the fast engine does not support " + "; ".join(lacks[:5]))
-    return _Compiler(scenario).network
+
+def compile_networks(scenarios: Sequence[Scenario]) -> Tables:
+    rows = _Rows()
+    for number, scenario in enumerate(scenarios):
+        if lacks := list(dict.fromkeys(_lacks(scenario))):
+            where = f", in network {number} of the list" * (len(scenarios) > 1)
+            raise UnsupportedError("the fast engine does not support " + "; ".join(lacks[:5]) + where)
+        rows.networks.append(_Compiler(scenario, rows).network())
+    return Tables(
+        networks=np.array(rows.networks, records.NETWORK),
+        facts=np.array(rows.facts, records.HOST_FACTS),
+        subnets=np.array(rows.subnets, records.SUBNET_FACTS),
+        images=np.frombuffer(bytearray().join(map(_image_record, rows.images)), records.IMAGE),
+        reveals=np.array(rows.reveals, records.REVEAL),
+        actions=np.array(rows.actions, records.ACTION),
+        lists=np.array(rows.lists, np.int16),
+    )
 
 
 def _lacks(scenario: Scenario) -> Iterator[str]:
-    sessions = _session_hosts(scenario)
+    sessions = Counter(_session_hosts(scenario))
     for count, limit, what in (
         (len(scenario.hosts), records.MAX_HOSTS, "hosts"),
         (len(scenario.subnets), records.MAX_SUBNETS, "subnets"),
-        (len(sessions), records.MAX_SESSIONS, "starting sessions"),
+        (sessions.total(), records.MAX_SESSIONS, "starting sessions"),
     ):
         if count > limit:
             yield f"more than {limit} {what}"
@@ -48,11 +62,11 @@ def _lacks(scenario: Scenario) -> Iterator[str]:
         yield "a foothold that is neither root nor SYSTEM"
     memberships = Counter(host for subnet in scenario.subnets for host in subnet.hosts)
     for host in scenario.hosts:
-        image = host.image
         if memberships[host.name] > 1:
             yield f"a host in several subnets ({host.name})"
-        if len(image.processes) + len(image.idle_pids) + sessions.count(host.name) > records.MAX_STARTING_PIDS:
+        if len(host.image.processes) + len(host.image.idle_pids) + sessions[host.name] > records.MAX_STARTING_PIDS:
             yield f"more than {records.MAX_STARTING_PIDS} processes on a host ({host.name})"
+    for image in _images(scenario).values():
         if sum(len(process.ports) for process in image.processes) > records.MAX_PORTS:
             yield f"more than {records.MAX_PORTS} open ports (image {image.name})"
         if len(_fixed_addresses(image)) > 1:
@@ -61,79 +75,111 @@ def _lacks(scenario: Scenario) -> Iterator[str]:
             yield f"a mail server other than {_VULNERABLE_MAIL} (image {image.name})"
 
 
+class _Rows:
+    """The tables, while they grow. Networks share equal images and equal tables of actions."""
+
+    def __init__(self) -> None:
+        self.networks: list[Record] = []
+        self.facts: list[Record] = []
+        self.subnets: list[Record] = []
+        self.reveals: list[Record] = []
+        self.actions: list[Record] = []
+        self.lists: list[int] = []
+        self.images: dict[Image, int] = {}
+        self.action_spans: dict[object, Span] = {}
+
+
 class _Compiler:
-    def __init__(self, scenario: Scenario) -> None:
-        self.scenario = scenario
+    """Adds one network to the tables."""
+
+    def __init__(self, scenario: Scenario, rows: _Rows) -> None:
+        self.scenario, self.rows = scenario, rows
         self.hosts = {host.name: host for host in scenario.hosts}
         self.index = {None: NOTHING} | {name: index for index, name in enumerate(self.hosts)}
         self.subnet_of = {host: index for index, subnet in enumerate(scenario.subnets) for host in subnet.hosts}
-        self.rows = {host.name: row for row, host in enumerate(host for host in scenario.hosts if host.watched)}
-        self.network = np.zeros(1, records.NETWORK)
-        record = self.network[0]
-        self.write_sides(record)
-        self.write_subnets(record)
-        self.write_actions(record)
-        for facts, host in zip(record["hosts"], scenario.hosts, strict=False):
-            self.write_host(facts, host)
-            _write_image(facts, host.image)
+        self.row_of = {host.name: row for row, host in enumerate(host for host in scenario.hosts if host.watched)}
+        self.image_of = {name: rows.images.setdefault(one, len(rows.images)) for name, one in _images(scenario).items()}
+        self.monitored = {sensor.host for sensor in scenario.blue.sensors}
+        self.blue_sessions: dict[str, list[bool]] = {name: [] for name in self.hosts}
+        for session in (scenario.blue.server, *scenario.blue.sensors):
+            self.blue_sessions[session.host].append(session.user in PRIVILEGED_USERS)
 
-    def write_sides(self, record: Record) -> None:
-        red, green = self.scenario.red, self.scenario.green
-        record["foothold"] = self.index[red.foothold.host]
-        record["foothold_access"] = _access(self.hosts[red.foothold.host].image, red.foothold.user)
+    def network(self) -> Record:
+        scenario, red, rows = self.scenario, self.scenario.red, self.rows
         knows_entry = any(reveal.host == red.entry and reveal.subnet for reveal in red.knows)
-        record["entry"] = self.index[red.entry] if knows_entry else NOTHING
-        record["target"] = self.index[red.target]
-        self.write_reveals(record["red_knows"], red.knows)
-        record["green_targets"] = [self.index[host] for host in green.targets] if green else NOTHING
-        record["session_count"] = _fill(record["session_hosts"], [self.index[h] for h in _session_hosts(self.scenario)])
+        return _row(
+            records.NETWORK,
+            hosts=_added(rows.facts, map(self.host, scenario.hosts)),
+            subnets=_added(rows.subnets, map(self.subnet, scenario.subnets)),
+            actions=self.actions(),
+            foothold=self.index[red.foothold.host],
+            foothold_access=_access(self.hosts[red.foothold.host].image, red.foothold.user),
+            entry=self.index[red.entry] if knows_entry else NOTHING,
+            target=self.index[red.target],
+            green_targets=[self.index[host] for host in scenario.green.targets] if scenario.green else NOTHING,
+            block_bits=max(subnet.address_bits for subnet in scenario.subnets),
+            meander_subnets=_added(rows.lists, dict.fromkeys(self.subnet_of[host] for host in self.hosts)),
+            session_hosts=_added(rows.lists, [self.index[host] for host in _session_hosts(scenario)]),
+            red_knows=self.reveals(red.knows),
+        )
 
-    def write_subnets(self, record: Record) -> None:
-        subnets = self.scenario.subnets
-        record["subnet_count"] = len(subnets)
-        record["block_bits"] = max(subnet.address_bits for subnet in subnets)
-        _fill(record["meander_subnets"], list(dict.fromkeys(self.subnet_of[host] for host in self.hosts)))
-        source = subnets[self.subnet_of[self.scenario.red.foothold.host]].name
-        for facts, subnet in zip(record["subnets"], subnets, strict=False):
-            facts["closed"], facts["guarded"] = source in subnet.closed_to, source in subnet.guarded_from
-            facts["address_bits"] = subnet.address_bits
-            facts["host_count"] = _fill(facts["hosts"], [self.index[host] for host in subnet.hosts])
+    def subnet(self, subnet: Subnet) -> Record:
+        source = self.scenario.subnets[self.subnet_of[self.scenario.red.foothold.host]].name
+        return _row(
+            records.SUBNET_FACTS,
+            closed=source in subnet.closed_to,
+            guarded=source in subnet.guarded_from,
+            address_bits=subnet.address_bits,
+            hosts=_added(self.rows.lists, [self.index[host] for host in subnet.hosts]),
+        )
 
-    def write_actions(self, record: Record) -> None:
-        for index, (verb, host) in enumerate(action_table(self.scenario)):
-            code, decoy = (records.DECOY, _DECOYS[verb]) if verb in _DECOYS else (_VERBS[verb], 0)
-            valid = host is None or host in self.rows
-            record["actions"][index] = (code if valid else records.INVALID, decoy, self.index[host] if host else 0)
+    def actions(self) -> Span:
+        spans, key = self.rows.action_spans, (self.scenario.blue.verbs, *(name in self.row_of for name in self.hosts))
+        if key not in spans:
+            spans[key] = _added(self.rows.actions, [self.action(*action) for action in action_table(self.scenario)])
+        return spans[key]
 
-    def write_host(self, facts: Record, host: Host) -> None:
-        blue = self.scenario.blue
-        facts["row"] = self.rows.get(host.name, NOTHING)
-        facts["subnet"] = self.subnet_of[host.name]
-        facts["confidentiality"] = LOSS_TENTHS[host.confidentiality]
-        facts["availability"] = LOSS_TENTHS[host.availability]
-        facts["enterprise"], facts["operational"] = "enterprise" in host.roles, "operational" in host.roles
-        facts["enterprise_like"] = "enterprise" in host.roles or "enterprise_like" in host.roles
-        facts["monitored"] = any(sensor.host == host.name for sensor in blue.sensors)
-        users = [session.user for session in (blue.server, *blue.sensors) if session.host == host.name]
-        facts["blue_sessions"] = _fill(facts["blue_session_privileged"], [user in PRIVILEGED_USERS for user in users])
+    def action(self, verb: Verb, host: str | None) -> Record:
+        code, decoy = (records.DECOY, _DECOYS[verb]) if verb in _DECOYS else (_VERBS[verb], 0)
+        valid = host is None or host in self.row_of
+        return code if valid else records.INVALID, decoy, self.index[host] if host else 0
 
-        self.write_reveals(facts["reveals"], host.reveals)
+    def host(self, host: Host) -> Record:
         revealed = {reveal.host: reveal for reveal in host.reveals}
-        facts["reveals_own_subnet"] = host.name in revealed and revealed[host.name].subnet
-        facts["reveals_target"] = self.scenario.red.target in revealed
         # An escalation reports the host itself first, with or without its address.
         reported = [host.name, *sorted(revealed, key=self.index.__getitem__)]
         pivot = next((name for name in reported if "enterprise" in self.hosts[name].roles), None)
-        facts["b_line_pivot"] = self.index[pivot] if pivot in revealed else NOTHING
+        return _row(
+            records.HOST_FACTS,
+            image=self.image_of[host.image.name],
+            row=self.row_of.get(host.name, NOTHING),
+            subnet=self.subnet_of[host.name],
+            confidentiality=LOSS_TENTHS[host.confidentiality],
+            availability=LOSS_TENTHS[host.availability],
+            monitored=host.name in self.monitored,
+            enterprise="enterprise" in host.roles,
+            enterprise_like="enterprise" in host.roles or "enterprise_like" in host.roles,
+            operational="operational" in host.roles,
+            reveals_own_subnet=host.name in revealed and revealed[host.name].subnet,
+            reveals_target=self.scenario.red.target in revealed,
+            b_line_pivot=self.index[pivot] if pivot in revealed else NOTHING,
+            blue_sessions=_added(self.rows.lists, self.blue_sessions[host.name]),
+            reveals=self.reveals(host.reveals),
+        )
 
-    def write_reveals(self, record: Record, reveals: tuple[Reveal, ...]) -> None:
-        record["count"] = _fill(record["hosts"], [(self.index[r.host], r.subnet, r.name) for r in reveals])
-        record["service"] = any(r.service and self.hosts[r.host].image.service_pid is not None for r in reveals)
+    def reveals(self, reveals: tuple[Reveal, ...]) -> Span:
+        return _added(self.rows.reveals, map(self.reveal, reveals))
+
+    def reveal(self, reveal: Reveal) -> Record:
+        service = reveal.service and self.hosts[reveal.host].image.service_pid is not None
+        return self.index[reveal.host], reveal.subnet, reveal.name, service
 
 
-def _write_image(facts: Record, image: Image) -> None:
+@lru_cache(maxsize=256)
+def _image_record(image: Image) -> bytes:
+    facts: Record = np.zeros(1, records.IMAGE)[0]
     ports = [port for process in image.processes for port in process.ports]
-    facts["port_count"] = _fill(facts["ports"], ports)
+    facts["port_count"], facts["ports"][: len(ports)] = len(ports), ports
     facts["open_ports"] = sum(1 << exploit for exploit, port in enumerate(records.EXPLOIT_PORTS) if port in ports)
     facts["possible_decoys"] = sum(1 << _DECOYS[verb] for verb, decoy in DECOYS.items() if decoy.fits(image))
     facts["smb_patched"] = image.smb_patched
@@ -141,11 +187,12 @@ def _write_image(facts: Record, image: Image) -> None:
     facts["fixed_address"] = next(iter(_fixed_addresses(image)), NOTHING)
     for pid in (*image.idle_pids, *(process.pid for process in image.processes)):
         if pid < records.PIDS:
-            facts["image_pids"][pid >> 3] |= 1 << (pid & 7)
+            facts["pids"][pid >> 3] |= 1 << (pid & 7)
     for exploit in records.EXPLOITS:
         if victim := _victim(image, exploit):
             facts["exposed"][exploit] = True
             facts["yields"][exploit] = _access(image, _shell_user(image, exploit, victim))
+    return bytes(facts.tobytes())
 
 
 def _victim(image: Image, exploit: int) -> Process | None:
@@ -177,7 +224,15 @@ def _session_hosts(scenario: Scenario) -> list[str]:
     return [*blue, *(scenario.green.sessions if scenario.green else ()), scenario.red.foothold.host]
 
 
-def _fill(array: Record, values: Sequence[object]) -> int:
-    """Write ``values`` at the start of ``array``, and give their number."""
-    array[: len(values)] = np.array(values, array.dtype)
-    return len(values)
+def _images(scenario: Scenario) -> dict[str, Image]:
+    return {host.image.name: host.image for host in scenario.hosts}
+
+
+def _row(record: np.dtype[np.void], **fields: object) -> Record:
+    return tuple(map(fields.__getitem__, record.names or ()))
+
+
+def _added(table: list[Any], rows: Iterable[Any]) -> Span:
+    first = len(table)
+    table.extend(rows)
+    return first, len(table) - first

@@ -25,19 +25,18 @@ B_LINE, MEANDER, SLEEPING = map(SETTINGS["red"].code, ("b_line", "meander", "sle
 
 
 @routine
-def begin(game: GameRecords, settings: Record) -> None:
+def begin(game: GameRecords) -> None:
+    network, settings = game.network, game.state.settings
     if settings.red != B_LINE and settings.red != MEANDER and settings.red != SLEEPING:
         raise UnsupportedError("the fast engine has no rules for this attacker")
-    network = game.network
-    game.state.settings = settings
     clear_state(game.state)
-    for at in range(len(game.hosts)):
+    for at in range(game.network.hosts.count):
         clear_host(game, at)
     clear_table(game)
     draw_addresses(game)
     list_addresses(game)
-    for index in range(network.session_count):
-        at = network.session_hosts[index]
+    for index in range(network.session_hosts.count):
+        at = game.lists[network.session_hosts.first + index]
         start_process(game, at, STARTING_SESSION, True)
         game.hosts[at].starting_process = game.hosts[at].newest_process
     count_red_sessions(game, network.foothold, 1)
@@ -68,7 +67,7 @@ def step(game: GameRecords, action: Record) -> int:
         blue.monitor(game, state.red_object)
     game.hosts[action.host].decoy_placed = False
     if found_malware:
-        game.table[game.network.hosts[action.host].row].compromise = PRIVILEGED_LEVEL
+        game.table[game.facts[action.host].row].compromise = PRIVILEGED_LEVEL
 
     cost = blue.action_cost(action)
     state.confidentiality += state.confidentiality_rate
@@ -84,7 +83,7 @@ def play_green(game: GameRecords) -> int:
     stream, targets = game.state.stream, game.network.green_targets
     at = targets[below(stream, len(targets))] if below(stream, 2) else NOTHING
     if at != NOTHING:
-        probe_ports(stream, game.network.hosts[at], game.hosts[at], game.ephemeral_ports[at])
+        probe_ports(stream, game.images[game.facts[at].image], game.hosts[at], game.ephemeral_ports[at])
     return at
 
 
@@ -103,24 +102,24 @@ def play_red(game: GameRecords) -> None:
 def draw_addresses(game: GameRecords) -> None:
     """Each subnet gets a block as large as the largest needs, a part of that block, and an address for each host."""
     network, stream, scratch = game.network, game.state.stream, game.scratch
-    sample(stream, 1 << (POOL_BITS - network.block_bits), network.subnet_count, scratch.blocks, scratch.pool)
-    for index in range(network.subnet_count):
-        subnet = network.subnets[index]
+    sample(stream, 1 << (POOL_BITS - network.block_bits), network.subnets.count, scratch.blocks, scratch.pool)
+    for index in range(network.subnets.count):
+        subnet = game.subnets[index]
         part = below(stream, 1 << (network.block_bits - subnet.address_bits))
         first = (scratch.blocks[index] << network.block_bits) + (part << subnet.address_bits) + 1
-        sample(stream, (1 << subnet.address_bits) - 2, subnet.host_count, scratch.offsets, scratch.pool)
-        for member in range(subnet.host_count):
-            game.hosts[subnet.hosts[member]].address = first + scratch.offsets[member]
+        sample(stream, (1 << subnet.address_bits) - 2, subnet.hosts.count, scratch.offsets, scratch.pool)
+        for member in range(subnet.hosts.count):
+            game.hosts[game.lists[subnet.hosts.first + member]].address = first + scratch.offsets[member]
 
 
 @rule
 def list_addresses(game: GameRecords) -> None:
     """Red's addresses are in host order, but one to which an earlier host's process is bound comes before that host."""
     listed = 0
-    for at in range(len(game.hosts)):
-        fixed_address = game.network.hosts[at].fixed_address
+    for at in range(game.network.hosts.count):
+        fixed_address = game.images[game.facts[at].image].fixed_address
         if fixed_address != NOTHING:
-            for owner in range(at + 1, len(game.hosts)):
+            for owner in range(at + 1, game.network.hosts.count):
                 if game.hosts[owner].address == fixed_address:
                     listed = list_once(game.notes, listed, owner)
         listed = list_once(game.notes, listed, at)
