@@ -1,7 +1,7 @@
 """The registered entry points."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -9,11 +9,15 @@ import gymnasium
 
 from aces_gym.backend.sources import ScenarioSource, read_source
 from aces_gym.envs import Cage2Env, Cage2VectorEnv
-from aces_gym.scenario import Scenario
+from aces_gym.errors import InputError
+from aces_gym.scenario import Scenario, Settings
+from aces_gym.scenario.generate import is_suite, load_suite
 from aces_gym.scenario.settings import MAX_STEPS, check_count
 
 if TYPE_CHECKING:
     from aces_gym.envs.sb3 import Cage2SB3Env
+
+Scenarios = ScenarioSource | Sequence[ScenarioSource]
 
 
 def load_scenario(source: ScenarioSource = "cage2") -> Scenario:
@@ -21,12 +25,12 @@ def load_scenario(source: ScenarioSource = "cage2") -> Scenario:
     return read_source(source).scenario
 
 
-def make_env(scenario: ScenarioSource = "cage2", **keywords: Any) -> Cage2Env:
+def make_env(scenario: Scenarios = "cage2", **keywords: Any) -> Cage2Env:
     return Cage2Env(**_arguments(scenario, keywords))
 
 
 def make_batch(
-    num_envs: int = 1, scenario: ScenarioSource = "cage2", *, max_episode_steps: int | None = None, **keywords: Any
+    num_envs: int = 1, scenario: Scenarios = "cage2", *, max_episode_steps: int | None = None, **keywords: Any
 ) -> Cage2VectorEnv:
     """``max_episode_steps`` is Gymnasium's name for ``steps``. Of both, the shorter holds, as under ``TimeLimit``."""
     keywords = _arguments(scenario, keywords)
@@ -36,12 +40,34 @@ def make_batch(
     return Cage2VectorEnv(num_envs, **keywords)
 
 
-def _arguments(scenario: ScenarioSource, given: dict[str, Any]) -> dict[str, Any]:
+def _arguments(scenario: Scenarios, given: dict[str, Any]) -> dict[str, Any]:
     """An env's arguments. The keywords that the user wrote come before the settings of a file."""
-    network, settings, _ = read_source(scenario)
+    is_list = isinstance(scenario, list | tuple)
+    entries: Any = scenario if is_list else [scenario]
+    networks: list[Scenario] = []
+    owners: dict[Settings, str] = {}
+    for entry in entries:
+        if isinstance(entry, Scenario) or is_suite(entry):  # these have no settings, and the env validates them
+            networks += [entry] if isinstance(entry, Scenario) else load_suite(entry)
+            owners.setdefault(Settings(), "a Scenario" if isinstance(entry, Scenario) else entry)
+        else:
+            source = read_source(entry)
+            networks.append(source.scenario)
+            owners.setdefault(source.settings, os.fspath(entry))
     mixed = mixture if isinstance(mixture := given.get("mixture"), Mapping) else {}
-    stated = {name: value for name, value in settings.changed().items() if name not in mixed}
-    return {"scenario": network, **stated, **given}
+    changed = dict.fromkeys(name for settings in owners for name in settings.changed())
+    stated = {name: _agreed(name, owners) for name in changed if name not in given and name not in mixed}
+    return {"scenario": networks if is_list or len(networks) > 1 else networks[0], **stated, **given}
+
+
+def _agreed(name: str, owners: dict[Settings, str]) -> Any:
+    (value, owner), *others = {getattr(settings, name): owner for settings, owner in owners.items()}.items()
+    if others:
+        raise InputError(
+            f"{name} is {value!r} for {owner} and {others[0][0]!r} for {others[0][1]}, but the networks of a list "
+            f"share their settings; give {name} as a keyword"
+        )
+    return value
 
 
 # Gymnasium reads the render modes from the entry point, to offer the "_list" modes on top of them.

@@ -44,6 +44,14 @@ def edited(edit):
 DEAD_END = edited(lambda _, hosts: hosts["enterprise2"]["reveals"].pop())
 
 
+def _hide_a_host(draft, hosts):
+    draft["hosts"].insert(0, hosts["op_host0"] | {"name": "hidden", "watched": False})
+    draft["subnets"][1]["hosts"].append("hidden")
+
+
+HIDING = edited(_hide_a_host)  # so a host's place in the observation is not its place among the actions
+
+
 def small_document():
     return json.loads(json.dumps(yaml.safe_load(SMALL_SCENARIO.read_bytes())))  # without shared objects
 

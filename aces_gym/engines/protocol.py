@@ -30,7 +30,7 @@ class Crash(IntEnum):
 
 
 # An episode's settings, as `Setting.code` gives them, and the place of its network in the engine's list.
-SETTING_CODES = np.dtype([(name, "i4") for name in (*SETTINGS, "network")], align=True)
+SETTING_CODES = np.dtype([*((name, "i4") for name in SETTINGS), ("network", "u4")], align=True)
 
 STATUS_FIELDS = [
     ("steps_taken", "i4"),

@@ -8,13 +8,13 @@ from typing import Any, Self
 
 import numpy as np
 from gymnasium.envs.registration import EnvSpec
-from numpy.typing import ArrayLike
 
 from aces_gym.engines.protocol import Engine
 from aces_gym.envs.core import EnvCore, SpaceKind
-from aces_gym.envs.features.memory import ActionKind, ObservationKind
+from aces_gym.envs.features.core import ActionKind, ObservationKind, Observations
 from aces_gym.envs.game import Game, PortableObservation
 from aces_gym.envs.mixture import MixtureSpec
+from aces_gym.envs.networks import Networks
 from aces_gym.errors import InputError, KeywordError, suggestion
 from aces_gym.scenario import CAGE2, Scenario, Settings
 from aces_gym.scenario.settings import SETTINGS, RedPolicy, Rules, check_choice, check_count
@@ -39,7 +39,7 @@ class EnvBase:
 
     def __init__(
         self,
-        scenario: Scenario = CAGE2,
+        scenario: Scenario | Sequence[Scenario] = CAGE2,
         *,
         red: RedPolicy = Settings.red,
         steps: int = Settings.steps,
@@ -50,6 +50,7 @@ class EnvBase:
         observation: ObservationKind = "challenge",
         actions: ActionKind = "challenge",
         space: SpaceKind = "bits",
+        slots: int | None = None,
         mixture: MixtureSpec | None = None,
         render_mode: str | None = None,
         **others: Any,
@@ -64,7 +65,8 @@ class EnvBase:
             check_choice("render_mode", render_mode, tuple(self.metadata["render_modes"]))
         self.render_mode = render_mode
         settings = Settings(red, steps, green, rules, red_delay, **others)
-        self._adopt(EnvCore(self._count, scenario.validated(), settings, engine, observation, actions, space, mixture))
+        networks = Networks(scenario, slots, needs_slots=observation == "graph")
+        self._adopt(EnvCore(self._count, networks, settings, engine, observation, actions, space, mixture))
 
     def _adopt(self, core: EnvCore) -> None:
         """Take over a core, and make new spaces for it."""
@@ -81,7 +83,18 @@ class EnvBase:
 
     @property
     def game(self) -> Game:
-        return self._core.game
+        """Of the episode's network, with this env's padding."""
+        return self._core.game(0)
+
+    @property
+    def scenarios(self) -> tuple[Scenario, ...]:
+        """The networks from which each episode draws one."""
+        return self._core.networks.scenarios
+
+    @property
+    def slots(self) -> int | None:
+        """The number of hosts that the spaces are padded to; None if they are one network's own."""
+        return self._core.networks.slots
 
     @property
     def engine(self) -> Engine:
@@ -95,13 +108,11 @@ class EnvBase:
     @property
     def action_names(self) -> tuple[str, ...]:
         """The names of this env's actions: ``game.actions``, unless it has the compact ones."""
-        return self._core.memory.action_names
+        return self._core.action_names(0)
 
-    def project(self, observation: ArrayLike) -> PortableObservation:
+    def project(self, observation: Observations) -> PortableObservation:
         """Name what one observation shows of each host."""
-        bits = np.asarray(observation)
-        has_memory = bits.shape == (self._core.memory.observation_size,)
-        return self.game.project(bits[: self.game.observation_size] if has_memory else bits)
+        return self._core.memory.project(self.game, observation)
 
     def snapshot(self) -> Snapshot:
         return Snapshot(self._core.fork(range(self._core.count)))

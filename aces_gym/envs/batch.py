@@ -11,8 +11,11 @@ from numpy.typing import ArrayLike, NDArray
 
 from aces_gym.engines.protocol import Crash
 from aces_gym.envs.base import EnvBase, Seeds, spread
-from aces_gym.envs.core import EnvCore, Observations
+from aces_gym.envs.core import EnvCore, row_of
 from aces_gym.envs.episode import Episode, Score, Truth
+from aces_gym.envs.features.core import Observations
+from aces_gym.envs.features.memory import checked_actions
+from aces_gym.envs.game import Game, PortableObservation
 from aces_gym.envs.imprint import spaces_for
 from aces_gym.envs.render import METADATA, render
 from aces_gym.errors import EpisodeError, InputError, SimulationError
@@ -38,7 +41,7 @@ class Cage2VectorEnv(EnvBase, VectorEnv):
     def __init__(
         self,
         num_envs: int = 1,
-        scenario: Scenario = CAGE2,
+        scenario: Scenario | Sequence[Scenario] = CAGE2,
         *,
         autoreset_mode: AutoresetMode | str = metadata["autoreset_mode"],
         **keywords: Any,
@@ -72,6 +75,27 @@ class Cage2VectorEnv(EnvBase, VectorEnv):
         """The length so far of each sub-env's episode."""
         return self._core.engine.status["steps_taken"].astype(np.int64)
 
+    @property
+    def game(self) -> Game:
+        if len(self.scenarios) > 1:
+            raise InputError("each sub-env draws its own network; call game_of(index) or project(observation, index)")
+        return self._core.game(0)
+
+    @property
+    def action_names(self) -> tuple[str, ...]:
+        """With several networks, they name slots in place of hosts."""
+        return self._core.memory.names(()) if len(self.scenarios) > 1 else self._core.action_names(0)
+
+    def game_of(self, index: int) -> Game:
+        return self._core.game(index)
+
+    def action_names_of(self, index: int) -> tuple[str, ...]:
+        return self._core.action_names(index)
+
+    def project(self, observation: Observations, index: int | None = None) -> PortableObservation:
+        """Name what one observation shows of each host. With several networks, ``index`` tells whose it is."""
+        return self._core.memory.project(self.game if index is None else self.game_of(index), observation)
+
     def episode(self, index: int) -> Episode:
         return self._core.episode(index)
 
@@ -101,7 +125,8 @@ class Cage2VectorEnv(EnvBase, VectorEnv):
             raise EpisodeError("not every sub-env has an episode; call reset first")
         if core.ended is not None and self.metadata["autoreset_mode"] is AutoresetMode.DISABLED:
             raise EpisodeError(f"the episode of sub-env {core.ended.argmax()} has ended; reset it with reset_mask")
-        observations, rewards, truncated, crashed = core.step(self._checked(actions))
+        indices = checked_actions(actions, self.num_envs, core.memory.action_count)
+        observations, rewards, truncated, crashed = core.step(indices)
         terminated = np.zeros(self.num_envs, bool)
         if core.ended is None:
             return observations, rewards, terminated, truncated, {}
@@ -113,7 +138,7 @@ class Cage2VectorEnv(EnvBase, VectorEnv):
         if self.metadata["autoreset_mode"] is AutoresetMode.SAME_STEP:
             last = np.full(self.num_envs, None, object)
             for game in np.flatnonzero(truncated).tolist():
-                last[game] = observations[game]
+                last[game] = row_of(observations, game)
             infos |= _masked({"final_obs": last, "final_info": self._score_infos(scored)}, truncated)
             observations = self.restart_ended()
         result: Step = observations, rewards, terminated, truncated, infos
@@ -155,17 +180,6 @@ class Cage2VectorEnv(EnvBase, VectorEnv):
         columns = np.zeros((len(Score._fields), self.num_envs))
         columns[:, games] = self._core.scores(games).T
         return _masked({"score": _masked(dict(zip(Score._fields, columns, strict=True)), scored)}, scored)
-
-    def _checked(self, actions: ArrayLike) -> NDArray[np.int64]:
-        given, count = np.asarray(actions), len(self._core.memory.action_names)
-        if given.shape != (self.num_envs,) or given.dtype.kind not in "iu":
-            raise InputError(f"actions must be {self.num_envs} whole numbers, not {given.dtype} of shape {given.shape}")
-        indices = given.astype(np.int64)
-        unsigned = indices.view(np.uint64)  # so that one comparison finds negative numbers too
-        if unsigned[unsigned.argmax()] >= count:  # faster than max on a small batch
-            bad = int(np.argmax(unsigned >= count))
-            raise InputError(f"an action is a whole number from 0 to {count - 1}, not {given[bad]} (sub-env {bad})")
-        return indices
 
 
 def _masked(infos: dict[str, Any], present: NDArray[np.bool_]) -> dict[str, Any]:

@@ -11,17 +11,17 @@ from aces_gym.engines import create_engine
 from aces_gym.engines.protocol import Crash, RedVerb
 from aces_gym.engines.seeds import advance, seed_counter
 from aces_gym.envs.episode import Episode, Frame, Score, TerminalReason, Truth
-from aces_gym.envs.features.memory import ActionKind, Indices, Memory, ObservationKind
+from aces_gym.envs.features.core import ActionKind, Indices, MemoryCore, ObservationKind, Observations
 from aces_gym.envs.game import Game
 from aces_gym.envs.identity import EpisodeIdentities
 from aces_gym.envs.imprint import note_masks
-from aces_gym.envs.mixture import Mixture, MixtureSpec
+from aces_gym.envs.mixture import Mixture, MixtureSpec, network_for
+from aces_gym.envs.networks import Networks
 from aces_gym.errors import EpisodeError
 from aces_gym.scenario import Scenario, Settings
 from aces_gym.scenario.settings import SETTINGS, check_choice, check_count
 
 SpaceKind = Literal["bits", "box"]
-Observations = NDArray[Any]  # int8 for bits, float32 for a box
 _PARTS = Score._fields[1:]
 
 
@@ -31,7 +31,7 @@ class EnvCore:
     def __init__(
         self,
         count: int,
-        scenario: Scenario,
+        networks: Networks,
         settings: Settings,
         engine: str,
         observation: ObservationKind,
@@ -40,13 +40,14 @@ class EnvCore:
         mixture: MixtureSpec | None,
     ) -> None:
         check_choice("space", space, get_args(SpaceKind))
-        self.count, self.game, self.boxed = count, Game(scenario), space == "box"
+        self.count, self.networks, self.boxed = count, networks, space == "box" and observation != "graph"
         self.first_settings = settings
         self.imprint = {"observation": observation, "actions": actions, "space": space, "steps": settings.steps}
-        self.memory = Memory(self.game, count, observation, actions)
+        self.imprint |= {"slots": networks.slots} if networks.slots else {}
+        self.memory = MemoryCore(networks.scenarios, count, observation, actions, networks.slots)
         self._mixture = Mixture({} if mixture is None else mixture)
-        self._identities = EpisodeIdentities(scenario, settings, self._mixture, count)
-        self.engine = create_engine(engine, [scenario], count)
+        self._identities = EpisodeIdentities(networks, settings, self._mixture, count)
+        self.engine = create_engine(engine, networks.scenarios, count)
         self.started = False
         self.ended: NDArray[np.bool_] | None = None  # the games that are over, if any is
         self._ended_early: dict[int, TerminalReason] = {}
@@ -57,7 +58,7 @@ class EnvCore:
         origins = [origin for origin, _ in entries]
         self.engine.reserve(max(origin.settings.steps for origin in origins))  # the last thing that can fail
         self._identities.enter(rows, entries)
-        self.engine.settings[rows] = [_codes(origin.settings) for origin in origins]
+        self.engine.settings[rows] = [(*_codes(origin.settings), origin.network) for origin in origins]
         status["restarts"][rows] = 0
         status["seed_counter"][rows] = [seed_counter(origin.root, origin.resets) for origin in origins]
         if not origins[0].continued:
@@ -65,7 +66,7 @@ class EnvCore:
         self.engine.start(rows)
         chosen = np.zeros(self.count, bool)
         chosen[rows] = True
-        self.memory.forget(chosen)
+        self._forget(chosen)
         self._ended_early = {game: reason for game, reason in self._ended_early.items() if not chosen[game]}
         self.started = self._identities.all_started
         self._note_ends(status["over"])
@@ -77,13 +78,13 @@ class EnvCore:
         """
         restarting, engine, memory = self.ended, self.engine, self.memory
         if restarting is not None:
-            self._draw_settings(restarting)
+            self._draw(restarting)
         played = memory.translate(actions)
         rewards, ends, any_ended, crashed = engine.step(played)
         observations = engine.observations()
         memory.record(played, observations)
         if restarting is not None:
-            memory.forget(restarting)
+            self._forget(restarting)
         self.ended = ends.copy() if any_ended else None
         bits = memory.observe(observations)
         return bits.astype(np.float32) if self.boxed else bits, rewards, ends, crashed
@@ -91,9 +92,9 @@ class EnvCore:
     def restart(self) -> None:
         """Restart the games that are over now, without waiting for the next step."""
         if self.ended is not None:
-            self._draw_settings(self.ended)
+            self._draw(self.ended)
             self.engine.restart()
-            self.memory.forget(self.ended)
+            self._forget(self.ended)
             self.ended = None
 
     def terminate(self, game: int, reason: TerminalReason) -> None:
@@ -120,9 +121,15 @@ class EnvCore:
 
     @property
     def kind(self) -> tuple[object, ...]:
-        """Its size, engine, scenario and spaces. A core can stand in for another of its kind."""
-        spaces = self.memory.action_names, self.memory.observation_size, self.boxed
-        return self.count, self.engine.name, self.game.scenario, spaces
+        """Its size, engine, networks and spaces. A core can stand in for another of its kind."""
+        spaces = self.imprint["observation"], self.imprint["actions"], self.networks.slots, self.boxed
+        return self.count, self.engine.name, self.networks.scenarios, spaces
+
+    def game(self, game: int) -> Game:
+        return self.networks.game(self._network(game))
+
+    def action_names(self, game: int) -> tuple[str, ...]:
+        return self.memory.names(self._scenario(game).host_names)
 
     def observations(self) -> Observations:
         bits = self.memory.observe(self.engine.observations())
@@ -150,18 +157,18 @@ class EnvCore:
     def truth(self, game: int) -> Truth:
         if not self.started:
             raise EpisodeError("there is no episode yet; call reset first")
-        hosts = zip(self.game.scenario.host_names, self.engine.truth(game), strict=True)
+        hosts = zip(self._scenario(game).host_names, self.engine.truth(game), strict=True)
         return Truth(dict(hosts), self._red_action(game))
 
     def frame(self, game: int) -> Frame:
-        step = int(self.engine.status[game]["steps_taken"])
+        step, unpadded = int(self.engine.status[game]["steps_taken"]), Game(self._scenario(game))
         return Frame(
-            scenario=self.game.scenario,
-            view=self.game.project(self.engine.observations()[game]),
+            scenario=unpadded.scenario,
+            view=unpadded.project(self.engine.observations()[game, : unpadded.observation_size]),
             truth=self.truth(game),
             step=step,
             settings=self.episode(game).settings,
-            blue_action=self.game.actions[self.memory.last_actions[game]] if step else None,
+            blue_action=unpadded.actions[self.memory.last_actions[game]] if step else None,
             score=self.score(game),
         )
 
@@ -180,7 +187,7 @@ class EnvCore:
         return f"CybORG crashes at step {status['steps_taken']}, {doing}"
 
     def _red_action(self, game: int) -> str:
-        status, scenario = self.engine.status[game], self.game.scenario
+        status, scenario = self.engine.status[game], self._scenario(game)
         verb = RedVerb(status["red_verb"])
         objects = scenario.subnets if verb == RedVerb.SWEEP else scenario.hosts
         return "sleep" if verb == RedVerb.SLEEP else f"{verb.name.lower()} {objects[status['red_object']].name}"
@@ -188,11 +195,32 @@ class EnvCore:
     def _note_ends(self, over: NDArray[np.bool_]) -> None:
         self.ended = over.copy() if over.any() else None
 
-    def _draw_settings(self, restarting: NDArray[np.bool_]) -> None:
-        if self._mixture.values:
+    def _draw(self, restarting: NDArray[np.bool_]) -> None:
+        """Give these games the settings and networks of their next seeds."""
+        if self._mixture.values or len(self.networks) > 1:
             games = np.flatnonzero(restarting)
-            self._mixture.write(self.engine.settings, games, advance(self.engine.status["seed_counter"][games])[1])
+            seeds = advance(self.engine.status["seed_counter"][games])[1]
+            self._mixture.write(self.engine.settings, games, seeds)
+            self.engine.settings["network"][games] = network_for(seeds, len(self.networks))
+
+    def _forget(self, begun: NDArray[np.bool_]) -> None:
+        self.memory.forget(begun, self.engine.settings["network"] if len(self.networks) > 1 else None)
+
+    def _network(self, game: int) -> int:
+        if len(self.networks) == 1:  # known before the first reset
+            return 0
+        return self._identities.network(game, int(self.engine.status["restarts"][game]))
+
+    def _scenario(self, game: int) -> Scenario:
+        return self.networks.scenarios[self._network(game)]
 
 
 def _codes(settings: Settings) -> tuple[int, ...]:
-    return *(SETTINGS[name].code(value) for name, value in vars(settings).items()), 0
+    return tuple(SETTINGS[name].code(value) for name, value in vars(settings).items())
+
+
+def row_of(observations: Observations, game: int) -> Observations:
+    """One game's observation. A graph's is copied, or it would keep a whole batch's large arrays alive."""
+    if isinstance(observations, dict):
+        return {name: part[game].copy() for name, part in observations.items()}
+    return observations[game]

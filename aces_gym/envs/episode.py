@@ -23,6 +23,7 @@ class Episode:
     status: Literal["running", "terminated"]
     terminal_reason: TerminalReason | None
     settings: Settings
+    scenario: str  # its network's digest
 
     def as_info(self) -> dict[str, Any]:
         return {

@@ -1,14 +1,18 @@
 """What blue may know before it plays: names for hosts and actions, and how to read an observation."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from aces_gym.errors import InputError, suggestion
-from aces_gym.scenario import Scenario, action_table
+from aces_gym.scenario import Scenario
+from aces_gym.scenario.actions import actions_over
+from aces_gym.scenario.model import MAX_HOSTS, Verb
 from aces_gym.scenario.observation import ACTIVITY, BITS_PER_HOST, COMPROMISE, Activity, Compromise
+from aces_gym.scenario.settings import check_count
 
 
 class HostView(NamedTuple):
@@ -47,13 +51,15 @@ class Game:
     """The public side of a scenario. It holds nothing about any episode.
 
     ``hosts`` names the observed hosts in the observation's order, and ``actions`` the challenge's actions by index.
+    With ``slots``, it describes the spaces of an env that is padded to so many hosts.
     """
 
-    def __init__(self, scenario: Scenario) -> None:
-        self.scenario = scenario
+    def __init__(self, scenario: Scenario, slots: int | None = None) -> None:
+        self.scenario, self.slots = scenario, None if slots is None else checked_slots(slots, [scenario])
         self.hosts = tuple(host.name for host in scenario.hosts if host.watched)
-        self.observation_size = BITS_PER_HOST * len(self.hosts)
-        self.actions = tuple(action.name for action in action_table(scenario))
+        self.observation_size = BITS_PER_HOST * (self.slots or len(self.hosts))
+        verbs = padded_verbs(scenario) if self.slots else scenario.blue.verbs
+        self.actions = tuple(action.name for action in actions_over(verbs, slot_names(scenario.host_names, self.slots)))
         self._indices = {name: index for index, name in enumerate(self.actions)}
 
     def action_index(self, name: str) -> int:
@@ -67,8 +73,26 @@ class Game:
         bits = np.asarray(observation)
         if bits.shape != (self.observation_size,):
             raise InputError(f"an observation has {self.observation_size} bits, not the shape {bits.shape}")
-        views = list(map(_VIEWS.get, zip(*[iter(bits.tolist())] * BITS_PER_HOST, strict=False)))
+        views = list(map(_VIEWS.get, zip(*[iter(bits.tolist())] * BITS_PER_HOST, strict=False)))[: len(self.hosts)]
         if None in views:
             row, name = bits.reshape(-1, BITS_PER_HOST)[views.index(None)].tolist(), self.hosts[views.index(None)]
             raise InputError(f"the game never shows the bits {row} for a host ({name})")
         return PortableObservation(dict(zip(self.hosts, views, strict=False)))  # type: ignore[arg-type]
+
+
+def checked_slots(slots: int | None, scenarios: Sequence[Scenario]) -> int:
+    """The given number, or else the least that will do."""
+    least = max(len(scenario.hosts) for scenario in scenarios)
+    if slots is not None and check_count("slots", slots, 1, MAX_HOSTS) < least:
+        raise InputError(f"a network has {least} hosts, which don't fit in {slots} slots")
+    return least if slots is None else int(slots)
+
+
+def padded_verbs(scenario: Scenario) -> tuple[Verb, ...]:
+    """The challenge's, whichever blue has, so that spaces with equal slots are equal. Misinform is only added."""
+    return tuple(verb for verb in get_args(Verb) if verb != "misinform" or verb in scenario.blue.verbs)
+
+
+def slot_names(hosts: tuple[str, ...], slots: int | None) -> tuple[str, ...]:
+    """No host's name has a space."""
+    return (*hosts, *(f"slot {slot}" for slot in range(len(hosts), slots or 0)))

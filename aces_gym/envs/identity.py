@@ -10,9 +10,10 @@ from typing import Any, NamedTuple, Self
 
 from aces_gym.engines.seeds import SEED_BITS, episode_seed
 from aces_gym.envs.episode import Control, Episode, TerminalReason
-from aces_gym.envs.mixture import Mixture
+from aces_gym.envs.mixture import Mixture, network_for
+from aces_gym.envs.networks import Networks
 from aces_gym.errors import EpisodeError, InputError, suggestion
-from aces_gym.scenario import Scenario, Settings
+from aces_gym.scenario import Settings
 from aces_gym.scenario.settings import check_count
 
 _SETTING_OPTIONS = tuple(Settings().only(at_reset=True))
@@ -27,6 +28,7 @@ class Origin(NamedTuple):
     resets: int  # since that seed
     sequence: int
     settings: Settings
+    network: int  # its place in the env's list
     control: Control
     continued: bool = False  # its stream does not begin at its seed
     name: str | None = None
@@ -45,9 +47,9 @@ class EpisodeIdentities:
     The engine counts the ``restarts`` since, and all later episodes follow from that count.
     """
 
-    def __init__(self, scenario: Scenario, settings: Settings, mixture: Mixture, count: int) -> None:
-        self._digest, self._mixture = scenario.digest, mixture
-        self._checked = scenario.check_settings
+    def __init__(self, networks: Networks, settings: Settings, mixture: Mixture, count: int) -> None:
+        self._networks, self._mixture = networks, mixture
+        self._checked = networks.check_settings
         self._check_unmixed(settings.changed())
         self._first_settings = self._checked(settings)
         for name, values in mixture.values.items():
@@ -88,11 +90,10 @@ class EpisodeIdentities:
                 root, resets = last.root, last.resets + 1
             else:
                 root, resets = secrets.randbits(SEED_BITS), 0
-            settings = changed[last.settings if last else self._first_settings]
-            settings = self._mixture.apply(settings, episode_seed(root, resets))
+            drawn = self._drawn(changed[last.settings if last else self._first_settings], episode_seed(root, resets))
             control: Control = "initialize" if last is None else "restart" if over[game] else "reset"
             sequence = last.sequence + 1 if last else 0
-            origins.append(Origin(root, resets, sequence, settings, control, bool(continued), name))
+            origins.append(Origin(root, resets, sequence, *drawn, control, bool(continued), name))
         return list(zip(origins, earlier, strict=True))
 
     def enter(self, games: Sequence[int], entries: Sequence[Entry]) -> None:
@@ -120,7 +121,11 @@ class EpisodeIdentities:
             status="terminated" if end else "running",
             terminal_reason=end,
             settings=origin.settings,
+            scenario=self._networks.digest(origin.network),
         )
+
+    def network(self, game: int, restarts: int) -> int:
+        return self._entry(game, restarts)[0].network
 
     def _entry(self, game: int, restarts: int) -> Entry:
         if (entry := self._entries[game]) is None:
@@ -130,11 +135,15 @@ class EpisodeIdentities:
     def _restarted(self, origin: Origin, times: int) -> Origin:
         if times == 0:
             return origin
-        settings = self._mixture.apply(origin.settings, episode_seed(origin.root, origin.resets + times))
-        return Origin(origin.root, origin.resets + times, origin.sequence + times, settings, "restart")
+        drawn = self._drawn(origin.settings, episode_seed(origin.root, origin.resets + times))
+        return Origin(origin.root, origin.resets + times, origin.sequence + times, *drawn, "restart")
+
+    def _drawn(self, settings: Settings, seed: int) -> tuple[Settings, int]:
+        return self._mixture.apply(settings, seed), network_for(seed, len(self._networks))
 
     def _id(self, origin: Origin) -> str:
-        facts = [self._digest, hex(origin.seed), origin.continued, origin.settings.changed(), origin.sequence]
+        digest = self._networks.digest(origin.network)
+        facts = [digest, hex(origin.seed), origin.continued, origin.settings.changed(), origin.sequence]
         return origin.name or "episode-" + hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()[:32]
 
     def _check_unmixed(self, given: Mapping[str, Any]) -> None:

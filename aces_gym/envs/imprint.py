@@ -8,17 +8,27 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from aces_gym.envs.features.memory import Memory
+from aces_gym.envs.features.core import MemoryCore
+from aces_gym.envs.features.graph import GRAPH_COLUMNS, Link
 
 _ATTRIBUTE = "aces_gym"
 _PASSING_THROUGH = ("aces_gym.", "stable_baselines3.", "sb3_contrib.common.maskable.", "sb3_contrib.ppo_mask.")
 
 
-def spaces_for(memory: Memory, imprint: dict[str, Any]) -> tuple[gym.Space[Any], gym.Space[Any]]:
+def spaces_for(memory: MemoryCore, imprint: dict[str, Any]) -> tuple[gym.Space[Any], gym.Space[Any]]:
     """One game's observation space and action space."""
-    size, boxed = memory.observation_size, imprint.get("space") == "box"
-    observations = gym.spaces.Box(-1, 1, (size,), np.float32) if boxed else gym.spaces.MultiBinary(size)
-    actions = gym.spaces.Discrete(len(memory.action_names))
+    observations: gym.Space[Any]
+    if memory.slots and memory.observation == "graph":
+        observations = gym.spaces.Dict(
+            hosts=gym.spaces.Box(0, 1, (memory.slots, len(GRAPH_COLUMNS)), np.float32),
+            links=gym.spaces.Box(0, sum(Link), (memory.slots, memory.slots), np.uint8),
+            present=gym.spaces.Box(0, 1, (memory.slots,), np.int8),
+        )
+    elif imprint.get("space") == "box":
+        observations = gym.spaces.Box(-1, 1, (memory.observation_size,), np.float32)
+    else:
+        observations = gym.spaces.MultiBinary(memory.observation_size)
+    actions = gym.spaces.Discrete(memory.action_count)
     vars(observations)[_ATTRIBUTE] = vars(actions)[_ATTRIBUTE] = imprint
     return observations, actions
 

@@ -1,4 +1,4 @@
-"""Settings that are drawn anew for each episode, for training."""
+"""What is drawn anew for each episode, for training: its network and its settings."""
 
 from collections.abc import Iterable, Iterator, Mapping, Set
 from dataclasses import replace
@@ -8,13 +8,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from aces_gym.engines.seeds import GAMMA, SEED_BITS, mix
+from aces_gym.engines.seeds import GAMMA, SEED_BITS, Words, mix
 from aces_gym.errors import InputError
 from aces_gym.scenario import Settings
 from aces_gym.scenario.settings import SETTINGS, check_choice
 
 MIXABLE = {name: setting.draw for name, setting in SETTINGS.items() if setting.draw}
 MixtureSpec = Mapping[str, Iterable[Any] | Mapping[Any, float]]
+_NETWORK_DRAW = 0  # the settings have the numbers from 1
 _SALT = 0x6D69787475726521
 _MASK = (1 << 64) - 1
 
@@ -59,6 +60,13 @@ class Mixture:
 
     def _choices(self, seeds: Any) -> Iterator[tuple[str, Any]]:
         for name, bounds in self._bounds.items():
-            offset = (MIXABLE[name] * GAMMA) & _MASK
-            fractions = (mix(((seeds ^ _SALT) + offset) & _MASK) >> (64 - SEED_BITS)) / (1 << SEED_BITS)
-            yield name, np.searchsorted(bounds, fractions, side="right")
+            yield name, np.searchsorted(bounds, _hashed(seeds, MIXABLE[name]) / (1 << SEED_BITS), side="right")
+
+
+def network_for(seeds: Words, count: int) -> Words:
+    """A place in a list of ``count`` networks, for an episode's seed or for an array of them."""
+    return _hashed(seeds & _MASK, _NETWORK_DRAW) % count
+
+
+def _hashed(seeds: Words, draw: int) -> Words:
+    return mix(((seeds ^ _SALT) + ((draw * GAMMA) & _MASK)) & _MASK) >> (64 - SEED_BITS)

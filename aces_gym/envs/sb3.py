@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import gymnasium as gym
@@ -13,19 +14,21 @@ from stable_baselines3.common.vec_env.base_vec_env import VecEnv, VecEnvIndices,
 
 from aces_gym.engines.seeds import SEED_BITS
 from aces_gym.envs.batch import Cage2VectorEnv
-from aces_gym.envs.core import Observations
+from aces_gym.envs.core import row_of
 from aces_gym.envs.episode import Score
+from aces_gym.envs.features.core import Observations
 from aces_gym.errors import InputError, SimulationError
 from aces_gym.scenario.settings import check_count
 
-_SHARED = ("render_mode", "spec", "game", "engine_name", "action_names", "project")
+_SHARED = ("render_mode", "spec", "engine_name", "scenarios", "slots")
 
 
 class Cage2SB3Env(VecEnv):
     """Plays what SB3's ``DummyVecEnv`` plays over single envs in a ``Monitor``, without Python for each of them.
 
     ``get_attr`` and ``env_method`` answer for each sub-env as a single env would, for the names in ``_SHARED`` and
-    for ``episode``, ``score``, ``truth`` and ``action_masks``. ``batch`` is the Gymnasium vector env inside.
+    for ``episode``, ``score``, ``truth``, ``game``, ``action_names``, ``project`` and ``action_masks``. ``batch`` is
+    the Gymnasium vector env inside.
     """
 
     def __init__(self, batch: Cage2VectorEnv, seed: int | None = None) -> None:
@@ -71,7 +74,7 @@ class Cage2SB3Env(VecEnv):
             for game, row, length in zip(np.flatnonzero(ends).tolist(), scores, lengths, strict=True):
                 score = Score(*row)
                 infos[game].update(
-                    terminal_observation=observations[game],
+                    terminal_observation=row_of(observations, game),
                     score=score._asdict(),
                     episode={"r": score.total, "l": length, "t": seconds},
                 )
@@ -87,6 +90,12 @@ class Cage2SB3Env(VecEnv):
             return [getattr(self.batch, attr_name)] * len(games)
         if attr_name == "episode":
             return [self.batch.episode(game) for game in games]
+        if attr_name == "game":
+            return [self.batch.game_of(game) for game in games]
+        if attr_name == "action_names":
+            return [self.batch.action_names_of(game) for game in games]
+        if attr_name == "project":
+            return [partial(self.batch.project, index=game) for game in games]
         if attr_name == "score":
             return [Score(*row) for row in self.batch.scores[games].tolist()]
         if attr_name == "truth":
@@ -111,7 +120,10 @@ class Cage2SB3Env(VecEnv):
 
     def get_images(self) -> Sequence[NDArray[Any] | None]:
         frames = self.batch.render() if self.render_mode == "rgb_array" else None
-        return frames or [None] * self.num_envs
+        if not frames:
+            return [None] * self.num_envs
+        size = np.max([frame.shape for frame in frames], axis=0)  # SB3 tiles only pictures of one size
+        return [np.pad(frame, [(0, more) for more in size - frame.shape], constant_values=255) for frame in frames]
 
     def render(self, mode: str | None = None) -> Any:
         return "\n".join(self.batch.render() or ()) if self.render_mode == "ansi" else super().render(mode)

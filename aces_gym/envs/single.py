@@ -9,8 +9,9 @@ from numpy.typing import NDArray
 
 from aces_gym.envs.base import EnvBase, Seeds, spread
 from aces_gym.envs.batch import Cage2VectorEnv
-from aces_gym.envs.core import EnvCore, Observations
+from aces_gym.envs.core import EnvCore, row_of
 from aces_gym.envs.episode import Episode, Score, TerminalReason, Truth
+from aces_gym.envs.features.core import Observations
 from aces_gym.envs.imprint import spaces_for
 from aces_gym.envs.render import METADATA, RENDER_MODES, render
 from aces_gym.errors import EpisodeError, InputError, SimulationError
@@ -45,13 +46,16 @@ class Cage2Env(EnvBase, gym.Env[Observations, Any]):
     hold for one reset.
 
     ## Arguments
-    - ``scenario``: the network. ``gym.make`` also takes ``"cage2"`` and the path of a CybORG or SDL file.
+    - ``scenario``: the network, or a list from which each episode draws one. ``gym.make`` also takes ``"cage2"``, a
+      suite's name and the path of a CybORG or SDL file. ``game`` is that of the episode's network.
+    - ``slots``: pads the spaces to so many hosts. For a list or a graph, the default is the largest network's number.
     - ``red``: ``"b_line"``, ``"meander"`` or ``"sleep"``; it does nothing for the first ``red_delay`` steps.
     - ``steps``: the episode's length. ``gym.make`` keeps ``max_episode_steps`` to itself, so that can only shorten it.
     - ``green``: whether ordinary users add harmless scans.
     - ``rules``: ``"release"`` (CybORG 2.1) or ``"leaderboard"`` (as it was when the challenge was scored).
     - ``engine``: ``"fast"``, ``"cyborg"``, or ``"auto"`` for the fast one where it is exact. See ``engine_name``.
-    - ``observation``: ``"challenge"``, or ``"memory"`` to add scans seen, decoys placed and the last action.
+    - ``observation``: ``"challenge"``; ``"memory"`` to add scans seen, decoys placed and the last action; or
+      ``"graph"`` for features of each host and the links between hosts.
     - ``actions``: ``"challenge"``, or ``"compact"`` for 53 actions with "next decoy". See ``Memory`` for both.
     - ``space``: ``"bits"``, or ``"box"`` for the same observations as float32 in ``Box(-1, 1)``.
     - ``mixture``: settings to draw for each episode, such as ``{"red": ["b_line", "meander"], "red_delay": [0, 3]}``.
@@ -88,11 +92,11 @@ class Cage2Env(EnvBase, gym.Env[Observations, Any]):
         super().reset(seed=None if seed is None else int(seed))
         if self.render_mode == "human":
             self.render()
-        return self._core.observations()[0], {"aces": self.episode.as_info()}
+        return row_of(self._core.observations(), 0), {"aces": self.episode.as_info()}
 
     def step(self, action: Any) -> tuple[Observations, float, bool, bool, dict[str, Any]]:
         core = self._running_core()
-        index = checked_action(action, len(core.memory.action_names))
+        index = checked_action(action, core.memory.action_count)
         observations, rewards, _, crashed = core.step(np.array([index], np.int64))
         if crashed:
             crashes = core.crashes()
@@ -100,7 +104,7 @@ class Cage2Env(EnvBase, gym.Env[Observations, Any]):
         if self.render_mode == "human":
             self.render()
         ended = core.ended is not None
-        return observations[0], rewards.item(), False, ended, {"score": self.score._asdict()} if ended else {}
+        return row_of(observations, 0), rewards.item(), False, ended, {"score": self.score._asdict()} if ended else {}
 
     def terminate(self, reason: TerminalReason = "interrupted") -> None:
         """End the running episode early."""

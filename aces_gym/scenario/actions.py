@@ -19,8 +19,8 @@ class Action(NamedTuple):
 
 def action_table(scenario: Scenario) -> tuple[Action, ...]:
     """Every action by its index: verb by verb, and within a verb host by host."""
-    return tuple(
-        Action(verb, host)
-        for verb in scenario.blue.verbs
-        for host in ((None,) if verb in HOSTLESS_VERBS else scenario.host_names)
-    )
+    return actions_over(scenario.blue.verbs, scenario.host_names)
+
+
+def actions_over(verbs: tuple[Verb, ...], hosts: tuple[str, ...]) -> tuple[Action, ...]:
+    return tuple(Action(verb, host) for verb in verbs for host in ((None,) if verb in HOSTLESS_VERBS else hosts))

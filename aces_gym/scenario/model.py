@@ -9,6 +9,7 @@ import json
 from collections import Counter
 from collections.abc import Iterable
 from typing import Annotated, Literal, Self
+from weakref import WeakValueDictionary
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
@@ -176,8 +177,10 @@ class Scenario(Frozen):
 
     def validated(self) -> "Scenario":
         """``model_copy`` skips validation, and the engines rely on it."""
+        if _VALID.get(id(self)) is self:
+            return self
         try:
-            return Scenario.model_validate(self.model_dump(warnings=False))
+            return known_valid(Scenario.model_validate(self.model_dump(warnings=False)))
         except ValidationError as error:
             raise InputError(f"the scenario is invalid: {described(error)}") from None
 
@@ -252,6 +255,15 @@ class Scenario(Frozen):
         for host, needed in [*zip(slots, GREEN_SLOT_ROLES, strict=True), (self.red.target, ("operational",))]:
             if host is not None and roles[host] != needed:
                 raise ValueError(f"as an entry or target, host {host} must have exactly the roles {list(needed)}")
+
+
+_VALID = WeakValueDictionary[int, Scenario]()
+
+
+def known_valid(scenario: Scenario) -> Scenario:
+    """For one whose every part came from a constructor. Validating a suite again would take seconds and 300 MB."""
+    _VALID[id(scenario)] = scenario
+    return scenario
 
 
 def _check_unique(what: str, names: Iterable[str]) -> None:

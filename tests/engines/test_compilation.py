@@ -10,12 +10,12 @@ import numba
 import pytest
 from numba.core import event
 
-from aces_gym.engines.fast.jit import compile_kernel
+from aces_gym.engines.jit import compile_kernel
 from tests.support import ROOT, SMALL_SCENARIO, make
 
 SEED_ONE_STREAM = """
 import numpy as np
-from aces_gym.engines.fast import jit
+from aces_gym.engines import jit
 from aces_gym.engines.fast.runtime import engine
 from aces_gym.engines.fast.runtime import kernels
 games = engine._allocate(engine.compile_networks([]), 1, 1, 1)

@@ -32,6 +32,12 @@ def test_masked_ppo_saves_an_agent(tmp_path, monkeypatch, capsys):
     assert load_agent(str(tmp_path / "masked.zip")).batched
 
 
+def test_graph_ppo_saves_an_agent_for_larger_networks(tmp_path, monkeypatch, capsys):
+    run("graph_ppo.py", tmp_path, monkeypatch, "--out", tmp_path / "graph.zip", "--steps", 1)
+    assert "suite:test, meander, 100 steps" in capsys.readouterr().out
+    load_agent(str(tmp_path / "graph.zip")).check(make(scenario="suite:large/0").game)
+
+
 @pytest.mark.parametrize("red", ["b_line", "meander"])
 def test_the_planner_does_far_better_than_sleeping(red):
     env = make(red=red, steps=30)

@@ -2,7 +2,7 @@
 
 import inspect
 import pickle
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any, Literal
@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from aces_gym.agents.saved import training
 from aces_gym.agents.saved.wrapped import Wrap, WrappedAgent, check_blind_to_rewards
 from aces_gym.envs import Game, Memory
+from aces_gym.envs.imprint import spaces_for
 from aces_gym.errors import InputError
 
 # A matrix product can round differently at another size, and a near tie then goes the other way. So the network always
@@ -34,7 +35,9 @@ class SavedModel:
     ) -> None:
         if not isinstance(deterministic, bool):
             raise InputError(f"deterministic must be true or false, not {deterministic!r}")
-        saved, policy = _load(path)
+        saved, weights = _load(path)
+        self._build = partial(_build_policy, saved, weights)
+        policy = self._build(saved["observation_space"], saved["action_space"])
         can_sample = hasattr(policy, "get_distribution") and isinstance(policy.action_space, spaces.Discrete)
         if not deterministic and (not can_sample or hasattr(policy, "lstm_actor")):
             raise InputError("only a feed-forward actor-critic model, such as PPO's, can be sampled from")
@@ -45,41 +48,68 @@ class SavedModel:
         self._statistics = _load_statistics(Path(normalize), policy) if normalize else None
         training.check_normalization(saved, self._statistics, is_stated=normalize is not None, wrapped=wrap is not None)
         facts = [f"{name} {self._options[name]}" for name in training.FEATURES]
+        self._slots: int | None = self._options.get("slots")
+        self._widened: dict[int, Any] = {}
+        facts += [f"slots {self._slots}"] if self._slots else []
         facts += ["masked" if self.masked else "unmasked", *([f"normalize {normalize}"] if normalize else [])]
         self.played_as = ", ".join([*facts, "deterministic" if deterministic else "sampled"])
 
     def check(self, game: Game) -> None:
         """Raise InputError unless the model can be played on this network as it was trained."""
+        policy = self._policy_for(game)
         if self._wrap:
-            training.check_wrapped(self._policy, self.agent(game, None).env, self._has_unknown_mask)
+            training.check_wrapped(policy, self.agent(game, None).env, self._has_unknown_mask)
             check_blind_to_rewards(game, self._options, self._wrap)
         else:
-            training.check_fit(self._policy, game, self._memory(game, 1), self._is_stated, self._has_unknown_mask)
+            training.check_fit(policy, game, self._memory(game, 1), self._is_stated, self._has_unknown_mask)
 
     def agent(self, game: Game, rng: Any) -> Any:
         """A batch agent, unless the model has a ``wrap``."""
+        choose = partial(self._choose, self._policy_for(game))
         if self._wrap:
-            return WrappedAgent(game, self._options, self._wrap, self.masked, partial(self.choose, rngs=[rng]))
-        return _BatchAgent(self, self._memory(game, len(rng)), rng)
+            return WrappedAgent(game, self._options, self._wrap, self.masked, partial(choose, rngs=[rng]))
+        return _BatchAgent(choose, self._memory(game, len(rng)), rng)
 
-    def choose(self, inputs: Any, masks: Any, state: Any, rngs: Sequence[np.random.Generator]) -> tuple[Any, Any]:
+    def _choose(
+        self, policy: Any, inputs: Any, masks: Any, state: Any, rngs: Sequence[np.random.Generator]
+    ) -> tuple[Any, Any]:
         """The actions for one observation or for rows of them, and the next state of a recurrent model."""
         inputs = self._statistics.normalize_obs(inputs) if self._statistics else inputs
         more = {"action_masks": masks} if self.masked else {}
         if self._deterministic:
-            return self._policy.predict(inputs, state, deterministic=True, **more)
-        tensor, has_rows = self._policy.obs_to_tensor(inputs)
-        odds = self._policy.get_distribution(tensor, **more).distribution.probs.detach().numpy().astype(float)
+            return policy.predict(inputs, state, deterministic=True, **more)
+        tensor, has_rows = policy.obs_to_tensor(inputs)
+        odds = policy.get_distribution(tensor, **more).distribution.probs.detach().numpy().astype(float)
         actions = [rng.choice(len(row), p=row / row.sum()) for rng, row in zip(rngs, odds, strict=False)]
         return actions if has_rows else actions[0], None
 
     def _memory(self, game: Game, count: int) -> Memory:
-        return Memory(game, count, self._options["observation"], self._options["actions"])
+        slots = self._slots and max(self._slots, len(game.scenario.hosts))
+        return Memory(game, count, self._options["observation"], self._options["actions"], slots)
+
+    def _policy_for(self, game: Game) -> Any:
+        """For more hosts than it has slots, the policy is built anew. Its weights fit only if hosts share them."""
+        hosts = len(game.scenario.hosts)
+        if not self._slots or hosts <= self._slots:
+            return self._policy
+        if hosts not in self._widened:
+            refusal = f"it was trained with {self._slots} slots, and this network has {hosts} hosts"
+            if self._options["observation"] != "graph" or self._wrap or self._statistics:
+                raise InputError(f"{refusal}. Only a graph model without wrap and normalize can play more")
+            memory = self._memory(game, 1)
+            try:
+                policy = self._build(*spaces_for(memory.core, {}))
+                quiet = memory.observe(np.zeros((1, game.observation_size), np.int8))
+                self._choose(policy, quiet, memory.masks(), None, [np.random.default_rng(0)])
+            except (RuntimeError, ValueError, IndexError):
+                raise InputError(f"{refusal}. To play more, its policy must share its weights between hosts") from None
+            self._widened[hosts] = policy
+        return self._widened[hosts]
 
 
 class _BatchAgent:
-    def __init__(self, model: SavedModel, memory: Memory, rngs: Sequence[np.random.Generator]) -> None:
-        self._model, self._memory, self._rngs = model, memory, rngs
+    def __init__(self, choose: Callable[..., Any], memory: Memory, rngs: Sequence[np.random.Generator]) -> None:
+        self._choose, self._memory, self._rngs = choose, memory, rngs
         self._played: NDArray[np.int64] | None = None
         self._states: dict[int, Any] = {}
 
@@ -87,10 +117,11 @@ class _BatchAgent:
         if self._played is not None:
             self._memory.record(self._played, observations)
         inputs, masks, chosen = self._memory.observe(observations), self._memory.masks(), []
-        for first in range(0, len(inputs), ROWS):
+        for first in range(0, len(masks), ROWS):
             rngs = self._rngs[first : first + ROWS]
             rows = first + np.arange(ROWS) % len(rngs)
-            actions, self._states[first] = self._model.choose(inputs[rows], masks[rows], self._states.get(first), rngs)
+            part = {name: inputs[name][rows] for name in inputs} if isinstance(inputs, dict) else inputs[rows]
+            actions, self._states[first] = self._choose(part, masks[rows], self._states.get(first), rngs)
             chosen.append(actions[: len(rngs)])
         self._played = self._memory.translate(np.concatenate(chosen).astype(np.int64))
         return self._played.copy()
@@ -109,12 +140,16 @@ def _load(path: Path) -> tuple[dict[str, Any], Any]:
         saved = None
     if not saved or "policy_class" not in saved:
         raise InputError(f"{path.name} is not a model that Stable-Baselines3 saved")
+    return saved, parameters["policy"]
+
+
+def _build_policy(saved: Mapping[str, Any], weights: Any, observed: spaces.Space[Any], acted: spaces.Space[Any]) -> Any:
     options = {key: value for key, value in saved["policy_kwargs"].items() if key != "device"}
     schedule = [] if training.is_ars(saved) else [lambda _: 0.0]
-    policy = saved["policy_class"](saved["observation_space"], saved["action_space"], *schedule, **options)
-    policy.load_state_dict(parameters["policy"])
+    policy = saved["policy_class"](observed, acted, *schedule, **options)
+    policy.load_state_dict(weights)
     policy.set_training_mode(False)
-    return saved, policy
+    return policy
 
 
 def _load_statistics(path: Path, policy: Any) -> Any:

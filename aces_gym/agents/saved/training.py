@@ -10,10 +10,11 @@ from gymnasium import spaces
 
 from aces_gym.envs import Game, Memory
 from aces_gym.envs.core import SpaceKind
-from aces_gym.envs.features.memory import ActionKind, ObservationKind
-from aces_gym.envs.imprint import imprint_on
+from aces_gym.envs.features.core import ActionKind, ObservationKind
+from aces_gym.envs.imprint import imprint_on, spaces_for
 from aces_gym.errors import InputError
-from aces_gym.scenario.settings import Settings, check_choice
+from aces_gym.scenario.model import MAX_HOSTS
+from aces_gym.scenario.settings import Settings, check_choice, check_count
 
 FEATURES = {"observation": "challenge", "actions": "challenge"}
 _STATE_WRAP = "If it was trained behind wrappers or with a mask of your own, state them as 'wrap: file.py:function'"
@@ -23,11 +24,11 @@ def env_options(policy: Any, stated: Mapping[str, Any] | None, wrapped: bool) ->
     """The keywords of the env that it was trained on."""
     observed, acted = imprint_on(policy.observation_space), imprint_on(policy.action_space)
     left = acted | observed
-    for name in FEATURES.keys() & left.keys() & (stated or {}).keys():
+    for name in {*FEATURES, "slots"} & left.keys() & (stated or {}).keys():
         if stated and stated[name] != left[name]:
             raise InputError(f"env: its file shows that it was trained with {name} {left[name]}. {_STATE_WRAP}")
     if not wrapped:  # a space without our imprint is a wrapper's, whatever lay behind it
-        left = {"observation": observed.get("observation"), "actions": acted.get("actions")}
+        left = {"observation": observed.get("observation"), "actions": acted.get("actions"), "slots": left.get("slots")}
     return FEATURES | {name: value for name, value in left.items() if value} | dict(stated or {})
 
 
@@ -35,9 +36,11 @@ def check_env_keywords(stated: Mapping[str, Any]) -> None:
     """All the env's keywords may be stated, though few change what a model sees."""
     choices = {"observation": ObservationKind, "actions": ActionKind, "space": SpaceKind}
     for name, value in stated.items():
-        check_choice("a keyword", name, ("scenario", "engine", "mixture", *choices, *vars(Settings())))
+        check_choice("a keyword", name, ("scenario", "engine", "mixture", "slots", *choices, *vars(Settings())))
         if name in choices:
             check_choice(name, value, get_args(choices[name]))
+        if name == "slots":
+            check_count(name, value, 1, MAX_HOSTS)
 
 
 def had_our_masks(saved: Mapping[str, Any]) -> bool:
@@ -51,11 +54,11 @@ def is_ars(saved: Mapping[str, Any]) -> bool:
 
 def check_fit(policy: Any, game: Game, memory: Memory, is_stated: bool, has_unknown_mask: bool) -> None:
     observed, size = policy.observation_space, memory.observation_size
-    is_ours = is_stated or observed in (spaces.MultiBinary(size), spaces.Box(-1, 1, (size,)))
+    is_ours = is_stated or observed in (spaces_for(memory.core, {})[0], spaces.Box(-1, 1, (size,)))
     if _fits(policy, memory) and is_ours and not has_unknown_mask:
         return
     for observation, actions in product(get_args(ObservationKind), get_args(ActionKind)):
-        if _fits(policy, Memory(game, 1, observation, actions)):
+        if _fits(policy, Memory(game, 1, observation, actions, memory.slots)):
             line = f"env: {{observation: {observation}, actions: {actions}}}"
             raise InputError(
                 f"its file doesn't show which features{' and mask' * has_unknown_mask} it was trained with. "
@@ -63,7 +66,7 @@ def check_fit(policy: Any, game: Game, memory: Memory, is_stated: bool, has_unkn
             )
     raise InputError(
         f"its spaces {observed} and {policy.action_space} fit none of this scenario's observation and action options. "
-        f"{_STATE_WRAP}"
+        f"To play other networks than its own, a model must be trained with 'slots'. {_STATE_WRAP}"
     )
 
 
@@ -71,7 +74,7 @@ def check_wrapped(policy: Any, env: gym.Env[Any, Any], has_unknown_mask: bool) -
     if has_unknown_mask and env.get_wrapper_attr("action_masks") == env.unwrapped.get_wrapper_attr("action_masks"):
         raise InputError("its file doesn't show its mask, and wrap gives none; add it there, or state 'env' for ours")
     theirs, ours = ((each.observation_space, each.action_space) for each in (policy, env))
-    if (theirs[0].shape, spaces.flatdim(theirs[0]), theirs[1]) != (ours[0].shape, spaces.flatdim(ours[0]), ours[1]):
+    if (_shape(theirs[0]), spaces.flatdim(theirs[0]), theirs[1]) != (_shape(ours[0]), spaces.flatdim(ours[0]), ours[1]):
         raise InputError(
             f"it has the spaces {theirs[0]} and {theirs[1]}, and wrap gives {ours[0]} and {ours[1]}; "
             "state under 'env' the keywords of the env that was wrapped in training"
@@ -80,18 +83,30 @@ def check_wrapped(policy: Any, env: gym.Env[Any, Any], has_unknown_mask: bool) -
 
 def check_normalization(saved: Mapping[str, Any], statistics: Any, is_stated: bool, wrapped: bool) -> None:
     """SB3 saves the last observations that the model saw, and beside them raw ones if there was a VecNormalize."""
-    last, advice = saved.get("_last_obs"), "state 'normalize: FILE', the file that VecNormalize.save wrote"
+    last: Any = saved.get("_last_obs")
+    advice = "state 'normalize: FILE', the file that VecNormalize.save wrote"
     if statistics and statistics.norm_obs:
         return
     last = 0 if (is_unknown := last is None or is_ars(saved)) else last  # ARS keeps only its first, which are zeros
     seen = np.concatenate([np.ravel(part) for part in (last.values() if isinstance(last, dict) else [last])])
-    if not wrapped and not np.isin(seen, (0, 1)).all():
-        raise InputError(f"its file shows that it was trained on other values than bits; {advice}. {_STATE_WRAP}")
+    if _is_graph(last) and 0 <= last["hosts"].min() <= last["hosts"].max() <= 1:
+        seen = np.concatenate([last["links"].ravel(), last["present"].ravel()])  # which are whole numbers
+    elif not wrapped and not np.isin(seen, (0, 1)).all():
+        values = "a graph's" if _is_graph(last) else "bits"
+        raise InputError(f"its file shows that it was trained on other values than {values}; {advice}. {_STATE_WRAP}")
     in_doubt = (seen % 1).any() or (is_unknown and isinstance(saved["observation_space"], spaces.Box | spaces.Dict))
     if in_doubt and saved.get("_last_original_obs") is not None and not is_stated:
         raise InputError(f"it may have been trained on normalised observations; {advice}, or 'normalize: false'")
 
 
+def _is_graph(observations: Any) -> bool:
+    return isinstance(observations, dict) and observations.keys() == {"hosts", "links", "present"}
+
+
 def _fits(policy: Any, memory: Memory) -> bool:
-    actions = spaces.Discrete(len(memory.action_names))
-    return (policy.observation_space.shape, policy.action_space) == ((memory.observation_size,), actions)
+    observed, acted = spaces_for(memory.core, {})
+    return (_shape(policy.observation_space), policy.action_space) == (_shape(observed), acted)
+
+
+def _shape(space: gym.Space[Any]) -> object:
+    return {name: part.shape for name, part in space.items()} if isinstance(space, spaces.Dict) else space.shape

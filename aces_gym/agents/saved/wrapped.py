@@ -14,6 +14,7 @@ from gymnasium.utils.env_checker import data_equivalence
 from numpy.typing import NDArray
 
 from aces_gym.envs import Game, Memory
+from aces_gym.envs.core import row_of
 from aces_gym.envs.imprint import spaces_for
 from aces_gym.envs.single import checked_action
 from aces_gym.errors import InputError
@@ -99,10 +100,11 @@ class _StandIn(gym.Env[Any, Any]):
     def __init__(
         self, game: Game, options: Mapping[str, Any], exchange: Callable[[int | None], Bits], reward: float = 0.0
     ) -> None:
-        self.game, self._exchange, self._reward = game, exchange, reward
-        self._memory = Memory(game, 1, options["observation"], options["actions"])
-        self.action_names = self._memory.action_names
-        self.observation_space, self.action_space = spaces_for(self._memory, dict(options))
+        self._exchange, self._reward = exchange, reward
+        self._memory = Memory(game, 1, options["observation"], options["actions"], options.get("slots"))
+        self.slots, self.action_names = self._memory.slots, self._memory.action_names
+        self.game = Game(game.scenario, self.slots)
+        self.observation_space, self.action_space = spaces_for(self._memory.core, dict(options))
         self.spec = EnvSpec("aces_gym/Cage2-v0", max_episode_steps=options.get("steps", Settings().steps))
         self._bits: Bits | None = None
         self._has_stepped = False
@@ -124,7 +126,8 @@ class _StandIn(gym.Env[Any, Any]):
         return self._memory.masks()[0]
 
     def project(self, observation: Any) -> Any:
-        return self.game.project(observation[: self.game.observation_size])
+        return self._memory.core.project(self.game, observation)
 
     def _observe(self, bits: Bits) -> Any:
-        return self._memory.observe(bits[None])[0].astype(self.observation_space.dtype)
+        observation = row_of(self._memory.observe(bits[None]), 0)
+        return observation if isinstance(observation, dict) else observation.astype(self.observation_space.dtype)

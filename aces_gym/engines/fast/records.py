@@ -1,16 +1,14 @@
 """The engine's records. Their sizes don't depend on the scenario, so one compilation serves every topology."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
+from aces_gym.engines.arrays import Record, Records, record
 from aces_gym.engines.protocol import SETTING_CODES, STATUS_FIELDS
 from aces_gym.scenario import decoys
 from aces_gym.scenario.observation import ACTIVITY, COMPROMISE
 from aces_gym.scenario.settings import SETTINGS
-
-Record = Any  # one element of a structured array, which compiled code passes by reference
-Records = Any
 
 MAX_HOSTS = 256
 MAX_SUBNETS = 64
@@ -52,17 +50,14 @@ QUIET, SCANNED, EXPLOITED = map(_word, ACTIVITY.values())
 CLEAN, UNKNOWN, USER_LEVEL, PRIVILEGED_LEVEL = map(_word, COMPROMISE.values())
 
 
-def _record(*fields: Any) -> np.dtype[np.void]:
-    return np.dtype(list(fields), align=True)
-
-
 # Fixed by the networks, and shared by all games. Each kind of record has one array, in which a network has its part.
+# An unsigned index saves numba's test for a negative one.
 
-SPAN = _record(("first", "i4"), ("count", "i4"))  # of the array that its field's comment names, or else of `lists`
-REVEAL = _record(("host", "i2"), ("subnet", "?"), ("name", "?"), ("service", "?"))
-ACTION = _record(("verb", "i1"), ("decoy", "i1"), ("host", "i2"))
+SPAN = record(("first", "u4"), ("count", "i4"))  # of the array that its field's comment names, or else of `lists`
+REVEAL = record(("host", "i2"), ("subnet", "?"), ("name", "?"), ("service", "?"))
+ACTION = record(("verb", "i1"), ("decoy", "i1"), ("host", "i2"))
 
-IMAGE = _record(
+IMAGE = record(
     ("smb_patched", "?"),
     ("open_ports", "u1"),
     ("possible_decoys", "u1"),
@@ -75,8 +70,8 @@ IMAGE = _record(
     ("pids", "u1", PIDS // 8),  # a bit for each, without the service's
 )
 
-HOST_FACTS = _record(
-    ("image", "i4"),
+HOST_FACTS = record(
+    ("image", "u4"),
     ("row", "i2"),  # in blue's table
     ("subnet", "i2"),
     ("confidentiality", "i2"),  # in tenths of a point
@@ -92,14 +87,14 @@ HOST_FACTS = _record(
     ("reveals", SPAN),  # reveals
 )
 
-SUBNET_FACTS = _record(
+SUBNET_FACTS = record(
     ("closed", "?"),  # to red's foothold
     ("guarded", "?"),
     ("address_bits", "i2"),
     ("hosts", SPAN),
 )
 
-NETWORK = _record(
+NETWORK = record(
     ("hosts", SPAN),  # facts
     ("subnets", SPAN),  # subnets
     ("actions", SPAN),  # actions
@@ -117,9 +112,9 @@ NETWORK = _record(
 # One for each game.
 
 # The outputs end in zeros, so that a draw can look ahead.
-STREAM = _record(("position", "i8"), ("outputs", "u4", STREAM_WORDS + 4), ("words", "u4", STREAM_WORDS))
+STREAM = record(("position", "i8"), ("outputs", "u4", STREAM_WORDS + 4), ("words", "u4", STREAM_WORDS))
 
-STATE = _record(
+STATE = record(
     *STATUS_FIELDS,
     ("settings", SETTING_CODES),
     ("confidentiality_rate", "i4"),  # what each step costs now
@@ -138,7 +133,7 @@ STATE = _record(
     ("stream", STREAM),
 )
 
-HOST = _record(
+HOST = record(
     ("newest_process", "i4"),
     ("starting_process", "i4"),  # the newest that a restore keeps
     ("first_suspect", "i4"),
@@ -164,7 +159,7 @@ HOST = _record(
 )
 
 # What red knows of a host, and Meander's notes on it.
-NOTES = _record(
+NOTES = record(
     ("address_known", "?"),
     ("name_known", "?"),
     ("open_ports", "u1"),
@@ -176,11 +171,11 @@ NOTES = _record(
     ("listed_here", "u1"),  # the host that has this position in Meander's list of addresses
 )
 
-PROCESS = _record(("older", "i4"), ("pid", "i2"), ("kind", "i1"), ("privileged", "?"))
-SUSPECT = _record(("later", "i4"), ("pid", "i2"))
-PORT_BITS = _record(("words", "i8", -(-EPHEMERAL_PORTS // 64)))
+PROCESS = record(("older", "i4"), ("pid", "i2"), ("kind", "i1"), ("privileged", "?"))
+SUSPECT = record(("later", "i4"), ("pid", "i2"))
+PORT_BITS = record(("words", "i8", -(-EPHEMERAL_PORTS // 64)))
 
-SEEDING = _record(
+SEEDING = record(
     ("games", "i8", LANES),
     ("seeds", "u8", LANES),
     ("keys", "u4", (2, LANES)),
@@ -188,7 +183,7 @@ SEEDING = _record(
 )
 
 # Holds nothing from one call to the next.
-SCRATCH = _record(
+SCRATCH = record(
     ("addresses", "u1", MAX_HOSTS),
     ("names", "u1", MAX_HOSTS),
     ("blocks", "i4", MAX_SUBNETS),

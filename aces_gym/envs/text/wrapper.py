@@ -6,6 +6,7 @@ from typing import Any, SupportsFloat
 import gymnasium as gym
 
 from aces_gym.envs.game import Game
+from aces_gym.envs.single import Cage2Env
 from aces_gym.envs.text.dialogue import Dialogue
 from aces_gym.envs.text.instructions import briefing, tool_schema
 from aces_gym.envs.text.phrases import UnparsableReplyError
@@ -25,35 +26,52 @@ class TextEnv(gym.Wrapper[str, Any, Any, Any], gym.utils.RecordConstructorArgs):
     """
 
     def __init__(self, env: gym.Env[Any, Any]) -> None:
-        game = getattr(getattr(env, "unwrapped", None), "game", None)
-        if not isinstance(env, gym.Env) or not isinstance(game, Game):
+        inner = getattr(env, "unwrapped", None)
+        if not isinstance(inner, Cage2Env):
             raise InputError(f"TextEnv wraps one aces_gym/Cage2-v0 env, not {env!r:.60}")
-        spaces = gym.spaces.MultiBinary(game.observation_size), gym.spaces.Discrete(len(game.actions))
+        first = Game(inner.scenarios[0], inner.slots)
+        spaces = gym.spaces.MultiBinary(first.observation_size), gym.spaces.Discrete(len(first.actions))
         if (env.observation_space, env.action_space) != spaces:
             raise InputError("TextEnv needs the challenge's own observations and actions; leave their options out")
         gym.utils.RecordConstructorArgs.__init__(self)
         gym.Wrapper.__init__(self, env)
-        self.game = game
-        self.briefing = briefing(game)
-        self.tool = tool_schema(game)
-        longest = _ROOM_FOR_OUTCOME + sum(len(host) + _ROOM_FOR_HOST for host in game.hosts)
-        self.observation_space = gym.spaces.Text(longest, charset=string.printable)
-        self.action_space = _Replies(game.actions)
-        self._dialogue = Dialogue(game)
+        longest = max(sum(len(name) + _ROOM_FOR_HOST for name in one.host_names) for one in inner.scenarios)
+        self.observation_space = gym.spaces.Text(_ROOM_FOR_OUTCOME + longest, charset=string.printable)
+        self._inner, self._dialogue = inner, Dialogue(Game(first.scenario))
+        self._replies = self.action_space = _Replies(self._dialogue.game.actions)
+
+    @property
+    def game(self) -> Game:
+        """Of the episode's network, without padding: a model is told only of hosts that exist."""
+        scenario = self._inner.game.scenario
+        return self._dialogue.game if self._dialogue.game.scenario is scenario else Game(scenario)
+
+    @property
+    def briefing(self) -> str:
+        return briefing(self.game)
+
+    @property
+    def tool(self) -> dict[str, Any]:
+        return tool_schema(self.game)
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[str, dict[str, Any]]:
         observation, info = self.env.reset(seed=seed, options=options)
         self._dialogue = Dialogue(self.game)
-        return self._dialogue.prompt(observation), info
+        self._replies.actions = self.game.actions
+        return self._prompt(observation), info
 
     def step(self, action: str) -> tuple[str, SupportsFloat, bool, bool, dict[str, Any]]:
         try:
             index, problem = self._dialogue.parse(action), ""
         except UnparsableReplyError as error:
             index, problem = self._dialogue.forfeit(error), str(error)
-        observation, reward, terminated, truncated, info = self.env.step(index)
-        told = {"action": self.game.actions[index], "parse_error": problem, "counters": dict(self._dialogue.counters)}
-        return self._dialogue.prompt(observation), reward, terminated, truncated, info | told
+        name = self._dialogue.game.actions[index]
+        observation, reward, terminated, truncated, info = self.env.step(self._inner.game.action_index(name))
+        told = {"action": name, "parse_error": problem, "counters": dict(self._dialogue.counters)}
+        return self._prompt(observation), reward, terminated, truncated, info | told
+
+    def _prompt(self, observation: Any) -> str:
+        return self._dialogue.prompt(observation[: self._dialogue.game.observation_size])
 
 
 class _Replies(gym.spaces.Text):
@@ -61,12 +79,12 @@ class _Replies(gym.spaces.Text):
 
     def __init__(self, actions: tuple[str, ...]) -> None:
         super().__init__(MAX_REPLY_LENGTH, min_length=0, charset=string.printable)
-        self._actions = actions
+        self.actions = actions
 
     def contains(self, x: Any) -> bool:
         return isinstance(x, str) and len(x) <= self.max_length
 
     def sample(self, mask: Any = None, probability: Any = None) -> str:
         if mask is None and probability is None:
-            return self._actions[self.np_random.integers(len(self._actions))]
+            return self.actions[self.np_random.integers(len(self.actions))]
         return super().sample(mask, probability)

@@ -7,7 +7,7 @@ from aces_gym.scenario.builtin import CAGE2
 from aces_gym.scenario.generate.dice import Dice
 from aces_gym.scenario.generate.layout import LEAST_HOSTS, Node, Part, draw_zones
 from aces_gym.scenario.images import CATALOGUE
-from aces_gym.scenario.model import Blue, Green, Host, Red, Reveal, Role, Scenario, Session, Subnet, Value
+from aces_gym.scenario.model import Blue, Green, Host, Red, Reveal, Role, Scenario, Session, Subnet, Value, known_valid
 from aces_gym.scenario.settings import check_count
 
 MOST_HOSTS = 256  # as many as the fast engine plays
@@ -51,7 +51,7 @@ _reveal, _session = cache(Reveal), cache(Session)
 def generate_scenario(seed: int, hosts: int = 13) -> Scenario:
     """A random network of 6 to 256 hosts. The same arguments give the same network in every release."""
     seed, hosts = check_count("seed", seed, 0), check_count("hosts", hosts, LEAST_HOSTS, MOST_HOSTS)
-    return draw_network(f"seed {seed:x}", hosts)
+    return known_valid(draw_network(f"seed {seed:x}", hosts))
 
 
 def draw_network(key: str, size: int) -> Scenario:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from aces_gym.errors import InputError
 from aces_gym.scenario.generate.network import draw_network
-from aces_gym.scenario.model import Scenario
+from aces_gym.scenario.model import Scenario, known_valid
 
 _PREFIX = "suite:"
 _STRIDE = 617  # shares no factor with a suite's length
@@ -49,4 +49,4 @@ def named_networks(name: str) -> dict[str, Scenario]:
 @cache
 def _network(suite: str, index: int) -> Scenario:
     """No seed of ``generate_scenario`` has this key, so nobody trains on a test network by chance."""
-    return draw_network(f"{suite}/{index}", _SUITES[suite].hosts(index))
+    return known_valid(draw_network(f"{suite}/{index}", _SUITES[suite].hosts(index)))

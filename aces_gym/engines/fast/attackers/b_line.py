@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from aces_gym.engines.fast.jit import rule
 from aces_gym.engines.fast.records import B_LINE_STAGES, NOTHING, GameRecords
 from aces_gym.engines.fast.rules.stream import below
+from aces_gym.engines.jit import rule
 from aces_gym.engines.protocol import RedVerb
 
 SWEEP, SCAN, EXPLOIT, ESCALATE, IMPACT = (int(verb) for verb in RedVerb if verb != RedVerb.SLEEP)

@@ -1,9 +1,9 @@
 """Meander: until it holds the target, it sweeps, scans, escalates or exploits, in that order of preference."""
 
-from aces_gym.engines.fast.jit import rule
 from aces_gym.engines.fast.records import NOTHING, GameRecords
 from aces_gym.engines.fast.rules.hosts import has_bit
 from aces_gym.engines.fast.rules.stream import shuffle
+from aces_gym.engines.jit import rule
 from aces_gym.engines.protocol import RedVerb
 
 SLEEP, SWEEP, SCAN, EXPLOIT, ESCALATE, IMPACT = (int(verb) for verb in RedVerb)

@@ -1,6 +1,5 @@
 """Blue's actions, and what its table shows afterwards."""
 
-from aces_gym.engines.fast.jit import rule
 from aces_gym.engines.fast.records import (
     ADMINISTRATOR,
     ANALYSE,
@@ -35,6 +34,7 @@ from aces_gym.engines.fast.rules.hosts import (
     start_process,
 )
 from aces_gym.engines.fast.rules.stream import below
+from aces_gym.engines.jit import rule
 from aces_gym.engines.protocol import Crash
 from aces_gym.scenario.actions import INVALID_COST, RESTORE_COST
 

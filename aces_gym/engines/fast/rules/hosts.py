@@ -1,6 +1,5 @@
 """What happens on a host, whichever side causes it: processes, ports and traffic."""
 
-from aces_gym.engines.fast.jit import routine, rule
 from aces_gym.engines.fast.records import (
     ADMINISTRATOR,
     DECOY_EXPLOITS,
@@ -16,6 +15,7 @@ from aces_gym.engines.fast.records import (
 )
 from aces_gym.engines.fast.rules.prefetch import prefetch_ports
 from aces_gym.engines.fast.rules.stream import below
+from aces_gym.engines.jit import routine, rule
 
 
 @rule

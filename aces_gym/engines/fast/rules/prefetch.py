@@ -3,11 +3,11 @@
 from typing import Any
 
 import numba
+import numpy as np
 from llvmlite import ir
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from aces_gym.engines.fast.jit import rule
 from aces_gym.engines.fast.records import (
     EPHEMERAL_PORTS,
     HOST,
@@ -18,6 +18,7 @@ from aces_gym.engines.fast.records import (
     Record,
     Records,
 )
+from aces_gym.engines.jit import rule
 
 _LINE = 64  # bytes
 _PROCESSES_PER_LINE, _PORT_SHIFT = _LINE // PROCESS.itemsize, 32 - EPHEMERAL_PORTS.bit_length()
@@ -52,7 +53,8 @@ def prefetch_after(games: BatchArrays, actions: Records, index: int) -> None:
     for offset in range(0, 3 * _LINE, _LINE):
         _fetch(state.stream, 4 * state.stream.position + offset)
         _fetch(games.notes[near, 0], offset)
-    action = games.tables.actions[games.tables.networks[state.settings.network].actions.first + actions[near]]
+    first_action = games.tables.networks[state.settings.network].actions.first
+    action = games.tables.actions[np.uint64(first_action + actions[near])]
     for offset in (0, _HOST_BYTES - 1):
         _fetch(games.hosts[near, action.host], offset)
         _fetch(games.hosts[near, state.red_object], offset)

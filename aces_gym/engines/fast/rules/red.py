@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from aces_gym.engines.fast.jit import rule
 from aces_gym.engines.fast.records import (
     ADMINISTRATOR,
     EXPLOIT_PORTS,
@@ -35,6 +34,7 @@ from aces_gym.engines.fast.rules.hosts import (
 )
 from aces_gym.engines.fast.rules.prefetch import prefetch_ports
 from aces_gym.engines.fast.rules.stream import below, fraction
+from aces_gym.engines.jit import rule
 from aces_gym.engines.protocol import RedVerb
 
 FAVOURITE_ODDS = 0.75

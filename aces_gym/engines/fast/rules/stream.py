@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from numba.cpython.unsafe.numbers import leading_zeros
 
-from aces_gym.engines.fast.jit import routine, rule
 from aces_gym.engines.fast.records import LANES, STREAM_WORDS, Record, Records
+from aces_gym.engines.jit import routine, rule
 from aces_gym.engines.seeds import GAMMA, MULTIPLIERS, SEED_BITS
 
 _MIDDLE = 397

@@ -2,17 +2,18 @@
 
 import random
 from collections.abc import Callable, Sequence
-from functools import cache, partial
+from functools import cache
 from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
+from aces_gym.engines.arrays import copied_rows, usable
 from aces_gym.engines.fast import records
-from aces_gym.engines.fast.jit import compile_kernel
 from aces_gym.engines.fast.records import BatchArrays, Tables
 from aces_gym.engines.fast.runtime import kernels
 from aces_gym.engines.fast.runtime.tables import compile_networks
+from aces_gym.engines.jit import compile_kernel
 from aces_gym.engines.protocol import SETTING_CODES, HostTruth, most_watched
 from aces_gym.scenario import Scenario
 
@@ -64,7 +65,6 @@ class FastEngine:
         return {"tables": self._games.tables, "arrays": self._games[1:]}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        usable = partial(np.require, requirements=["C", "A", "W"])
         self._adopt(BatchArrays(Tables(*map(usable, state["tables"])), *map(usable, state["arrays"])))
 
     @property
@@ -93,7 +93,7 @@ class FastEngine:
 
     def select(self, games: Sequence[int]) -> Self:
         chosen, (tables, scratch, *arrays) = object.__new__(type(self)), self._games
-        chosen._adopt(BatchArrays(tables, scratch.copy(), *(_rows(array, games) for array in arrays)))
+        chosen._adopt(BatchArrays(tables, scratch.copy(), *(copied_rows(array, games) for array in arrays)))
         return chosen
 
     def truth(self, game: int) -> list[HostTruth]:
@@ -127,11 +127,6 @@ def _widened(pool: NDArray[np.void], more: int) -> NDArray[np.void]:
     wider = np.zeros((len(pool), pool.shape[1] + more), pool.dtype)
     wider[:, : pool.shape[1]] = pool
     return wider
-
-
-def _rows(array: NDArray[np.void], rows: Sequence[int]) -> NDArray[np.void]:
-    """NumPy copies records field by field, and plain bytes many times faster."""
-    return array.view((np.void, array.itemsize)).take(rows, axis=0).view(array.dtype)
 
 
 def _access(host: np.void) -> Literal["none", "user", "privileged"]:

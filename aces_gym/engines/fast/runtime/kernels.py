@@ -1,12 +1,13 @@
 """The calls from Python into compiled code. Each serves a whole batch."""
 
 import numba
+import numpy as np
 
-from aces_gym.engines.fast.jit import routine, rule
 from aces_gym.engines.fast.records import LANES, BatchArrays, GameRecords, Records
 from aces_gym.engines.fast.rules import stream
 from aces_gym.engines.fast.rules.prefetch import prefetch_after
 from aces_gym.engines.fast.runtime import turn
+from aces_gym.engines.jit import routine, rule
 from aces_gym.engines.protocol import Crash
 
 
@@ -76,7 +77,8 @@ def step(games: BatchArrays, actions: Records, rewards: Records, ends: Records) 
         elif len(actions):
             prefetch_after(games, actions, index)
             game = _game(games, index)
-            rewards[index] = -turn.step(game, games.tables.actions[game.network.actions.first + actions[index]]) / 10
+            action = games.tables.actions[np.uint64(game.network.actions.first + actions[index])]
+            rewards[index] = -turn.step(game, action) / 10
             ends[index] = state.over
             ended |= state.over
             crashed |= state.crash != Crash.NONE

@@ -1,7 +1,6 @@
 """The course of an episode: how it begins, and the order of one step."""
 
 from aces_gym.engines.fast.attackers import b_line, meander
-from aces_gym.engines.fast.jit import routine, rule
 from aces_gym.engines.fast.records import (
     CLEAN,
     NO_ACCESS,
@@ -16,6 +15,7 @@ from aces_gym.engines.fast.records import (
 from aces_gym.engines.fast.rules import blue, red
 from aces_gym.engines.fast.rules.hosts import count_red_sessions, probe_ports, raise_access, start_process
 from aces_gym.engines.fast.rules.stream import below, sample
+from aces_gym.engines.jit import routine, rule
 from aces_gym.engines.protocol import Crash, RedVerb
 from aces_gym.errors import UnsupportedError
 from aces_gym.scenario.model import POOL_BITS

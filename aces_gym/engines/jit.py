@@ -17,7 +17,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 # The rules never allocate, so they can do without reference counts, which would cost more than the rules themselves.
 _OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 _njit: Any = numba.njit  # its type hints lack some of the options
-_PACKAGE = Path(__file__).parents[2]
+_PACKAGE = Path(__file__).parents[1]
 
 
 class Unit(NamedTuple):
@@ -28,6 +28,10 @@ class Unit(NamedTuple):
 
 
 ENGINE = Unit("the fast engine", ("engines/*.py", "engines/fast/**/*.py", "scenario/*.py"))
+
+
+def is_enabled() -> bool:
+    return not config.DISABLE_JIT  # type: ignore[attr-defined]
 
 
 def rule(function: Function) -> Function:
@@ -66,7 +70,7 @@ class _Announcement(event.Listener):
 
 def compile_kernel(function: Callable[..., Any], *examples: Any, unit: Unit = ENGINE) -> Callable[..., Any]:
     """Machine code for ``function``, for arguments of exactly the examples' types. It does not check them."""
-    if config.DISABLE_JIT:  # type: ignore[attr-defined]
+    if not is_enabled():
         raise UnsupportedError("the fast engine runs only compiled, and NUMBA_DISABLE_JIT is set")
     # Numba names the cache file after the function, and by itself notices an edit only in the function's own file.
     function.__qualname__ = f"{function.__name__}_{source_digest(unit.sources)}"

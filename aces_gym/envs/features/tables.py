@@ -1,0 +1,73 @@
+"""From networks and a choice of spaces to the tables that blue's memory reads."""
+
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+
+import numpy as np
+
+from aces_gym.envs.features import records
+from aces_gym.envs.features.records import NOTHING, SLEEP, VERBS, Tables
+from aces_gym.envs.game import padded_verbs
+from aces_gym.scenario import Image, Scenario
+from aces_gym.scenario.actions import HOSTLESS_VERBS
+from aces_gym.scenario.decoys import DECOYS
+
+COMPACT_VERBS = ("sleep", "analyse", "remove", "restore", "decoy")
+
+
+def build_tables(scenarios: Sequence[Scenario], compact: bool, slots: int | None, game_slots: int | None) -> Tables:
+    """Choices are padded to ``slots``, and the game's actions to ``game_slots``. Several networks need slots."""
+    width = slots or len(scenarios[0].hosts)
+    networks = np.zeros(len(scenarios), records.NETWORK)
+    facts = np.full((len(scenarios), width), np.array((NOTHING, 0, 0), records.HOST_FACTS))
+    verbs = np.full((len(scenarios), len(VERBS) * (game_slots or width)), SLEEP, np.int8)
+    for number, scenario in enumerate(scenarios):
+        hosts, first_actions = len(scenario.hosts), [NOTHING] * len(VERBS)
+        first = 0
+        for verb in padded_verbs(scenario) if game_slots else scenario.blue.verbs:
+            is_hostless = verb in HOSTLESS_VERBS
+            if verb in scenario.blue.verbs:
+                first_actions[VERBS.index(verb)] = first
+                verbs[number, first : first + (1 if is_hostless else hosts)] = VERBS.index(verb)
+            first += 1 if is_hostless else game_slots or hosts
+        networks[number] = hosts, first_actions
+        facts[number, :hosts] = list(_host_facts(scenario))
+
+    choices = np.array(list(_choices(scenarios[0], compact, slots)), records.CHOICE)
+    choice_of = np.full((width, len(VERBS)), NOTHING, np.int32)
+    choice_of[choices["slot"], choices["verb"]] = range(len(choices))
+    return Tables(networks, facts, verbs, choices, choice_of)
+
+
+def _choices(scenario: Scenario, compact: bool, slots: int | None) -> Iterator[tuple[int, int]]:
+    """Verb by verb, and within a verb slot by slot."""
+    verbs: Sequence[str] = COMPACT_VERBS if compact else padded_verbs(scenario) if slots else scenario.blue.verbs
+    offered: Sequence[int] = range(slots or len(scenario.hosts))
+    if compact and not slots:
+        verbs = [verb for verb in verbs if verb in (*scenario.blue.verbs, "decoy")]
+        offered = [slot for slot, name in enumerate(scenario.host_names) if name in _sessions(scenario)]
+    for verb in verbs:
+        yield from ((VERBS.index(verb), slot) for slot in ([0] if verb in HOSTLESS_VERBS else offered))
+
+
+def _host_facts(scenario: Scenario) -> Iterator[tuple[int, int, int]]:
+    sessions, rows = _sessions(scenario), iter(range(len(scenario.hosts)))
+    own, hostless = (sum(1 << VERBS.index(verb) for verb in verbs) for verbs in (scenario.blue.verbs, HOSTLESS_VERBS))
+    images = {host.image.name: host.image for host in scenario.hosts}
+    decoys = {name: _decoy_facts(image) for name, image in images.items()}
+    for host in scenario.hosts:
+        unfit, new_ports = decoys[host.image.name]
+        verbs = own & ~(unfit << records.FIRST_DECOY) if host.name in sessions else own & hostless
+        yield next(rows) if host.watched else NOTHING, verbs, new_ports
+
+
+@lru_cache(maxsize=256)
+def _decoy_facts(image: Image) -> tuple[int, int]:
+    """The decoys that don't fit it, and those whose port it leaves shut."""
+    ports = {port for process in image.processes for port in process.ports}
+    unfit = sum(1 << bit for bit, decoy in enumerate(DECOYS.values()) if not decoy.fits(image))
+    return unfit, sum(1 << bit for bit, decoy in enumerate(DECOYS.values()) if decoy.port not in ports)
+
+
+def _sessions(scenario: Scenario) -> set[str]:
+    return {session.host for session in (scenario.blue.server, *scenario.blue.sensors)}

@@ -1,0 +1,52 @@
+"""The networks that an env plays."""
+
+from collections.abc import Sequence
+from typing import Any, Self
+
+from aces_gym.envs.game import Game, checked_slots, padded_verbs
+from aces_gym.errors import InputError
+from aces_gym.scenario import Scenario, Settings
+
+
+class Networks:
+    """One network or a list. The spaces are padded to ``slots``, which is None for a network's own spaces."""
+
+    def __init__(self, given: Scenario | Sequence[Scenario], slots: int | None, needs_slots: bool) -> None:
+        listed = [given] if isinstance(given, Scenario) else given
+        if not isinstance(listed, Sequence) or not listed or not all(isinstance(one, Scenario) for one in listed):
+            raise InputError(f"scenario must be a Scenario or a list of one or more, not {given!r:.60}")
+        self.scenarios = tuple(scenario.validated() for scenario in listed)
+        is_padded = needs_slots or slots is not None or listed is given
+        self.slots = checked_slots(slots, self.scenarios) if is_padded else None
+        if len(set(map(padded_verbs, self.scenarios))) > 1:
+            raise InputError("blue must have the action misinform on all networks of a list, or on none")
+        self._games: dict[int, Game] = {}
+        self._digests: dict[int, str] = {}
+        self._playable: set[Settings] = set()
+
+    def __len__(self) -> int:
+        return len(self.scenarios)
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        return self
+
+    def game(self, network: int) -> Game:
+        if network not in self._games:
+            self._games[network] = Game(self.scenarios[network], self.slots)
+        return self._games[network]
+
+    def digest(self, network: int) -> str:
+        if network not in self._digests:
+            self._digests[network] = self.scenarios[network].digest
+        return self._digests[network]
+
+    def check_settings(self, settings: Settings) -> Settings:
+        """On every network, so that no later episode is refused."""
+        if settings not in self._playable:
+            for number, scenario in enumerate(self.scenarios):
+                try:
+                    scenario.check_settings(settings)
+                except InputError as error:
+                    raise InputError(f"network {number} of the list: " * (len(self) > 1) + str(error)) from None
+            self._playable.add(settings)
+        return settings
