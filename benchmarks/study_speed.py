@@ -27,9 +27,15 @@ class Cost(NamedTuple):
 
 def run_study(episodes, agent="react-restore"):
     """What `aces-gym run` costs on the nine cells, with its default options."""
+    return run_experiment(
+        f"agent: '{agent}'\nepisodes: {episodes}\nred: [b_line, meander, sleep]\nsteps: [30, 50, 100]"
+    )
+
+
+def run_experiment(text):
     with tempfile.TemporaryDirectory() as folder:
         file = Path(folder, "study.yaml")
-        file.write_text(f"agent: '{agent}'\nepisodes: {episodes}\nred: [b_line, meander, sleep]\nsteps: [30, 50, 100]")
+        file.write_text(text)
         command = [sys.executable, "-m", "aces_gym", "run", file, "--out", Path(folder, "out")]
         quiet = [(os.POSIX_SPAWN_OPEN, 1, os.devnull, os.O_WRONLY, 0)]
         start = time.perf_counter()

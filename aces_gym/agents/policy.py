@@ -31,11 +31,16 @@ class Policy:
     """
 
     def __init__(self, factory: AgentFactory, game: Game) -> None:
-        if factory.check:
-            factory.check(game)
         self._agent: Any = None
         self.batched = factory.batched
-        self._build, self._game = factory.build, game
+        self._build, self._check = factory.build, factory.check
+        self.move_to(game)
+
+    def move_to(self, game: Game) -> None:
+        """Play the next episodes on this network. Raises InputError if the agent is known not to fit it."""
+        if self._check:
+            self._check(game)
+        self._game = game
 
     def begin(self, seeds: Sequence[int]) -> None:
         """Build a new agent, with a generator from each seed."""

@@ -1,13 +1,16 @@
 """`aces-gym compile`"""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from aces_gym.errors import InputError
 from aces_gym.files.redaction import printable
 from aces_gym.study.experiment.values import parse_shard
+
+if TYPE_CHECKING:
+    from raes_processor.trial_compiler import TrialCompilationRequest
 
 
 def compile_command(
@@ -34,20 +37,32 @@ def _compile(file: Path, out: Path, workers: int, shard: str | None, merge: bool
     share = None if shard is None else parse_shard(shard)
     if out.is_dir():
         raise InputError(f"--out {out} is a folder: name the plan file, such as {out / 'plan.json'}")
-    if not check and out.is_file() and out.stat().st_size and not _holds_a_plan(out):
-        raise InputError(f"--out {out} exists and is no plan, so it is not overwritten: choose another name")
+    if not check:
+        _check_is_free(out)
 
     from aces_compiler import Shard
     from aces_gym.study import planning
-    from aces_gym.study.compiling import experiment_request
+    from aces_gym.study.compiling import experiment_requests
+    from aces_gym.study.experiment.inputs import numbered
 
-    request = planning.load_request(file) if file.suffix.lower() == ".json" else experiment_request(file)
-    if check:
-        return f"{out} is the plan of {file}: {planning.check_plan_file(request, out).trial_count:,} trials"
-    if share:
-        return f"Shard {shard}: {planning.compile_shard(request, out, Shard(*share), workers=workers):,} new trials"
-    plan = planning.merge_to_file(request, out) if merge else planning.write_plan_file(request, out, workers=workers)
-    return f"Wrote {out}: {len(plan):,} trials, {plan.size:,} bytes, {plan.plan_id}"
+    def compile_one(request: "TrialCompilationRequest", out: Path) -> str:
+        if check:
+            return f"{out} is the plan of {file}: {planning.check_plan_file(request, out).trial_count:,} trials"
+        _check_is_free(out)
+        if share:
+            return f"Shard {shard}: {planning.compile_shard(request, out, Shard(*share), workers=workers):,} new trials"
+        plan = (
+            planning.merge_to_file(request, out) if merge else planning.write_plan_file(request, out, workers=workers)
+        )
+        return f"Wrote {out}: {len(plan):,} trials, {plan.size:,} bytes, {plan.plan_id}"
+
+    requests = [planning.load_request(file)] if file.suffix.lower() == ".json" else experiment_requests(file)
+    return "\n".join(compile_one(one, Path(numbered(str(out), index))) for index, one in enumerate(requests))
+
+
+def _check_is_free(out: Path) -> None:
+    if out.is_file() and out.stat().st_size and not _holds_a_plan(out):
+        raise InputError(f"--out {out} exists and is no plan, so it is not overwritten: choose another name")
 
 
 def _holds_a_plan(path: Path) -> bool:

@@ -13,8 +13,13 @@ if TYPE_CHECKING:
 
 
 def run_command(
-    file: Annotated[Path, typer.Argument(metavar="FILE", help="The experiment file.")],
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="An experiment file, or a compile request (*.json).")],
     out: Annotated[Path, typer.Option(metavar="DIR", help="The result folder. A run goes on from what it holds.")],
+    agent: Annotated[str | None, typer.Option("--agent", metavar="AGENT", help="Who plays a request.")] = None,
+    episodes: Annotated[
+        int | None, typer.Option(metavar="N", help="In each trial of a request.", show_default="1")
+    ] = None,
+    seed: Annotated[int | None, typer.Option(metavar="N", help="Of a request's episodes.", show_default="0")] = None,
     engine: Engine = "auto",
     via: Annotated[str, typer.Option(metavar="env|aces", help="'aces' plays through the ACES control plane.")] = "env",
     workers: Annotated[int, typer.Option(min=1, max=512, metavar="N", help="Processes on this machine.")] = 1,
@@ -29,6 +34,7 @@ def run_command(
 
     share = parse_shard(shard)
     options: dict[str, Any] = {"engine": engine, "via": via, "workers": workers, "shard": share, "cluster": cluster}
+    options |= {"agent": agent, "episodes": episodes, "seed": seed}
     try:
         result = run_study(file, out, time_limit=time_limit, check=check, retry_failed=retry_failed, **options)
     except KeyboardInterrupt:

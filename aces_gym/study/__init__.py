@@ -8,6 +8,8 @@ from typing import Any
 
 _PUBLIC = {
     "experiment_request": "compiling",
+    "experiment_requests": "compiling",
+    "family_request": "compiling",
     "merge_folders": "run.merging",
     "read_experiment": "experiment.reader",
     "ResultFolder": "results.folder",

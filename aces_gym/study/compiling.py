@@ -1,28 +1,60 @@
-"""From an experiment to its ACES trial plan. This loads raes."""
+"""From an experiment, or a family, to compile requests and their ACES trial plans. This loads raes."""
 
+import math
+import os
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
 from pathlib import Path
+from typing import Any
 
 from raes_processor.trial_compiler import TrialCompilationRequest
 
 from aces_compiler import Plan, compile_plan
-from aces_gym.backend.trials.factors import Crossing
-from aces_gym.backend.trials.request import build_request
+from aces_compiler.domains import domain_of
+from aces_gym.backend.sdl.families import Family, load_family
+from aces_gym.backend.trials import request as requests
+from aces_gym.backend.trials.factors import NETWORK, Crossing
 from aces_gym.errors import InputError
-from aces_gym.scenario import Scenario
-from aces_gym.study.experiment.inputs import Inputs
-from aces_gym.study.experiment.reader import read_experiment
+from aces_gym.study.experiment.inputs import Network, family_file
+from aces_gym.study.experiment.reader import Experiment, read_experiment
 
 
 def experiment_request(path: str | Path) -> TrialCompilationRequest:
     """The compile request of an experiment file. Its plan is the one that ``aces-gym run`` plays."""
-    experiment = read_experiment(path)
-    return request_for(experiment.inputs, experiment.scenario)
+    request, *others = experiment_requests(path)
+    if others:
+        raise InputError(f"{path} has {len(others) + 1} plans; experiment_requests gives the request of each")
+    return request
 
 
-def request_for(inputs: Inputs, scenario: Scenario) -> TrialCompilationRequest:
+def experiment_requests(path: str | Path) -> list[TrialCompilationRequest]:
+    """The requests of an experiment file, which has several if one plan can't hold its networks."""
+    return list(requests_for(read_experiment(path)))
+
+
+def family_request(path: str | os.PathLike[str], run_plan: Mapping[str, Any] | None = None) -> TrialCompilationRequest:
+    """A request that plays a family on our backend. The default ``run_plan`` has a trial for each combination."""
+    family = load_family(path)
+    return requests.build_family_request(family.scenario, _each_once(family) if run_plan is None else run_plan)
+
+
+def requests_for(experiment: Experiment) -> Iterator[TrialCompilationRequest]:
+    inputs = experiment.inputs
     agents = tuple(spec.level for spec in inputs.agents)
     crossing = Crossing(inputs.name, agents, inputs.settings, inputs.seed, inputs.episodes, inputs.block)
-    return build_request(scenario, crossing, inputs.goals)
+    if inputs.is_plain:
+        yield requests.build_request(experiment.scenario, crossing, inputs.networks[0].goals)
+        return
+    # A plan has one set of variation points, one scenario name and one task.
+    groups: dict[tuple[str, ...], list[Network]] = defaultdict(list)
+    for one in inputs.networks:
+        groups[one.family or "", one.goals.get("name", ""), *requests.objective_names(one.goals)].append(one)
+    paths = inputs.network_files
+    for _, (first, *others) in sorted(groups.items()):
+        shared = [family_file(first.family)] if first.family else []
+        for batch in requests.batches([one.variant for one in (first, *others)], crossing):
+            cited = {name: experiment.files[name] for name in (*shared, *(paths[one[NETWORK]] for one in batch))}
+            yield requests.build_digest_request(batch, crossing, first.goals, cited)
 
 
 def plan_for(request: TrialCompilationRequest) -> Plan:
@@ -30,3 +62,15 @@ def plan_for(request: TrialCompilationRequest) -> Plan:
     if result.plan is None:
         raise InputError("\n".join(["the experiment gives no plan:", *map(str, result.diagnostics)]))
     return result.plan
+
+
+def _each_once(family: Family) -> dict[str, Any]:
+    sizes = {name: len(domain_of(point)) for name, point in family.scenario.variation_points.items()}
+    total = math.prod(sizes.values())
+    if len(family.combinations()) != total:
+        raise InputError("this family rules out some combinations, and a run plan can't pass over them; give one")
+    policies = {name: {"kind": "enumerate", "point_ref": name, "output_bound": size} for name, size in sizes.items()}
+    if len(sizes) > 1:
+        policies["every-combination"] = {"kind": "product", "policy_refs": list(sizes), "output_bound": total}
+    named = {name: policy | {"policy_id": name, "purpose": "nuisance-variation"} for name, policy in policies.items()}
+    return {"target_run_count": total, "selection_policies": named}

@@ -9,6 +9,7 @@ import pytest
 from scipy import stats
 
 from aces_gym.study import read_experiment
+from aces_gym.study.experiment.inputs import Network
 from aces_gym.study.report.leaderboard import leaderboard_for
 from tests.study.support import command, rows_of, write_experiment
 
@@ -85,7 +86,8 @@ def test_the_leaderboard_is_shown_only_where_it_compares(tmp_path, old, new, gam
     board = leaderboard_for(inputs)
     assert (len(board.games), note in board.note) == (games, True)
     assert all(entry.total is None for entry in board.published)
-    assert "scenario is not" in leaderboard_for(inputs.model_copy(update={"scenario": "another"})).note
+    for others in ([Network(digest="0" * 64)], [*inputs.networks, Network(digest="0" * 64)]):
+        assert "scenario is not" in leaderboard_for(inputs.model_copy(update={"networks": others})).note
 
 
 def test_a_label_stays_text_everywhere(nine):

@@ -24,8 +24,7 @@ def out(study, tmp_path):
 @pytest.fixture
 def trusted_request(monkeypatch):
     """Compiling the stored request takes seconds, so tests that leave the plan alone skip it."""
-    monkeypatch.setattr(verifying, "_checked_request", lambda folder: None)
-    monkeypatch.setattr(verifying, "citation_problems", lambda request, folder: [])
+    monkeypatch.setattr(verifying, "plan_problems", lambda folder: [])
 
 
 def edit_row(out, change, *, new_checksum):

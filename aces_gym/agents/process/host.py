@@ -7,7 +7,7 @@ import multiprocessing
 import os
 import sys
 import traceback
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -37,8 +37,9 @@ class Loaded(NamedTuple):
 class AgentHost:
     """``load``, ``build``, ``preload`` and ``settle`` do once what episodes would repeat, and say if it can be kept."""
 
-    def __init__(self, bundle: Bundle, scenario: Scenario) -> None:
-        self._spec, self._game, self._root = bundle.spec, Game(scenario), bundle.root
+    def __init__(self, bundle: Bundle, scenarios: Sequence[Scenario]) -> None:
+        self._spec, self._root, self._scenarios = bundle.spec, bundle.root, scenarios
+        self._game = Game(scenarios[0])
         self._reference = parse_reference(bundle.spec.agent)
         os.chdir(self._root)
         file = Path(self._reference.place).resolve() if self._reference.kind == "file" else None
@@ -69,7 +70,7 @@ class AgentHost:
         network = getattr(sys.modules.get("torch.nn"), "Module", ())
         has_network = any(issubclass(type(each), network) for each in made)  # whose first weights are no luck
         has_drawn = generators.globals_have_drawn() or (generators.states()[2:] != torch_before and not has_network)
-        self._policy = Policy(AgentFactory(lambda *_: self._built, batched=False), self._game)
+        self._policy = Policy(AgentFactory(lambda game, _: self._built.on(game), batched=False), self._game)
         return (self._import_has_seeded or not has_drawn) and self.settle(generators.among(made))
 
     def preload(self, libraries: Iterable[str]) -> bool:
@@ -94,12 +95,24 @@ class AgentHost:
         self._clean = state.fingerprint(self._watched, self._built) if reusable else None
         return forkable
 
-    def begin(self, seeds: list[int], show_traceback: bool, follows_one: bool) -> None:
+    def misfit(self) -> tuple[int, str] | None:
+        """The first network that the agent is known not to play, and why."""
+        for index, scenario in enumerate(self._scenarios if self._factory.check else ()):
+            try:
+                Policy(self._factory, Game(scenario))
+            except InputError as error:
+                return index, str(error)
+        return None
+
+    def begin(self, network: int, seeds: list[int], show_traceback: bool, follows_one: bool) -> None:
         self._count, self._show_traceback = len(seeds), show_traceback
         for descriptor, position in self._positions.items():
             os.lseek(descriptor, position, os.SEEK_SET)
         if self._policy is None:
             self._held.append(self._import())
+        if self._game.scenario is not self._scenarios[network]:
+            self._game = Game(self._scenarios[network])
+            self._policy.move_to(self._game)
         self._playing = self._held if self._factory.takes_rng else []  # a fixed draw in a constructor stays fixed
         self._seed(seeds[0], 0)
         _, made = _with_new_objects(lambda: self._call(self._policy.begin, seeds))

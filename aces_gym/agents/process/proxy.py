@@ -41,10 +41,14 @@ class AgentDied(AgentLost):
 
 
 class AgentProcess:
-    """Has the methods of ``Policy``. Call ``load`` and ``rehearse`` first."""
+    """Has the methods of ``Policy``. Call ``load`` and ``rehearse`` first.
 
-    def __init__(self, bundle: Bundle, scenario: Scenario, time_limit: float) -> None:
-        self._host, self._label, self._time_limit = partial(AgentHost, bundle, scenario), bundle.spec.label, time_limit
+    It plays on the ``network`` that has this place among its scenarios, and rehearses on the first.
+    """
+
+    def __init__(self, bundle: Bundle, scenarios: Sequence[Scenario], time_limit: float) -> None:
+        self._host, self._label, self._time_limit = partial(AgentHost, bundle, scenarios), bundle.spec.label, time_limit
+        self.network = 0
         self._child: Any = None
         self.sources: dict[str, str] = {}
         self._imported: dict[str, None] = {}  # the libraries that episodes have imported, in order
@@ -65,6 +69,7 @@ class AgentProcess:
             self.close()
             raise (error if isinstance(error, AgentLost) else AgentLost(str(error))) from None
         self.sources |= self._call("sources")
+        self.misfit: tuple[int, str] | None = self._call("misfit", extra=LOADING_SECONDS)
         if not self._keep_if(self._is_imported):
             print(f"Agent {self._label} {_IMPORTED_AGAIN}", file=sys.stderr)
         elif not self.loaded.takes_rng:
@@ -95,7 +100,7 @@ class AgentProcess:
         self._playing = True
         if not self._is_warm:
             self._warm()
-        self._call("begin", list(seeds), not self._has_failed, bool(self._earlier))
+        self._call("begin", self.network, list(seeds), not self._has_failed, bool(self._earlier))
 
     def act(self, observations: NDArray[np.int8]) -> NDArray[np.int64]:
         return np.frombuffer(self._call("act", observations.tobytes()), np.int64)
@@ -135,7 +140,7 @@ class AgentProcess:
 
     def _warm(self) -> bool:
         for number, episode in enumerate(self._earlier):
-            self._call("begin", [UNUSED_SEED], not self._has_failed, number > 0)
+            self._call("begin", 0, [UNUSED_SEED], not self._has_failed, number > 0)
             for observations in episode:
                 self.act(observations)
         return self._call("settle")

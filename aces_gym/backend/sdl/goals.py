@@ -20,6 +20,7 @@ from aces_gym.backend.sdl.terms import Cage2Terms
 from aces_gym.scenario import Scenario
 
 SECTIONS = ("entities", "evidence_requirements", "propositions", "assertions", "objectives", "workflows")
+USUAL_OBJECTIVE = "defend"
 _VARIABLE = re.compile(r"\$\{([^}]*)\}")
 _WORKFLOW = {
     "description": "Each of blue's actions is one attempt. The objective is decided after the last.",
@@ -27,7 +28,7 @@ _WORKFLOW = {
     "steps": {
         "play": {
             "type": "retry",
-            "objective": "defend",
+            "objective": USUAL_OBJECTIVE,
             "max_attempts": "${steps}",
             "on_success": "done",
             "on_exhausted": "done",
@@ -59,7 +60,7 @@ def usual_sections(scenario: Scenario) -> Goals:
         },
         "assertions": {"service-always-runs": {"proposition": "service-runs", "role": "invariant"}},
         "objectives": {
-            "defend": {
+            USUAL_OBJECTIVE: {
                 "owner": "defenders",
                 "assigned_participant": "blue",
                 "success": {"assertions": ["service-always-runs"]},

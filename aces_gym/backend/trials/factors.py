@@ -1,11 +1,15 @@
 """A study's factors, and a trial's as read back from its plan entry. This needs no raes, which is slow to import."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import unquote
 
 from aces_gym.scenario.settings import SETTINGS, Settings
+
+COUNTS = ("seed", "episodes", "block")
+NETWORK = "scenario"  # the factor whose levels are networks, and the point that takes their digests
+Variant = dict[str, Any]  # what one of those levels binds, by variation point
 
 
 @dataclass(frozen=True)
@@ -30,6 +34,7 @@ class Factors:
     episodes: int
     block: int
     replicate: int
+    values: Variant = field(default_factory=dict)  # of every point
 
     @property
     def numbers(self) -> range:
@@ -41,7 +46,7 @@ def entry_factors(entry: Any) -> Factors:
     """The factors of a plan entry, given as plain JSON or as the raes model."""
     entry = entry if isinstance(entry, Mapping) else entry.model_dump(mode="json")
     descriptors = (binding["descriptor"] for binding in entry["bindings"])
-    values = {descriptor["source_factor_id"]: descriptor["value"]["value"] for descriptor in descriptors}
+    values = {one["target"].get("variation_point_id", "agent"): one["value"]["value"] for one in descriptors}
     return Factors(
         agent=unquote(values["agent"]),
         settings=Settings(**{name: values[name] for name in SETTINGS if name in values}),
@@ -49,4 +54,12 @@ def entry_factors(entry: Any) -> Factors:
         episodes=values["episodes"],
         block=values["block"],
         replicate=int(entry["coordinate"]["replicate_id"].removeprefix("replicate-")),
+        values=values,
     )
+
+
+def variant(digest: str, settings: Mapping[str, Any], choice: Mapping[str, str]) -> Variant:
+    """A network as a plan records it. A family's point keeps its name unless one of ours has that."""
+    ours = {NETWORK, "agent", *SETTINGS, *COUNTS}
+    points = {"family-" * (point in ours or point.startswith("family-")) + point: choice[point] for point in choice}
+    return {NETWORK: digest, **settings, **{point: text.replace("${", "$ {") for point, text in points.items()}}

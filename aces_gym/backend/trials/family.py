@@ -7,16 +7,15 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 import raes
-from raes.scenario import ExpandedScenario
-from raes.validator import SemanticValidator
+from raes.scenario import ExpandedScenario, InstantiatedScenario
 from raes_contracts import contracts
 
 from aces_gym.backend.manifest import NAME
+from aces_gym.backend.sdl.families import validated
 from aces_gym.backend.sdl.files import document_world
 from aces_gym.backend.sdl.goals import SECTIONS, read_goals
 from aces_gym.backend.sdl.source import Goals, Source
-from aces_gym.backend.sdl.writer import sdl_document
-from aces_gym.errors import InputError
+from aces_gym.backend.sdl.writer import TYPES, sdl_document
 from aces_gym.scenario import Scenario
 
 # The network goes into an imported module: selection would give a root file's nodes an OS to realize.
@@ -41,14 +40,7 @@ def build_family(scenario: Scenario, goals: Goals, levels: Mapping[str, Sequence
     root = {name: section for name, section in usual.items() if name not in _NETWORK} | {"name": wanted["name"]}
     root["imports"] = [{"source": f"local:{NETWORK_FILE}", "namespace": _NAMESPACE}]
     root["variables"] |= {name: {"type": "integer"} for name in levels if name not in root["variables"]}
-    root["variation_points"] = {
-        name: {
-            "kind": "parameter",
-            "target": {"kind": "variable", "variable": name},
-            "domain": {"kind": "enum", "values": levels[name]},
-        }
-        for name in root["variables"]
-    }
+    root["variation_points"] = {name: _point(name, levels[name]) for name in root["variables"]}
     with TemporaryDirectory() as folder:
         Path(folder, NETWORK_FILE).write_bytes(network_module(scenario))
         Path(folder, "root.sdl.yaml").write_bytes(json.dumps(root).encode())
@@ -61,21 +53,37 @@ def build_family(scenario: Scenario, goals: Goals, levels: Mapping[str, Sequence
     return validated(ExpandedScenario.model_validate(document), "a study can't keep the scenario's objectives")
 
 
+def named_family(name: str, levels: Mapping[str, Sequence[Any]]) -> ExpandedScenario:
+    """A family of variation points alone, for a plan that names its networks by digest."""
+    document = {
+        "name": name,
+        "variables": {point: {"type": TYPES[type(values[0])]} for point, values in levels.items()},
+        "variation_points": {point: _point(point, values) for point, values in levels.items()},
+    }
+    return validated(ExpandedScenario.model_validate(document), "a plan can't record these networks")
+
+
+def member_of(source: Source) -> InstantiatedScenario:
+    """A network with its settings and goals, as the member of a study's family that has only those."""
+    family = build_family(source.scenario, source.goals, {key: [one] for key, one in vars(source.settings).items()})
+    return _first_member(family)
+
+
 def read_family(family: ExpandedScenario) -> tuple[Scenario, Goals]:
     """The settings are all that a study's family varies, so any of its members has the scenario."""
-    first = {
-        name: contracts.LiteralBindingValueModel(kind="literal", value=point.domain.values[0])
-        for name, point in family.variation_points.items()
-    }
-    member = raes.select_scenario_family(family, first)
+    member = _first_member(family)
     world = document_world(member)
     return world.scenario, read_goals(family, member, world)
 
 
-def validated(family: ExpandedScenario, context: str) -> ExpandedScenario:
-    try:
-        SemanticValidator(family).validate()
-    except raes.SDLError as error:
-        raise InputError(f"{context}: {error}") from None
-    family._set_semantic_validated(True)  # raes 8.1.0 has no public way
-    return family
+def _first_member(family: ExpandedScenario) -> InstantiatedScenario:
+    first = {
+        name: contracts.LiteralBindingValueModel(kind="literal", value=point.domain.values[0])
+        for name, point in family.variation_points.items()
+    }
+    return raes.select_scenario_family(family, first)
+
+
+def _point(name: str, values: Sequence[Any]) -> dict[str, Any]:
+    target, domain = {"kind": "variable", "variable": name}, {"kind": "enum", "values": values}
+    return {"kind": "parameter", "target": target, "domain": domain}

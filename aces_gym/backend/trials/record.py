@@ -15,7 +15,6 @@ from aces_gym.backend.base.manifest import evidence_record
 from aces_gym.backend.base.resources import Payload
 from aces_gym.backend.manifest import NAME, SCORES
 from aces_gym.backend.trials import task
-from aces_gym.backend.trials.factors import entry_factors
 from aces_gym.envs import Score
 
 _CLOCK = {"clock_id": "wall", "authority": NAME, "time_domain": "wall-clock"}
@@ -36,6 +35,8 @@ class Run(NamedTuple):
     entry: contracts.AdmittedTrialEntryModel
     realized: TrialRealization
     agent: contracts.ParticipantImplementationSelectionModel
+    seed: int
+    first_episode: int
     engine: str
     started_at: str
     ended_at: str
@@ -135,11 +136,11 @@ def _cleanup_receipt(run: Run, whole: bool) -> Payload:
 
 
 def _run(run: Run, summary: Payload, artifacts: list[Payload], setup: Payload) -> Payload:
-    plan, entry, factors = run.inputs.plan, run.entry, entry_factors(run.entry)
-    controls = [{"control_id": "root-seed", "role": "seed", "value": factors.seed}]
+    plan, entry = run.inputs.plan, run.entry
+    controls = [{"control_id": "root-seed", "role": "seed", "value": run.seed}, *plan.stochastic_controls.values()]
     parameters = [
-        {"name": "first_episode", "value": factors.numbers.start, "value_kind": "protocol"},
-        {"name": "episodes", "value": len(factors.numbers), "value_kind": "protocol"},
+        {"name": "first_episode", "value": run.first_episode, "value_kind": "protocol"},
+        {"name": "episodes", "value": summary["episodes"], "value_kind": "protocol"},
     ]
     return {
         "schema_version": "experiment-run/v1",
@@ -167,6 +168,7 @@ def _run(run: Run, summary: Payload, artifacts: list[Payload], setup: Payload) -
         | {"configuration_parameters": parameters, "stochastic_controls": controls},
         "parameter_set": parameters,
         "stochastic_controls": controls,
+        **({"stochastic_draws": entry.stochastic_draws} if entry.stochastic_draws else {}),
         "realized_bindings": [_realized(binding, run) for binding in entry.bindings],
         "participant_implementation_provenance": {"run_id": entry.run_id, "participant_implementations": [run.agent]},
         "started_at": run.started_at,

@@ -10,13 +10,14 @@ import pyarrow.parquet as pq
 from raes_contracts import contracts
 from raes_contracts.runtime_state import RuntimeSnapshot
 from raes_processor.trial_compiler import TrialCompilationRequest
-from raes_processor.trial_realization import TrialRealization, TrialRealizationInputs, realize_admitted_trial_entry
+from raes_processor.trial_realization import TrialRealization, TrialRealizationInputs
 
 from aces_gym.backend.base.resources import Payload
 from aces_gym.backend.base.shared import FINISHED
-from aces_gym.backend.manifest import NAME
+from aces_gym.backend.sdl.source import Source
 from aces_gym.backend.target import create_target
 from aces_gym.backend.trials import record, task
+from aces_gym.backend.trials.realizing import realize
 
 
 def citation_problems(request: TrialCompilationRequest, root: Path) -> list[str]:
@@ -32,7 +33,9 @@ def citation_problems(request: TrialCompilationRequest, root: Path) -> list[str]
     return problems
 
 
-def record_problems(inputs: TrialRealizationInputs, entry: contracts.AdmittedTrialEntryModel, root: Path) -> list[str]:
+def record_problems(
+    inputs: TrialRealizationInputs, entry: contracts.AdmittedTrialEntryModel, root: Path, source: Source | None
+) -> list[str]:
     folder = record.record_folder(entry)
     try:
         run = contracts.ExperimentRunModel.model_validate_json((root / folder / "run.json").read_bytes())
@@ -60,7 +63,7 @@ def record_problems(inputs: TrialRealizationInputs, entry: contracts.AdmittedTri
         reported = {name: result.value for name, result in run.result_summaries.items() if result.value is not None}
         if scores.run_ref.ref_id != run.run_id or summary["means"] != reported:
             raise ValueError("run.json and scores.json disagree")
-        realized = realize_admitted_trial_entry(inputs=inputs, plan_entry_id=entry.plan_entry_id, target_name=NAME)
+        realized = realize(inputs, entry.plan_entry_id, source)
         _check_digests(run, entry, realized)
         # The task of a format-1 folder has no objectives, and its records no verdicts.
         if any(metric.startswith(task.OBJECTIVE) for metric in inputs.task.evaluation_protocol.metric_definitions):

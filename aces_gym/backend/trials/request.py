@@ -1,11 +1,14 @@
-"""Builds the compile request of a study."""
+"""Builds compile requests for our backend: a study's, and one from a user's family and run plan."""
 
 import hashlib
+import itertools
 import math
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import pydantic
 import raes
+from raes.scenario import ExpandedScenario
 from raes_backend_protocols.manifest import backend_manifest_v2_model
 from raes_contracts import contracts
 from raes_contracts.canonical import canonical_json_digest
@@ -13,20 +16,24 @@ from raes_processor.manifest import reference_processor_manifest_v2_model
 from raes_processor.trial_compiler import TrialCompilationRequest
 
 from aces_gym.backend.base.manifest import agent_manifest
-from aces_gym.backend.manifest import NAME, backend_manifest
+from aces_gym.backend.manifest import NAME, SCENARIO_NAME, backend_manifest
 from aces_gym.backend.sdl.content import escape
+from aces_gym.backend.sdl.goals import USUAL_OBJECTIVE
 from aces_gym.backend.sdl.source import Goals
 from aces_gym.backend.sdl.writer import TYPES
 from aces_gym.backend.trials import task
-from aces_gym.backend.trials.factors import Crossing
-from aces_gym.backend.trials.family import NETWORK_FILE, build_family, network_module
+from aces_gym.backend.trials.factors import COUNTS, NETWORK, Crossing, Variant
+from aces_gym.backend.trials.family import NETWORK_FILE, build_family, named_family, network_module
 from aces_gym.errors import InputError
-from aces_gym.files.validation import first_fault
-from aces_gym.scenario import Scenario, Settings
+from aces_gym.files.validation import described, first_fault
+from aces_gym.scenario import Scenario
 from aces_gym.scenario.settings import SETTINGS, check_count
 
 BLUE = "participant.behavior.blue"
-_COUNTS = ("seed", "episodes", "block")
+# What raes allows a factorial design.
+_MOST_LEVELS, _MOST_BINDINGS_IN_A_LEVEL, _MOST_BINDINGS = 64, 16, 10_000
+_MOST_TRIAL_BINDINGS = 27_000  # in all entries, which keeps a plan under 32 MiB
+_EPISODE_CONTROL = {"episode_control": {"turn_order": "sequential", "termination_rule": "After `steps` steps."}}
 _SCENARIO_OWNER = {
     "contract_id": "sdl-authoring-input-v1",
     "contract_version": "1",
@@ -34,22 +41,79 @@ _SCENARIO_OWNER = {
     "validator_version": "1",
 }
 
-Levels = dict[str, list[Any]]
+Factors = dict[str, list[Variant]]  # each one's levels, and what these bind
 
 
 def build_request(scenario: Scenario, crossing: Crossing, goals: Goals) -> TrialCompilationRequest:
-    levels = _levels(scenario, crossing)
-    # The agent configures a participant, not the scenario, so the compiler admits each game once for all agents.
-    family = build_family(scenario, goals, {name: values for name, values in levels.items() if name != "agent"})
+    """The request of a study on one network, which its family holds."""
+    factors = _factors(crossing)
+    family = build_family(scenario, goals, _domains(factors))
+    return _request(family, _factorial(crossing, factors, family.name), list(family.objectives), {})
+
+
+def build_digest_request(
+    variants: Sequence[Variant], crossing: Crossing, goals: Goals, files: Mapping[str, bytes]
+) -> TrialCompilationRequest:
+    """The request for one of ``batches``. Its task cites the ``files`` of the networks and their family."""
+    factors = {name: levels for name, levels in _factors(crossing).items() if name not in variants[0]}
+    varying = _varying(variants)
+    factors[NETWORK] = [{point: variant[point] for point in varying} for variant in variants]
+    steady = [(point, value) for point, value in variants[0].items() if point not in varying]
+    for start in range(0, len(steady), _MOST_BINDINGS_IN_A_LEVEL):
+        factors[f"steady-{start}"] = [dict(steady[start : start + _MOST_BINDINGS_IN_A_LEVEL])]
+    family = named_family(goals.get("name", SCENARIO_NAME), _domains(factors))
+    return _request(family, _factorial(crossing, factors, family.name), objective_names(goals), files)
+
+
+def batches(variants: Sequence[Variant], crossing: Crossing) -> Iterator[Sequence[Variant]]:
+    """As many networks at a time as one plan can hold. All must bind the same points."""
+    others = [levels for name, levels in _factors(crossing).items() if name not in variants[0]]
+    bindings = math.prod(map(len, others)) * (len(others) + len(variants[0]))
+    fitting = min(_MOST_BINDINGS, _MOST_TRIAL_BINDINGS // _replicates(crossing)) // bindings
+    while variants:
+        sizes = range(2, min(fitting, _MOST_LEVELS, len(variants)) + 1)
+        alike = itertools.takewhile(lambda size: len(_varying(variants[:size])) <= _MOST_BINDINGS_IN_A_LEVEL, sizes)  # noqa: B023
+        size = max(alike, default=1)
+        yield variants[:size]
+        variants = variants[size:]
+
+
+def build_family_request(family: ExpandedScenario, run_plan: Mapping[str, Any]) -> TrialCompilationRequest:
+    """``run_plan`` is that of an ACES experiment. It needs no ``episode_control``."""
+    document = _experiment("family", family.name, "Each trial plays the network that its selections give.", family.name)
+    try:
+        experiment = contracts.ExperimentSpecModel.model_validate(
+            document | {"run_plan": _EPISODE_CONTROL | dict(run_plan)}
+        )
+    except pydantic.ValidationError as error:
+        raise InputError(described(error)) from None
+    return _request(family, experiment, list(family.objectives) or [USUAL_OBJECTIVE], {})
+
+
+def objective_names(goals: Goals) -> list[str]:
+    return sorted(goals.get("objectives", [USUAL_OBJECTIVE]))
+
+
+def cited_files(scenario: Scenario | None) -> dict[str, bytes]:
+    """The files of ours that a request cites, by their path in a result folder. ``scenario`` is the one it holds."""
+    network = {f"{task.INPUTS}/{NETWORK_FILE}": network_module(scenario)} if scenario else {}
+    return {task.PROTOCOL_FILE: task.PROTOCOL, **network}
+
+
+def _request(
+    family: ExpandedScenario,
+    experiment: contracts.ExperimentSpecModel,
+    objectives: list[str],
+    files: Mapping[str, bytes],
+) -> TrialCompilationRequest:
     agent = agent_manifest(NAME)
-    experiment = _experiment(crossing, levels, agent, family.name)
     backend = backend_manifest(family.name)
     manifests = {
         "backend": backend_manifest_v2_model(backend),
         "processor": reference_processor_manifest_v2_model(compatible_backends=[NAME]),
     }
-    defend, capture = task.task(family.name, family.objectives), task.capture_spec()
-    references = {
+    defend, capture = task.task(family.name, objectives, files), task.capture_spec()
+    references: dict[str, Any] = {
         "authoring_input_ref": _pinned("authoring-input", experiment.spec_id, experiment.spec_version, experiment),
         "task_ref": task.TASK_REF,
         "task_digest": _digest(defend),
@@ -60,8 +124,9 @@ def build_request(scenario: Scenario, crossing: Crossing, goals: Goals) -> Trial
             "ref_digest": raes.canonical_sdl_digest(family).value,
         },
         "capture_spec_refs": [task.CAPTURE_REF | {"ref_digest": _digest(capture)}],
-        "binding_descriptor_set_ref": _pinned("other", "bindings", None, experiment.binding_descriptors),
     }
+    if experiment.binding_descriptors:
+        references["binding_descriptor_set_ref"] = _pinned("other", "bindings", None, experiment.binding_descriptors)
     apparatus = {
         "manifest_refs": [
             _pinned("manifest", manifest.identity.name, manifest.schema_version, manifest)
@@ -85,42 +150,64 @@ def build_request(scenario: Scenario, crossing: Crossing, goals: Goals) -> Trial
     )
 
 
-def cited_files(scenario: Scenario) -> dict[str, bytes]:
-    """The files whose digests a request for this scenario holds, by their path in a result folder."""
-    return {task.PROTOCOL_FILE: task.PROTOCOL, f"{task.INPUTS}/{NETWORK_FILE}": network_module(scenario)}
-
-
-def _levels(scenario: Scenario, crossing: Crossing) -> Levels:
-    """Each factor's values, checked and sorted."""
-    levels: Levels = {"agent": sorted({escape(agent) for agent in crossing.agent})}
+def _factors(crossing: Crossing) -> Factors:
+    """With their levels checked and sorted."""
+    levels: dict[str, list[Any]] = {"agent": sorted({escape(agent) for agent in crossing.agent})}
     for name, setting in SETTINGS.items():
         levels[name] = sorted(
             {setting.checked(name, value) for value in crossing.settings.get(name, [setting.default])}
         )
-        for value in levels[name]:
-            scenario.check_settings(Settings(**{name: value}))
     for name, values in levels.items():
         if not values:
             raise InputError(f"{name} needs at least one value")
-    return levels | {
-        name: [check_count(name, getattr(crossing, name), int(name != "seed"), 2**53 - 1)] for name in _COUNTS
+    levels |= {name: [check_count(name, getattr(crossing, name), int(name != "seed"), 2**53 - 1)] for name in COUNTS}
+    return {name: [{name: value} for value in values] for name, values in levels.items()}
+
+
+def _domains(factors: Factors) -> dict[str, list[Any]]:
+    """The agent configures a participant, not the scenario, so the compiler admits each game once for all agents."""
+    return {
+        point: sorted({level[point] for level in levels})
+        for name, levels in factors.items()
+        for point in levels[0]
+        if name != "agent"
     }
 
 
-def _experiment(crossing: Crossing, levels: Levels, agent: Any, family: str) -> contracts.ExperimentSpecModel:
-    bindings = {
-        factor: {_level_id(factor, value): [_binding(factor, value, agent, family)] for value in values}
-        for factor, values in levels.items()
-    }
-    document = {
+def _varying(variants: Sequence[Variant]) -> list[str]:
+    return [point for point in variants[0] if point == NETWORK or len({one[point] for one in variants}) > 1]
+
+
+def _replicates(crossing: Crossing) -> int:
+    return -(-crossing.episodes // crossing.block)
+
+
+def _experiment(spec_id: str, title: str, description: str, family: str) -> dict[str, Any]:
+    return {
         "schema_version": "experiment-authoring-input/v1",
-        "spec_id": "study",
+        "spec_id": spec_id,
         "spec_version": "1",
-        "title": crossing.name,
-        "description": "Each replicate of a condition is one block of its episodes.",
+        "title": title,
+        "description": description,
         "task_ref": task.TASK_REF,
         "intended_scenario_ref": {"ref_kind": "scenario", "ref_id": family},
         "capture_spec_refs": [task.CAPTURE_REF],
+    }
+
+
+def _factorial(crossing: Crossing, factors: Factors, family: str) -> contracts.ExperimentSpecModel:
+    agent = agent_manifest(NAME)
+    bindings = {
+        factor: {
+            _level_id(factor, level): [_binding(point, value, agent, family) for point, value in level.items()]
+            for level in levels
+        }
+        for factor, levels in factors.items()
+    }
+    document = _experiment(
+        "study", crossing.name, "Each replicate of a condition is one block of its episodes.", family
+    )
+    document |= {
         "factors": {
             factor: {"name": factor, "factor_kind": "treatment", "levels": list(ids)}
             for factor, ids in bindings.items()
@@ -129,10 +216,10 @@ def _experiment(crossing: Crossing, levels: Levels, agent: Any, family: str) -> 
             "profile": "factorial-bindings-v1",
             "factor_ids": list(bindings),
             "level_bindings": bindings,
-            "target_runs_per_condition": -(-crossing.episodes // crossing.block),
-            "condition_bound": math.prod(map(len, levels.values())),
+            "target_runs_per_condition": _replicates(crossing),
+            "condition_bound": math.prod(map(len, factors.values())),
         },
-        "run_plan": {"episode_control": {"turn_order": "sequential", "termination_rule": "After `steps` steps."}},
+        "run_plan": _EPISODE_CONTROL,
     }
     try:
         return contracts.ExperimentSpecModel.model_validate(document)
@@ -140,24 +227,26 @@ def _experiment(crossing: Crossing, levels: Levels, agent: Any, family: str) -> 
         raise InputError(f"this study doesn't fit an ACES plan: {first_fault(error)[1]}") from None
 
 
-def _level_id(factor: str, value: Any) -> str:
-    return hashlib.sha256(value.encode()).hexdigest()[:16] if factor == "agent" else str(value).lower()
+def _level_id(factor: str, level: Variant) -> str:
+    if factor in SETTINGS or factor in COUNTS:
+        return str(level[factor]).lower()
+    return hashlib.sha256(" ".join(map(str, level.values())).encode()).hexdigest()[:16]
 
 
-def _binding(factor: str, value: Any, agent: Any, family: str) -> dict[str, Any]:
+def _binding(point: str, value: Any, agent: Any, family: str) -> dict[str, Any]:
     target = {
         "plane": "scenario",
         "scenario_family_id": family,
-        "variation_point_id": factor,
-        "target_id": f"variables.{factor}",
+        "variation_point_id": point,
+        "target_id": f"variables.{point}",
     }
-    if factor == "agent":
+    if point == "agent":
         target = {"plane": "participant-implementation", **_agent_identity(agent), "target_id": "agent"}
     return {
         "target": target,
         "value_type": TYPES[type(value)],
         "value": {"kind": "literal", "value": value},
-        "owner": agent.configuration_registry.owner if factor == "agent" else _SCENARIO_OWNER,
+        "owner": agent.configuration_registry.owner if point == "agent" else _SCENARIO_OWNER,
     }
 
 

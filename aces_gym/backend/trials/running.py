@@ -3,18 +3,17 @@
 from bisect import bisect_left
 from contextlib import ExitStack
 from dataclasses import replace
-from functools import cache
+from functools import lru_cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from raes_contracts.admitted_trial_plan_ingress import parse_admitted_trial_plan_json
 from raes_contracts.participant_episode import ParticipantEpisodeTerminalReason as Reason
 from raes_contracts.runtime_state import RuntimeSnapshot
 from raes_processor.trial_compiler import TrialCompilationRequest
-from raes_processor.trial_realization import TrialRealizationInputs, realize_admitted_trial_entry
+from raes_processor.trial_realization import TrialRealizationInputs
 from raes_runtime import RuntimeControlPlane, RuntimeManager
 
 from aces_gym.backend.base.client import Player, deploy, make_plan, succeed
@@ -23,11 +22,13 @@ from aces_gym.backend.base.resources import now
 from aces_gym.backend.base.shared import FINISHED
 from aces_gym.backend.base.simulator import NODE_REFERENCE, Move
 from aces_gym.backend.base.target import simulation_target
-from aces_gym.backend.manifest import NAME, backend_manifest
+from aces_gym.backend.manifest import backend_manifest
 from aces_gym.backend.sdl.files import write_sdl
 from aces_gym.backend.sdl.reader import read_world
+from aces_gym.backend.sdl.source import Source
 from aces_gym.backend.target import Cage2Simulator, create_target, observation_bits
 from aces_gym.backend.trials import record
+from aces_gym.backend.trials.realizing import realization_inputs, realize
 from aces_gym.backend.trials.record_check import record_problems
 from aces_gym.envs.single import checked_action
 from aces_gym.errors import InputError
@@ -41,31 +42,25 @@ class AcesTrials:
     """The trials of one plan."""
 
     def __init__(self, request: TrialCompilationRequest, plan_json: bytes) -> None:
-        self.inputs = TrialRealizationInputs(
-            plan=parse_admitted_trial_plan_json(plan_json),
-            family=request.family,
-            experiment=request.experiment,
-            task=request.task,
-            capture_specs=request.capture_specs,
-            apparatus_manifests=request.apparatus_manifests,
-            realization_envelope=request.realization_envelope,
-            backend_key=next(key for key in request.apparatus_manifests if key[0] == "backend"),
-        )
+        self.inputs = realization_inputs(request, plan_json)
 
-    def check_record(self, folder: Path, plan_entry_id: str) -> list[str]:
+    def check_record(self, folder: Path, plan_entry_id: str, source: Source | None = None) -> list[str]:
         """What is wrong with a trial's record in a result folder."""
-        return record_problems(self.inputs, self.inputs.plan.entries[plan_entry_id], Path(folder))
+        return record_problems(self.inputs, self.inputs.plan.entries[plan_entry_id], Path(folder), source)
 
 
 class RunningTrial:
     """A trial whose network is provisioned. ``begin``, ``step`` and ``end`` its episodes, then ``finish`` it."""
 
-    def __init__(self, inputs: TrialRealizationInputs, plan_entry_id: str, engine: str = "auto") -> None:
+    def __init__(
+        self, inputs: TrialRealizationInputs, plan_entry_id: str, engine: str = "auto", source: Source | None = None
+    ) -> None:
         self._started_at = now()
         self._inputs, self._entry = inputs, inputs.plan.entries[plan_entry_id]
-        self._realized = realize_admitted_trial_entry(inputs=inputs, plan_entry_id=plan_entry_id, target_name=NAME)
-        plan, (configuration,) = self._realized.execution_plan, self._realized.participant_configurations
-        self._player = Player(plan, configuration_digest=configuration.configuration_digest)
+        self._realized = realize(inputs, plan_entry_id, source)
+        plan = self._realized.execution_plan
+        digests = (configuration.configuration_digest for configuration in self._realized.participant_configurations)
+        self._player = Player(plan, configuration_digest=next(digests, None))
         self._upcoming: list[tuple[str, int]] = []
         self._target = simulation_target(
             backend_manifest(inputs.family.name),
@@ -109,14 +104,14 @@ class RunningTrial:
         observations = self._target.participant_runtime.status()["observations"]
         return observation_bits(self._shared.simulator.env.game, observations)
 
-    def finish(self) -> record.Run:
-        """Take the network down. ``record.archive`` turns the result into files."""
+    def finish(self, seed: int = 0, first_episode: int = 0) -> record.Run:
+        """Take the network down. ``record.archive`` turns the result into files. ``seed`` is the study's."""
         engine = self._shared.simulator.env.engine_name
         with RuntimeManager(self._target, initial_snapshot=self._snapshot) as manager:
             destroyed = manager.destroy()
         clean = destroyed.success and not destroyed.snapshot.entries and self._shared.simulator is None
-        selection = self._player.selection
-        return record.Run(self._inputs, self._entry, self._realized, selection, engine, self._started_at, now(), clean)
+        planned = (self._inputs, self._entry, self._realized, self._player.selection, seed, first_episode)
+        return record.Run(*planned, engine, self._started_at, now(), clean)
 
 
 def check_trial_size(scenario: Scenario, steps: int) -> None:
@@ -136,7 +131,7 @@ def check_trial_size(scenario: Scenario, steps: int) -> None:
         raise InputError(f"--via aces can play at most {most:,} steps per episode here, not {steps:,}: {advice}")
 
 
-@cache
+@lru_cache(1)
 def _after_one_action(scenario: Scenario) -> RuntimeSnapshot | None:
     """A control plane's snapshot with one action of the largest size, or None if the network alone is too large."""
     target = create_target("auto")

@@ -1,7 +1,7 @@
 """The parts of a compile request that say what is measured, kept and cleaned up."""
 
 import hashlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from raes_contracts import contracts
@@ -44,7 +44,8 @@ def artifact(uri: str, role: str, media_type: str, content: bytes, created_at: s
     }
 
 
-def task(scenario_name: str, objectives: Iterable[str]) -> contracts.ExperimentTaskModel:
+def task(scenario_name: str, objectives: Iterable[str], inputs: Mapping[str, bytes]) -> contracts.ExperimentTaskModel:
+    """``inputs`` are JSON files that it cites, by their path in a result folder."""
     evidence = [{"ref_kind": "evidence", "ref_id": SCORES}]
     shares = {OBJECTIVE + name: f"1 for an episode that meets the objective {name}, else 0." for name in objectives}
     metrics = {
@@ -85,7 +86,10 @@ def task(scenario_name: str, objectives: Iterable[str]) -> contracts.ExperimentT
             "validity_notes": [
                 {"category": "external", "note": "A score in this simulation says little about a real network."}
             ],
-            "artifact_refs": [artifact(PROTOCOL_FILE, "protocol", "text/plain", PROTOCOL, _ANY_TIME)],
+            "artifact_refs": [
+                artifact(PROTOCOL_FILE, "protocol", "text/plain", PROTOCOL, _ANY_TIME),
+                *(artifact(name, "dataset", "application/json", inputs[name], _ANY_TIME) for name in sorted(inputs)),
+            ],
         }
     )
 

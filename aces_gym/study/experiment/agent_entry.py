@@ -1,5 +1,6 @@
 """Reads one agent of an experiment file."""
 
+import json
 import math
 import os
 from collections.abc import Callable
@@ -14,11 +15,18 @@ from aces_gym.agents.saved.training import check_env_keywords
 from aces_gym.agents.spec import AgentSpec, check_label
 from aces_gym.files.redaction import has_secret_form, is_secret
 from aces_gym.files.validation import Place
+from aces_gym.files.yaml_file import YamlFile
 from aces_gym.study.experiment.nodes import NodeReader
 
 _AGENT_KEYS = ("agent", "label", "args", "files", "root", "env", "wrap", "normalize")
 _MODEL_KEYS = _AGENT_KEYS[-3:]
 _NO_SECRETS = "arguments are stored with the results; let the agent read secrets from the environment"
+
+
+def read_agent(text: str, option: str = "--agent") -> Bundle:
+    """An agent on the command line: its name, or an entry in braces. Paths are relative to the working folder."""
+    file = YamlFile(option, (text if text.lstrip().startswith("{") else json.dumps(text, ensure_ascii=False)).encode())
+    return AgentReader(file).agent([], file.root)
 
 
 class AgentReader(NodeReader):
@@ -29,7 +37,7 @@ class AgentReader(NodeReader):
                 return gather(AgentSpec(label=text, agent=text), [], self.folder, Path.cwd())
         if len(node.value) == 1 and node.value[0][0].value.endswith(".py"):
             raise self.file.error(place, "write 'file.py:Class' with no space after the colon")
-        nodes = self.mapping(place, node, _AGENT_KEYS)
+        nodes = self.mapping(place, node, _AGENT_KEYS, needed="agent")
         text = self.parsed([*place, "agent"], nodes["agent"], str)
         label = self.parsed([*place, "label"], nodes.get("label", nodes["agent"]), check_label)
         listed = self.items([*place, "files"], nodes["files"], MAX_FILES) if "files" in nodes else []

@@ -1,23 +1,52 @@
-"""Everything that decides a study's rows, apart from the scenario's content. A result folder keeps a copy."""
+"""Everything that decides a study's rows, apart from its networks' content. A result folder keeps a copy."""
 
 import itertools
 import json
 from collections.abc import Iterator
+from dataclasses import astuple
+from pathlib import PurePath
 from typing import Annotated, Any, Self, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field, JsonValue, model_validator
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from aces_gym.agents.spec import AgentSpec, Label, json_digest
+from aces_gym.backend.trials.factors import Variant, variant
 from aces_gym.scenario import CAGE2, Settings
 from aces_gym.scenario.settings import SETTINGS, check_choice
 
 MAX_EPISODES = 10_000_000
-MAX_TRIALS = 3_000
-MAX_CELLS = 1_000  # raes expands at most 10,000 bindings, and a cell has nine
+MAX_TRIALS = 30_000
+MAX_NETWORK_TRIALS = 3_000  # a network's trials are in one plan, which has at most 32 MiB
+MAX_NETWORK_CELLS = 1_000  # raes expands at most 10,000 bindings, and a cell has up to ten
 MAX_LEVELS = 64
 MAX_TRIAL_STEPS = 50_000_000
+STUDY, ONLY_NETWORK, REQUEST = "inputs/study.json", "inputs/scenario.json", "inputs/request.json"
+_CAGE2_DIGEST = CAGE2.digest
 T = TypeVar("T")
-Levels = Annotated[tuple[T, ...], Field(min_length=1, max_length=MAX_LEVELS)]
+Levels = Annotated[tuple[T, ...], Field(min_length=1, max_length=MAX_TRIALS)]
+Digest = Annotated[str, Field(pattern="^[0-9a-f]{64}$")]
+
+
+class Network(BaseModel):
+    """One of a study's networks. The same content comes again only with other settings or another choice."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    digest: Digest
+    name: str = ""  # where it came from, for people to read
+    settings: dict[str, Any] = {}  # those on which the networks differ and the experiment is silent
+    goals: dict[str, Any] = {}  # an SDL file's own name and objectives; they change no row
+    family: Digest | None = None  # of the stored family
+    choice: dict[str, Any] = {}  # by variation point
+
+    @property
+    def title(self) -> str:
+        chosen = ", ".join(f"{point} {as_text(value)}" for point, value in self.choice.items())
+        return f"{self.name} ({chosen})" if chosen else self.name
+
+    @property
+    def variant(self) -> Variant:
+        return variant(self.digest, self.settings, {point: as_text(value) for point, value in self.choice.items()})
 
 
 class Inputs(BaseModel):
@@ -27,12 +56,20 @@ class Inputs(BaseModel):
     __pydantic_extra__: dict[str, Levels[Any]] = Field(init=False)
 
     name: Label
-    scenario: str  # its digest
-    goals: dict[str, JsonValue] = {}  # an SDL file's own name and objectives; they change no row
+    networks: Levels[Network]
+    request: Digest | None = None  # of a user's own request. ``episodes`` is then for each of its trials
     seed: int = Field(ge=0, lt=2**53)
     episodes: int = Field(ge=1, le=MAX_EPISODES)
     block: int = Field(ge=1, le=MAX_EPISODES)
     agents: Levels[AgentSpec]
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_format_1(cls, stored: Any) -> Any:
+        if not (isinstance(stored, dict) and "scenario" in stored):
+            return stored
+        others = {key: value for key, value in stored.items() if key != "scenario"}
+        return others | {"networks": [{"digest": stored["scenario"]}]}
 
     @model_validator(mode="after")
     def _has_settings(self) -> Self:
@@ -40,6 +77,9 @@ class Inputs(BaseModel):
             check_choice("a setting", name, tuple(SETTINGS))
             for level in levels:
                 SETTINGS[name].checked(name, level)
+        for network in self.networks:
+            if any(value not in self.settings.get(name, ()) for name, value in network.settings.items()):
+                raise ValueError("a network has a setting that the study lacks")
         return self
 
     @property
@@ -49,14 +89,36 @@ class Inputs(BaseModel):
     def levels(self, name: str) -> tuple[Any, ...]:
         return self.settings.get(name, (SETTINGS[name].default,))
 
-    @property
-    def games(self) -> list[Settings]:
-        """Every combination of the settings. Each agent has a cell for each."""
-        return [Settings(*values) for values in itertools.product(*map(self.levels, SETTINGS))]
+    def games_of(self, network: Network) -> list[Settings]:
+        """Every combination of the settings on this network. Each agent has a cell for each."""
+        own = network.settings
+        levels = [(own[name],) if name in own else self.levels(name) for name in SETTINGS]
+        return [Settings(*values) for values in itertools.product(*levels)]
 
     @property
-    def scenario_name(self) -> str:
-        return scenario_name(self.scenario)
+    def games(self) -> list[Settings]:
+        """Those of all networks."""
+        unlike = {json_digest(network.settings): network for network in self.networks}
+        return sorted({game for one in unlike.values() for game in self.games_of(one)}, key=astuple)
+
+    @property
+    def digests(self) -> list[str]:
+        return sorted({network.digest for network in self.networks})
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether it has one network, given as such. The plan then holds the network itself, and not its digest."""
+        return len(self.networks) == 1 and not (self.request or self.networks[0].family)
+
+    @property
+    def network_files(self) -> dict[str, str]:
+        """Where a result folder keeps each network, by its digest."""
+        digests = self.digests
+        return {digest: f"inputs/networks/{digest}.json" if len(digests) > 1 else ONLY_NETWORK for digest in digests}
+
+    @property
+    def is_on_cage2(self) -> bool:
+        return self.digests == [_CAGE2_DIGEST]
 
     def differences(self, new: "Inputs") -> Iterator[str]:
         shared = {"name", "seed", "episodes", "block"}
@@ -65,10 +127,7 @@ class Inputs(BaseModel):
             yield "{} was {} and is now {}".format(
                 key, *(json.dumps(one[key], ensure_ascii=False) for one in (old, now))
             )
-        if self.scenario != new.scenario:
-            yield "the scenario's content has changed"
-        if json_digest(self.goals) != json_digest(new.goals):
-            yield "the scenario's name or objectives have changed"
+        yield from self._network_differences(new)
         before, after = ({spec.label: spec for spec in inputs.agents} for inputs in (self, new))
         for label in sorted(before.keys() | after.keys()):
             if label in before and label in after:
@@ -76,6 +135,43 @@ class Inputs(BaseModel):
             else:
                 yield f"agent {label} is {'new' if label in after else 'no longer in the experiment'}"
 
+    def _network_differences(self, new: "Inputs") -> Iterator[str]:
+        def differ(*fields: str) -> bool:
+            old, now = ([one.model_dump(include=set(fields)) for one in inputs.networks] for inputs in (self, new))
+            return json_digest(old) != json_digest(now)
+
+        if self.request != new.request:
+            yield "the request has changed"
+        elif len(self.digests) == len(new.digests) == 1 and self.digests != new.digests:
+            yield "the scenario's content has changed"
+        elif self.digests != new.digests:
+            before, after = ({one.digest: one.title for one in inputs.networks} for inputs in (self, new))
+            yield from (
+                f"the network {after[digest]} is new or has changed" for digest in after if digest not in before
+            )
+            yield from (
+                f"the network {before[digest]} is gone or has changed" for digest in before if digest not in after
+            )
+        elif differ("settings", "family", "choice"):
+            yield "a family, or a network's own settings, have changed"
+        elif differ("goals"):
+            yield "the scenario's name or objectives have changed"
+
 
 def scenario_name(digest: str) -> str:
-    return "cage2" if digest == CAGE2.digest else f"sha256:{digest}"
+    """As in a row."""
+    return "cage2" if digest == _CAGE2_DIGEST else f"sha256:{digest}"
+
+
+def numbered(name: str, index: int) -> str:
+    """The file of one of several plans or requests: `plan.json`, `plan-2.json` and so on."""
+    path = PurePath(name)
+    return path.with_stem(f"{path.stem}-{index + 1}").as_posix() if index else name
+
+
+def family_file(digest: str) -> str:
+    return f"inputs/families/{digest}.json"
+
+
+def as_text(value: Any) -> str:
+    return value if isinstance(value, str) else json.dumps(value)

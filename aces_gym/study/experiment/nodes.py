@@ -26,15 +26,15 @@ class NodeReader:
             raise self.file.error(place, f"a list has 1 to {most:,} values, not {len(node.value):,}")
         return [([*place, index], item) for index, item in enumerate(node.value)]
 
-    def mapping(self, place: Place, node: yaml.Node, keys: tuple[str, ...]) -> dict[str, yaml.Node]:
+    def mapping(self, place: Place, node: yaml.Node, keys: tuple[str, ...], needed: str) -> dict[str, yaml.Node]:
         if not isinstance(node, yaml.MappingNode):
             raise self.file.error(place, "expected lines of the form 'key: value'")
         nodes = {key.value: value for key, value in node.value}
         for key in nodes:
             if key not in keys:
                 raise self.file.error([*place, key], f"unknown key; {suggestion(key, keys)}")
-        if "agent" not in nodes:
-            raise self.file.error(place, "the key 'agent' is missing")
+        if needed not in nodes:
+            raise self.file.error(place, f"the key {needed!r} is missing")
         return nodes
 
     def parsed(self, place: Place, node: yaml.Node, parse: Callable[[str], Any]) -> Any:

@@ -3,23 +3,32 @@
 import itertools
 import math
 import re
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import yaml
-from pydantic import BaseModel
 
-from aces_gym.agents.process.files import Bundle, typed_path
+from aces_gym.agents.process.files import Bundle
 from aces_gym.agents.spec import check_label
-from aces_gym.backend.sources import Source, read_source
+from aces_gym.backend.sources import read_source
+from aces_gym.errors import InputError
 from aces_gym.files.yaml_file import YamlFile
 from aces_gym.scenario import Scenario, Settings
 from aces_gym.scenario.settings import MAX_STEPS, SETTINGS
 from aces_gym.study.experiment.agent_entry import AgentReader
-from aces_gym.study.experiment.inputs import MAX_CELLS, MAX_EPISODES, MAX_TRIAL_STEPS, MAX_TRIALS, Inputs
+from aces_gym.study.experiment.inputs import (
+    MAX_EPISODES,
+    MAX_NETWORK_CELLS,
+    MAX_NETWORK_TRIALS,
+    MAX_TRIAL_STEPS,
+    MAX_TRIALS,
+    Inputs,
+    family_file,
+)
+from aces_gym.study.experiment.network_entry import Entry, Found, NetworkReader, distinct, levels_of
 from aces_gym.study.experiment.nodes import NodeReader
 from aces_gym.study.experiment.values import parse_count, parse_setting
 
@@ -30,98 +39,132 @@ _KEYS = ("name", "seed", "episodes", "block", "scenario", "agent", *SETTINGS)
 @dataclass(frozen=True)
 class Experiment:
     inputs: Inputs
-    scenario: Scenario
+    scenarios: dict[str, Scenario]  # by digest
     bundles: dict[str, Bundle]  # by label
+    files: dict[str, bytes]  # its networks, and its families or its request, by their path in a result folder
 
-    def with_bundles(self, change: Callable[[Bundle], Bundle]) -> "Experiment":
+    @property
+    def scenario(self) -> Scenario:
+        """The first network, on which agents are tried."""
+        return self.scenarios[self.inputs.networks[0].digest]
+
+    def with_bundles(self, change: Callable[[Bundle], Bundle]) -> Self:
         bundles = {label: change(bundle) for label, bundle in self.bundles.items()}
         specs = tuple(bundles[spec.label].spec for spec in self.inputs.agents)
-        return Experiment(self.inputs.model_copy(update={"agents": specs}), self.scenario, bundles)
-
-
-class _Stored(BaseModel):
-    inputs: Inputs
+        return replace(self, inputs=self.inputs.model_copy(update={"agents": specs}), bundles=bundles)
 
 
 def read_experiment(path: str | Path) -> Experiment:
-    """Read the file, its scenario and its agents' files. No agent's code is run. Raises InputError."""
+    """Read the file, its networks and its agents' files. No agent's code is run. Raises InputError."""
     return _Reader(YamlFile(path)).experiment()
+
+
+def stored_networks(inputs: Inputs, scenarios: dict[str, Scenario]) -> dict[str, bytes]:
+    paths = inputs.network_files.items()
+    return {path: scenarios[digest].model_dump_json(exclude_defaults=True).encode() + b"\n" for digest, path in paths}
+
+
+def read_agents(path: str | Path) -> dict[str, Bundle]:
+    return _Reader(YamlFile(path)).bundles()
 
 
 class _Reader(NodeReader):
     def __init__(self, file: YamlFile) -> None:
         super().__init__(file)
-        self.nodes = self.mapping([], file.root, _KEYS)
+        self.nodes = self.mapping([], file.root, _KEYS, needed="agent")
+        self.agents = self.items(["agent"], self.nodes["agent"])
 
     def experiment(self) -> Experiment:
         name = self._one("name", check_label, "study")
         seed = self._one("seed", partial(parse_count, least=0, most=2**53 - 1), 0)
         episodes = self._one("episodes", partial(parse_count, least=1, most=MAX_EPISODES), 1000)
-        scenario, defaults, goals = self._one("scenario", self._scenario, None) or read_source("cage2")
-        levels = {key: self._levels(key, defaults) for key in SETTINGS}
-        agents = self.items(["agent"], self.nodes["agent"])
-        cells = len(agents) * math.prod(map(len, levels.values()))
-        block = self._block(cells, episodes, max(levels["steps"]))
+        given = {key: self._levels(key) for key in SETTINGS if key in self.nodes}
+        cells = len(self.agents) * math.prod(map(len, given.values()))
+        entries = list(self._entries(seed, cells, episodes))
+        bundles = self.bundles()
 
-        for key, values in levels.items():
-            with self.at([key]):
-                for value in values:
-                    scenario.check_settings(Settings(**{key: value}))
+        found = [one for entry in entries for one in entry.read()]
+        levels = levels_of(found, SETTINGS) | given
+        with self.at(["scenario"]):
+            kept = distinct(found, [key for key in SETTINGS if key not in given and len(levels[key]) > 1])
+        for network, one in kept:
+            self._check_settings(one, given, f"{network.title}: " * (len(kept) > 1))
+        inputs = Inputs(
+            name=name,
+            networks=tuple(network for network, _ in kept),
+            request=None,
+            seed=seed,
+            episodes=episodes,
+            block=self._block(cells, len(kept), episodes, max(levels["steps"])),
+            agents=tuple(bundles[label].spec for label in sorted(bundles)),
+            **levels,
+        )
+        scenarios = {network.digest: one.source.scenario for network, one in kept}
+        families = {family_file(network.family): one.family for network, one in kept if network.family}
+        return Experiment(inputs, scenarios, bundles, stored_networks(inputs, scenarios) | families)
+
+    def bundles(self) -> dict[str, Bundle]:
         bundles: dict[str, Bundle] = {}
-        for place, node in agents:
+        for place, node in self.agents:
             bundle = AgentReader(self.file).agent(place, node)
             if bundles.setdefault(bundle.spec.label, bundle) is not bundle:
                 raise self.file.error(place, f"two agents are called {bundle.spec.label!r}; give each its own label")
-        specs = tuple(bundles[label].spec for label in sorted(bundles))
-        inputs = Inputs(
-            name=name,
-            scenario=scenario.digest,
-            seed=seed,
-            episodes=episodes,
-            block=block,
-            agents=specs,
-            goals=goals,
-            **levels,
-        )
-        return Experiment(inputs, scenario, bundles)
+        return bundles
 
-    def _block(self, cells: int, episodes: int, steps: int) -> int:
-        if cells > MAX_CELLS:
-            raise self.file.error([], f"the study has {cells:,} cells, and the limit is {MAX_CELLS:,}; split it")
-        if cells * episodes > MAX_EPISODES:
-            size = f"{cells:,} cells of {episodes:,} episodes"
+    def _entries(self, seed: int, cells: int, episodes: int) -> Iterator[Entry]:
+        """Stops as soon as there are too many networks."""
+        self._check_size(cells, 1, episodes)
+        if "scenario" not in self.nodes:
+            yield Entry(1, lambda: [Found("cage2", read_source("cage2"))])
+            return
+        networks = 0
+        for place, node in self.items(["scenario"], self.nodes["scenario"], MAX_TRIALS):
+            entry = NetworkReader(self.file).entry(place, node, seed)
+            networks += entry.size
+            self._check_size(cells, networks, episodes)
+            yield entry
+
+    def _check_size(self, cells: int, networks: int, episodes: int) -> None:
+        """``cells`` is for each network."""
+        if cells > MAX_NETWORK_CELLS:
+            limit = f"the limit is {MAX_NETWORK_CELLS:,} for each network"
+            raise self.file.error([], f"the study has {cells:,} cells, and {limit}; split it")
+        if cells * networks > MAX_TRIALS:
+            size = f"{networks:,} networks of {cells:,} cells"
+            raise self.file.error(["scenario"], f"{size} are more than the limit of {MAX_TRIALS:,} cells; split it")
+        if cells * networks * episodes > MAX_EPISODES:
+            size = f"{cells * networks:,} cells of {episodes:,} episodes"
             raise self.file.error(["episodes"], f"{size} are more than the limit of {MAX_EPISODES:,} episodes")
-        least = math.ceil(episodes / (MAX_TRIALS // cells))
+
+    def _check_settings(self, found: Found, given: dict[str, tuple[Any, ...]], context: str) -> None:
+        for key, values in (levels_of([found], SETTINGS) | given).items():
+            for value in values:
+                try:
+                    found.source.scenario.check_settings(Settings(**{key: value}))
+                except InputError as error:
+                    raise self.file.error([key], f"{context}{error}") from None
+
+    def _block(self, cells: int, networks: int, episodes: int, steps: int) -> int:
         block = self._one("block", partial(parse_count, least=1, most=MAX_EPISODES), None)
         if block is None:
             block = FIRST_BLOCK
-            while block < least:
+            while block < episodes / max(MAX_NETWORK_TRIALS // (cells * networks), 1):
                 block *= 2
-        if block < least:
-            raise self.file.error(["block"], f"a plan has at most {MAX_TRIALS:,} trials; raise block to {least:,}")
+        most, limit = min(
+            (MAX_NETWORK_TRIALS // cells, f"a plan has at most {MAX_NETWORK_TRIALS:,} trials"),
+            (MAX_TRIALS // (cells * networks), f"a study has at most {MAX_TRIALS:,} trials"),
+        )
+        if block < (least := math.ceil(episodes / most)):
+            raise self.file.error(["block"], f"{limit}; raise block to {least:,}")
         if min(block, episodes) * steps > MAX_TRIAL_STEPS:
             size = f"{min(block, episodes):,} episodes of {steps:,} steps"
             raise self.file.error(["block"], f"{size} are more than a trial's limit of {MAX_TRIAL_STEPS:,} steps")
         return block
 
-    def _scenario(self, text: str) -> Source:
-        if text.lower() == "cage2":
-            return read_source("cage2")
-        path = self.folder / typed_path(text)
-        if not path.is_file():
-            raise ValueError(f"there is no file {path}; give 'cage2' or a path relative to the experiment file")
-        if path.parts[-2:] == ("inputs", "scenario.json"):  # of a result folder
-            study = path.with_name("study.json")
-            goals = _Stored.model_validate_json(study.read_bytes()).inputs.goals if study.exists() else {}
-            return Source(Scenario.model_validate_json(path.read_bytes()), goals=goals)
-        return read_source(path)
-
     def _one(self, key: str, parse: Callable[[str], Any], default: Any) -> Any:
         return self.parsed([key], self.nodes[key], parse) if key in self.nodes else default
 
-    def _levels(self, key: str, defaults: Settings) -> tuple[Any, ...]:
-        if key not in self.nodes:
-            return (getattr(defaults, key),)
+    def _levels(self, key: str) -> tuple[Any, ...]:
         items = self.items([key], self.nodes[key])
         self._check_commas(key, [node for _, node in items])
         levels: list[Any] = []

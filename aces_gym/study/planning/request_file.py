@@ -12,7 +12,7 @@ from raes_contracts import contracts
 from raes_contracts.realization_envelope import BackendRealizationEnvelopeModel
 from raes_processor.trial_compiler import TrialCompilationRequest
 
-from aces_gym.backend.trials.family import validated
+from aces_gym.backend.sdl.families import validated
 from aces_gym.errors import InputError, suggestion
 from aces_gym.files.atomic import write_file
 from aces_gym.files.validation import described
@@ -84,6 +84,8 @@ def request_bytes(request: TrialCompilationRequest) -> bytes:
         if getattr(request, name):
             raise InputError(f"a request file cannot hold {name}")
     document: dict[str, Any] = {name: _as_written(getattr(request, name)) for name in ("family", *_DOCUMENTS)}
+    if request.experiment.factorial_design:  # it gives these again, and they are most of the file
+        del document["experiment"]["binding_descriptors"], document["experiment"]["run_plan"]["allocation"]
     document["capture_specs"] = {name: _as_written(spec) for name, spec in request.capture_specs.items()}
     for name in _MANIFEST_LISTS:
         document[name] = [{"key": key, "manifest": _as_written(each)} for key, each in getattr(request, name).items()]

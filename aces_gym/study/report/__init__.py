@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections.abc import Callable
 
 from aces_gym.study.report import exports
 from aces_gym.study.report.page import report_page
@@ -9,7 +10,7 @@ from aces_gym.study.report.summary import Summary, summarise
 from aces_gym.study.results.crosscheck import stored_check
 from aces_gym.study.results.folder import REPORT, SUMMARY, ResultFolder
 
-TABLES = {
+_TABLES = {
     "tables/results.csv": exports.results_csv,
     "tables/paired.csv": exports.paired_csv,
     "tables/results.md": exports.markdown,
@@ -17,9 +18,13 @@ TABLES = {
 }
 
 
+def tables_of(summary: Summary) -> dict[str, Callable[[Summary], str]]:
+    return _TABLES | ({"tables/networks.csv": exports.networks_csv} if summary.networks else {})
+
+
 def report_files(folder: ResultFolder, summary: Summary) -> dict[str, str]:
     page = report_page(summary, folder.scenario, stored_check(folder))
-    return {REPORT: page} | {name: export(summary) for name, export in TABLES.items()}
+    return {REPORT: page} | {name: export(summary) for name, export in tables_of(summary).items()}
 
 
 def write_report(folder: ResultFolder) -> Summary:

@@ -8,6 +8,7 @@ from dataclasses import fields
 from typing import Any
 
 from aces_gym.scenario import Settings
+from aces_gym.study.experiment.inputs import scenario_name
 from aces_gym.study.report import tables
 from aces_gym.study.report.statistics import Description, Estimate
 from aces_gym.study.report.summary import Summary
@@ -35,6 +36,27 @@ def results_csv(summary: Summary) -> str:
             row = [result.agent, *_scope(result.game, summary), result.completed, result.failed, result.missing]
             row += [getattr(result.score, name, None) for name in measures]
             rows.append([*row, *map(result.parts.get, PARTS), *map(result.counters.get, counters)])
+    return _csv(rows)
+
+
+def networks_csv(summary: Summary) -> str:
+    """A row for each agent and game on each network."""
+    assert summary.networks
+    measures, settings = [field.name for field in fields(Description)][1:], summary.inputs.settings
+    rows: list[list[Any]] = [["agent", "network", "scenario", "hosts", *settings, "completed", "failed", "missing"]]
+    rows[0] += [*measures, *PARTS, "stake"]
+    for agent in summary.agents:
+        for network in summary.networks.played:
+            for game in network.games:
+                cell = summary.networks.cells[agent, network.digest, game]
+                row = [agent, network.title, scenario_name(network.digest), network.hosts, *_scope(game, summary)[1:]]
+                row += [
+                    cell.completed,
+                    cell.failed,
+                    cell.missing,
+                    *(getattr(cell.score, key, None) for key in measures),
+                ]
+                rows.append([*row, *map(cell.parts.get, PARTS), network.stake(game)])
     return _csv(rows)
 
 
@@ -74,7 +96,8 @@ def latex(summary: Summary) -> str:
 
 
 def _exported(summary: Summary) -> list[Table]:
-    makers = (tables.means, tables.ranking, tables.paired, tables.leaderboard, tables.counters, tables.failures)
+    makers = [tables.means, tables.ranking, tables.shares, tables.worst_networks, tables.paired]
+    makers += [tables.leaderboard, tables.counters, tables.failures]
     return [table for make in makers if (table := make(summary)).rows]
 
 

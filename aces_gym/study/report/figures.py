@@ -10,9 +10,10 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from matplotlib.ticker import NullLocator, PercentFormatter
+from matplotlib.ticker import MaxNLocator, NullLocator, PercentFormatter
 
-from aces_gym.study.report.summary import Result, Summary
+from aces_gym.study.report.cells import Result
+from aces_gym.study.report.summary import Summary
 from aces_gym.study.report.tables import game_name, with_margin
 from aces_gym.study.results.rows import PARTS
 
@@ -20,6 +21,7 @@ COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#d55e00", "#56b4e9", "#7
 MAX_GAMES = 12
 _PART_COLOURS = ("#35608d", "#d9822b", "#9aa5b1")
 _WIDTH = 9.6
+_SIZE_BANDS = 5
 _STYLE = {
     "svg.fonttype": "none",  # the browser draws the text, in any script
     "svg.hashsalt": "aces-gym",
@@ -103,10 +105,36 @@ def distributions(summary: Summary) -> Figure | None:
         axes.set_ylim(0, 1)
         axes.set_title(game_name(game, summary.inputs).replace("steps, ", "steps\n"), fontsize=9, y=1)
         axes.grid()
-    lines = [Line2D([], [], color=colour, linewidth=2.5) for colour in COLOURS[: len(agents)]]
-    names = [_legend_name(total) for total in summary.totals[: len(agents)]]
-    figure.legend(lines, names, loc="lower center", bbox_to_anchor=(0.5, 1), ncols=min(len(agents), 4))
+    _add_legend(figure, summary)
     return figure
+
+
+def sizes(summary: Summary) -> Figure | None:
+    """A dot for each network, and a line through the means of networks of like size."""
+    if not (networks := summary.networks):
+        return None
+    figure, hosts = Figure((_WIDTH, 3.2)), np.array([network.hosts for network in networks.played])
+    figure.subplots_adjust(0.07, 0.14, 0.99, 0.98, wspace=0.18)
+    bands = np.searchsorted(np.quantile(hosts, np.linspace(0, 1, _SIZE_BANDS + 1)[1:]), hosts)
+    losses = {agent: -totals for agent, totals in networks.totals.items()}
+    for place, (label, values) in enumerate({"total loss": losses, "% of the stake lost": networks.shares}.items()):
+        axes = figure.add_subplot(1, 2, place + 1, xlabel="hosts", ylabel=label)
+        for agent, colour in zip(summary.agents, COLOURS, strict=False):
+            scored = np.isfinite(values[agent])
+            groups = [scored & (bands == band) for band in np.unique(bands[scored])]
+            axes.plot(hosts, values[agent], ".", color=colour, alpha=0.35, markeredgewidth=0)
+            axes.plot(*([each[group].mean() for group in groups] for each in (hosts, values[agent])), color=colour)
+        axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+        axes.set_ylim(bottom=0)
+        axes.grid()
+    _add_legend(figure, summary)
+    return figure
+
+
+def _add_legend(figure: Figure, summary: Summary) -> None:
+    names = [_legend_name(total) for total in summary.totals[: len(COLOURS)]]
+    lines = [Line2D([], [], color=colour, linewidth=2.5) for colour in COLOURS[: len(names)]]
+    figure.legend(lines, names, loc="lower center", bbox_to_anchor=(0.5, 1), ncols=min(len(names), 4))
 
 
 def _score_axis(axes: Axes, lowest: float, highest: float) -> None:
@@ -133,8 +161,7 @@ def _bar_chart(totals: list[Result]) -> tuple[Figure, Axes]:
 
 
 def _legend_name(total: Result) -> str:
-    unscored = total.failed + total.missing
-    return _short(total.agent) + (f" ({unscored:,} without a score)" if unscored else "")
+    return _short(total.agent) + (f" ({total.unscored:,} without a score)" if total.unscored else "")
 
 
 def _short(label: str) -> str:

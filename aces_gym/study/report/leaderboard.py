@@ -43,7 +43,7 @@ class Leaderboard:
 
 
 def leaderboard_for(inputs: Inputs) -> Leaderboard:
-    games = set(inputs.games) if inputs.scenario_name == "cage2" else set()
+    games = set(inputs.games) if inputs.is_on_cage2 else set()
     shared = [game for game in ATTACKED_GAMES if game in games]
     if not shared:
         note = f"These scores don't compare with the published leaderboard: {'; '.join(_reasons(inputs))}."
@@ -68,5 +68,5 @@ def _reasons(inputs: Inputs) -> list[str]:
         "red": "this study has no active attacker",
     }
     shared = {name for name in SETTINGS for game in ATTACKED_GAMES if getattr(game, name) in inputs.levels(name)}
-    other_network = ["the scenario is not CAGE-2's"] * (inputs.scenario_name != "cage2")
+    other_network = ["the scenario is not CAGE-2's"] * (not inputs.is_on_cage2)
     return other_network + [reason for name, reason in reasons.items() if name not in shared]

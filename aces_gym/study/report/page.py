@@ -1,17 +1,21 @@
 """``report.html``: one file with no scripts, which loads nothing."""
 
 import base64
+import io
 import json
+import shlex
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 import jinja2
+from PIL import Image
 
 from aces_gym.agents.spec import AgentSpec
+from aces_gym.envs.render import draw_network
 from aces_gym.scenario import Scenario
-from aces_gym.study.experiment.inputs import Inputs
+from aces_gym.study.experiment.inputs import ONLY_NETWORK, REQUEST, STUDY, Inputs, scenario_name
 from aces_gym.study.report import figures, tables
 from aces_gym.study.report.summary import Summary
 from aces_gym.study.results.crosscheck import CrossCheck
@@ -25,7 +29,8 @@ class Shares:
     by_agent: dict[str, list[float]]
 
 
-def report_page(summary: Summary, scenario: Scenario, checked: CrossCheck | None) -> str:
+def report_page(summary: Summary, scenario: Callable[[str], Scenario], checked: CrossCheck | None) -> str:
+    """``scenario`` gives the network that has a digest."""
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__, "."),
         autoescape=True,
@@ -33,10 +38,11 @@ def report_page(summary: Summary, scenario: Scenario, checked: CrossCheck | None
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    pictures = {
-        draw.__name__: figures.svg(draw, summary) for draw in (figures.ranking, figures.distributions, figures.losses)
-    }
-    verbs = list(dict.fromkeys(verb.partition("_")[0] for verb in scenario.blue.verbs))
+    charts = (figures.ranking, figures.distributions, figures.losses, figures.sizes)
+    pictures = {draw.__name__: figures.svg(draw, summary) for draw in charts}
+    networks, digests = summary.networks, summary.inputs.digests
+    verbs = list(dict.fromkeys(verb.partition("_")[0] for one in digests for verb in scenario(one).blue.verbs))
+    worst = [networks.played[place] for place in networks.worst(*summary.agents)] if networks else []
     return environment.get_template("page.html.jinja").render(
         summary=summary,
         inputs=summary.inputs,
@@ -46,22 +52,41 @@ def report_page(summary: Summary, scenario: Scenario, checked: CrossCheck | None
         most_games=figures.MAX_GAMES,
         most_agents=len(figures.COLOURS),
         verbs=_shares(summary, verbs, lambda action: action.partition(" ")[0].partition("_")[0]),
-        hosts=_shares(summary, list(scenario.host_names), lambda action: action.partition(" ")[2]),
+        hosts=_shares(summary, list(scenario(digests[0]).host_names), lambda action: action.partition(" ")[2]),
+        scenario=scenario_name(digests[0]),
+        drawn={network.title: _drawing(scenario(network.digest)) for network in worst},
         experiment=experiment_text(summary.inputs),
+        command=request_command(summary.inputs),
     )
 
 
 def experiment_text(inputs: Inputs) -> str:
     """An experiment file that gives this study's plan, if it lies where the study's own did."""
     document: dict[str, Any] = {key: getattr(inputs, key) for key in ("name", "seed", "episodes", "block")}
-    document["scenario"] = (
-        "cage2" if inputs.scenario_name == "cage2" and not inputs.goals else "DIR/inputs/scenario.json"
-    )
-    document |= inputs.settings
+    first = inputs.networks[0]
+    document["scenario"] = f"DIR/{ONLY_NETWORK if inputs.is_plain else STUDY}"
+    if inputs.is_plain and inputs.is_on_cage2 and not first.goals:
+        document["scenario"] = "cage2"
+    document |= {name: levels for name, levels in inputs.settings.items() if name not in first.settings}
     # JSON is YAML, and its quotes leave no doubt about what is text.
     lines = [f"{key}: {json.dumps(value, ensure_ascii=False)}" for key, value in document.items()]
     agents = [f"  - {json.dumps(_agent_entry(spec), ensure_ascii=False)}" for spec in inputs.agents]
     return "\n".join([*lines, "agent:", *agents, ""])
+
+
+def request_command(inputs: Inputs) -> str:
+    """The command that plays a user's own request again."""
+    entry = _agent_entry(inputs.agents[0])
+    agent = entry if isinstance(entry, str) else json.dumps(entry, ensure_ascii=False)
+    options = ["--agent", agent, "--episodes", str(inputs.episodes), "--seed", str(inputs.seed), "--out", "again"]
+    return shlex.join(["aces-gym", "run", f"DIR/{REQUEST}", *options])
+
+
+def _drawing(scenario: Scenario) -> str:
+    """A PNG file in base 64."""
+    output = io.BytesIO()
+    Image.fromarray(draw_network(scenario)).quantize(64).save(output, "PNG")
+    return base64.b64encode(output.getvalue()).decode()
 
 
 def _agent_entry(spec: AgentSpec) -> str | dict[str, Any]:

@@ -1,70 +1,32 @@
 """A study's statistics, from its rows. Only the scores are held in memory."""
 
-import heapq
 import itertools
-from collections import Counter, defaultdict
-from dataclasses import asdict, dataclass, field
-from typing import Any, NamedTuple
+from dataclasses import asdict, dataclass
+from typing import Any
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 
-from aces_gym.scenario import Settings, action_table
+from aces_gym.scenario import Settings
 from aces_gym.study.experiment.inputs import Inputs
+from aces_gym.study.report.cells import CellReader, Conduct, Result, joined
 from aces_gym.study.report.leaderboard import NINE_GAMES, Entry, Leaderboard, leaderboard_for
-from aces_gym.study.report.statistics import Description, Estimate, Scores, describe, estimate
-from aces_gym.study.results import rows
+from aces_gym.study.report.networks import Networks
+from aces_gym.study.report.statistics import Estimate, Scores, estimate
 from aces_gym.study.results.folder import ResultFolder
 from aces_gym.study.results.probe import AgentRecord
-from aces_gym.study.results.trials import Trial
 
-WORST_EPISODES = 3
 MAX_REASONS = 10
 
 
 @dataclass(frozen=True)
-class Result:
-    """One cell, or with ``game`` None an agent's total: for each episode number, its scores summed over all games.
-
-    A cell's ``score`` is of its completed episodes. A total has a ``score`` only if every episode has one.
-    """
-
-    agent: str
-    game: Settings | None
-    completed: int
-    failed: int
-    missing: int
-    score: Description | None
-    parts: dict[str, float]  # means
-    counters: dict[str, int]  # sums
-
-
-@dataclass(frozen=True)
 class Difference:
-    """``agent``'s score less ``other``'s, on the episodes that both completed. ``unpaired`` counts the rest."""
+    """``agent``'s score less ``other``'s, on the episodes or networks that both completed. The rest are unpaired."""
 
     agent: str
     other: str
     game: Settings | None
     unpaired: int
     score: Estimate | None
-
-
-class WorstEpisode(NamedTuple):
-    score: float
-    episode_id: str
-    seed: int
-    game: Settings
-
-
-@dataclass
-class Conduct:
-    """What an agent did in its completed episodes, and why the others failed."""
-
-    actions: Counter[str] = field(default_factory=Counter)
-    worst: list[WorstEpisode] = field(default_factory=list)
-    failures: Counter[str] = field(default_factory=Counter)
 
 
 @dataclass(frozen=True)
@@ -79,9 +41,10 @@ class Summary:
     cells: dict[tuple[str, Settings], Result]
     differences: list[Difference]
     conduct: dict[str, Conduct]
-    scores: dict[tuple[str, Settings], Scores]  # by episode number; NaN where there is none
+    scores: dict[tuple[str, Settings], Scores]  # by episode number or network; NaN where there is none
     leaderboard: Leaderboard
     software: dict[str, list[str]]
+    networks: Networks | None  # if there are several
 
     @property
     def agents(self) -> list[str]:
@@ -108,10 +71,13 @@ class Summary:
     def leaderboard_entry(self, agent: str) -> Entry:
         cells = [self.cells[agent, game] for game in self.leaderboard.games]
         counted = NINE_GAMES if self.leaderboard.has_totals else self.leaderboard.games
-        scores = np.array([self.scores[agent, game] for game in counted])
-        unscored = int(np.isnan(scores).sum())
-        total = estimate(scores.sum(axis=0)) if self.leaderboard.has_totals and not unscored else None
-        means = [cell.score.mean if cell.score and cell.completed == self.inputs.episodes else None for cell in cells]
+        unscored = sum(self.cells[agent, game].unscored for game in counted)
+        total = (
+            estimate(_summed([self.scores[agent, game] for game in counted]))
+            if self.leaderboard.has_totals and not unscored
+            else None
+        )
+        means = [cell.score.mean if cell.score and not cell.unscored else None for cell in cells]
         return Entry(agent, means, total.mean if total else None, total.margin if total else None, unscored)
 
     def document(self) -> dict[str, Any]:
@@ -130,27 +96,32 @@ class Summary:
             "leaderboard": asdict(self.leaderboard),
             "software": self.software,
             **({"agents": agents} if agents else {}),
+            **({"networks": self.networks.document()} if self.networks else {}),
         }
 
 
 def summarise(folder: ResultFolder) -> Summary:
     """Raises InputError if a file of episodes is damaged. Trials without a file count as missing."""
-    inputs, reader = folder.inputs, _Reader(folder)
-    cells = {
-        cell: reader.read_cell(*cell, list(trials))
-        for cell, trials in itertools.groupby(folder.trials, lambda trial: (trial.agent, trial.settings))
-    }
-    games, scores = inputs.games, reader.scores
-    sums = {spec.label: np.sum([scores[spec.label, game] for game in games], axis=0) for spec in inputs.agents}
-    totals = [_total([cells[agent, game] for game in games], summed) for agent, summed in sums.items()]
+    inputs, reader, games = folder.inputs, CellReader(folder), folder.inputs.games
+    by_cell = ((key, list(trials)) for key, trials in itertools.groupby(folder.trials, lambda trial: trial.cell_key))
+    labels, networks = [spec.label for spec in inputs.agents], None
+    if len(inputs.digests) > 1:
+        networks = Networks(folder, {key: reader.read(trials)[0] for key, trials in by_cell})
+        samples = {(agent, game): networks.in_game(agent, game) for agent in labels for game in games}
+        overall = [networks.total(agent) for agent in labels]
+    else:
+        samples = {(agent, game): reader.read(trials) for (agent, _, game), trials in by_cell}
+        overall = [_total([samples[agent, game] for game in games]) for agent in labels]
+    cells, scores = {key: one[0] for key, one in samples.items()}, {key: one[1] for key, one in samples.items()}
+    totals, sums = [total for total, _ in overall], {total.agent: summed for total, summed in overall}
     totals.sort(key=lambda total: -total.score.mean if total.score else np.inf)
 
     differences = []
     for agent, other in itertools.combinations([total.agent for total in totals], 2):
         by_game = {game: scores[agent, game] - scores[other, game] for game in games}
         unpaired = {game: int(np.isnan(paired).sum()) for game, paired in by_game.items()}
-        overall = None if any(unpaired.values()) else estimate(sums[agent] - sums[other])
-        differences.append(Difference(agent, other, None, sum(unpaired.values()), overall))
+        whole = None if any(unpaired.values()) else estimate(sums[agent] - sums[other])
+        differences.append(Difference(agent, other, None, sum(unpaired.values()), whole))
         differences += [Difference(agent, other, game, unpaired[game], estimate(by_game[game])) for game in games]
     software = {name: sorted(versions) for name, versions in sorted(reader.software.items())}
     header, board = folder.header, leaderboard_for(inputs)
@@ -166,56 +137,16 @@ def summarise(folder: ResultFolder) -> Summary:
         scores,
         board,
         software,
+        networks,
     )
 
 
-def _total(cells: list[Result], scores: Scores) -> Result:
-    counts = [sum(getattr(cell, name) for cell in cells) for name in ("completed", "failed", "missing")]
-    counters: Counter[str] = Counter()
-    for cell in cells:
-        counters.update(cell.counters)
-    whole = not np.isnan(scores).any()
-    parts = {part: round(sum(cell.parts[part] for cell in cells), 9) for part in rows.PARTS} if whole else {}
-    score = describe(scores) if whole else None
-    return Result(cells[0].agent, None, counts[0], counts[1], counts[2], score, parts, dict(sorted(counters.items())))
+def _total(cells: list[tuple[Result, Scores]]) -> tuple[Result, Scores]:
+    results, summed = [result for result, _ in cells], _summed([scores for _, scores in cells])
+    return joined(results, None, None if any(result.unscored for result in results) else summed), summed
 
 
-class _Reader:
-    """One pass over the rows, a trial at a time."""
-
-    def __init__(self, folder: ResultFolder) -> None:
-        self._folder = folder
-        self._action_names = [action.name for action in action_table(folder.scenario)]
-        self.scores: dict[tuple[str, Settings], Scores] = {}
-        self.conduct = {spec.label: Conduct() for spec in folder.inputs.agents}
-        self.software: dict[str, set[str]] = defaultdict(set)
-
-    def read_cell(self, agent: str, game: Settings, trials: list[Trial]) -> Result:
-        scores = self.scores[agent, game] = np.full(self._folder.inputs.episodes, np.nan)
-        parts, failed = np.zeros(len(rows.PARTS)), 0
-        counters: Counter[str] = Counter()
-        for trial in filter(self._folder.has, trials):
-            table = self._folder.rows(trial)
-            scores[trial.numbers.start : trial.numbers.stop] = table["score"].to_numpy()
-            failed += table["score"].null_count
-            parts += [np.nansum(table[part].to_numpy()) for part in rows.PARTS]
-            for pairs in filter(None, table["counters"].to_pylist()):
-                counters.update(dict(pairs))
-            for name, version in rows.software(table).items():
-                self.software[name].add(version)
-            self._note_conduct(self.conduct[agent], game, table)
-        score = describe(scores)
-        completed = score.n if score else 0
-        means = dict(zip(rows.PARTS, (parts / completed).round(9).tolist(), strict=True)) if completed else {}
-        missing = len(scores) - completed - failed
-        return Result(agent, game, completed, failed, missing, score, means, dict(sorted(counters.items())))
-
-    def _note_conduct(self, conduct: Conduct, game: Settings, table: pa.Table) -> None:
-        conduct.failures.update(table["error"].drop_null().to_pylist())
-        scored = table.filter(pc.is_valid(table["score"])) if table["score"].null_count else table
-        counts = np.bincount(rows.flat_actions(scored)[0].view(np.uint16), minlength=len(self._action_names))
-        conduct.actions.update(dict(zip(self._action_names, counts.tolist(), strict=False)))
-        lowest = np.argsort(scored["score"].to_numpy(), kind="stable")[:WORST_EPISODES]
-        found = scored.select(["score", "episode_id", "seed"]).take(lowest).to_pylist()
-        candidates = [*conduct.worst, *(WorstEpisode(**row, game=game) for row in found)]
-        conduct.worst = heapq.nsmallest(WORST_EPISODES, candidates, key=lambda episode: episode.score)
+def _summed(cells: list[Scores]) -> Scores:
+    """For each episode number that all cells have, its scores summed. A longer cell moves them to keep its mean."""
+    size = min(map(len, cells))
+    return np.sum([one if len(one) == size else one[:size] + one.mean() - one[:size].mean() for one in cells], axis=0)

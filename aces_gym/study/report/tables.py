@@ -5,9 +5,10 @@ from dataclasses import dataclass
 
 from aces_gym.scenario.settings import SETTINGS, Settings
 from aces_gym.study.experiment.inputs import Inputs
+from aces_gym.study.report.cells import Result
 from aces_gym.study.report.leaderboard import Entry
 from aces_gym.study.report.statistics import Estimate
-from aces_gym.study.report.summary import MAX_REASONS, Result, Summary
+from aces_gym.study.report.summary import MAX_REASONS, Summary
 
 NO_VALUE = "n/a"
 _ALWAYS_SHOWN = ("red", "steps")
@@ -28,13 +29,31 @@ def means(summary: Summary) -> Table:
     rows = [[*_levels(game, names), *(_mean(summary.cells[agent, game]) for agent in agents)] for game in inputs.games]
     totals = {total.agent: total for total in summary.totals}
     rows.append(["total", *[""] * (len(names) - 1), *(_mean(totals[agent]) for agent in agents)])
-    title = f"Mean score with its 95% interval, {inputs.episodes:,} episodes per cell"
+    over = f" across {len(summary.networks.played):,} networks" if summary.networks else ""
+    title = f"Mean score with its 95% interval{over}, {inputs.episodes:,} episodes per {episodes_unit(inputs)}"
     return Table(title, [*names, *agents], rows, len(names))
 
 
 def ranking(summary: Summary) -> Table:
     rows = [[str(summary.rank(total) or "unranked"), total.agent, *_spread(total)] for total in summary.totals]
     return Table("Totals over all cells", ["rank", "agent", *_SPREAD], rows, 2)
+
+
+def shares(summary: Summary) -> Table:
+    networks = summary.networks
+    rows = [[agent, with_margin(networks.share(agent))] for agent in summary.agents] if networks else []
+    return Table("Share of a network's stake that was lost, with its 95% interval", ["agent", "% lost"], rows, 1)
+
+
+def worst_networks(summary: Summary) -> Table:
+    rows = []
+    if networks := summary.networks:
+        for agent in summary.agents:
+            for place in networks.worst(agent):
+                figures = (networks.totals[agent][place], networks.shares[agent][place])
+                network = networks.played[place]
+                rows.append([agent, network.title, str(network.hosts), *map(number, figures)])
+    return Table("Each agent's worst networks", ["agent", "network", "hosts", "total", "% lost"], rows, 2)
 
 
 def cells(summary: Summary) -> Table:
@@ -91,6 +110,10 @@ def failures(summary: Summary) -> Table:
             commonest.append(("other reasons; see the column 'error'", others))
         rows += [[agent, reason, f"{count:,}"] for reason, count in commonest]
     return Table("Failed episodes", ["agent", "reason", "episodes"], rows, 2)
+
+
+def episodes_unit(inputs: Inputs) -> str:
+    return "trial" if inputs.request else "cell"
 
 
 def shown_settings(inputs: Inputs) -> list[str]:

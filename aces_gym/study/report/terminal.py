@@ -19,7 +19,7 @@ def print_summary(summary: Summary) -> None:
     console = Console(highlight=False)
     if not console.is_terminal:
         console.width = _PIPE_WIDTH
-    for make in (tables.means, _short_leaderboard, tables.counters, tables.failures):
+    for make in (tables.means, tables.shares, _short_leaderboard, tables.counters, tables.failures):
         if (table := make(summary)).rows:
             console.print(Text(table.title, "bold"))
             for part in _fitted(table, console.width):

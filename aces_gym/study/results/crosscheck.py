@@ -4,7 +4,7 @@ import itertools
 import random
 from collections import deque
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from functools import cache, partial
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from pydantic import BaseModel
@@ -56,10 +56,14 @@ def cross_check(
     That is added until there are ``count`` episodes, or as many as the default.
     """
     checked = CrossCheck(episode_ids=[], steps=0, differences=[])
-    make = cache(partial(Cage2Env, folder.scenario))
+
+    @lru_cache(4)
+    def make(digest: str, **keywords: Any) -> Cage2Env:
+        return Cage2Env(folder.scenario(digest), **keywords)
 
     def replay(name: str, trial: Trial, row: dict[str, Any]) -> Replay:
-        return _replay(make(engine=name, **trial.settings.only(at_reset=False)), trial.settings, row)
+        env = make(trial.scenario_digest, engine=name, **trial.settings.only(at_reset=False))
+        return _replay(env, trial.settings, row)
 
     def needs_more(_: Episode) -> bool:
         return len(done) < SAMPLE and checked.steps < SAMPLE_STEPS if count is None else len(done) < count
@@ -88,7 +92,7 @@ def find_rows(folder: ResultFolder, episode_ids: Collection[str]) -> Iterator[Ep
 def _sample(folder: ResultFolder, trials: Sequence[Trial]) -> Iterator[Episode]:
     """Episodes in an order that the plan fixes, taking the cells in turn. Those with an attacker come first."""
     chance = random.Random(folder.header.plan_id)
-    cells = [list(group) for _, group in itertools.groupby(trials, lambda trial: (trial.agent, trial.settings))]
+    cells = [list(group) for _, group in itertools.groupby(trials, lambda trial: trial.cell_key)]
     chance.shuffle(cells)
     cells.sort(key=lambda cell: cell[0].settings.red == "sleep")
 

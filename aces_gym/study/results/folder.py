@@ -1,11 +1,10 @@
 """A result folder. Every file appears whole or not at all, so any number of runs can share one."""
 
 import contextlib
-import io
 import json
 import shutil
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cached_property
 from importlib.metadata import version
 from pathlib import Path
@@ -19,13 +18,12 @@ from aces_gym.errors import InputError
 from aces_gym.files.atomic import write_file
 from aces_gym.files.validation import described
 from aces_gym.scenario import Scenario
-from aces_gym.study.experiment.inputs import Inputs
+from aces_gym.study.experiment.inputs import REQUEST, STUDY, Inputs, numbered
 from aces_gym.study.results import rows
 from aces_gym.study.results.probe import AgentRecord
 from aces_gym.study.results.trials import Trial, plan_trials
 
 FORMAT = 2
-STUDY, SCENARIO, REQUEST = "inputs/study.json", "inputs/scenario.json", "inputs/request.json"
 AGENTS = "inputs/agents.json"  # from format 2
 PLAN, SUMMARY, REPORT, CROSS_CHECK = "plan.json", "summary.json", "report.html", "proof.json"
 _OUR_NAMES = ("inputs", "episodes", "tables", "runs", PLAN, SUMMARY, REPORT, CROSS_CHECK)
@@ -39,7 +37,12 @@ class Header(pydantic.BaseModel):
     aces_gym: str
     via: Via
     plan_id: str
+    further_plan_ids: list[str] = []  # if one plan can't hold the networks
     inputs: Inputs
+
+    @property
+    def plan_ids(self) -> list[str]:
+        return [self.plan_id, *self.further_plan_ids]
 
 
 class DamagedFolder(InputError):
@@ -61,16 +64,24 @@ class ResultFolder:
             )
         self.header = self.load(STUDY, Header.model_validate_json)
         self.inputs = self.header.inputs
-        self.scenario = self.load(SCENARIO, Scenario.model_validate_json)
-        if self.scenario.digest != self.inputs.scenario:
-            raise DamagedFolder(f"{self.path / SCENARIO}: this is not the scenario that {STUDY} pins")
+        self._network_files, self._scenarios = self.inputs.network_files, dict[str, Scenario]()
+        self.scenario(self.inputs.networks[0].digest)
+
+    def scenario(self, digest: str) -> Scenario:
+        """One of the study's networks."""
+        if digest not in self._scenarios:
+            name = self._network_files[digest]
+            if (scenario := self.load(name, Scenario.model_validate_json)).digest != digest:
+                raise DamagedFolder(f"{self.path / name}: this is not the scenario that {STUDY} pins")
+            self._scenarios[digest] = scenario
+        return self._scenarios[digest]
 
     @classmethod
     def existing(cls, path: Path) -> Self | None:
         """The study in ``path``, or None if one can begin there without overwriting anything."""
         if path.exists() and not path.is_dir():
             raise InputError(f"{path} is a file, not a folder")
-        taken = [name for name in _OUR_NAMES if (path / name).exists()]
+        taken = [name for name in _OUR_NAMES if (path / name).exists()] + [one.name for one in path.glob("plan-*.json")]
         if (path / STUDY).exists():
             return cls(path)
         if taken:
@@ -125,12 +136,21 @@ class ResultFolder:
 
     @cached_property
     def trials(self) -> list[Trial]:
-        """The plan's trials, by agent, settings and episode."""
-        content = self.read(PLAN)
+        """The plans' trials, by agent, network, settings and episode."""
+        name = PLAN
+
+        def plans() -> Iterator[tuple[bytes, str]]:
+            nonlocal name
+            for index, plan_id in enumerate(self.header.plan_ids):
+                yield self.read(name := numbered(PLAN, index)), plan_id
+
         try:
-            return plan_trials(io.BytesIO(content), self.header.plan_id, self.inputs)
+            return plan_trials(plans(), self.inputs)
         except PlanError as error:
-            raise DamagedFolder(f"{self.path / PLAN}: {error}") from None
+            raise DamagedFolder(f"{self.path / name}: {error}") from None
+
+    def request_and_plan(self, index: int) -> tuple[bytes, bytes]:
+        return self.read(numbered(REQUEST, index)), self.read(numbered(PLAN, index))
 
     def has(self, trial: Trial) -> bool:
         return (self.path / episode_file(trial)).exists()

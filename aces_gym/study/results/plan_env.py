@@ -1,6 +1,5 @@
 """An env that plays the episodes of a result folder's plan."""
 
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +9,7 @@ from aces_gym.envs import Cage2Env
 from aces_gym.errors import EpisodeError, InputError
 from aces_gym.scenario.settings import SETTINGS
 from aces_gym.study.results.folder import ResultFolder
+from aces_gym.study.results.trials import Trial
 
 
 def from_plan(path: str | Path, **keywords: Any) -> "PlanEnv":
@@ -20,7 +20,7 @@ def from_plan(path: str | Path, **keywords: Any) -> "PlanEnv":
 
 
 class PlanEnv(gym.Wrapper):
-    """Each reset begins the plan's next episode, in coordinate order, with the id, seed and settings of its row.
+    """Each reset begins the plan's next episode, with the id, seed, network and settings of its row.
 
     A ``seed`` is accepted, since trainers pass one, and changes nothing. A game comes once for each of the plan's
     agents, and ``info["plan"]`` says for which. When ``remaining`` is 0, ``reset`` raises ``EpisodeError``.
@@ -28,9 +28,11 @@ class PlanEnv(gym.Wrapper):
 
     def __init__(self, folder: ResultFolder, keywords: dict[str, Any]) -> None:
         self._trials = sorted(folder.trials, key=lambda trial: trial.place)
-        self._make = partial(Cage2Env, folder.scenario, **keywords)
-        self._kept = self._trials[0].settings.only(at_reset=False)
-        super().__init__(self._make(**self._kept))
+        self._folder, self._keywords = folder, keywords
+        if len(digests := folder.inputs.digests) > 1:  # so that the spaces stay as they are
+            self._keywords = {"slots": max(len(folder.scenario(digest).hosts) for digest in digests)} | keywords
+        self._kept = _kept(self._trials[0])
+        super().__init__(self._make())
         self.remaining = sum(len(trial.numbers) for trial in self._trials)
         self._begun = 0  # trials
         self._waiting: list[tuple[int, int, str]] = []  # the episodes of the last one, the next at the end
@@ -47,8 +49,18 @@ class PlanEnv(gym.Wrapper):
         trial = self._trials[self._begun - 1]
         number, planned_seed, episode_id = self._waiting.pop()
         self.remaining -= 1
-        if self._kept != (kept := trial.settings.only(at_reset=False)):
-            self.env, self._kept = self._make(**kept), kept
+        if self._kept != _kept(trial):
+            self._kept = _kept(trial)
+            self.env = self._make()
         options = trial.settings.only(at_reset=True) | {"episode_id": episode_id}
         observation, info = self.env.reset(seed=planned_seed, options=options)
         return observation, info | {"plan": {"plan_entry_id": trial.entry_id, "agent": trial.agent, "episode": number}}
+
+    def _make(self) -> Cage2Env:
+        digest, settings = self._kept
+        return Cage2Env(self._folder.scenario(digest), **settings, **self._keywords)
+
+
+def _kept(trial: Trial) -> tuple[str, dict[str, Any]]:
+    """What a reset can't change."""
+    return trial.scenario_digest, trial.settings.only(at_reset=False)

@@ -64,6 +64,6 @@ def refuse(label: str, changes: Iterable[str]) -> None:
 
 
 def probe_games(inputs: Inputs) -> dict[Settings, int]:
-    """For each attacker, the study's longest and busiest game, and how many of its episodes the probe has."""
-    by_length = sorted(inputs.games, key=lambda game: (game.steps - game.red_delay, game.green))
+    """For each attacker, the first network's longest and busiest game, and how many of its episodes the probe has."""
+    by_length = sorted(inputs.games_of(inputs.networks[0]), key=lambda game: (game.steps - game.red_delay, game.green))
     return dict.fromkeys({game.red: game for game in by_length}.values(), min(1 + inputs.episodes // 20, 8))

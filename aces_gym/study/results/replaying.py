@@ -41,7 +41,7 @@ def find_episode(folder: ResultFolder, wanted: str) -> tuple[Trial, dict[str, An
 
 def frames(folder: ResultFolder, trial: Trial, row: dict[str, Any], mode: str, engine: str) -> Iterator[Any]:
     """The episode's start and each of its steps. A failed episode is shown as far as it went."""
-    env = Cage2Env(folder.scenario, engine=engine, render_mode=mode, **vars(trial.settings))
+    env = Cage2Env(folder.scenario(trial.scenario_digest), engine=engine, render_mode=mode, **vars(trial.settings))
     env.reset(seed=row["seed"], options={"episode_id": row["episode_id"]})
     yield env.render()
     score = None

@@ -1,15 +1,18 @@
 """A plan's trials as work to do, and the seeds and ids of their episodes."""
 
 import hashlib
+import io
+import itertools
+from collections import Counter
+from collections.abc import Iterable, Iterator
 from dataclasses import astuple, dataclass
-from typing import Any, BinaryIO
 
-from aces_compiler import PlanError, RandomStream, StreamAddress, read_trials
+from aces_compiler import PlanEntry, PlanError, RandomStream, StreamAddress, read_trials, verify_plan
 from aces_gym.agents.spec import json_digest
-from aces_gym.backend.trials.factors import Factors, entry_factors
+from aces_gym.backend.trials.factors import NETWORK, entry_factors
 from aces_gym.engines.seeds import SEED_BITS
 from aces_gym.scenario import Settings
-from aces_gym.study.experiment.inputs import Inputs
+from aces_gym.study.experiment.inputs import Inputs, scenario_name
 
 
 @dataclass(frozen=True)
@@ -18,12 +21,14 @@ class Trial:
 
     entry_id: str
     run_id: str
-    place: int  # in the plan's coordinate order
+    place: int  # in the order of the plans, and of their coordinates unless a plan is shuffled
     agent: str  # its label
     settings: Settings
     numbers: range
     root_seed: int
     scenario_digest: str
+    network: int = 0  # its place among those of the inputs
+    plan: int = 0  # its plan's, likewise
 
     def __str__(self) -> str:
         return f"{self.cell}, episodes {self.numbers[0]} to {self.numbers[-1]}"
@@ -31,7 +36,13 @@ class Trial:
     @property
     def cell(self) -> str:
         shown = {"red": self.settings.red, "steps": self.settings.steps} | self.settings.changed()
+        if (network := scenario_name(self.scenario_digest)) != "cage2":
+            shown = {"network": network[:19]} | shown
         return ", ".join([f"agent {self.agent}", *(f"{name} {value}" for name, value in shown.items())])
+
+    @property
+    def cell_key(self) -> tuple[str, str, Settings]:
+        return self.agent, self.scenario_digest, self.settings
 
     def seeds(self) -> list[int]:
         """The game's seed for each episode, which is the same for every agent."""
@@ -55,34 +66,61 @@ class Trial:
         return RandomStream(self.root_seed.to_bytes(32)).integers(address, self.numbers, 1 << SEED_BITS)
 
 
-def plan_trials(plan: BinaryIO, plan_id: str, inputs: Inputs) -> list[Trial]:
-    """The plan's trials, by agent, settings and episode. Raises PlanError if it is damaged or not of these inputs."""
-    labels = {spec.level: spec.label for spec in inputs.agents}
-    entries = [
-        (each.coordinate, each.entry_id, each.run_id, _factors(each.entry, plan_id)) for each in read_trials(plan)
-    ]
-    trials = []
-    for place, (coordinate, entry_id, run_id, factors) in enumerate(sorted(entries, key=lambda entry: entry[0])):
-        sizes = (factors.seed, factors.episodes, factors.block)
-        if factors.agent not in labels or sizes != (inputs.seed, inputs.episodes, inputs.block) or not factors.numbers:
-            raise PlanError(f"trial {coordinate} has another agent, seed or size than the stored inputs")
-        label = labels[factors.agent]
-        trials.append(
-            Trial(entry_id, run_id, place, label, factors.settings, factors.numbers, factors.seed, inputs.scenario)
-        )
-    cells = {(trial.agent, trial.settings) for trial in trials}
+def plan_trials(plans: Iterable[tuple[bytes, str]], inputs: Inputs) -> list[Trial]:
+    """The trials of plans with these ids, by agent, network, settings and episode.
+
+    Raises PlanError if a plan is damaged or not of these inputs.
+    """
+    trials = list((_own_trials if inputs.request else _study_trials)(plans, inputs))
+    cells = {(trial.agent, trial.network, trial.settings) for trial in trials}
+    games = [(index, game) for index, network in enumerate(inputs.networks) for game in inputs.games_of(network)]
+    expected = {(spec.label, *game) for spec in inputs.agents for game in games}
     episodes = sum(len(trial.numbers) for trial in trials)
-    expected = {(label, game) for label in labels.values() for game in inputs.games}
-    if cells != expected or episodes != len(expected) * inputs.episodes:
+    if cells != expected or not (inputs.request or episodes == len(expected) * inputs.episodes):
         raise PlanError("the plan has other cells than the stored inputs")
-    return sorted(trials, key=lambda trial: (trial.agent, astuple(trial.settings), trial.numbers.start))
+    return sorted(trials, key=lambda one: (one.agent, one.scenario_digest, astuple(one.settings), one.numbers.start))
 
 
-def _factors(entry: dict[str, Any], plan_id: str) -> Factors:
-    try:
-        planned, factors = entry["instantiation_provenance"]["plan_id"], entry_factors(entry)
-    except (LookupError, TypeError, ValueError) as error:
-        raise PlanError(f"a trial is not one of an aces-gym study ({error})") from None
-    if planned != plan_id:
+def _study_trials(plans: Iterable[tuple[bytes, str]], inputs: Inputs) -> Iterator[Trial]:
+    labels, places = {spec.level: spec.label for spec in inputs.agents}, itertools.count()
+    indices = {(one.digest, game): index for index, one in enumerate(inputs.networks) for game in inputs.games_of(one)}
+    for plan, (content, plan_id) in enumerate(plans):
+        for entry in _entries(content, plan_id):
+            try:
+                factors = entry_factors(entry.entry)
+            except (LookupError, TypeError, ValueError) as error:
+                raise PlanError(f"a trial is not one of an aces-gym study ({error})") from None
+            sizes, cell = (factors.seed, factors.episodes, factors.block), f"trial {entry.coordinate}"
+            if factors.agent not in labels or sizes != (inputs.seed, inputs.episodes, inputs.block):
+                raise PlanError(f"{cell} has another agent, seed or size than the stored inputs")
+            digest = inputs.networks[0].digest if inputs.is_plain else factors.values.get(NETWORK, "")
+            if (index := indices.get((digest, factors.settings))) is None or not factors.numbers:
+                raise PlanError("the plan has other cells than the stored inputs")
+            if not (inputs.is_plain or inputs.networks[index].variant.items() <= factors.values.items()):
+                raise PlanError(f"{cell} has another choice than the stored inputs")
+            ids, label = (entry.entry_id, entry.run_id, next(places)), labels[factors.agent]
+            yield Trial(*ids, label, factors.settings, factors.numbers, inputs.seed, digest, index, plan)
+
+
+def _own_trials(plans: Iterable[tuple[bytes, str]], inputs: Inputs) -> Iterator[Trial]:
+    """Trials that come to the same game take its episodes in turn."""
+    ((content, plan_id),) = plans
+    indices = {json_digest(network.choice): index for index, network in enumerate(inputs.networks)}
+    entries, taken = _entries(content, plan_id), Counter[tuple[str, Settings]]()
+    shuffled = verify_plan(io.BytesIO(content)).header.get("allocation") or {}
+    places = {name: place for place, name in enumerate(shuffled.get("entry_order", (one.entry_id for one in entries)))}
+    for entry in entries:
+        if (index := indices.get(json_digest(entry.values))) is None:
+            raise PlanError(f"trial {entry.coordinate} has another choice than the stored inputs")
+        digest, game = inputs.networks[index].digest, inputs.games_of(inputs.networks[index])[0]
+        numbers = range(taken[digest, game], taken[digest, game] + inputs.episodes)
+        taken[digest, game] = numbers.stop
+        ids = (entry.entry_id, entry.run_id, places[entry.entry_id])
+        yield Trial(*ids, inputs.agents[0].label, game, numbers, inputs.seed, digest, index)
+
+
+def _entries(content: bytes, plan_id: str) -> list[PlanEntry]:
+    entries = sorted(read_trials(io.BytesIO(content)), key=lambda entry: entry.coordinate)
+    if entries[0].entry["instantiation_provenance"]["plan_id"] != plan_id:
         raise PlanError("this is the plan of another study than the stored inputs")
-    return factors
+    return entries

@@ -4,14 +4,12 @@ import itertools
 from collections.abc import Sequence
 from pathlib import Path
 
-from aces_gym.backend.trials.request import cited_files
 from aces_gym.errors import InputError
+from aces_gym.study.experiment.inputs import numbered
 from aces_gym.study.results.crosscheck import store_check, stored_check
-from aces_gym.study.results.folder import AGENTS, PLAN, REQUEST, SCENARIO, STUDY, ResultFolder, episode_file
+from aces_gym.study.results.folder import PLAN, ResultFolder, episode_file
 from aces_gym.study.results.probe import refuse
 from aces_gym.study.results.rows import checksum
-from aces_gym.study.results.trials import Trial
-from aces_gym.study.run.playing import choose_engine
 from aces_gym.study.run.runner import RunResult, conclude
 
 
@@ -31,10 +29,10 @@ def merge_folders(sources: Sequence[str | Path], out: str | Path, *, check: int 
         if len({checksum(folder.rows(trial)) for folder in holding}) > 1:
             names = " and ".join(str(folder.path) for folder in holding)
             raise InputError(f"{names} have different rows for {trial}; delete all but one {episode_file(trial)}")
-    later = [AGENTS, *cited_files(first.scenario)] if first.header.format > 1 else []
-    target = present or ResultFolder.begin(out, {name: first.read(name) for name in (STUDY, SCENARIO, REQUEST, *later)})
+    target = present or ResultFolder.begin(out, _files(first, "inputs"))
     _check_same_study(target, first)
-    target.write(PLAN, first.read(PLAN))
+    for name in reversed([numbered(PLAN, index) for index in range(len(first.header.plan_ids))]):
+        target.write(name, first.read(name))
     for label, record in itertools.chain.from_iterable(map(dict.items, records)):
         target.note(label, record)
     for checked in map(stored_check, folders):
@@ -43,17 +41,18 @@ def merge_folders(sources: Sequence[str | Path], out: str | Path, *, check: int 
     result = RunResult(target)
     for trial, holding in holders.items():
         if holding and not target.has(trial):
-            target.save(trial, holding[0].read(episode_file(trial)), _record(holding[0], trial))
+            target.save(trial, holding[0].read(episode_file(trial)), _files(holding[0], f"runs/{trial.run_id}"))
             result.played += 1
-    return conclude(result, target.trials, check, choose_engine(target.scenario, "auto"))
+    return conclude(result, target.trials, check, "auto")
 
 
 def _check_same_study(folder: ResultFolder, first: ResultFolder) -> None:
-    if folder.header != first.header:
-        changes = list(first.inputs.differences(folder.inputs)) or ["the release of aces-gym, or --via, differs"]
+    changes = list(first.inputs.differences(folder.inputs))
+    if changes or folder.header.model_dump(exclude={"inputs"}) != first.header.model_dump(exclude={"inputs"}):
+        changes = changes or ["the release of aces-gym, or --via, differs"]
         raise InputError("\n  ".join([f"{first.path} and {folder.path} are not one study:", *changes[:20]]))
 
 
-def _record(folder: ResultFolder, trial: Trial) -> dict[str, bytes]:
-    paths = filter(Path.is_file, (folder.path / "runs" / trial.run_id).rglob("[!.]*"))
+def _files(folder: ResultFolder, inside: str) -> dict[str, bytes]:
+    paths = filter(Path.is_file, (folder.path / inside).rglob("[!.]*"))
     return {name: folder.read(name) for name in (path.relative_to(folder.path).as_posix() for path in paths)}

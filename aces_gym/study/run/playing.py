@@ -1,6 +1,6 @@
 """The one loop that plays a study's episodes, on either route, and what happens when an agent fails in it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from typing import Protocol
 
@@ -93,8 +93,9 @@ class EnvRoute:
     """The bare env. It keeps its batches from one call to the next."""
 
     def __init__(self, scenario: Scenario, engine: str) -> None:
-        self._make = lru_cache(4)(lambda count, **kept: Cage2VectorEnv(count, scenario, engine=engine, **kept))
-        self.batch_size = 1024 if engine == "fast" else 16
+        self.engine = choose_engine([scenario], engine) if engine == "auto" else engine
+        self._make = lru_cache(4)(lambda count, **kept: Cage2VectorEnv(count, scenario, engine=self.engine, **kept))
+        self.batch_size = 1024 if self.engine == "fast" else 16
 
     def reset(self, settings: Settings, seeds: Sequence[int]) -> Bits:
         self._env = self._make(len(seeds), **settings.only(at_reset=False))
@@ -128,6 +129,12 @@ class Script:
         return [{} for _ in self._actions]
 
 
-def choose_engine(scenario: Scenario, engine: str) -> str:
-    """What ``engine`` comes to for this scenario. It also compiles the fast engine, once, before any worker starts."""
-    return Cage2VectorEnv(1, scenario, engine=engine).engine_name
+def choose_engine(scenarios: Iterable[Scenario], engine: str) -> str:
+    """What ``engine`` comes to for these networks: still "auto" only if they differ in that.
+
+    It also compiles the fast engine, once, before any worker starts.
+    """
+    if engine == "cyborg":
+        return engine
+    chosen = {Cage2VectorEnv(1, scenario, engine=engine).engine_name for scenario in scenarios}
+    return chosen.pop() if len(chosen) == 1 else "auto"

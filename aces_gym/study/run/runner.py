@@ -17,15 +17,14 @@ from aces_gym.agents.process.workers import Lost, Workers
 from aces_gym.errors import AcesGymError, InputError
 from aces_gym.files.redaction import printable
 from aces_gym.scenario.settings import check_choice
-from aces_gym.study.experiment.reader import Experiment, read_experiment
+from aces_gym.study.experiment.agent_entry import read_agent
+from aces_gym.study.experiment.inputs import REQUEST, STUDY, numbered
+from aces_gym.study.experiment.reader import Experiment, read_agents, read_experiment
 from aces_gym.study.experiment.values import TIME_LIMIT
 from aces_gym.study.results.crosscheck import CrossCheck, cross_check, store_check, stored_check
 from aces_gym.study.results.folder import (
     AGENTS,
     PLAN,
-    REQUEST,
-    SCENARIO,
-    STUDY,
     Header,
     ResultFolder,
     Via,
@@ -62,6 +61,9 @@ def run_study(
     file: str | Path,
     out: str | Path,
     *,
+    agent: str | None = None,
+    episodes: int | None = None,
+    seed: int | None = None,
     engine: str = "auto",
     via: Via = "env",
     workers: int = 1,
@@ -79,16 +81,17 @@ def run_study(
         raise InputError("workers and shards count from 1")
     if cluster and workers > 1:
         raise InputError("give only one of --workers and --cluster")
-    experiment, out = read_experiment(file), Path(out)
+    experiment, out = _read(Path(file), agent, episodes, seed, via), Path(out)
     if folder := ResultFolder.existing(out):
         experiment = experiment.with_bundles(partial(_as_begun, folder))
         folder.check_same(experiment.inputs, via)
-    job = Job(experiment, choose_engine(experiment.scenario, engine), time_limit)
+    job = Job(experiment, choose_engine(experiment.scenarios.values(), engine), time_limit)
     with ExitStack() as stack:
         client = cluster and stack.enter_context(dask.connect(cluster))
         pool, found = stack.enter_context(_pool(job, workers)), {}
         if folder is None:  # an agent that can't be loaded is refused before the folder is tied to its files
-            found, later = _examine(pool, dict.fromkeys(experiment.bundles)), read_experiment(file).bundles
+            found = _examine(pool, dict.fromkeys(experiment.bundles))
+            later = read_agents(file) if agent is None else dict.fromkeys(found, read_agent(agent))
             for label, bundle in experiment.bundles.items():
                 found[label] = found[label].model_copy(
                     update={"outputs": later.get(label, bundle).written_since(bundle)}
@@ -107,7 +110,8 @@ def run_study(
             known = _recognise(folder, pool, found, pending)
             if via == "aces" or client:
                 pool.close()
-                job = replace(job, aces_inputs=(folder.read(REQUEST), folder.read(PLAN)) if via == "aces" else None)
+                plans = range(len(folder.header.plan_ids) if via == "aces" else 0)
+                job = replace(job, aces_inputs=[folder.request_and_plan(index) for index in plans])
                 pool = stack.enter_context(_pool(job, workers))
             # Another run on this folder may finish a trial while it waits here.
             calls = (
@@ -139,6 +143,22 @@ def conclude(result: RunResult, mine: Sequence[Trial], check: int | None, engine
         result.checked, result.summary = stored_check(folder), write_report(folder)
     result.failed = result.summary.failed
     return result
+
+
+def _read(file: Path, agent: str | None, episodes: int | None, seed: int | None, via: Via) -> Experiment:
+    if agent is not None:
+        from aces_gym.study.planning.own_request import read_request
+
+        if file.suffix.lower() != ".json":
+            raise InputError(f"--agent is for a compile request (*.json); list the agents in {file}")
+        with _doing("Reading the request"):
+            return read_request(file, read_agent(agent), episodes, seed, via == "aces")
+    if file.suffix.lower() == ".json" and file.is_file() and b'"input_refs"' in file.read_bytes():
+        raise InputError(f"{file} is an ACES document, and no experiment file. To play a request, give --agent")
+    if (episodes, seed) != (None, None):
+        raise InputError(f"--episodes and --seed are for a compile request; set them in {file}")
+    with _doing("Reading the experiment"):
+        return read_experiment(file)
 
 
 def _pool(job: Job, workers: int) -> closing[Any]:
@@ -179,28 +199,40 @@ def _as_begun(folder: ResultFolder, bundle: Bundle) -> Bundle:
 
 def _begin(out: Path, experiment: Experiment, via: Via, agents: dict[str, AgentRecord]) -> ResultFolder:
     from aces_gym.backend.trials.request import cited_files
-    from aces_gym.study.compiling import plan_for, request_for
-    from aces_gym.study.planning.request_file import request_bytes
+    from aces_gym.study.compiling import plan_for, requests_for
+    from aces_gym.study.planning.request_file import load_request, request_bytes
 
+    inputs = experiment.inputs
     if via == "aces":
-        from aces_gym.backend.trials.running import check_trial_size
-
-        check_trial_size(experiment.scenario, max(experiment.inputs.levels("steps")))
-    request = request_for(experiment.inputs, experiment.scenario)
-    plan = plan_for(request)
-    header = Header(aces_gym=version("aces-gym"), via=via, plan_id=plan.plan_id, inputs=experiment.inputs)
-    inputs = {
-        STUDY: header.model_dump_json(indent=1).encode() + b"\n",
-        SCENARIO: experiment.scenario.model_dump_json(exclude_defaults=True).encode() + b"\n",
-        AGENTS: agents_file(agents),
-        REQUEST: request_bytes(request),
-    }
-    folder = ResultFolder.begin(out, inputs | cited_files(experiment.scenario))
-    folder.check_same(experiment.inputs, via)
-    if folder.header.plan_id != plan.plan_id:
+        _check_sizes(experiment)
+    files = experiment.files | cited_files(experiment.scenario if inputs.is_plain else None)
+    requests = [load_request(Path(REQUEST), files[REQUEST])] if inputs.request else requests_for(experiment)
+    ids, plans = [], []
+    for index, request in enumerate(requests):
+        files.setdefault(numbered(REQUEST, index), request_bytes(request))
+        plans.append(plan := plan_for(request))
+        ids.append(plan.plan_id)
+    header = Header(aces_gym=version("aces-gym"), via=via, plan_id=ids[0], further_plan_ids=ids[1:], inputs=inputs)
+    files |= {STUDY: header.model_dump_json(indent=1).encode() + b"\n", AGENTS: agents_file(agents)}
+    folder = ResultFolder.begin(out, files)
+    folder.check_same(inputs, via)
+    if folder.header.plan_ids != ids:
         raise InputError(f"{out} has no {PLAN}, and was begun by another release of aces-gym; choose another folder")
-    folder.write(PLAN, b"".join(plan.chunks()))
+    for index in reversed(range(len(plans))):  # the first says that all are there
+        folder.write(numbered(PLAN, index), b"".join(plans[index].chunks()))
     return folder
+
+
+def _check_sizes(experiment: Experiment) -> None:
+    """The largest network comes first, so that a refusal comes at once."""
+    from aces_gym.backend.trials.running import check_trial_size
+
+    inputs = experiment.inputs
+    for network in sorted(inputs.networks, key=lambda one: (-len(experiment.scenarios[one.digest].hosts), one.digest)):
+        try:
+            check_trial_size(experiment.scenarios[network.digest], max(game.steps for game in inputs.games_of(network)))
+        except InputError as error:
+            raise InputError(f"{network.title}: " * (len(inputs.networks) > 1) + str(error)) from None
 
 
 def _save_all(results: Iterable[Any], pending: list[Trial], known: dict[str, AgentRecord], result: RunResult) -> None:

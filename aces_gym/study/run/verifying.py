@@ -2,42 +2,35 @@
 
 import base64
 import hashlib
-import io
 import itertools
 import json
 import math
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from aces_compiler import PlanError, verify_plan
-from aces_gym.backend.trials.family import read_family
-from aces_gym.backend.trials.record_check import citation_problems
-from aces_gym.backend.trials.running import AcesTrials
-from aces_gym.errors import InputError
 from aces_gym.scenario import action_table
 from aces_gym.scenario.settings import SETTINGS, Settings
-from aces_gym.study.planning import load_request
-from aces_gym.study.report import TABLES, report_files
+from aces_gym.study.report import report_files, tables_of
 from aces_gym.study.report.summary import summarise
 from aces_gym.study.results import rows
 from aces_gym.study.results.crosscheck import CrossCheck, Episode, cross_check, find_rows, stored_check
 from aces_gym.study.results.folder import (
     CROSS_CHECK,
-    PLAN,
     REPORT,
-    REQUEST,
     SUMMARY,
     DamagedFolder,
     ResultFolder,
     episode_file,
 )
 from aces_gym.study.results.trials import Trial
+from aces_gym.study.run.plan_check import plan_problems, record_problems
 from aces_gym.study.run.playing import EnvRoute, Script, choose_engine, play_batch
 
 MAX_PROBLEMS = 50
@@ -66,22 +59,20 @@ def verify_folder(path: str | Path, *, engine: str = "auto", check: int | None =
 
 
 def _problems(folder: ResultFolder, engine: str, check: int | None, verdict: Verdict) -> Iterator[str]:
-    engine, trials = choose_engine(folder.scenario, engine), folder.trials
-    request = _checked_request(folder)
+    inputs, trials = folder.inputs, folder.trials
+    engine = choose_engine(map(folder.scenario, inputs.digests), engine)
     verdict.trusts_report = folder.header.format == 1
-    if folder.header.format > 1:  # format 1 did not keep these files
-        yield from citation_problems(request, folder.path)
+    yield from plan_problems(folder)
     yield from _stray_files(folder)
-    route, sound = EnvRoute(folder.scenario, engine), True
+    route, sound = lru_cache(1)(lambda digest: EnvRoute(folder.scenario(digest), engine)), True
     for trial in trials:
-        for problem in _trial_problems(folder, trial, route, verdict):
+        for problem in _trial_problems(folder, trial, route(trial.scenario_digest), verdict):
             sound = False
             yield f"{folder.path / episode_file(trial)}: {problem}"
     if not sound:
         return
     if folder.header.via == "aces":
-        archive = AcesTrials(request, folder.read(PLAN))
-        yield from (problem for trial in trials for problem in archive.check_record(folder.path, trial.entry_id))
+        yield from record_problems(folder)
     yield from _summary_problems(folder)
     stored = stored_check(folder) or CrossCheck(episode_ids=[], steps=0, differences=[])
     cited = list(find_rows(folder, set(stored.episode_ids)))
@@ -89,21 +80,6 @@ def _problems(folder: ResultFolder, engine: str, check: int | None, verdict: Ver
     if check != 0 and engine != "cyborg":
         verdict.checked = cross_check(folder, trials, check, engine, cited if check is None else [])
         yield from verdict.checked.differences
-
-
-def _checked_request(folder: ResultFolder) -> Any:
-    folder.read(REQUEST)
-    try:
-        request = load_request(folder.path / REQUEST)
-        verify_plan(io.BytesIO(folder.read(PLAN)), request)
-        same_scenario = read_family(request.family) == (folder.scenario, folder.inputs.goals)
-    except PlanError as error:
-        raise DamagedFolder(f"{folder.path / PLAN}: it is not the plan of {REQUEST}: {error}") from None
-    except InputError as error:
-        raise DamagedFolder(str(error)) from None
-    if not same_scenario:
-        raise DamagedFolder(f"{folder.path / REQUEST}: its scenario is not the stored one")
-    return request
 
 
 def _stray_files(folder: ResultFolder) -> Iterator[str]:
@@ -140,7 +116,8 @@ def _row_problems(folder: ResultFolder, trial: Trial, table: pa.Table, route: En
                 yield index, f"its {column} is {stored!r:.80}, and the plan gives {value!r}"
 
     flat, lengths = rows.flat_actions(table)
-    actions, action_count = np.split(flat, np.cumsum(lengths)[:-1]), len(action_table(folder.scenario))
+    actions = np.split(flat, np.cumsum(lengths)[:-1])
+    action_count = len(action_table(folder.scenario(trial.scenario_digest)))
     all_valid = bool(np.all((flat >= 0) & (flat < action_count)))
     scores = list(zip(*(table[column].to_pylist() for column in rows.SCORE_COLUMNS), strict=True))
     completed = []
@@ -186,7 +163,7 @@ def _summary_problems(folder: ResultFolder) -> Iterator[str]:
     for key in fresh:
         if place := next(_disagreements(stored.get(key), fresh[key], key), None):
             yield f"{folder.path / SUMMARY}: {place} does not follow from the rows; {_ANEW}"
-    for name in (REPORT, *TABLES):
+    for name in (REPORT, *tables_of(summary)):
         if hashlib.sha256(folder.read(name)).hexdigest() != files.get(name):
             yield f"{folder.path / name}: it doesn't match its checksum in {SUMMARY}; {_ANEW}"
     if folder.header.format > 1:  # an earlier release worded them otherwise
@@ -205,6 +182,7 @@ def _lines(text: str) -> list[list[Any]]:
         svg = base64.b64decode(picture[1] + "==").decode(errors="replace")
         return repr(re.findall(r">([^<]*)</text>", re.sub(r'<g id="xtick_.*?</text>', "", svg, flags=re.DOTALL)))
 
+    text = re.sub(r"(?<=data:image/png;base64,)[A-Za-z0-9+/=]*", "", text)
     text = re.sub(r"(?<=data:image/svg\+xml;base64,)((?:[A-Za-z0-9+/]{4})+(?:[A-Za-z0-9+/]{2,3})?)=*", labels, text)
     parts = (re.split(r"([0-9]+\.[0-9]+)", line) for line in text.splitlines())
     return [[float(part) if place % 2 else part for place, part in enumerate(line)] for line in parts]

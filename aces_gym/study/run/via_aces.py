@@ -1,30 +1,35 @@
 """The route through the ACES control plane. This loads raes."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 from pathlib import Path
 
+from aces_gym.backend.sdl.source import Source
 from aces_gym.backend.trials import record
-from aces_gym.backend.trials.running import AcesTrials, RunningTrial
+from aces_gym.backend.trials.realizing import realization_inputs
+from aces_gym.backend.trials.running import RunningTrial
 from aces_gym.envs.features.memory import Bits, Indices
 from aces_gym.files.redaction import public_reason
 from aces_gym.scenario import Settings
+from aces_gym.study.experiment.inputs import REQUEST
 from aces_gym.study.planning import load_request
-from aces_gym.study.results.folder import REQUEST, episode_file
+from aces_gym.study.results.folder import episode_file
 from aces_gym.study.results.rows import Outcome
 from aces_gym.study.results.trials import Trial
 
 
 class AcesRoute:
-    """Between ``open`` and ``close`` it plays one trial, whose settings come from the plan."""
+    """Between ``open`` and ``close`` it plays one trial, whose network and settings are provisioned."""
 
     batch_size = 1
 
-    def __init__(self, request: bytes, plan: bytes, engine: str) -> None:
-        self._engine = engine
-        self._inputs = AcesTrials(load_request(Path(REQUEST), request), plan).inputs
+    def __init__(self, plans: Sequence[tuple[bytes, bytes]]) -> None:
+        self._inputs = lru_cache(2)(
+            lambda plan: realization_inputs(load_request(Path(REQUEST), plans[plan][0]), plans[plan][1])
+        )
 
-    def open(self, trial: Trial) -> None:
-        self._trial, self._running = trial, RunningTrial(self._inputs, trial.entry_id, self._engine)
+    def open(self, trial: Trial, source: Source, engine: str) -> None:
+        self._trial, self._running = trial, RunningTrial(self._inputs(trial.plan), trial.entry_id, engine, source)
         self._ids = dict(zip(trial.seeds(), trial.episode_ids(), strict=True))
         self._results: dict[int, record.EpisodeResult | None] = {}  # by seed
 
@@ -43,4 +48,5 @@ class AcesRoute:
     def close(self, outcomes: list[Outcome], table: bytes) -> dict[str, bytes]:
         """The files of the trial's ACES record. It cites ``table``, the episodes' file, by its checksum."""
         played = [self._results[seed] if one.score else None for seed, one in zip(self._ids, outcomes, strict=True)]
-        return record.archive(self._running.finish(), played, episode_file(self._trial), table)
+        run = self._running.finish(self._trial.root_seed, self._trial.numbers.start)
+        return record.archive(run, played, episode_file(self._trial), table)

@@ -1,9 +1,9 @@
 """Examines agents and plays their trials. Every way of running a study, here or on a cluster, comes through this."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import reduce
+from functools import lru_cache, reduce
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -11,6 +11,7 @@ import numpy as np
 from aces_gym.agents import BUILT_IN, AgentError, Policy, load_agent
 from aces_gym.agents.process.files import Bundle
 from aces_gym.agents.process.proxy import UNUSED_SEED, AgentProcess
+from aces_gym.backend.sdl.source import Source
 from aces_gym.envs import Game
 from aces_gym.envs.features.memory import Bits
 from aces_gym.errors import AcesGymError, InputError
@@ -35,10 +36,10 @@ class Job:
     """What a worker needs besides its trials."""
 
     experiment: Experiment
-    engine: str  # not "auto"
+    engine: str
     time_limit: float
     remote: bool = False  # on a cluster, where an agent may lack something that it has at home
-    aces_inputs: tuple[bytes, bytes] | None = None  # the request and the plan, to play through the control plane
+    aces_inputs: Sequence[tuple[bytes, bytes]] = ()  # each request and its plan, to play through the control plane
 
 
 @dataclass(frozen=True)
@@ -51,7 +52,9 @@ class TrialResult:
 
 class Worker:
     def __init__(self, job: Job) -> None:
-        self._job, self._env = job, EnvRoute(job.experiment.scenario, job.engine)
+        self._job, self._networks = job, job.experiment.inputs.networks
+        self._scenarios = [job.experiment.scenarios[network.digest] for network in self._networks]
+        self._route = lru_cache(2)(lambda network: EnvRoute(self._scenarios[network], job.engine))
         self._bundles, self._games = job.experiment.bundles, probe_games(job.experiment.inputs)
         self._policies: dict[str, Policy | AgentProcess] = {}
         self._last_played = ""
@@ -59,12 +62,13 @@ class Worker:
         if job.aces_inputs:
             from aces_gym.study.run import via_aces
 
-            self._aces = via_aces.AcesRoute(*job.aces_inputs, job.engine)
+            self._aces = via_aces.AcesRoute(job.aces_inputs)
 
     def examine(self, label: str, known: AgentRecord | None) -> AgentRecord:
         """Play the probe in a batch and then one by one. Raises InputError unless it is the ``known`` agent."""
         policy = self._policy(label, known)
         if isinstance(policy, Policy):
+            self._check_fit(label, policy)
             return AgentRecord()
         found = AgentRecord(played_as=policy.loaded.played_as, sources=policy.sources)
         if known and not known.repeats:
@@ -84,8 +88,10 @@ class Worker:
                 self.examine(trial.agent, known)
         policy, seeds, self._last_played = self._policy(trial.agent, known), trial.seeds(), trial.agent
         by_place = rows.completed_outcomes(earlier) if earlier else {}
+        env = self._move(policy, trial.network)
         if aces := self._aces:
-            aces.open(trial)
+            source = Source(self._scenarios[trial.network], trial.settings, self._networks[trial.network].goals)
+            aces.open(trial, source, env.engine)
             for place, kept in by_place.items():  # a record covers its whole trial, so these go through again
                 if play_batch(aces, Script([kept.actions]), trial.settings, [seeds[place]])[0][0].score != kept.score:
                     raise AcesGymError(
@@ -96,11 +102,11 @@ class Worker:
             for place, pair in enumerate(zip(seeds, trial.agent_seeds(), strict=True))
             if place not in by_place
         }
-        played = play_episodes(aces or self._env, policy, trial.settings, list(waiting.values()))
+        played = play_episodes(aces or env, policy, trial.settings, list(waiting.values()))
         by_place.update(zip(waiting, played, strict=True))
         outcomes = [by_place[place] for place in range(len(seeds))]
         found = self._check_again(trial, policy, known)
-        table = rows.encode(rows.identity_columns(trial, seeds), outcomes, self._job.engine)
+        table = rows.encode(rows.identity_columns(trial, seeds), outcomes, env.engine)
         failures = Counter(outcome.error for outcome in outcomes if outcome.error)
         return TrialResult(table, failures, found, aces.close(outcomes, table) if aces else {})
 
@@ -125,23 +131,43 @@ class Worker:
         return self._policies[label]
 
     def _start(self, bundle: Bundle) -> None:
-        spec, scenario = bundle.spec, self._job.experiment.scenario
+        spec = bundle.spec
         if spec.agent in BUILT_IN:
-            policy = self._policies[spec.label] = Policy(load_agent(spec.agent, **spec.options), Game(scenario))
-            policy.begin([0])  # it may refuse the network
+            self._policies[spec.label] = Policy(load_agent(spec.agent, **spec.options), Game(self._scenarios[0]))
             return
-        process = self._policies[spec.label] = AgentProcess(bundle, scenario, self._job.time_limit)
+        process = self._policies[spec.label] = AgentProcess(bundle, self._scenarios, self._job.time_limit)
         process.load()
+        if process.misfit:
+            raise InputError(self._on_network(*process.misfit))
         attacked = [game for game in self._games if game.red != "sleep"] or list(self._games)
         process.rehearse([self._watch(game) for game in attacked])
 
+    def _check_fit(self, label: str, built_in: Policy) -> None:
+        for network, scenario in enumerate(self._scenarios):
+            try:
+                built_in.move_to(Game(scenario))
+                built_in.begin([0])
+            except (AgentError, InputError) as error:
+                raise InputError(f"agent {label}: {self._on_network(network, public_reason(str(error)))}") from None
+
+    def _on_network(self, network: int, reason: str) -> str:
+        return f"on {self._networks[network].title}: " * (len(self._networks) > 1) + reason
+
+    def _move(self, policy: Policy | AgentProcess, network: int) -> EnvRoute:
+        if isinstance(policy, Policy):
+            policy.move_to(Game(self._scenarios[network]))
+        else:
+            policy.network = network
+        return self._route(network)
+
     def _watch(self, game: Settings) -> list[Bits]:
         """What blue sees at the start of a game in which it only ever plays its first action."""
-        first, action = self._env.reset(game, [0]), np.zeros(1, np.int64)
-        return [first, *(self._env.step(action)[0] for _ in range(min(game.steps, _REHEARSED_STEPS) - 1))]
+        env, action = self._route(0), np.zeros(1, np.int64)
+        return [env.reset(game, [0]), *(env.step(action)[0] for _ in range(min(game.steps, _REHEARSED_STEPS) - 1))]
 
     def _check_again(self, trial: Trial, policy: Policy | AgentProcess, known: AgentRecord) -> AgentRecord:
-        games = {game: 1 for game in self._games if game.red == trial.settings.red and known.probe}
+        alike = [game for game in self._games if game.red == trial.settings.red] or list(self._games)[:1]
+        games = dict.fromkeys(alike if known.probe else (), 1)
         probe = self._probe(policy, games)
         found = AgentRecord(probe=probe, sources=policy.sources if isinstance(policy, AgentProcess) else {})
         self._check_code(trial.agent, known)
@@ -155,7 +181,8 @@ class Worker:
         actions = {}
         for game, count in reversed(games.items()) if alone else games.items():
             seeds = [(seed, UNUSED_SEED + seed) for seed in range(count)][:: -1 if alone else 1]
-            for (seed, _), outcome in zip(seeds, play_episodes(self._env, policy, game, seeds, alone), strict=True):
+            played = play_episodes(self._move(policy, 0), policy, game, seeds, alone)
+            for (seed, _), outcome in zip(seeds, played, strict=True):
                 actions[f"{game.red} {seed}"] = outcome.actions.tolist()
         return actions
 

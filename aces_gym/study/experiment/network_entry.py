@@ -1,0 +1,156 @@
+"""Reads the networks of an experiment file: files, suites and families."""
+
+import hashlib
+import json
+import os
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import yaml
+from pydantic import BaseModel
+
+from aces_gym.agents.process.files import typed_path
+from aces_gym.agents.spec import json_digest
+from aces_gym.backend.sources import Source, read_source
+from aces_gym.errors import InputError
+from aces_gym.files.redaction import printable
+from aces_gym.files.validation import Place
+from aces_gym.scenario import Scenario, Settings
+from aces_gym.scenario.generate import is_suite, named_networks
+from aces_gym.study.experiment.inputs import MAX_TRIALS, ONLY_NETWORK, STUDY, Inputs, Network, family_file
+from aces_gym.study.experiment.nodes import NodeReader
+from aces_gym.study.experiment.values import parse_count
+
+if TYPE_CHECKING:
+    from aces_gym.backend.sdl.families import Choice, Family
+
+
+class Found(NamedTuple):
+    name: str
+    source: Source
+    family: bytes = b""  # as a result folder stores it
+    choice: "Choice" = {}  # noqa: RUF012
+
+    def network(self, own: Iterable[str]) -> Network:
+        """``own`` names the settings that it keeps to itself."""
+        return Network(
+            digest=self.source.scenario.digest,
+            name=self.name,
+            settings={name: getattr(self.source.settings, name) for name in own},
+            goals=self.source.goals,
+            family=hashlib.sha256(self.family).hexdigest() if self.family else None,
+            choice=dict(sorted(self.choice.items())),
+        )
+
+
+class Entry(NamedTuple):
+    """One item under ``scenario``. A family's members are slow to make, so they are counted first."""
+
+    size: int
+    read: Callable[[], Iterable[Found]]
+
+
+class _Stored(BaseModel):
+    inputs: Inputs
+
+
+class NetworkReader(NodeReader):
+    def entry(self, place: Place, node: yaml.Node, seed: int) -> Entry:
+        if isinstance(node, yaml.MappingNode):
+            return self._family(place, node, seed)
+        found = self.parsed(place, node, self._named)
+        return Entry(len(found), lambda: found)
+
+    def _named(self, text: str) -> list[Found]:
+        if text.lower() == "cage2":
+            return [Found("cage2", read_source("cage2"))]
+        if is_suite(text):
+            return [Found(name, Source(scenario)) for name, scenario in named_networks(text).items()]
+        path = self._file(text, "'cage2', a suite or a path")
+        if path.match(STUDY) or path.match(ONLY_NETWORK) or path.match("inputs/networks/*.json"):
+            return _stored(self._name(path), path)
+        return [Found(self._name(path), read_source(path))]
+
+    def _name(self, path: Path) -> str:
+        return printable(Path(os.path.relpath(path, self.folder)).as_posix())
+
+    def _file(self, text: str, wanted: str = "a path") -> Path:
+        if not (path := self.folder / typed_path(text)).is_file():
+            raise ValueError(f"there is no file {path}; give {wanted} relative to the experiment file")
+        return path
+
+    def _family(self, place: Place, node: yaml.Node, seed: int) -> Entry:
+        from aces_gym.backend.sdl.families import load_family  # raes takes seconds to import
+
+        nodes = self.mapping(place, node, ("family", "sample"), needed="family")
+        path = self.parsed([*place, "family"], nodes["family"], self._file)
+        with self.at([*place, "family"]):
+            family = load_family(path)
+        if "sample" in nodes:
+            count = self.parsed([*place, "sample"], nodes["sample"], partial(parse_count, least=1, most=MAX_TRIALS))
+            with self.at([*place, "sample"]):
+                choices = family.sample(count, seed)
+        else:
+            with self.at(place):
+                choices = family.combinations()
+
+        def read() -> list[Found]:
+            with self.at(place):
+                return list(members(self._name(path), family, choices))
+
+        return Entry(len(choices), read)
+
+
+def members(name: str, family: "Family", choices: Iterable["Choice"]) -> Iterator[Found]:
+    stored = json.dumps(family.scenario.model_dump(mode="json", by_alias=True, exclude_unset=True)).encode() + b"\n"
+    return (Found(name, family.member(choice), stored, choice) for choice in choices)
+
+
+def levels_of(found: list[Found], names: Iterable[str]) -> dict[str, tuple[Any, ...]]:
+    """The values that these networks give to the named settings."""
+    return {name: tuple(sorted({getattr(one.source.settings, name) for one in found})) for name in names}
+
+
+def distinct(found: list[Found], own: list[str]) -> list[tuple[Network, Found]]:
+    """Equal games play once. Neither which is kept nor their order depends on the order of the list."""
+    pairs = [(one.network(own), one) for one in found]
+    pairs.sort(key=lambda pair: ("objectives" not in pair[0].goals, bool(pair[0].family), json_digest(_facts(pair[0]))))
+    kept: dict[tuple[str, str], tuple[Network, Found]] = {}
+    for network, one in pairs:
+        first, _ = kept.setdefault((network.digest, json.dumps(network.settings)), (network, one))
+        if "objectives" in network.goals and network.goals | {"name": ""} != first.goals | {"name": ""}:
+            raise InputError(f"{first.title} and {network.title} are one game with different objectives; keep one")
+    if len(kept) == 1 and not first.family:  # its place would only tie the stored inputs to this file
+        return [(first.model_copy(update={"name": ""}), one)]
+    return [kept[key] for key in sorted(kept)]
+
+
+def _facts(network: Network) -> Any:
+    return network.model_dump(exclude={"name"})
+
+
+def _stored(name: str, path: Path) -> list[Found]:
+    """The networks of a result folder, or one of them."""
+    root = path.parents[2 if path.parent.name == "networks" else 1]
+    if not (root / STUDY).is_file():
+        return [Found(name, Source(Scenario.model_validate_json(path.read_bytes())))]
+    inputs = _Stored.model_validate_json((root / STUDY).read_bytes()).inputs
+    files = inputs.network_files
+    if not path.match(STUDY):
+        goals = next((one.goals for one in inputs.networks if path.match(files[one.digest])), {})
+        return [Found(name, Source(Scenario.model_validate_json(path.read_bytes()), goals=goals))]
+    return [
+        Found(
+            one.name,
+            Source(
+                Scenario.model_validate_json((root / files[one.digest]).read_bytes()),
+                Settings(**one.settings),
+                one.goals,
+            ),
+            (root / family_file(one.family)).read_bytes() if one.family else b"",
+            one.choice,
+        )
+        for one in inputs.networks
+    ]

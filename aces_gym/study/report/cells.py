@@ -1,0 +1,111 @@
+"""One pass over a study's rows, a cell at a time."""
+
+import heapq
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from aces_gym.scenario import Settings, action_table
+from aces_gym.study.report.statistics import Description, Scores, describe
+from aces_gym.study.results import rows
+from aces_gym.study.results.folder import ResultFolder
+from aces_gym.study.results.trials import Trial
+
+WORST_EPISODES = 3
+
+
+@dataclass(frozen=True)
+class Result:
+    """An agent's results in one game, or with ``game`` None its total over all games.
+
+    The sample behind ``score`` is of episodes if there is one network, and else of the networks' means. It leaves out
+    what is not completed, and a total has a ``score`` only if everything is.
+    """
+
+    agent: str
+    game: Settings | None
+    completed: int
+    failed: int
+    missing: int
+    score: Description | None
+    parts: dict[str, float]  # means
+    counters: dict[str, int]  # sums
+
+    @property
+    def unscored(self) -> int:
+        return self.failed + self.missing
+
+
+def joined(results: Sequence[Result], game: Settings | None, sample: Scores | None, weight: float = 1) -> Result:
+    """Several results of one agent as one. ``weight`` turns the sum of the whole ones' parts into a mean."""
+    completed, failed, missing = (
+        sum(getattr(one, key) for one in results) for key in ("completed", "failed", "missing")
+    )
+    counters: Counter[str] = Counter()
+    for result in results:
+        counters.update(result.counters)
+    score, whole = None if sample is None else describe(sample), [one for one in results if not one.unscored]
+    parts = {part: round(weight * sum(one.parts[part] for one in whole), 9) for part in rows.PARTS} if score else {}
+    return Result(results[0].agent, game, completed, failed, missing, score, parts, dict(sorted(counters.items())))
+
+
+class WorstEpisode(NamedTuple):
+    score: float
+    episode_id: str
+    seed: int
+    game: Settings
+    network: int  # its place in the inputs
+
+
+@dataclass
+class Conduct:
+    """What an agent did in its completed episodes, and why the others failed."""
+
+    actions: Counter[str] = field(default_factory=Counter)
+    worst: list[WorstEpisode] = field(default_factory=list)
+    failures: Counter[str] = field(default_factory=Counter)
+
+
+class CellReader:
+    def __init__(self, folder: ResultFolder) -> None:
+        self._folder = folder
+        self.conduct = {spec.label: Conduct() for spec in folder.inputs.agents}
+        self.software: dict[str, set[str]] = defaultdict(set)
+
+    def read(self, trials: list[Trial]) -> tuple[Result, Scores]:
+        """A cell's result, and its scores by episode number, with NaN where there is none."""
+        agent, digest, game = trials[0].cell_key
+        names = [action.name for action in action_table(self._folder.scenario(digest))]
+        scores, parts, failed = np.full(trials[-1].numbers.stop, np.nan), np.zeros(len(rows.PARTS)), 0
+        counters: Counter[str] = Counter()
+        for trial in filter(self._folder.has, trials):
+            table = self._folder.rows(trial)
+            scores[trial.numbers.start : trial.numbers.stop] = table["score"].to_numpy()
+            failed += table["score"].null_count
+            parts += [np.nansum(table[part].to_numpy()) for part in rows.PARTS]
+            for pairs in filter(None, table["counters"].to_pylist()):
+                counters.update(dict(pairs))
+            for name, version in rows.software(table).items():
+                self.software[name].add(version)
+            _note_conduct(self.conduct[agent], trial, table, names)
+        score = describe(scores)
+        completed = score.n if score else 0
+        means = dict(zip(rows.PARTS, (parts / completed).round(9).tolist(), strict=True)) if completed else {}
+        missing = len(scores) - completed - failed
+        return Result(agent, game, completed, failed, missing, score, means, dict(sorted(counters.items()))), scores
+
+
+def _note_conduct(conduct: Conduct, trial: Trial, table: pa.Table, action_names: list[str]) -> None:
+    conduct.failures.update(table["error"].drop_null().to_pylist())
+    scored = table.filter(pc.is_valid(table["score"])) if table["score"].null_count else table
+    counts = np.bincount(rows.flat_actions(scored)[0].view(np.uint16), minlength=len(action_names))
+    conduct.actions.update(dict(zip(action_names, counts.tolist(), strict=False)))
+    lowest = np.argsort(scored["score"].to_numpy(), kind="stable")[:WORST_EPISODES]
+    found = scored.select(["score", "episode_id", "seed"]).take(lowest).to_pylist()
+    candidates = [*conduct.worst, *(WorstEpisode(**row, game=trial.settings, network=trial.network) for row in found)]
+    conduct.worst = heapq.nsmallest(WORST_EPISODES, candidates, key=lambda episode: episode.score)

@@ -1,0 +1,111 @@
+"""A study of several networks: each counts once in its statistics, whatever its size and its number of episodes."""
+
+import json
+from collections import defaultdict
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+
+from aces_gym.scenario import Scenario, Settings
+from aces_gym.scenario.model import LOSS_TENTHS
+from aces_gym.study.experiment.inputs import Network, scenario_name
+from aces_gym.study.report.cells import Result, joined
+from aces_gym.study.report.statistics import Estimate, Scores, estimate
+from aces_gym.study.results.folder import ResultFolder
+
+WORST_NETWORKS = 3
+Cells = dict[tuple[str, str, Settings], Result]  # by agent, digest and game
+
+
+@dataclass(frozen=True)
+class Played:
+    """A network and its games. If networks have different games, each set of its own settings counts as one."""
+
+    title: str
+    digest: str
+    hosts: int
+    games: list[Settings]
+    tenths_at_stake: int  # in one step
+
+    def stake(self, *games: Settings) -> float:
+        """The loss in these games if red held every host and had stopped the service throughout."""
+        return sum(game.steps for game in games) * self.tenths_at_stake / 10
+
+
+class Networks:
+    """Arrays follow ``played``, and have NaN for a network that lacks a game, or a score for one of its episodes."""
+
+    def __init__(self, folder: ResultFolder, cells: Cells) -> None:
+        self.cells, self.played = cells, _played(folder)
+        self._places: dict[Settings, list[int]] = defaultdict(list)
+        for place, network in enumerate(self.played):
+            for game in network.games:
+                self._places[game].append(place)
+        self.totals = {
+            spec.label: np.array([sum(self._mean(spec.label, one, game) for game in one.games) for one in self.played])
+            for spec in folder.inputs.agents
+        }
+        stakes = np.array([network.stake(*network.games) or np.nan for network in self.played])
+        self.shares = {agent: -100 * totals / stakes + 0.0 for agent, totals in self.totals.items()}
+
+    def in_game(self, agent: str, game: Settings) -> tuple[Result, Scores]:
+        """The agent's result over the networks that have this game, and their means."""
+        networks = [self.played[place] for place in self._places[game]]
+        means = np.array([self._mean(agent, network, game) for network in networks])
+        results = [self.cells[agent, network.digest, game] for network in networks]
+        return joined(results, game, means, 1 / max(int(np.isfinite(means).sum()), 1)), means
+
+    def total(self, agent: str) -> tuple[Result, Scores]:
+        results = [self.cells[agent, network.digest, game] for network in self.played for game in network.games]
+        totals = self.totals[agent]
+        return joined(results, None, None if np.isnan(totals).any() else totals, 1 / len(totals)), totals
+
+    def share(self, agent: str) -> Estimate | None:
+        """The mean percentage of a network's stake that the agent lost."""
+        return None if np.isnan(self.totals[agent]).any() else estimate(self.shares[agent])
+
+    def worst(self, *agents: str) -> list[int]:
+        """The places of the networks on which these agents lost the largest shares."""
+        shares = np.nan_to_num([self.shares[agent] for agent in agents]).sum(axis=0)
+        return [place for place in np.argsort(-shares, kind="stable")[:WORST_NETWORKS].tolist() if shares[place]]
+
+    def document(self) -> dict[str, Any]:
+        shares = {agent: self.share(agent) for agent in self.totals}
+        return {
+            "count": len(self.played),
+            "percent_lost": {agent: share and asdict(share) for agent, share in shares.items()},
+            "worst": {
+                agent: [scenario_name(self.played[place].digest) for place in self.worst(agent)] for agent in shares
+            },
+        }
+
+    def _mean(self, agent: str, network: Played, game: Settings) -> float:
+        cell = self.cells[agent, network.digest, game]
+        return cell.score.mean if cell.score and not cell.unscored else np.nan
+
+
+def _tenths_at_stake(scenario: Scenario) -> int:
+    held = sum(LOSS_TENTHS[host.confidentiality] for host in scenario.hosts)
+    return held + sum(LOSS_TENTHS[host.availability] for host in scenario.hosts if host.image.service_pid is not None)
+
+
+def _played(folder: ResultFolder) -> list[Played]:
+    inputs = folder.inputs
+
+    def games(group: list[Network]) -> list[Settings]:
+        return list(dict.fromkeys(game for network in group for game in inputs.games_of(network)))
+
+    by_digest: dict[str, list[Network]] = defaultdict(list)
+    by_settings: dict[str, list[Network]] = defaultdict(list)
+    for network in inputs.networks:
+        by_digest[network.digest].append(network)
+        by_settings[network.digest + json.dumps(network.settings)].append(network)
+    is_crossed = len({frozenset(games(group)) for group in by_digest.values()}) == 1
+    played = []
+    for _, group in sorted((by_digest if is_crossed else by_settings).items()):
+        first, scenario = group[0], folder.scenario(group[0].digest)
+        shared = {point: one for point, one in first.choice.items() if all(n.choice.get(point) == one for n in group)}
+        title = first.model_copy(update={"choice": shared}).title
+        played.append(Played(title, first.digest, len(scenario.hosts), games(group), _tenths_at_stake(scenario)))
+    return played
