@@ -4,14 +4,16 @@ NEWEST_PYTHON ?= 3.14
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: demo test lint versions
+.PHONY: demo engine test lint versions
 
 demo: .venv/base-installed
 	$(BIN)/aces-gym run examples/cage2.yaml --out results/cage2
 
 # The engine is compiled first, so that the test processes don't each do it.
-test: .venv/dev-installed
+engine: .venv/dev-installed
 	$(BIN)/python -c "import aces_gym.envs as envs; envs.Cage2Env()"
+
+test: engine
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 
 lint: .venv/dev-installed
