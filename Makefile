@@ -11,7 +11,7 @@ demo: .venv/base-installed
 
 # The engine is compiled first, so that the test processes don't each do it.
 engine: .venv/dev-installed
-	$(BIN)/python -c "import aces_gym.envs as envs; envs.Cage2Env()"
+	$(BIN)/python -c "import aces_gym; aces_gym.parallel_batch().reset()"
 
 test: engine
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile

@@ -1,8 +1,8 @@
-"""CAGE Challenge 2 for Gymnasium and ACES. Importing this registers ``aces_gym/Cage2-v0``."""
+"""CAGE Challenge 2 for Gymnasium and ACES. Importing this registers ``aces_gym/Cage2-v0`` and ``Cage2Red-v0``."""
 
 import gymnasium
 
-from aces_gym.entry import from_plan, load_scenario, make_sb3_env
+from aces_gym.entry import from_plan, load_scenario, make_sb3_env, parallel_batch, parallel_env
 from aces_gym.errors import AcesGymError, EpisodeError, InputError, SimulationError, UnsupportedError
 from aces_gym.scenario.generate import generate_scenario, load_suite
 
@@ -17,8 +17,15 @@ __all__ = [
     "load_scenario",
     "load_suite",
     "make_sb3_env",
+    "parallel_batch",
+    "parallel_env",
 ]
 
 gymnasium.register(
     "aces_gym/Cage2-v0", entry_point="aces_gym.entry:make_env", vector_entry_point="aces_gym.entry:make_batch"
+)
+gymnasium.register(
+    "aces_gym/Cage2Red-v0",
+    entry_point="aces_gym.entry:make_red_env",
+    vector_entry_point="aces_gym.entry:make_red_batch",
 )

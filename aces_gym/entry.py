@@ -1,20 +1,23 @@
 """The registered entry points."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence, Set
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import gymnasium
 
 from aces_gym.backend.sources import ScenarioSource, read_source
-from aces_gym.envs import Cage2Env, Cage2VectorEnv
+from aces_gym.envs import Cage2Env, Cage2RedEnv, Cage2RedVectorEnv, Cage2VectorEnv, ParallelBatch
+from aces_gym.envs.players import Opponent
 from aces_gym.errors import InputError
 from aces_gym.scenario import Scenario, Settings
+from aces_gym.scenario.actions import Side
 from aces_gym.scenario.generate import is_suite, load_suite
-from aces_gym.scenario.settings import MAX_STEPS, check_count
+from aces_gym.scenario.settings import MAX_STEPS, SCRIPTED, check_count
 
 if TYPE_CHECKING:
+    from aces_gym.envs.parallel import Cage2ParallelEnv
     from aces_gym.envs.sb3 import Cage2SB3Env
 
 Scenarios = ScenarioSource | Sequence[ScenarioSource]
@@ -26,21 +29,72 @@ def load_scenario(source: ScenarioSource = "cage2") -> Scenario:
 
 
 def make_env(scenario: Scenarios = "cage2", **keywords: Any) -> Cage2Env:
-    return Cage2Env(**_arguments(scenario, keywords))
+    return Cage2Env(**_with_attackers(_arguments(scenario, keywords)))
 
 
-def make_batch(
-    num_envs: int = 1, scenario: Scenarios = "cage2", *, max_episode_steps: int | None = None, **keywords: Any
-) -> Cage2VectorEnv:
+def make_batch(num_envs: int = 1, scenario: Scenarios = "cage2", **keywords: Any) -> Cage2VectorEnv:
+    return Cage2VectorEnv(num_envs, **_limited(**_with_attackers(_arguments(scenario, keywords))))
+
+
+def make_red_env(scenario: Scenarios = "cage2", *, blue: Any = "sleep", **keywords: Any) -> Cage2RedEnv:
+    return Cage2RedEnv(blue=_opponent(blue, "blue"), **_arguments(scenario, keywords, plays_red=True))
+
+
+def make_red_batch(
+    num_envs: int = 1, scenario: Scenarios = "cage2", *, blue: Any = "sleep", **keywords: Any
+) -> Cage2RedVectorEnv:
+    keywords = _limited(**_arguments(scenario, keywords, plays_red=True))
+    return Cage2RedVectorEnv(num_envs, blue=_opponent(blue, "blue"), **keywords)
+
+
+def parallel_env(scenario: Scenarios = "cage2", **keywords: Any) -> "Cage2ParallelEnv":
+    """A PettingZoo ``ParallelEnv`` for the agents "blue" and "red". It takes the keywords of ``gym.make``."""
+    from aces_gym.envs.parallel import Cage2ParallelEnv
+
+    return Cage2ParallelEnv(**_arguments(scenario, keywords, plays_red=True))
+
+
+def parallel_batch(num_envs: int = 1, scenario: Scenarios = "cage2", **keywords: Any) -> ParallelBatch:
+    """Many games of ``parallel_env``, with the same calls and an array for each side."""
+    return ParallelBatch(num_envs, **_arguments(scenario, keywords, plays_red=True))
+
+
+def _opponent(given: Any, side: Side) -> Opponent:
+    from aces_gym.agents.opponent import AgentOpponent
+
+    return given if isinstance(given, Opponent) else AgentOpponent(given, side)
+
+
+def _with_attackers(keywords: dict[str, Any]) -> dict[str, Any]:
+    """With each attacker that is no script loaded, once. The env refuses a mixture of the wrong form."""
+    loaded: list[tuple[Any, Opponent]] = []
+
+    def attacker(given: Any) -> str | Opponent:
+        if isinstance(given, str) and given in SCRIPTED:
+            return given
+        if all(given != earlier for earlier, _ in loaded):
+            loaded.append((given, _opponent(given, "red")))
+        return next(opponent for earlier, opponent in loaded if earlier == given)
+
+    if "red" in keywords:
+        keywords["red"] = attacker(keywords["red"])
+    if isinstance(mixture := keywords.get("mixture"), Mapping):
+        if isinstance(levels := mixture.get("red"), Mapping):
+            keywords["mixture"] = {**mixture, "red": {attacker(level): weight for level, weight in levels.items()}}
+        elif isinstance(levels, Iterable) and not isinstance(levels, str | Set):
+            keywords["mixture"] = {**mixture, "red": list(map(attacker, levels))}
+    return keywords
+
+
+def _limited(max_episode_steps: int | None = None, **keywords: Any) -> dict[str, Any]:
     """``max_episode_steps`` is Gymnasium's name for ``steps``. Of both, the shorter holds, as under ``TimeLimit``."""
-    keywords = _arguments(scenario, keywords)
     if max_episode_steps not in (None, -1):  # Gymnasium's two ways to ask for no limit
         limit = check_count("max_episode_steps", max_episode_steps, 1)
         keywords["steps"] = min(limit, check_count("steps", keywords.get("steps", limit), 1, MAX_STEPS))
-    return Cage2VectorEnv(num_envs, **keywords)
+    return keywords
 
 
-def _arguments(scenario: Scenarios, given: dict[str, Any]) -> dict[str, Any]:
+def _arguments(scenario: Scenarios, given: dict[str, Any], plays_red: bool = False) -> dict[str, Any]:
     """An env's arguments. The keywords that the user wrote come before the settings of a file."""
     is_list = isinstance(scenario, list | tuple)
     entries: Any = scenario if is_list else [scenario]
@@ -55,7 +109,9 @@ def _arguments(scenario: Scenarios, given: dict[str, Any]) -> dict[str, Any]:
             networks.append(source.scenario)
             owners.setdefault(source.settings, os.fspath(entry))
     mixed = mixture if isinstance(mixture := given.get("mixture"), Mapping) else {}
-    changed = dict.fromkeys(name for settings in owners for name in settings.changed())
+    changed = dict.fromkeys(
+        name for settings in owners for name in settings.changed() if name != "red" or not plays_red
+    )
     stated = {name: _agreed(name, owners) for name in changed if name not in given and name not in mixed}
     return {"scenario": networks if is_list or len(networks) > 1 else networks[0], **stated, **given}
 
@@ -71,14 +127,17 @@ def _agreed(name: str, owners: dict[Settings, str]) -> Any:
 
 
 # Gymnasium reads the render modes from the entry point, to offer the "_list" modes on top of them.
-vars(make_env)["metadata"] = Cage2Env.metadata
+vars(make_env)["metadata"] = vars(make_red_env)["metadata"] = Cage2Env.metadata
 
 
 def make_sb3_env(n: int = 1, seed: int | None = None, **keywords: Any) -> "Cage2SB3Env":
-    """The native batch as a Stable-Baselines3 ``VecEnv``. It takes the keywords of ``gym.make``."""
+    """The native batch as a Stable-Baselines3 ``VecEnv``. It takes the keywords of ``gym.make``.
+
+    With ``blue``, it is the batch in which red is trained against that defender.
+    """
     from aces_gym.envs.sb3 import Cage2SB3Env
 
-    return Cage2SB3Env(make_batch(n, **keywords), seed)
+    return Cage2SB3Env((make_red_batch if "blue" in keywords else make_batch)(n, **keywords), seed)
 
 
 def from_plan(folder: str | os.PathLike[str], **keywords: Any) -> gymnasium.Env[Any, Any]:

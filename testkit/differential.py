@@ -8,14 +8,19 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from aces_gym import SimulationError, generate_scenario, load_scenario
-from aces_gym.envs import Cage2Env
+from aces_gym.envs import Cage2Env, Game, PortableRedObservation
+from aces_gym.envs.parallel import Cage2ParallelEnv
 from aces_gym.scenario import CAGE2, Scenario, Settings
 from aces_gym.scenario.cyborg import save_cyborg
+from aces_gym.scenario.settings import SCRIPTED
 from testkit.cyborg import play_file, scenarios_folder
 from testkit.topologies import random_scenario, with_bound_addresses
 
 Policy = Callable[[Cage2Env, random.Random], int]
+Attacker = Callable[[Game, np.ndarray, random.Random], int]
 
 
 class EnginesDiffer(AssertionError):
@@ -45,14 +50,59 @@ POLICIES: dict[str, Policy] = {
 }
 
 
+def next_move(view: PortableRedObservation, host: str, rng: random.Random) -> str:
+    """Mostly what takes red further on this host, and now and then out of order."""
+    seen = view.hosts[host]
+    if not seen.answered or rng.random() < 0.1:
+        return f"scan {host}"
+    if seen.access == "none" or rng.random() < 0.15:
+        return f"exploit {host}"
+    return f"impact {host}" if rng.random() < (0.2 if seen.access == "user" else 0.7) else f"escalate {host}"
+
+
+def pushing(game: Game, observation: np.ndarray, rng: random.Random) -> int:
+    """It keeps at one host for a while, and prefers the valuable ones, so that it reaches deep states."""
+    view = game.project_red(observation)
+    unswept = [name for name, subnet in view.subnets.items() if subnet.known and not subnet.swept]
+    if unswept and rng.random() < 0.5:
+        return game.red_action_index(f"sweep {rng.choice(unswept)}")
+    verb, _, last = view.last_action.partition(" ")
+    if verb not in ("sleep", "sweep") and view.hosts[last].access != "privileged" and rng.random() < 0.8:
+        return game.red_action_index(next_move(view, last, rng))
+    known = [host for host in game.scenario.hosts if view.hosts[host.name].address]
+    weights = [
+        1 + 8 * (view.hosts[host.name].access != "privileged") * len(host.roles) + 30 * (host.availability == "high")
+        for host in known
+    ]
+    return game.red_action_index(next_move(view, rng.choices(known, weights)[0].name, rng))
+
+
+def any_valid(game: Game, observation: np.ndarray, rng: random.Random) -> int:
+    return int(rng.choice(np.flatnonzero(game.red_mask(observation))))
+
+
+def careless(game: Game, observation: np.ndarray, rng: random.Random) -> int:
+    return rng.randrange(len(game.red_actions)) if rng.random() < 0.3 else pushing(game, observation, rng)
+
+
+# A case whose red is one of these labels is played with both sides free.
+ATTACKERS: dict[str, Attacker] = {"pushing": pushing, "any valid": any_valid, "careless": careless}
+
+
+def plain(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: plain(part) for key, part in value.items()}
+    return value.tolist() if isinstance(value, np.ndarray) else value
+
+
 def everything(env: Cage2Env, call: Callable[..., Any], *args: Any, **keywords: Any) -> dict[str, Any]:
     try:
         observation, *rest = call(*args, **keywords)
     except SimulationError as error:
         return {"crash": str(error), "episode": env.episode}
     return {
-        "observation": observation.tolist(),
-        "reward, flags and info": rest,
+        "observation": plain(observation),
+        "reward, flags and info": list(map(plain, rest)),
         "score": env.score,
         "red's action and hidden state": env.truth(),
         "random stream": env.engine.stream_state(0),
@@ -61,7 +111,8 @@ def everything(env: Cage2Env, call: Callable[..., Any], *args: Any, **keywords: 
 
 def compare_episode(scenario: Scenario, settings: Settings, seed: int, policy: Policy) -> tuple[int, bool]:
     """Gives the number of steps, and whether both engines crashed at the last."""
-    envs = [Cage2Env(scenario, engine=engine, **asdict(settings)) for engine in ("fast", "cyborg")]
+    face = Cage2Env if settings.red in SCRIPTED else Cage2ParallelEnv
+    envs = [face(scenario, engine=engine, **asdict(settings)) for engine in ("fast", "cyborg")]
     rng = random.Random(seed)
     results, doing = [everything(env, env.reset, seed=seed) for env in envs], "reset"
     for step in range(settings.steps + 1):
@@ -74,8 +125,12 @@ def compare_episode(scenario: Scenario, settings: Settings, seed: int, policy: P
                 )
         if "crash" in fast or step == settings.steps:
             break
-        action = policy(envs[0], rng)
-        results, doing = [everything(env, env.step, action) for env in envs], envs[0].game.actions[action]
+        game, action = envs[0].game, policy(envs[0], rng)
+        doing = game.actions[action]
+        if face is Cage2ParallelEnv:
+            action = {"blue": action, "red": ATTACKERS[settings.red](game, np.array(fast["observation"]["red"]), rng)}
+            doing += f", {game.red_actions[action['red']]}"
+        results = [everything(env, env.step, action) for env in envs]
     return step, "crash" in fast
 
 
@@ -136,6 +191,24 @@ def run(first_case: int, steps: int) -> Iterator[Counter[str]]:
         except EnginesDiffer as difference:
             raise EnginesDiffer(f"case {case}, policy {policy!r}: {difference}") from None
         totals.update(steps=played, episodes=1, edited=int(scenario != CAGE2), crashed=int(crashed))
+        yield totals
+
+
+def run_duels(first_case: int, steps: int) -> Iterator[Counter[str]]:
+    """Like ``run``, with a free red, and on a generated network in every other case."""
+    totals: Counter[str] = Counter()
+    while totals["steps"] < steps:
+        case = first_case + totals["episodes"]
+        scenario, settings, seed, policy = random_case(case)
+        rng = random.Random(f"duel {case}")
+        scenario = generate_scenario(case, rng.randint(6, 40 if rng.random() < 0.1 else 14)) if case % 2 else scenario
+        settings = replace(settings, red=rng.choices(list(ATTACKERS), [4, 1, 2])[0])
+        try:
+            played, crashed = compare_episode(scenario, settings, seed, POLICIES[policy])
+        except EnginesDiffer as difference:
+            raise EnginesDiffer(f"case {case}, policy {policy!r}: {difference}") from None
+        totals.update(steps=played, episodes=1, networks=case % 2, crashed=int(crashed))
+        totals.update(edited=int(not case % 2 and scenario != CAGE2))
         yield totals
 
 

@@ -12,7 +12,7 @@ import aces_gym  # noqa: F401
 from aces_gym.scenario import CAGE2, Scenario
 
 ROOT = Path(__file__).parents[1]
-ENV = "aces_gym/Cage2-v0"
+ENV, RED_ENV = "aces_gym/Cage2-v0", "aces_gym/Cage2Red-v0"
 ENGINES = ["fast", "cyborg"]
 SMALL_SCENARIO = ROOT / "examples/scenario.yaml"
 

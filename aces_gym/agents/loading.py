@@ -16,13 +16,16 @@ from typing import Any, Literal, NamedTuple
 from aces_gym.agents.challenge import ChallengeAdapter, offer_cyborg_names
 from aces_gym.envs import Game
 from aces_gym.errors import InputError, suggestion
+from aces_gym.scenario.actions import SIDES, Side
+from aces_gym.scenario.settings import check_choice
 
-BUILT_IN = {
-    "sleep": "aces_gym.agents.builtin.baselines:Sleep",
-    "random": "aces_gym.agents.builtin.baselines:Random",
-    "react-remove": "aces_gym.agents.builtin.baselines:ReactRemove",
-    "react-restore": "aces_gym.agents.builtin.baselines:ReactRestore",
-    "guardian": "aces_gym.agents.builtin.guardian:Guardian",
+# Each one's class for each side that it plays.
+BUILT_IN: dict[str, dict[Side, str]] = {
+    "sleep": {"blue": "baselines:Sleep", "red": "baselines:RedSleep"},
+    "random": {"blue": "baselines:Random", "red": "baselines:RedRandom"},
+    "react-remove": {"blue": "baselines:ReactRemove"},
+    "react-restore": {"blue": "baselines:ReactRestore"},
+    "guardian": {"blue": "guardian:Guardian"},
 }
 
 _FILE_PACKAGE = "_aces_gym_agent"
@@ -51,6 +54,10 @@ class AgentFactory:
     check: Callable[[Game], None] | None = None  # refuses a network that it can't play
 
 
+def built_in(side: Side) -> tuple[str, ...]:
+    return tuple(name for name, classes in BUILT_IN.items() if side in classes)
+
+
 def parse_reference(text: str) -> Reference:
     if text in BUILT_IN:
         return Reference("built-in", text)
@@ -68,39 +75,52 @@ def parse_reference(text: str) -> Reference:
 
 
 def load_agent(
-    text: str,
+    text: str | type,
     args: Mapping[str, Any] | None = None,
     *,
     env: Mapping[str, Any] | None = None,
     wrap: str | None = None,
     normalize: str | Literal[False] | None = None,
+    side: Side = "blue",
 ) -> AgentFactory:
-    """Load a built-in agent, ``file.py:Class``, ``module:Class`` or an SB3 zip. This runs the agent's code.
+    """Load a built-in agent, ``file.py:Class``, ``module:Class``, an SB3 zip or a class. This runs the agent's code.
 
-    ``args`` are keywords for the class, or for ``SavedModel``. The other keywords say how a saved model was trained.
+    ``args`` are keywords for the class, or for ``SavedModel``. ``env``, ``wrap`` and ``normalize`` say how a saved
+    model was trained. An agent that is known not to play ``side`` is refused.
     """
-    reference, args = parse_reference(BUILT_IN.get(text, text)), args or {}
-    if reference.kind == "model":
+    check_choice("side", side, SIDES)
+    if isinstance(text, str) and text in BUILT_IN:
+        if side not in BUILT_IN[text]:
+            raise InputError(
+                f"{text} does not play {side}; the built-in agents that do are {', '.join(built_in(side))}"
+            )
+        text = f"aces_gym.agents.builtin.{BUILT_IN[text][side]}"
+    args = args or {}
+    if isinstance(text, str) and (reference := parse_reference(text)).kind == "model":
         from aces_gym.agents.saved.model import SavedModel
 
         function = _member(parse_reference(wrap), callable, "function") if wrap else None
-        model = _bound(SavedModel, ["path", "env", "wrap", "normalize"], args)(
-            Path(reference.place), env, function, normalize
+        model = _bound(SavedModel, ["path", "env", "wrap", "normalize", "side"], args)(
+            Path(reference.place), env, function, normalize, side
         )
         played_as = model.played_as + f", wrap {wrap}" * bool(wrap)
         return AgentFactory(model.agent, batched=not wrap, played_as=played_as, check=model.check)
     if (env, wrap, normalize) != (None, None, None):
         raise InputError("env, wrap and normalize are for saved models")
 
-    agent_class = _member(reference, inspect.isclass, "class")
+    agent_class = _member(reference, inspect.isclass, "class") if isinstance(text, str) else text
     if hasattr(agent_class, "act_batch"):
         return AgentFactory(_bound(agent_class, ["game", "rngs"], args), batched=True)
     if hasattr(agent_class, "act") and not _is_for_the_challenge(agent_class):
         return AgentFactory(_bound(agent_class, ["game", "rng"], args), batched=False)
     if hasattr(agent_class, "get_action"):
+        if side == "red":
+            raise InputError(
+                f"{agent_class.__name__} has the challenge's get_action; an attacker needs act or act_batch"
+            )
         build = functools.partial(ChallengeAdapter, _bound(agent_class, [], args))
         return AgentFactory(build, batched=False, takes_rng=False)
-    raise InputError(f"the class {reference.class_name} has no method act, act_batch or get_action")
+    raise InputError(f"the class {agent_class.__name__} has no method act, act_batch or get_action")
 
 
 def package_folder(file: Path) -> Path:

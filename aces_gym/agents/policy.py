@@ -15,6 +15,8 @@ from aces_gym.agents.loading import AgentFactory
 from aces_gym.envs import Game
 from aces_gym.envs.single import checked_action
 from aces_gym.errors import AcesGymError, InputError
+from aces_gym.scenario.actions import SIDES, Side
+from aces_gym.scenario.settings import check_choice
 
 MAX_COUNTERS = 32
 Counters = dict[str, int]
@@ -30,7 +32,9 @@ class Policy:
     Unless ``batched``, it plays one episode at a time.
     """
 
-    def __init__(self, factory: AgentFactory, game: Game) -> None:
+    def __init__(self, factory: AgentFactory, game: Game, side: Side = "blue") -> None:
+        check_choice("side", side, SIDES)
+        self._side = side
         self._agent: Any = None
         self.batched = factory.batched
         self._build, self._check = factory.build, factory.check
@@ -42,7 +46,7 @@ class Policy:
             self._check(game)
         self._game = game
 
-    def begin(self, seeds: Sequence[int]) -> None:
+    def begin(self, seeds: Sequence[int | np.random.Generator]) -> None:
         """Build a new agent, with a generator from each seed."""
         rngs = [np.random.default_rng(seed) for seed in seeds]
         self._count = len(rngs)
@@ -56,7 +60,11 @@ class Policy:
         actions = _guarded(lambda: np.asarray(agent.act_batch(observations)))
         if actions.shape != (self._count,):
             raise AgentError(f"invalid action: act_batch gave the shape {actions.shape}, not ({self._count},)")
-        if actions.dtype.kind not in "iu" or actions.min() < 0 or actions.max() >= len(self._game.actions):
+        if (
+            actions.dtype.kind not in "iu"
+            or actions.min() < 0
+            or actions.max() >= len(self._game.actions_of(self._side))
+        ):
             return np.array([self._checked(action) for action in actions.tolist()])
         return actions.astype(np.int64)
 
@@ -75,7 +83,7 @@ class Policy:
 
     def _checked(self, action: Any) -> int:
         try:
-            return checked_action(action, len(self._game.actions))
+            return checked_action(action, len(self._game.actions_of(self._side)))
         except InputError as error:
             raise AgentError(f"invalid action: {error}") from None
 

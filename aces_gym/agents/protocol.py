@@ -1,4 +1,6 @@
-"""What an agent is. It sees observations only: not the seed, the attacker, the episode's length or the env.
+"""What an agent is. It sees observations only: not the seed, the other side, the episode's length or the env.
+
+An attacker is given red's observations, and gives an index in ``game.red_actions``.
 
 An agent may keep ``counters``, a dict from names to whole numbers, which is stored with its episode. In a batch
 agent each value is a sequence with a number for each episode.

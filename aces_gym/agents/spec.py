@@ -8,18 +8,9 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, JsonValue
 
-from aces_gym.files.redaction import printable
+from aces_gym.scenario.settings import check_label
 
-MAX_LABEL = 200
 _OPTIONS = ("args", "env", "wrap", "normalize")
-
-
-def check_label(text: str) -> str:
-    if not (text.strip() and printable(text) == text and "\n" not in text and len(text) <= MAX_LABEL):
-        raise ValueError(f"a name or label is one line of 1 to {MAX_LABEL} printable characters, not {text!r:.60}")
-    return text
-
-
 Label = Annotated[str, AfterValidator(check_label)]
 
 

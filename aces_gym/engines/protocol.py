@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from aces_gym.scenario import Scenario
+from aces_gym.scenario.observation import red_size
 from aces_gym.scenario.settings import SETTINGS
 
 
@@ -30,6 +31,8 @@ class Crash(IntEnum):
 
 
 # An episode's settings, as `Setting.code` gives them, and the place of its network in the engine's list.
+# With `red` at FREE or below, no script plays red: the caller of `step` does.
+FREE = -1
 SETTING_CODES = np.dtype([*((name, "i4") for name in SETTINGS), ("network", "u4")], align=True)
 
 STATUS_FIELDS = [
@@ -38,12 +41,16 @@ STATUS_FIELDS = [
     ("crash", "i1"),
     ("red_verb", "i1"),  # red's last action
     ("red_object", "i2"),  # the index of its subnet (sweep) or host; 0 for sleep
+    ("red_succeeded", "?"),  # this and the next two are kept for a free red only
+    ("red_reward", "i4"),  # of the last step, in tenths of a point
+    ("red_action_cost", "i4"),  # so far
     ("confidentiality", "i8"),  # the episode's three losses so far, in tenths of a point
     ("availability", "i8"),
     ("action_cost", "i8"),
     ("restarts", "i8"),  # episodes that the engine began by itself since `start`
     ("seed_counter", "u8"),  # see engines/seeds.py
 ]
+Outcome = tuple[NDArray[np.float64], NDArray[np.bool_], bool, bool]
 
 
 class HostTruth(NamedTuple):
@@ -59,6 +66,10 @@ def most_watched(scenarios: Sequence[Scenario]) -> int:
     return max(sum(host.watched for host in scenario.hosts) for scenario in scenarios)
 
 
+def most_red_bits(scenarios: Sequence[Scenario]) -> int:
+    return max(red_size(len(scenario.hosts), len(scenario.subnets)) for scenario in scenarios)
+
+
 class Engine(Protocol):
     name: str
     settings: NDArray[np.void]  # SETTING_CODES for each game; read whenever that game begins an episode
@@ -69,6 +80,9 @@ class Engine(Protocol):
 
     def observations(self) -> NDArray[np.int8]:
         """A new array with blue's current observation of each game, and zeros up to ``most_watched`` hosts."""
+
+    def red_observations(self) -> NDArray[np.int8]:
+        """Likewise for red, up to ``most_red_bits``. A row is blank unless that game's red is free."""
 
     def reserve(self, steps: int) -> None:
         """Make room for episodes of this length. It must come before any game's settings ask for one."""
@@ -82,11 +96,11 @@ class Engine(Protocol):
     def restart(self) -> None:
         """Begin an episode, under its next derived seed, in each game that is over."""
 
-    def step(self, actions: NDArray[np.int64]) -> tuple[NDArray[np.float64], NDArray[np.bool_], bool, bool]:
-        """Play one of its own network's actions in each game, or restart it if it is over.
+    def step(self, actions: NDArray[np.int64], red_actions: NDArray[np.int64] | None = None) -> Outcome:
+        """Play one of its own network's actions in each game, and one of red's where that is free.
 
-        Gives the rewards, which games are over now, whether any is, and whether any crashed.
-        A crashed game is over, with no reward and a blank observation.
+        A game that is over restarts instead. Gives blue's rewards, which games are over now, whether any is, and
+        whether any crashed. A crashed game is over, with no reward and a blank observation.
         """
 
     def select(self, games: Sequence[int]) -> Self:

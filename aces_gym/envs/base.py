@@ -1,10 +1,10 @@
-"""What the single env and the batch offer alike."""
+"""What all the envs offer alike."""
 
 import copy
 import inspect
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import numpy as np
 from gymnasium.envs.registration import EnvSpec
@@ -12,14 +12,17 @@ from gymnasium.envs.registration import EnvSpec
 from aces_gym.engines.protocol import Engine
 from aces_gym.envs.core import EnvCore, SpaceKind
 from aces_gym.envs.features.core import ActionKind, ObservationKind, Observations
-from aces_gym.envs.game import Game, PortableObservation
+from aces_gym.envs.game import Game
 from aces_gym.envs.mixture import MixtureSpec
 from aces_gym.envs.networks import Networks
+from aces_gym.envs.players import Opponent, Players
 from aces_gym.errors import InputError, KeywordError, suggestion
 from aces_gym.scenario import CAGE2, Scenario, Settings
-from aces_gym.scenario.settings import SETTINGS, RedPolicy, Rules, check_choice, check_count
+from aces_gym.scenario.actions import Side
+from aces_gym.scenario.settings import SETTINGS, Rules, check_choice, check_count
 
 Seeds = int | Sequence[Any] | None
+Face = TypeVar("Face", bound="EnvBase")
 
 
 @dataclass(frozen=True)
@@ -34,14 +37,16 @@ class EnvBase:
 
     metadata: dict[str, Any]
     _core: EnvCore
+    _side: Side = "blue"  # that its plain names speak of, such as `action_names` and `score`
     _count = 1  # of games; a batch sets its own first
+    _players: Players | None = None  # an env in which the caller plays red sets its own first
     _spec: EnvSpec | None = None
 
     def __init__(
         self,
         scenario: Scenario | Sequence[Scenario] = CAGE2,
         *,
-        red: RedPolicy = Settings.red,
+        red: str | Opponent = Settings.red,
         steps: int = Settings.steps,
         green: bool = Settings.green,
         rules: Rules = Settings.rules,
@@ -64,9 +69,12 @@ class EnvBase:
         if render_mode is not None:
             check_choice("render_mode", render_mode, tuple(self.metadata["render_modes"]))
         self.render_mode = render_mode
-        settings = Settings(red, steps, green, rules, red_delay, **others)
+        players = self._players or Players(("blue",))
+        if "red" in players.sides and isinstance(mixture, Mapping) and "red" in mixture:
+            raise InputError("you play red here, so a mixture can't draw it")
+        settings = Settings(players.enter(red), steps, green, rules, red_delay, **others)
         networks = Networks(scenario, slots, needs_slots=observation == "graph")
-        self._adopt(EnvCore(self._count, networks, settings, engine, observation, actions, space, mixture))
+        self._adopt(EnvCore(self._count, networks, settings, engine, observation, actions, space, mixture, players))
 
     def _adopt(self, core: EnvCore) -> None:
         """Take over a core, and make new spaces for it."""
@@ -108,11 +116,11 @@ class EnvBase:
     @property
     def action_names(self) -> tuple[str, ...]:
         """The names of this env's actions: ``game.actions``, unless it has the compact ones."""
-        return self._core.action_names(0)
+        return self._core.action_names(0, self._side)
 
-    def project(self, observation: Observations) -> PortableObservation:
-        """Name what one observation shows of each host."""
-        return self._core.memory.project(self.game, observation)
+    def project(self, observation: Observations) -> Any:
+        """Name what one observation shows: a ``PortableObservation``, or for red a ``PortableRedObservation``."""
+        return self._core.features(self._side).project(self.game, observation)
 
     def snapshot(self) -> Snapshot:
         return Snapshot(self._core.fork(range(self._core.count)))
@@ -120,7 +128,9 @@ class EnvBase:
     def restore(self, snapshot: Snapshot, seed: Seeds = None) -> None:
         """Go back to a snapshot of this env or of one like it. With a ``seed``, go on from there on a fresh stream."""
         if snapshot.core.kind != self._core.kind:
-            raise InputError("this snapshot is of an env with another size, engine, scenario or spaces")
+            raise InputError(
+                "this snapshot is of an env with another size, engine, scenario or spaces, or of another side"
+            )
         self._core = snapshot.core.fork(range(self._core.count), spread(seed, self._core.count))
 
     def _fork(self, games: Sequence[int], seed: Seeds) -> Self:
@@ -128,6 +138,15 @@ class EnvBase:
         vars(fork).update(_np_random=None, _np_random_seed=None)
         fork._adopt(self._core.fork(games, spread(seed, len(games))))
         return fork
+
+
+def name_keywords(face: type[Face]) -> type[Face]:
+    """So that ``help`` and editors show the keywords that a face passes on, which are declared once."""
+    own, base = inspect.signature(face.__init__), inspect.signature(super(face, face).__init__)
+    first = list(own.parameters.values())[:-1]
+    rest = [one for one in base.parameters.values() if one.name not in own.parameters and one.kind >= one.KEYWORD_ONLY]
+    vars(face.__init__)["__signature__"] = own.replace(parameters=[*first, *rest])
+    return face
 
 
 def spread(seed: Seeds, count: int) -> Sequence[Any] | None:

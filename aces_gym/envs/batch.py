@@ -1,8 +1,7 @@
-"""The native Gymnasium vector env."""
+"""What all batches share, and the native Gymnasium vector env."""
 
-import inspect
 from collections.abc import Sequence
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import gymnasium as gym
 import numpy as np
@@ -10,32 +9,28 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 from numpy.typing import ArrayLike, NDArray
 
 from aces_gym.engines.protocol import Crash
-from aces_gym.envs.base import EnvBase, Seeds, spread
+from aces_gym.envs.base import EnvBase, Seeds, name_keywords, spread
 from aces_gym.envs.core import EnvCore, row_of
 from aces_gym.envs.episode import Episode, Score, Truth
 from aces_gym.envs.features.core import Observations
 from aces_gym.envs.features.memory import checked_actions
-from aces_gym.envs.game import Game, PortableObservation
-from aces_gym.envs.imprint import spaces_for
+from aces_gym.envs.game import Game
 from aces_gym.envs.render import METADATA, render
 from aces_gym.errors import EpisodeError, InputError, SimulationError
 from aces_gym.scenario import CAGE2, Scenario
+from aces_gym.scenario.actions import Side
 from aces_gym.scenario.settings import check_choice, check_count
 
 Step = tuple[Observations, NDArray[np.float64], NDArray[np.bool_], NDArray[np.bool_], dict[str, Any]]
+Result = TypeVar("Result")
 
 
-class Cage2VectorEnv(EnvBase, VectorEnv):
-    """``num_envs`` games of ``Cage2Env``, with the same keywords, stepped in one compiled call.
+@name_keywords
+class BatchBase(EnvBase):
+    """What all batches offer alike."""
 
-    After ``reset(seed=s)``, sub-env ``i`` plays the episodes of a single env reset with ``seed=s + i``. ``seed`` may
-    also be a list, and the option ``reset_mask`` limits a reset, with its other options, to some sub-envs.
-
-    ``autoreset_mode`` is Gymnasium's: by default, a sub-env whose episode has ended ignores its next action and begins
-    a new episode instead. Infos are empty but for ``score`` where an episode ends, and what the same-step mode adds.
-    ``episode(i)`` identifies a sub-env's episode on demand, and ``scores`` has every score so far.
-    """
-
+    num_envs: int
+    render_mode: str | None
     metadata: dict[str, Any] = METADATA | {"autoreset_mode": AutoresetMode.NEXT_STEP}
 
     def __init__(
@@ -59,16 +54,10 @@ class Cage2VectorEnv(EnvBase, VectorEnv):
         batch._adopt(core)
         return batch
 
-    def _adopt(self, core: EnvCore) -> None:
-        self._core, self.num_envs = core, core.count
-        self.single_observation_space, self.single_action_space = spaces_for(core.memory, core.imprint)
-        self.action_space = gym.vector.utils.batch_space(self.single_action_space, self.num_envs)
-        self.observation_space = gym.vector.utils.batch_space(self.single_observation_space, self.num_envs)
-
     @property
     def scores(self) -> NDArray[np.float64]:
         """A row for each sub-env: its episode's total so far, confidentiality, availability and action cost."""
-        return self._core.scores()
+        return self._core.scores(self._side)
 
     @property
     def steps_taken(self) -> NDArray[np.int64]:
@@ -84,17 +73,17 @@ class Cage2VectorEnv(EnvBase, VectorEnv):
     @property
     def action_names(self) -> tuple[str, ...]:
         """With several networks, they name slots in place of hosts."""
-        return self._core.memory.names(()) if len(self.scenarios) > 1 else self._core.action_names(0)
+        return self._core.action_names(None if len(self.scenarios) > 1 else 0, self._side)
 
     def game_of(self, index: int) -> Game:
         return self._core.game(index)
 
     def action_names_of(self, index: int) -> tuple[str, ...]:
-        return self._core.action_names(index)
+        return self._core.action_names(index, self._side)
 
-    def project(self, observation: Observations, index: int | None = None) -> PortableObservation:
+    def project(self, observation: Observations, index: int | None = None) -> Any:
         """Name what one observation shows of each host. With several networks, ``index`` tells whose it is."""
-        return self._core.memory.project(self.game if index is None else self.game_of(index), observation)
+        return self._core.features(self._side).project(self.game if index is None else self.game_of(index), observation)
 
     def episode(self, index: int) -> Episode:
         return self._core.episode(index)
@@ -102,56 +91,39 @@ class Cage2VectorEnv(EnvBase, VectorEnv):
     def truth(self, index: int) -> Truth:
         return self._core.truth(index)
 
-    def action_masks(self) -> NDArray[np.bool_]:
-        return self._core.masks()
-
-    def reset(
-        self, *, seed: Seeds = None, options: dict[str, Any] | None = None
-    ) -> tuple[Observations, dict[str, Any]]:
+    def _reset(self, seed: Seeds, options: dict[str, Any] | None) -> int | None:
+        """Gives the first seed that it used."""
         options = dict(options or {})
         mask = np.asarray(options.pop("reset_mask", np.ones(self.num_envs, bool)))
         if mask.shape != (self.num_envs,) or mask.dtype != bool:
             raise InputError(f"reset_mask must be {self.num_envs} booleans, not {mask.dtype} of shape {mask.shape}")
         seeds, games = spread(seed, self.num_envs), np.flatnonzero(mask).tolist()
+        chosen = [seeds[game] if seeds else None for game in games]
         if games:
-            chosen = [seeds[game] if seeds else None for game in games]
             self._core.reset(games, chosen, options)
-            super().reset(seed=next((int(given) for given in chosen if given is not None), None))
-        return self._core.observations(), {}
+        return next((int(given) for given in chosen if given is not None), None)
 
-    def step(self, actions: ArrayLike) -> Step:
+    def _running_core(self) -> EnvCore:
         core = self._core
         if not core.started:
             raise EpisodeError("not every sub-env has an episode; call reset first")
         if core.ended is not None and self.metadata["autoreset_mode"] is AutoresetMode.DISABLED:
             raise EpisodeError(f"the episode of sub-env {core.ended.argmax()} has ended; reset it with reset_mask")
-        indices = checked_actions(actions, self.num_envs, core.memory.action_count)
-        observations, rewards, truncated, crashed = core.step(indices)
-        terminated = np.zeros(self.num_envs, bool)
-        if core.ended is None:
-            return observations, rewards, terminated, truncated, {}
+        return core
 
-        crashes, scored = {}, truncated
-        if crashed:
-            crashes, scored = core.crashes(), truncated & (core.engine.status["crash"] == Crash.NONE)
-        infos = self._score_infos(scored)
-        if self.metadata["autoreset_mode"] is AutoresetMode.SAME_STEP:
+    @property
+    def _restarts_at_once(self) -> bool:
+        return self.metadata["autoreset_mode"] is AutoresetMode.SAME_STEP
+
+    def _end_infos(self, side: Side, observations: Observations, ended: NDArray[np.bool_]) -> dict[str, Any]:
+        scored = ended & (self._core.engine.status["crash"] == Crash.NONE)
+        infos = self._score_infos(side, scored)
+        if self._restarts_at_once:
             last = np.full(self.num_envs, None, object)
-            for game in np.flatnonzero(truncated).tolist():
+            for game in np.flatnonzero(ended).tolist():
                 last[game] = row_of(observations, game)
-            infos |= _masked({"final_obs": last, "final_info": self._score_infos(scored)}, truncated)
-            observations = self.restart_ended()
-        result: Step = observations, rewards, terminated, truncated, infos
-        if crashes:
-            first, more = min(crashes), len(crashes) - 1
-            others = f" (and in {more} more)" if more else ""
-            raise SimulationError(f"in sub-env {first}{others}, {crashes[first]}", crashes, result)
-        return result
-
-    def restart_ended(self) -> Observations:
-        """Begin the next episode now in each sub-env whose episode has ended. Gives all observations."""
-        self._core.restart()
-        return self._core.observations()
+            infos |= _masked({"final_obs": last, "final_info": self._score_infos(side, scored)}, ended)
+        return infos
 
     def render(self) -> tuple[Any, ...] | None:
         if self.render_mode is None:
@@ -173,25 +145,67 @@ class Cage2VectorEnv(EnvBase, VectorEnv):
             raise InputError(f"indices must be one or more whole numbers from 0 to {self.num_envs - 1}")
         return self._fork(games.tolist(), seed)
 
-    def _score_infos(self, scored: NDArray[np.bool_]) -> dict[str, Any]:
+    def _score_infos(self, side: Side, scored: NDArray[np.bool_]) -> dict[str, Any]:
         games = scored.nonzero()[0]
         if not len(games):
             return {}
         columns = np.zeros((len(Score._fields), self.num_envs))
-        columns[:, games] = self._core.scores(games).T
+        columns[:, games] = self._core.scores(side, games).T
         return _masked({"score": _masked(dict(zip(Score._fields, columns, strict=True)), scored)}, scored)
+
+
+class Cage2VectorEnv(BatchBase, VectorEnv):
+    """``num_envs`` games of ``Cage2Env``, with the same keywords, stepped in one compiled call.
+
+    After ``reset(seed=s)``, sub-env ``i`` plays the episodes of a single env reset with ``seed=s + i``. ``seed`` may
+    also be a list, and the option ``reset_mask`` limits a reset, with its other options, to some sub-envs.
+
+    ``autoreset_mode`` is Gymnasium's: by default, a sub-env whose episode has ended ignores its next action and begins
+    a new episode instead. Infos are empty but for ``score`` where an episode ends, and what the same-step mode adds.
+    ``episode(i)`` identifies a sub-env's episode on demand, and ``scores`` has every score so far.
+    """
+
+    def _adopt(self, core: EnvCore) -> None:
+        self._core, self.num_envs = core, core.count
+        self.single_observation_space, self.single_action_space = core.spaces(self._side)
+        self.action_space = gym.vector.utils.batch_space(self.single_action_space, self.num_envs)
+        self.observation_space = gym.vector.utils.batch_space(self.single_observation_space, self.num_envs)
+
+    def action_masks(self) -> NDArray[np.bool_]:
+        return self._core.masks(self._side)
+
+    def reset(
+        self, *, seed: Seeds = None, options: dict[str, Any] | None = None
+    ) -> tuple[Observations, dict[str, Any]]:
+        super().reset(seed=self._reset(seed, options))
+        return self._core.observations(self._side), {}
+
+    def step(self, actions: ArrayLike) -> Step:
+        core, side = self._running_core(), self._side
+        indices = checked_actions(actions, self.num_envs, core.features(side).action_count)
+        observations, rewards, truncated, crashed = core.step(indices, side)
+        terminated = np.zeros(self.num_envs, bool)
+        if core.ended is None:
+            return observations, rewards, terminated, truncated, {}
+        crashes, infos = core.crashes() if crashed else {}, self._end_infos(side, observations, truncated)
+        if self._restarts_at_once:
+            observations = self.restart_ended()
+        return unless_crashed((observations, rewards, terminated, truncated, infos), crashes)
+
+    def restart_ended(self) -> Observations:
+        """Begin the next episode now in each sub-env whose episode has ended. Gives all observations."""
+        self._core.restart()
+        return self._core.observations(self._side)
+
+
+def unless_crashed(result: Result, crashes: dict[int, str]) -> Result:
+    if crashes:
+        first, more = min(crashes), len(crashes) - 1
+        others = f" (and in {more} more)" if more else ""
+        raise SimulationError(f"in sub-env {first}{others}, {crashes[first]}", crashes, result)
+    return result
 
 
 def _masked(infos: dict[str, Any], present: NDArray[np.bool_]) -> dict[str, Any]:
     """Gymnasium's form for a batch's infos: ``_key`` tells which sub-envs have ``key``."""
     return infos | {f"_{key}": present.copy() for key in infos}
-
-
-def _name_keywords() -> None:
-    """So that ``help`` and editors show the keywords that the batch passes on, which are declared once."""
-    own, base = (inspect.signature(face.__init__) for face in (Cage2VectorEnv, EnvBase))
-    named = [*list(own.parameters.values())[:-1], *list(base.parameters.values())[2:]]
-    vars(Cage2VectorEnv.__init__)["__signature__"] = own.replace(parameters=named)
-
-
-_name_keywords()

@@ -1,9 +1,10 @@
-"""The one step loop. The single env, the batch and the SB3 adapter are its faces."""
+"""The one step loop. The single envs, the batches and the SB3 adapter are its faces."""
 
 import copy
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal, Self, get_args
 
+import gymnasium as gym
 import numpy as np
 from numpy.typing import NDArray
 
@@ -12,21 +13,28 @@ from aces_gym.engines.protocol import Crash, RedVerb
 from aces_gym.engines.seeds import advance, seed_counter
 from aces_gym.envs.episode import Episode, Frame, Score, TerminalReason, Truth
 from aces_gym.envs.features.core import ActionKind, Indices, MemoryCore, ObservationKind, Observations
-from aces_gym.envs.game import Game
+from aces_gym.envs.features.red import RedFeatures
+from aces_gym.envs.game import Game, slot_names
 from aces_gym.envs.identity import EpisodeIdentities
-from aces_gym.envs.imprint import note_masks
+from aces_gym.envs.imprint import note_masks, spaces_for
 from aces_gym.envs.mixture import Mixture, MixtureSpec, network_for
 from aces_gym.envs.networks import Networks
+from aces_gym.envs.opponents import Opponents
+from aces_gym.envs.players import Players
 from aces_gym.errors import EpisodeError
 from aces_gym.scenario import Scenario, Settings
-from aces_gym.scenario.settings import SETTINGS, check_choice, check_count
+from aces_gym.scenario.actions import Side, red_action_names
+from aces_gym.scenario.settings import check_choice, check_count
 
 SpaceKind = Literal["bits", "box"]
-_PARTS = Score._fields[1:]
+Step = tuple[Observations, NDArray[np.float64], NDArray[np.bool_], bool]
 
 
 class EnvCore:
-    """An engine's games, with the identity of each episode and blue's memory of it."""
+    """An engine's games, with the identity of each episode and blue's memory of it.
+
+    Where a method takes a ``side``, it is one that the caller plays.
+    """
 
     def __init__(
         self,
@@ -38,14 +46,27 @@ class EnvCore:
         actions: ActionKind,
         space: SpaceKind,
         mixture: MixtureSpec | None,
+        players: Players,
     ) -> None:
         check_choice("space", space, get_args(SpaceKind))
+        check_choice("actions", actions, get_args(ActionKind))
         self.count, self.networks, self.boxed = count, networks, space == "box" and observation != "graph"
-        self.first_settings = settings
-        self.imprint = {"observation": observation, "actions": actions, "space": space, "steps": settings.steps}
-        self.imprint |= {"slots": networks.slots} if networks.slots else {}
+        self.first_settings, self.players = settings, players
+        imprint: dict[str, Any] = {
+            "observation": observation,
+            "actions": actions,
+            "space": space,
+            "steps": settings.steps,
+        }
+        imprint |= {"slots": networks.slots} if networks.slots else {}
+        self._imprints: dict[Side, dict[str, Any]] = {"blue": imprint, "red": imprint | {"side": "red"}}
+        if "red" in players.sides:
+            self._red = RedFeatures(networks.scenarios, observation, networks.slots)
+        if "blue" not in players.sides:  # the memory then serves only to show blue's last action
+            observation, actions = "challenge", "challenge"
         self.memory = MemoryCore(networks.scenarios, count, observation, actions, networks.slots)
-        self._mixture = Mixture({} if mixture is None else mixture)
+        self._mixture = Mixture({} if mixture is None else mixture, players)
+        self._opponents = Opponents(players, networks.scenarios) if players.opponents else None
         self._identities = EpisodeIdentities(networks, settings, self._mixture, count)
         self.engine = create_engine(engine, networks.scenarios, count)
         self.started = False
@@ -56,9 +77,10 @@ class EnvCore:
         rows, status = list(games), self.engine.status
         entries = self._identities.prepare(rows, seeds, options, status)
         origins = [origin for origin, _ in entries]
+        codes = {settings: self._codes(settings) for settings in {origin.settings for origin in origins}}
         self.engine.reserve(max(origin.settings.steps for origin in origins))  # the last thing that can fail
         self._identities.enter(rows, entries)
-        self.engine.settings[rows] = [(*_codes(origin.settings), origin.network) for origin in origins]
+        self.engine.settings[rows] = [(*codes[origin.settings], origin.network) for origin in origins]
         status["restarts"][rows] = 0
         status["seed_counter"][rows] = [seed_counter(origin.root, origin.resets) for origin in origins]
         if not origins[0].continued:
@@ -67,27 +89,49 @@ class EnvCore:
         chosen = np.zeros(self.count, bool)
         chosen[rows] = True
         self._forget(chosen)
+        if self._opponents:
+            self._opponents.end(chosen)
+            self._opponents.begin(rows, [origin.seed for origin in origins], self.engine.settings)
         self._ended_early = {game: reason for game, reason in self._ended_early.items() if not chosen[game]}
         self.started = self._identities.all_started
         self._note_ends(status["over"])
 
-    def step(self, actions: Indices) -> tuple[Observations, NDArray[np.float64], NDArray[np.bool_], bool]:
-        """Play valid actions, an array that the core may keep. A game that is over restarts instead.
+    def step(self, actions: Indices, side: Side) -> Step:
+        """``play`` for a caller that plays one side, with that side's observations and rewards."""
+        if side == "blue":
+            return self.play(actions, None)
+        _, rewards, ends, crashed = self.play(None, actions)
+        return self.observations("red"), self.red_rewards(rewards), ends, crashed
 
-        Gives the observations, the rewards, which games are over now, and whether any has crashed.
+    def play(self, blue: Indices | None, red: Indices | None) -> Step:
+        """Play the caller's valid actions, in arrays that the core may keep. A game that is over restarts instead.
+
+        Gives blue's observations and rewards, which games are over now, and whether any has crashed.
         """
-        restarting, engine, memory = self.ended, self.engine, self.memory
+        restarting, engine, memory, opponents = self.ended, self.engine, self.memory, self._opponents
+        if red is not None:
+            red = self._red.translate(red, self._places())
+        elif opponents:
+            red = opponents.act(self.count, engine.red_observations)
+        if blue is not None:
+            played = memory.translate(blue)
+        elif opponents:
+            played = opponents.act(self.count, engine.observations)
         if restarting is not None:
             self._draw(restarting)
-        played = memory.translate(actions)
-        rewards, ends, any_ended, crashed = engine.step(played)
+        rewards, ends, any_ended, crashed = engine.step(played, red)
         observations = engine.observations()
         memory.record(played, observations)
         if restarting is not None:
             self._forget(restarting)
         self.ended = ends.copy() if any_ended else None
-        bits = memory.observe(observations)
-        return bits.astype(np.float32) if self.boxed else bits, rewards, ends, crashed
+        if opponents and any_ended:
+            opponents.end(ends)
+        return self._boxed(memory.observe(observations)), rewards, ends, crashed
+
+    def red_rewards(self, blue_rewards: NDArray[np.float64]) -> NDArray[np.float64]:
+        """Of the last step."""
+        return 0.0 - blue_rewards if self.players.zero_sum else self.engine.status["red_reward"] / 10
 
     def restart(self) -> None:
         """Restart the games that are over now, without waiting for the next step."""
@@ -101,6 +145,8 @@ class EnvCore:
         self._ended_early[game] = reason
         self.engine.status["over"][game] = True
         self._note_ends(self.engine.status["over"])
+        if self._opponents:
+            self._opponents.end(self.engine.status["over"])
 
     def fork(self, games: Sequence[int], seeds: Sequence[int] | None = None) -> Self:
         """An independent core with a copy of each of these games, on fresh streams if there are ``seeds``."""
@@ -111,8 +157,9 @@ class EnvCore:
         fork._ended_early = {new: self._ended_early[old] for new, old in enumerate(rows) if old in self._ended_early}
         status = fork.engine.status
         fork._note_ends(status["over"])
-        if seeds is not None:
-            fresh = [check_count("seed", seed, 0) for seed in seeds]
+        fresh = None if seeds is None else [check_count("seed", seed, 0) for seed in seeds]
+        fork._opponents = self._opponents and self._opponents.select(rows, fresh)
+        if fresh is not None:
             for game, (restarts, seed) in enumerate(zip(status["restarts"].tolist(), fresh, strict=True)):
                 fork._identities.reseed(game, restarts, seed)
             status["restarts"], status["seed_counter"] = 0, [seed_counter(seed, 0) for seed in fresh]
@@ -121,38 +168,60 @@ class EnvCore:
 
     @property
     def kind(self) -> tuple[object, ...]:
-        """Its size, engine, networks and spaces. A core can stand in for another of its kind."""
-        spaces = self.imprint["observation"], self.imprint["actions"], self.networks.slots, self.boxed
-        return self.count, self.engine.name, self.networks.scenarios, spaces
+        """Its size, engine, networks, sides and spaces. A core can stand in for another of its kind."""
+        imprint = self._imprints["blue"]
+        spaces = imprint["observation"], imprint["actions"], self.networks.slots, self.boxed
+        return self.count, self.engine.name, self.networks.scenarios, self.players.sides, spaces
+
+    def features(self, side: Side) -> MemoryCore | RedFeatures:
+        return self.memory if side == "blue" else self._red
+
+    def spaces(self, side: Side) -> tuple[gym.Space[Any], gym.Space[Any]]:
+        return spaces_for(self.features(side), self._imprints[side])
 
     def game(self, game: int) -> Game:
         return self.networks.game(self._network(game))
 
-    def action_names(self, game: int) -> tuple[str, ...]:
-        return self.memory.names(self._scenario(game).host_names)
+    def action_names(self, game: int | None, side: Side) -> tuple[str, ...]:
+        """Without a game, they name slots in place of hosts."""
+        if side == "blue":
+            return self.memory.names(() if game is None else self._scenario(game).host_names)
+        slots = slot_names((), self.networks.slots)
+        return red_action_names(slots, slots) if game is None else self.game(game).red_actions
 
-    def observations(self) -> Observations:
-        bits = self.memory.observe(self.engine.observations())
-        return bits.astype(np.float32) if self.boxed else bits
+    def observations(self, side: Side) -> Observations:
+        if side == "blue":
+            return self._boxed(self.memory.observe(self.engine.observations()))
+        return self._boxed(self._red.observe(self.engine.red_observations(), self._places()))
 
-    def masks(self) -> NDArray[np.bool_]:
-        note_masks(self.imprint)
-        return self.memory.masks()
+    def masks(self, side: Side) -> NDArray[np.bool_]:
+        note_masks(self._imprints[side])
+        return self.memory.masks() if side == "blue" else self.red_view()[1]
+
+    def red_view(self) -> tuple[Observations, NDArray[np.bool_]]:
+        """Red's observations and masks, for the price of one."""
+        bits, places = self.engine.red_observations(), self._places()
+        return self._boxed(self._red.observe(bits, places)), self._red.masks(bits, places)
 
     def episode(self, game: int) -> Episode:
         status = self.engine.status[game]
         reason = self._ended_early.get(game, "interrupted" if status["crash"] else "truncated")
         return self._identities.episode(game, int(status["restarts"]), reason if status["over"] else None)
 
-    def score(self, game: int) -> Score:
+    def score(self, game: int, side: Side) -> Score:
         status = self.engine.status[game]
-        losses = [int(status[part]) for part in _PARTS]
-        return Score(*[-tenths / 10 for tenths in (sum(losses), *losses)])
+        gains = [sign * int(status[part]) for part, sign in self._parts(side)]
+        return Score(*[tenths / 10 for tenths in (sum(gains), *gains)])
 
-    def scores(self, games: NDArray[np.intp] | slice = slice(None)) -> NDArray[np.float64]:
+    def scores(self, side: Side, games: NDArray[np.intp] | slice = slice(None)) -> NDArray[np.float64]:
         """``score`` for many games at once, a row for each."""
-        losses = [self.engine.status[part][games] for part in _PARTS]
-        return -np.stack([sum(losses), *losses], axis=1) / 10
+        gains = [sign * self.engine.status[part][games] for part, sign in self._parts(side)]
+        return np.stack([sum(gains), *gains], axis=1) / 10
+
+    def _parts(self, side: Side) -> list[tuple[str, int]]:
+        """The field and the sign of each part of a score."""
+        parts = [(part, -1 if side == "blue" else 1) for part in Score._fields[1:]]
+        return parts if side == "blue" or self.players.zero_sum else [*parts[:-1], ("red_action_cost", -1)]
 
     def truth(self, game: int) -> Truth:
         if not self.started:
@@ -169,7 +238,7 @@ class EnvCore:
             step=step,
             settings=self.episode(game).settings,
             blue_action=unpadded.actions[self.memory.last_actions[game]] if step else None,
-            score=self.score(game),
+            score=self.score(game, "blue"),
         )
 
     def crashes(self) -> dict[int, str]:
@@ -196,12 +265,14 @@ class EnvCore:
         self.ended = over.copy() if over.any() else None
 
     def _draw(self, restarting: NDArray[np.bool_]) -> None:
-        """Give these games the settings and networks of their next seeds."""
-        if self._mixture.values or len(self.networks) > 1:
+        """Give these games the settings, networks and opponents of their next seeds."""
+        if self._mixture.values or len(self.networks) > 1 or self._opponents:
             games = np.flatnonzero(restarting)
             seeds = advance(self.engine.status["seed_counter"][games])[1]
             self._mixture.write(self.engine.settings, games, seeds)
             self.engine.settings["network"][games] = network_for(seeds, len(self.networks))
+            if self._opponents:
+                self._opponents.begin(games.tolist(), seeds.tolist(), self.engine.settings)
 
     def _forget(self, begun: NDArray[np.bool_]) -> None:
         self.memory.forget(begun, self.engine.settings["network"] if len(self.networks) > 1 else None)
@@ -214,9 +285,15 @@ class EnvCore:
     def _scenario(self, game: int) -> Scenario:
         return self.networks.scenarios[self._network(game)]
 
+    def _places(self) -> Indices:
+        """Of each game's network."""
+        return self.engine.settings["network"].astype(np.int64)
 
-def _codes(settings: Settings) -> tuple[int, ...]:
-    return tuple(SETTINGS[name].code(value) for name, value in vars(settings).items())
+    def _boxed(self, observations: Observations) -> Observations:
+        return observations.astype(np.float32) if self.boxed else observations
+
+    def _codes(self, settings: Settings) -> tuple[int, ...]:
+        return tuple(self.players.code(name, value) for name, value in vars(settings).items())
 
 
 def row_of(observations: Observations, game: int) -> Observations:

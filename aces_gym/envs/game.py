@@ -1,15 +1,17 @@
-"""What blue may know before it plays: names for hosts and actions, and how to read an observation."""
+"""What each side may know before it plays: names for hosts and actions, and how to read an observation."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple, get_args
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
+from aces_gym.envs.red_layout import PortableRedObservation, RedLayout
 from aces_gym.errors import InputError, suggestion
 from aces_gym.scenario import Scenario
-from aces_gym.scenario.actions import actions_over
+from aces_gym.scenario.actions import Side, actions_over
 from aces_gym.scenario.model import MAX_HOSTS, Verb
 from aces_gym.scenario.observation import ACTIVITY, BITS_PER_HOST, COMPROMISE, Activity, Compromise
 from aces_gym.scenario.settings import check_count
@@ -51,7 +53,8 @@ class Game:
     """The public side of a scenario. It holds nothing about any episode.
 
     ``hosts`` names the observed hosts in the observation's order, and ``actions`` the challenge's actions by index.
-    With ``slots``, it describes the spaces of an env that is padded to so many hosts.
+    What is red's has ``red`` in its name. With ``slots``, it describes the spaces of an env that is padded to so
+    many hosts.
     """
 
     def __init__(self, scenario: Scenario, slots: int | None = None) -> None:
@@ -78,6 +81,42 @@ class Game:
             row, name = bits.reshape(-1, BITS_PER_HOST)[views.index(None)].tolist(), self.hosts[views.index(None)]
             raise InputError(f"the game never shows the bits {row} for a host ({name})")
         return PortableObservation(dict(zip(self.hosts, views, strict=False)))  # type: ignore[arg-type]
+
+    @cached_property
+    def red_layout(self) -> RedLayout:
+        return RedLayout(self.scenario, self.slots)
+
+    @property
+    def red_actions(self) -> tuple[str, ...]:
+        return self.red_layout.actions
+
+    @property
+    def red_observation_size(self) -> int:
+        return self.red_layout.size
+
+    def red_action_index(self, name: str) -> int:
+        """The index of an action such as ``"exploit user1"``."""
+        if name not in self.red_actions:
+            raise InputError(f"red has no action {name!r}; {suggestion(name, self.red_actions)}")
+        return self.red_actions.index(name)
+
+    def red_mask(self, observation: ArrayLike) -> NDArray[np.bool_]:
+        """True for each action that red may take after this observation, or after each row of a matrix of them."""
+        return self.red_layout.mask(observation)
+
+    def project_red(self, observation: ArrayLike) -> PortableRedObservation:
+        """Name what one of red's observations shows."""
+        return self.red_layout.project(observation)
+
+    def red_observation(self, view: PortableRedObservation) -> NDArray[np.int8]:
+        """The inverse of ``project_red``."""
+        return self.red_layout.bits(view)
+
+    def actions_of(self, side: Side) -> tuple[str, ...]:
+        return self.red_actions if side == "red" else self.actions
+
+    def observation_size_of(self, side: Side) -> int:
+        return self.red_observation_size if side == "red" else self.observation_size
 
 
 def checked_slots(slots: int | None, scenarios: Sequence[Scenario]) -> int:

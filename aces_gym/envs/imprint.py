@@ -9,18 +9,19 @@ import gymnasium as gym
 import numpy as np
 
 from aces_gym.envs.features.core import MemoryCore
-from aces_gym.envs.features.graph import GRAPH_COLUMNS, Link
+from aces_gym.envs.features.graph import Link
+from aces_gym.envs.features.red import RedFeatures
 
 _ATTRIBUTE = "aces_gym"
 _PASSING_THROUGH = ("aces_gym.", "stable_baselines3.", "sb3_contrib.common.maskable.", "sb3_contrib.ppo_mask.")
 
 
-def spaces_for(memory: MemoryCore, imprint: dict[str, Any]) -> tuple[gym.Space[Any], gym.Space[Any]]:
+def spaces_for(memory: MemoryCore | RedFeatures, imprint: dict[str, Any]) -> tuple[gym.Space[Any], gym.Space[Any]]:
     """One game's observation space and action space."""
     observations: gym.Space[Any]
     if memory.slots and memory.observation == "graph":
         observations = gym.spaces.Dict(
-            hosts=gym.spaces.Box(0, 1, (memory.slots, len(GRAPH_COLUMNS)), np.float32),
+            hosts=gym.spaces.Box(0, 1, (memory.slots, len(memory.graph_columns)), np.float32),
             links=gym.spaces.Box(0, sum(Link), (memory.slots, memory.slots), np.uint8),
             present=gym.spaces.Box(0, 1, (memory.slots,), np.int8),
         )

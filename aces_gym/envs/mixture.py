@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Set
 from dataclasses import replace
+from functools import partial
 from numbers import Real
 from typing import Any
 
@@ -9,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from aces_gym.engines.seeds import GAMMA, SEED_BITS, Words, mix
+from aces_gym.envs.players import Players
 from aces_gym.errors import InputError
 from aces_gym.scenario import Settings
 from aces_gym.scenario.settings import SETTINGS, check_choice
@@ -27,10 +29,11 @@ class Mixture:
     one that a plain env gives for that seed and those settings.
     """
 
-    def __init__(self, spec: MixtureSpec) -> None:
+    def __init__(self, spec: MixtureSpec, players: Players) -> None:
         if not isinstance(spec, Mapping):
             raise InputError(f"a mixture maps settings to values, like {{'red': ['b_line', 'meander']}}, not {spec!r}")
         self.values: dict[str, list[Any]] = {}
+        self._codes: dict[str, list[int]] = {}
         self._bounds: dict[str, NDArray[np.float64]] = {}
         for name, levels in spec.items():
             check_choice("a mixed setting", name, tuple(MIXABLE))
@@ -43,7 +46,9 @@ class Mixture:
                 weights
             ):
                 raise InputError(f"the mixture's {name} needs a value, and weights that are not negative or all zero")
-            self.values[name] = [SETTINGS[name].checked(name, value) for value, _ in pairs]
+            checked = players.enter if name == "red" else partial(SETTINGS[name].checked, name)
+            self.values[name] = [checked(value) for value, _ in pairs]
+            self._codes[name] = [players.code(name, value) for value in self.values[name]]
             totals = np.cumsum(weights, dtype=float)
             self._bounds[name] = totals / totals[-1]
 
@@ -56,7 +61,7 @@ class Mixture:
     def write(self, records: NDArray[np.void], games: NDArray[np.intp], seeds: NDArray[np.uint64]) -> None:
         """``apply`` for many games at once, on an engine's settings."""
         for name, choices in self._choices(seeds):
-            records[name][games] = np.take(list(map(SETTINGS[name].code, self.values[name])), choices)
+            records[name][games] = np.take(self._codes[name], choices)
 
     def _choices(self, seeds: Any) -> Iterator[tuple[str, Any]]:
         for name, bounds in self._bounds.items():

@@ -1,25 +1,77 @@
-"""The Gymnasium env."""
+"""What all envs of one game share, and the Gymnasium env."""
 
 import operator
-from typing import Any, get_args
+from typing import Any, Self, get_args
 
 import gymnasium as gym
 import numpy as np
 from numpy.typing import NDArray
 
 from aces_gym.envs.base import EnvBase, Seeds, spread
-from aces_gym.envs.batch import Cage2VectorEnv
+from aces_gym.envs.batch import BatchBase, Cage2VectorEnv
 from aces_gym.envs.core import EnvCore, row_of
 from aces_gym.envs.episode import Episode, Score, TerminalReason, Truth
 from aces_gym.envs.features.core import Observations
-from aces_gym.envs.imprint import spaces_for
 from aces_gym.envs.render import METADATA, RENDER_MODES, render
 from aces_gym.errors import EpisodeError, InputError, SimulationError
 from aces_gym.scenario.settings import check_choice, check_count
 
 
-class Cage2Env(EnvBase, gym.Env[Observations, Any]):
-    """Defend a small company network against a scripted attacker: CAGE Challenge 2, as CybORG plays it.
+class SingleBase(EnvBase):
+    """What all envs of one game offer alike."""
+
+    metadata: dict[str, Any] = METADATA | {"render_modes": [*RENDER_MODES, "human"]}
+    render_mode: str | None
+    _batch: type[BatchBase]
+
+    @property
+    def episode(self) -> Episode:
+        return self._core.episode(0)
+
+    @property
+    def score(self) -> Score:
+        return self._core.score(0, self._side)
+
+    def truth(self) -> Truth:
+        """The hidden state of each host, and red's last action."""
+        return self._core.truth(0)
+
+    def terminate(self, reason: TerminalReason = "interrupted") -> None:
+        """End the running episode early."""
+        check_choice("reason", reason, get_args(TerminalReason))
+        self._running_core().terminate(0, reason)
+
+    def render(self) -> Any:
+        if self.render_mode == "human":
+            print(render(self._core.frame(0), "ansi"), end="\n\n", flush=True)
+            return None
+        return render(self._core.frame(0), self.render_mode) if self.render_mode else None
+
+    def fork(self, seed: int | None = None) -> Self:
+        """An independent copy. It goes on exactly as this env would or, given a ``seed``, on a fresh stream."""
+        return self._fork([0], seed)
+
+    def fork_batch(self, num_envs: int, seed: Seeds = None) -> Any:
+        """A batch of copies of the running episode. With a ``seed``, each has its own fresh stream."""
+        games = [0] * check_count("num_envs", num_envs, 1)
+        core = self._running_core().fork(games, spread(seed, num_envs))
+        return self._batch.around(core, self.render_mode if self.render_mode in RENDER_MODES else None)
+
+    def _running_core(self) -> EnvCore:
+        if not self._core.started or self._core.ended is not None:
+            raise EpisodeError("no episode is running; call reset first")
+        return self._core
+
+    def _after_step(self, crashed: bool) -> None:
+        if crashed:
+            crashes = self._core.crashes()
+            raise SimulationError(crashes[0], crashes)
+        if self.render_mode == "human":
+            self.render()
+
+
+class Cage2Env(SingleBase, gym.Env[Observations, Any]):
+    """Defend a small company network against an attacker: CAGE Challenge 2, as CybORG plays it.
 
     ## Actions
     ``Discrete(145)``, in the challenge's order: sleep, monitor, and then analyse, remove, eight decoys and restore,
@@ -50,6 +102,7 @@ class Cage2Env(EnvBase, gym.Env[Observations, Any]):
       suite's name and the path of a CybORG or SDL file. ``game`` is that of the episode's network.
     - ``slots``: pads the spaces to so many hosts. For a list or a graph, the default is the largest network's number.
     - ``red``: ``"b_line"``, ``"meander"`` or ``"sleep"``; it does nothing for the first ``red_delay`` steps.
+      ``gym.make`` also takes any agent: a name as in an experiment file, or a class.
     - ``steps``: the episode's length. ``gym.make`` keeps ``max_episode_steps`` to itself, so that can only shorten it.
     - ``green``: whether ordinary users add harmless scans.
     - ``rules``: ``"release"`` (CybORG 2.1) or ``"leaderboard"`` (as it was when the challenge was scored).
@@ -63,27 +116,15 @@ class Cage2Env(EnvBase, gym.Env[Observations, Any]):
       ``"human"`` to print the text after each reset and step.
     """
 
-    metadata = METADATA | {"render_modes": [*RENDER_MODES, "human"]}
+    _batch: type[BatchBase] = Cage2VectorEnv
 
     def _adopt(self, core: EnvCore) -> None:
         self._core = core
-        self.observation_space, self.action_space = spaces_for(core.memory, core.imprint)
-
-    @property
-    def episode(self) -> Episode:
-        return self._core.episode(0)
-
-    @property
-    def score(self) -> Score:
-        return self._core.score(0)
-
-    def truth(self) -> Truth:
-        """The hidden state of each host, and red's last action."""
-        return self._core.truth(0)
+        self.observation_space, self.action_space = core.spaces(self._side)
 
     def action_masks(self) -> NDArray[np.bool_]:
-        """False for each action that blue can tell would fail. ``MaskablePPO`` calls this."""
-        return self._core.masks()[0]
+        """False for each action that the player can tell would fail. ``MaskablePPO`` calls this."""
+        return self._core.masks(self._side)[0]
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
@@ -92,45 +133,15 @@ class Cage2Env(EnvBase, gym.Env[Observations, Any]):
         super().reset(seed=None if seed is None else int(seed))
         if self.render_mode == "human":
             self.render()
-        return row_of(self._core.observations(), 0), {"aces": self.episode.as_info()}
+        return row_of(self._core.observations(self._side), 0), {"aces": self.episode.as_info()}
 
     def step(self, action: Any) -> tuple[Observations, float, bool, bool, dict[str, Any]]:
         core = self._running_core()
-        index = checked_action(action, core.memory.action_count)
-        observations, rewards, _, crashed = core.step(np.array([index], np.int64))
-        if crashed:
-            crashes = core.crashes()
-            raise SimulationError(crashes[0], crashes)
-        if self.render_mode == "human":
-            self.render()
+        index = checked_action(action, core.features(self._side).action_count)
+        observations, rewards, _, crashed = core.step(np.array([index], np.int64), self._side)
+        self._after_step(crashed)
         ended = core.ended is not None
         return row_of(observations, 0), rewards.item(), False, ended, {"score": self.score._asdict()} if ended else {}
-
-    def terminate(self, reason: TerminalReason = "interrupted") -> None:
-        """End the running episode early."""
-        check_choice("reason", reason, get_args(TerminalReason))
-        self._running_core().terminate(0, reason)
-
-    def render(self) -> Any:
-        if self.render_mode == "human":
-            print(render(self._core.frame(0), "ansi"), end="\n\n", flush=True)
-            return None
-        return render(self._core.frame(0), self.render_mode) if self.render_mode else None
-
-    def fork(self, seed: int | None = None) -> "Cage2Env":
-        """An independent copy. It goes on exactly as this env would or, given a ``seed``, on a fresh stream."""
-        return self._fork([0], seed)
-
-    def fork_batch(self, num_envs: int, seed: Seeds = None) -> Cage2VectorEnv:
-        """A batch of copies of the running episode. With a ``seed``, each has its own fresh stream."""
-        games = [0] * check_count("num_envs", num_envs, 1)
-        core = self._running_core().fork(games, spread(seed, num_envs))
-        return Cage2VectorEnv.around(core, self.render_mode if self.render_mode in RENDER_MODES else None)
-
-    def _running_core(self) -> EnvCore:
-        if not self._core.started or self._core.ended is not None:
-            raise EpisodeError("no episode is running; call reset first")
-        return self._core
 
 
 def checked_action(action: Any, count: int) -> int:

@@ -1,10 +1,13 @@
-"""Blue's actions, in the challenge's order."""
+"""Each side's actions. Blue's are in the challenge's order."""
 
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from aces_gym.scenario.model import Scenario, Verb
 
+Side = Literal["blue", "red"]
+SIDES: tuple[Side, ...] = ("blue", "red")
 HOSTLESS_VERBS = ("sleep", "monitor")
+RED_HOST_VERBS = ("scan", "exploit", "escalate", "impact")
 RESTORE_COST, INVALID_COST = 10, 1  # in tenths of a point
 
 
@@ -24,3 +27,8 @@ def action_table(scenario: Scenario) -> tuple[Action, ...]:
 
 def actions_over(verbs: tuple[Verb, ...], hosts: tuple[str, ...]) -> tuple[Action, ...]:
     return tuple(Action(verb, host) for verb in verbs for host in ((None,) if verb in HOSTLESS_VERBS else hosts))
+
+
+def red_action_names(subnets: tuple[str, ...], hosts: tuple[str, ...]) -> tuple[str, ...]:
+    sweeps = (f"sweep {subnet}" for subnet in subnets)
+    return ("sleep", *sweeps, *(f"{verb} {host}" for verb in RED_HOST_VERBS for host in hosts))

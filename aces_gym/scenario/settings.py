@@ -9,11 +9,14 @@ from numbers import Integral
 from typing import Any, Literal, NamedTuple, get_args
 
 from aces_gym.errors import InputError, suggestion
+from aces_gym.files.redaction import printable
 
 RedPolicy = Literal["b_line", "meander", "sleep"]
+SCRIPTED: tuple[str, ...] = get_args(RedPolicy)  # the only attackers that draw from the game's stream
 Rules = Literal["release", "leaderboard"]
 # A step starts at most two processes on a host, and CybORG hangs once a host has used all its 32,767 pids.
 MAX_STEPS = 16_000
+MAX_LABEL = 200
 
 
 class Setting(NamedTuple):
@@ -26,6 +29,7 @@ class Setting(NamedTuple):
     most: int = MAX_STEPS
     at_reset: bool = True  # whether a reset can change it
     draw: int | None = None  # if a mixture can draw it: its own number, for good, which enters that draw
+    labels: bool = False  # whether `Settings` also takes an agent's label, which `checked` refuses
 
     def checked(self, name: str, value: Any) -> Any:
         """NumPy's values are welcome, but ids and records must not depend on the type that was passed."""
@@ -49,7 +53,7 @@ def _setting(default: Any, **facts: Any) -> Any:
 
 @dataclass(frozen=True)
 class Settings:
-    red: RedPolicy = _setting("b_line", choices=get_args(RedPolicy), noun="attacker", draw=1)  # noqa: RUF009
+    red: str = _setting("b_line", choices=SCRIPTED, noun="attacker", draw=1, labels=True)
     steps: int = _setting(100, least=1)
     green: bool = _setting(False, draw=3)
     rules: Rules = _setting("release", choices=get_args(Rules), noun="rule set", at_reset=False)  # noqa: RUF009
@@ -57,7 +61,9 @@ class Settings:
 
     def __post_init__(self) -> None:
         for name, setting in SETTINGS.items():
-            object.__setattr__(self, name, setting.checked(name, getattr(self, name)))
+            value = getattr(self, name)
+            is_label = setting.labels and isinstance(value, str) and value not in setting.choices
+            object.__setattr__(self, name, check_label(value) if is_label else setting.checked(name, value))
 
     def changed(self) -> dict[str, Any]:
         """The settings that are not at their default. Ids and seeds use these, so a later release can add more."""
@@ -74,6 +80,12 @@ SETTINGS: dict[str, Setting] = {each.name: each.metadata["setting"] for each in 
 def check_choice(name: str, value: object, choices: tuple[str, ...]) -> None:
     if not isinstance(value, str) or value not in choices:
         raise InputError(f"{name} can't be {value!r}; {suggestion(value, choices)}")
+
+
+def check_label(text: str) -> str:
+    if not (text.strip() and printable(text) == text and "\n" not in text and len(text) <= MAX_LABEL):
+        raise InputError(f"a name or label is one line of 1 to {MAX_LABEL} printable characters, not {text!r:.60}")
+    return str(text)
 
 
 def check_count(name: str, value: object, least: int, most: int | None = None) -> int:

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import aces_gym
-from aces_gym.agents import BUILT_IN, Policy, load_agent
+from aces_gym.agents import Policy, built_in, load_agent
 from aces_gym.envs import Game
 
 GAME = Game(aces_gym.load_scenario())
@@ -30,7 +30,7 @@ def seeing(**activity):
     return bits.reshape(1, -1)
 
 
-@pytest.mark.parametrize("agent", BUILT_IN)
+@pytest.mark.parametrize("agent", built_in("blue"))
 def test_an_episode_does_not_depend_on_its_batch(agent):
     together, _ = play(agent, [1, 2, 3, 4])
     assert np.array_equal(together[2], play(agent, [3])[0][0])

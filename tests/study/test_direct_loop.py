@@ -43,7 +43,7 @@ SOURCES = {
 }
 
 
-@pytest.mark.parametrize("name", [*BUILT_IN, *SOURCES])
+@pytest.mark.parametrize("name", [*(name for name in BUILT_IN if "blue" in BUILT_IN[name]), *SOURCES])
 def test_a_study_plays_what_a_direct_loop_plays(tmp_path, name):
     (tmp_path / "agent.py").write_text(SOURCES.get(name, ""))
     (tmp_path / "study.yaml").write_text(f"agent: '{name}'")

@@ -9,6 +9,7 @@ from aces_gym.envs import Game
 from aces_gym.scenario.observation import BITS_PER_HOST
 
 Generators = Sequence[np.random.Generator]
+_DRAWN_AT_ONCE = 128
 
 
 class Sleep:
@@ -24,18 +25,36 @@ class Sleep:
 class Random:
     """Chooses among all actions with equal chance."""
 
-    _DRAWN_AT_ONCE = 128
-
     def __init__(self, game: Game, rngs: Generators) -> None:
         self._choices, self._rngs = len(game.actions), rngs
         self._steps = 0
 
     def act_batch(self, observations: NDArray[np.int8]) -> NDArray[np.int64]:
-        column = self._steps % self._DRAWN_AT_ONCE
+        column = self._steps % _DRAWN_AT_ONCE
         if column == 0:
-            self._drawn = np.array([rng.integers(self._choices, size=self._DRAWN_AT_ONCE) for rng in self._rngs])
+            self._drawn = np.array([rng.integers(self._choices, size=_DRAWN_AT_ONCE) for rng in self._rngs])
         self._steps += 1
         return self._drawn[:, column]
+
+
+class RedSleep(Sleep):
+    def __init__(self, game: Game, rngs: Generators) -> None:
+        self._actions = np.full(len(rngs), game.red_action_index("sleep"))
+
+
+class RedRandom:
+    """Chooses among red's valid actions with equal chance."""
+
+    def __init__(self, game: Game, rngs: Generators) -> None:
+        self._game, self._rngs, self._steps = game, rngs, 0
+
+    def act_batch(self, observations: NDArray[np.int8]) -> NDArray[np.int64]:
+        column = self._steps % _DRAWN_AT_ONCE
+        if column == 0:
+            self._drawn = np.array([rng.random(_DRAWN_AT_ONCE) for rng in self._rngs])
+        self._steps += 1
+        valid_so_far = self._game.red_mask(observations).cumsum(axis=1, dtype=np.int16)
+        return (valid_so_far > self._drawn[:, [column]] * valid_so_far[:, -1:]).argmax(axis=1)
 
 
 class _React:

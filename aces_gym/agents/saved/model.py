@@ -13,9 +13,10 @@ from numpy.typing import NDArray
 
 from aces_gym.agents.saved import training
 from aces_gym.agents.saved.wrapped import Wrap, WrappedAgent, check_blind_to_rewards
-from aces_gym.envs import Game, Memory
+from aces_gym.envs import Game, Memory, RedMemory
 from aces_gym.envs.imprint import spaces_for
 from aces_gym.errors import InputError
+from aces_gym.scenario.actions import Side
 
 # A matrix product can round differently at another size, and a near tie then goes the other way. So the network always
 # sees this many rows, and an episode does not depend on how many others share its batch.
@@ -31,6 +32,7 @@ class SavedModel:
         env: Mapping[str, Any] | None,
         wrap: Wrap | None,
         normalize: str | Literal[False] | None,
+        side: Side,
         deterministic: bool = True,
     ) -> None:
         if not isinstance(deterministic, bool):
@@ -38,12 +40,14 @@ class SavedModel:
         saved, weights = _load(path)
         self._build = partial(_build_policy, saved, weights)
         policy = self._build(saved["observation_space"], saved["action_space"])
+        training.check_side(policy, side)
         can_sample = hasattr(policy, "get_distribution") and isinstance(policy.action_space, spaces.Discrete)
         if not deterministic and (not can_sample or hasattr(policy, "lstm_actor")):
             raise InputError("only a feed-forward actor-critic model, such as PPO's, can be sampled from")
         self._policy, self._wrap, self._deterministic, self._is_stated = policy, wrap, deterministic, env is not None
         self.masked = "action_masks" in inspect.signature(policy.predict).parameters
         self._options = training.env_options(policy, env, wrapped=wrap is not None)
+        self._side = self._options["side"] = side
         self._has_unknown_mask = self.masked and env is None and not training.had_our_masks(saved)
         self._statistics = _load_statistics(Path(normalize), policy) if normalize else None
         training.check_normalization(saved, self._statistics, is_stated=normalize is not None, wrapped=wrap is not None)
@@ -83,9 +87,9 @@ class SavedModel:
         actions = [rng.choice(len(row), p=row / row.sum()) for rng, row in zip(rngs, odds, strict=False)]
         return actions if has_rows else actions[0], None
 
-    def _memory(self, game: Game, count: int) -> Memory:
+    def _memory(self, game: Game, count: int) -> Memory | RedMemory:
         slots = self._slots and max(self._slots, len(game.scenario.hosts))
-        return Memory(game, count, self._options["observation"], self._options["actions"], slots)
+        return training.MEMORIES[self._side](game, count, self._options["observation"], self._options["actions"], slots)
 
     def _policy_for(self, game: Game) -> Any:
         """For more hosts than it has slots, the policy is built anew. Its weights fit only if hosts share them."""
@@ -99,7 +103,7 @@ class SavedModel:
             memory = self._memory(game, 1)
             try:
                 policy = self._build(*spaces_for(memory.core, {}))
-                quiet = memory.observe(np.zeros((1, game.observation_size), np.int8))
+                quiet = memory.observe(np.zeros((1, game.observation_size_of(self._side)), np.int8))
                 self._choose(policy, quiet, memory.masks(), None, [np.random.default_rng(0)])
             except (RuntimeError, ValueError, IndexError):
                 raise InputError(f"{refusal}. To play more, its policy must share its weights between hosts") from None
@@ -108,7 +112,9 @@ class SavedModel:
 
 
 class _BatchAgent:
-    def __init__(self, choose: Callable[..., Any], memory: Memory, rngs: Sequence[np.random.Generator]) -> None:
+    def __init__(
+        self, choose: Callable[..., Any], memory: Memory | RedMemory, rngs: Sequence[np.random.Generator]
+    ) -> None:
         self._choose, self._memory, self._rngs = choose, memory, rngs
         self._played: NDArray[np.int64] | None = None
         self._states: dict[int, Any] = {}

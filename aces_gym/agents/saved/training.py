@@ -8,16 +8,25 @@ import gymnasium as gym
 import numpy as np
 from gymnasium import spaces
 
-from aces_gym.envs import Game, Memory
+from aces_gym.envs import Game, Memory, RedMemory
 from aces_gym.envs.core import SpaceKind
 from aces_gym.envs.features.core import ActionKind, ObservationKind
 from aces_gym.envs.imprint import imprint_on, spaces_for
 from aces_gym.errors import InputError
+from aces_gym.scenario.actions import Side
 from aces_gym.scenario.model import MAX_HOSTS
 from aces_gym.scenario.settings import Settings, check_choice, check_count
 
 FEATURES = {"observation": "challenge", "actions": "challenge"}
+MEMORIES: dict[Side, type[Memory] | type[RedMemory]] = {"blue": Memory, "red": RedMemory}
 _STATE_WRAP = "If it was trained behind wrappers or with a mask of your own, state them as 'wrap: file.py:function'"
+
+
+def check_side(policy: Any, side: Side) -> None:
+    """A model with neither of our spaces must fit the side's sizes, which is checked later."""
+    left = imprint_on(policy.action_space) | imprint_on(policy.observation_space)
+    if left and (trained := left.get("side", "blue")) != side:
+        raise InputError(f"its file shows that it was trained to play {trained}, not {side}")
 
 
 def env_options(policy: Any, stated: Mapping[str, Any] | None, wrapped: bool) -> dict[str, Any]:
@@ -36,7 +45,8 @@ def check_env_keywords(stated: Mapping[str, Any]) -> None:
     """All the env's keywords may be stated, though few change what a model sees."""
     choices = {"observation": ObservationKind, "actions": ActionKind, "space": SpaceKind}
     for name, value in stated.items():
-        check_choice("a keyword", name, ("scenario", "engine", "mixture", "slots", *choices, *vars(Settings())))
+        others = ("scenario", "engine", "mixture", "slots", "blue", "zero_sum")
+        check_choice("a keyword", name, (*others, *choices, *vars(Settings())))
         if name in choices:
             check_choice(name, value, get_args(choices[name]))
         if name == "slots":
@@ -52,13 +62,13 @@ def is_ars(saved: Mapping[str, Any]) -> bool:
     return "n_delta" in saved
 
 
-def check_fit(policy: Any, game: Game, memory: Memory, is_stated: bool, has_unknown_mask: bool) -> None:
+def check_fit(policy: Any, game: Game, memory: Memory | RedMemory, is_stated: bool, has_unknown_mask: bool) -> None:
     observed, size = policy.observation_space, memory.observation_size
     is_ours = is_stated or observed in (spaces_for(memory.core, {})[0], spaces.Box(-1, 1, (size,)))
     if _fits(policy, memory) and is_ours and not has_unknown_mask:
         return
     for observation, actions in product(get_args(ObservationKind), get_args(ActionKind)):
-        if _fits(policy, Memory(game, 1, observation, actions, memory.slots)):
+        if _fits(policy, type(memory)(game, 1, observation, actions, memory.slots)):
             line = f"env: {{observation: {observation}, actions: {actions}}}"
             raise InputError(
                 f"its file doesn't show which features{' and mask' * has_unknown_mask} it was trained with. "
@@ -103,7 +113,7 @@ def _is_graph(observations: Any) -> bool:
     return isinstance(observations, dict) and observations.keys() == {"hosts", "links", "present"}
 
 
-def _fits(policy: Any, memory: Memory) -> bool:
+def _fits(policy: Any, memory: Memory | RedMemory) -> bool:
     observed, acted = spaces_for(memory.core, {})
     return (_shape(policy.observation_space), policy.action_space) == (_shape(observed), acted)
 

@@ -13,7 +13,8 @@ from gymnasium.envs.registration import EnvSpec
 from gymnasium.utils.env_checker import data_equivalence
 from numpy.typing import NDArray
 
-from aces_gym.envs import Game, Memory
+from aces_gym.agents.saved.training import MEMORIES
+from aces_gym.envs import Game
 from aces_gym.envs.core import row_of
 from aces_gym.envs.imprint import spaces_for
 from aces_gym.envs.single import checked_action
@@ -65,7 +66,7 @@ def check_blind_to_rewards(game: Game, options: Mapping[str, Any], wrap: Wrap) -
     """Rewards would tell where red is, so no agent gets them."""
 
     def shown(reward: float) -> list[Any]:
-        quiet = np.zeros(game.observation_size, np.int8)
+        quiet = np.zeros(game.observation_size_of(options["side"]), np.int8)
         env = _wrapped(wrap, _StandIn(game, options, lambda _: quiet, reward))
         env.action_space.seed(0)
         np.random.seed(0)
@@ -101,11 +102,13 @@ class _StandIn(gym.Env[Any, Any]):
         self, game: Game, options: Mapping[str, Any], exchange: Callable[[int | None], Bits], reward: float = 0.0
     ) -> None:
         self._exchange, self._reward = exchange, reward
-        self._memory = Memory(game, 1, options["observation"], options["actions"], options.get("slots"))
+        side = options["side"]
+        self._memory = MEMORIES[side](game, 1, options["observation"], options["actions"], options.get("slots"))
         self.slots, self.action_names = self._memory.slots, self._memory.action_names
         self.game = Game(game.scenario, self.slots)
         self.observation_space, self.action_space = spaces_for(self._memory.core, dict(options))
-        self.spec = EnvSpec("aces_gym/Cage2-v0", max_episode_steps=options.get("steps", Settings().steps))
+        name = "aces_gym/Cage2Red-v0" if side == "red" else "aces_gym/Cage2-v0"
+        self.spec = EnvSpec(name, max_episode_steps=options.get("steps", Settings().steps))
         self._bits: Bits | None = None
         self._has_stepped = False
 

@@ -98,7 +98,7 @@ class _Reader:
             raise file.error([], "expected lines of the form 'key: value'")
         for key in file.data:
             check_choice("a setting", key, tuple(SETTINGS))
-        return Settings(**file.data)
+        return Settings(**{key: SETTINGS[key].checked(key, value) for key, value in file.data.items()})
 
     def _accounts(self) -> dict[str, list[Account]]:
         accounts: dict[str, list[Account]] = {}

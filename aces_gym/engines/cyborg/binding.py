@@ -97,6 +97,7 @@ def _bind_rule_changes() -> None:
 
 
 agents = _import_agents()
+actions = importlib.import_module("csle_cyborg.shared.actions")
 Main = importlib.import_module("csle_cyborg.main").Main
 ChallengeWrapper = importlib.import_module("csle_cyborg.agents.wrappers.challenge_wrapper").ChallengeWrapper
 _bind_random_names()

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from aces_gym.engines.cyborg.readback import NetworkReading, read_network
 from aces_gym.engines.cyborg.simulation import Simulation
-from aces_gym.engines.protocol import SETTING_CODES, STATUS_FIELDS, HostTruth, most_watched
+from aces_gym.engines.protocol import SETTING_CODES, STATUS_FIELDS, HostTruth, Outcome, most_red_bits, most_watched
 from aces_gym.engines.seeds import advance
 from aces_gym.scenario import Scenario
 from aces_gym.scenario.observation import BITS_PER_HOST
@@ -23,6 +23,7 @@ class CyborgEngine:
         self.settings = np.zeros(count, SETTING_CODES)
         self.status = np.zeros(count, STATUS_FIELDS)
         self._scenarios, self._bits = scenarios, BITS_PER_HOST * most_watched(scenarios)
+        self._red_bits = most_red_bits(scenarios)
         self._games = [Simulation(scenarios[0]) for _ in range(count)]
         self._networks = np.zeros(count, int)  # that each simulation was built for
 
@@ -30,6 +31,14 @@ class CyborgEngine:
         observations = np.zeros((len(self._games), self._bits), np.int8)
         for row, game in zip(observations, self._games, strict=True):
             row[: len(game.observation)] = game.observation
+        return observations
+
+    def red_observations(self) -> NDArray[np.int8]:
+        observations = np.zeros((len(self._games), self._red_bits), np.int8)
+        for row, game in zip(observations, self._games, strict=True):
+            if game.free_red:
+                bits = game.free_red.observation(waiting=game.red.delay > 0)
+                row[: len(bits)] = bits
         return observations
 
     def reserve(self, steps: int) -> None:
@@ -55,12 +64,13 @@ class CyborgEngine:
             self.seed([game], [seed])
             self.start([game])
 
-    def step(self, actions: NDArray[np.int64]) -> tuple[NDArray[np.float64], NDArray[np.bool_], bool, bool]:
+    def step(self, actions: NDArray[np.int64], red_actions: NDArray[np.int64] | None = None) -> Outcome:
         running = np.flatnonzero(~self.status["over"])
         self.restart()
         rewards = np.zeros(len(self._games))
         for game in running:
-            rewards[game] = self._games[game].step(int(actions[game]), self.status[game])
+            red_action = 0 if red_actions is None else int(red_actions[game])
+            rewards[game] = self._games[game].step(int(actions[game]), red_action, self.status[game])
         ends = self.status["over"].copy()
         return rewards, ends, bool(ends.any()), bool(self.status["crash"].any())
 

@@ -6,8 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from aces_gym.engines.cyborg.binding import ChallengeWrapper, Context, Main, agents
+from aces_gym.engines.cyborg.free_red import FreeRed
 from aces_gym.engines.cyborg.native import native_host_names, native_scenario
-from aces_gym.engines.protocol import Crash, HostTruth, RedVerb
+from aces_gym.engines.protocol import FREE, Crash, HostTruth, RedVerb
 from aces_gym.scenario import Scenario
 from aces_gym.scenario.cyborg import names
 from aces_gym.scenario.model import PRIVILEGED_USERS
@@ -49,6 +50,7 @@ class Simulation:
             main = Main(native_scenario(scenario), "sim")
             self.wrapper = ChallengeWrapper(agent_name="Blue", env=main)
         self.controller = main.environment_controller
+        self.free_red: FreeRed | None = None
         self.observation: NDArray[np.int8] = np.zeros(self.wrapper.observation_space.shape, np.int8)
         # CybORG keeps signatures as mapping proxies, which can be neither copied nor pickled.
         signatures = [agent.action_space.action_params for agent in self.controller.agent_interfaces.values()]
@@ -58,18 +60,27 @@ class Simulation:
     def start(self, settings: np.void, status: np.void) -> None:
         self.steps = int(settings["steps"])
         self.context.leaderboard = SETTINGS["rules"].choices[settings["rules"]] == "leaderboard"
-        self.red = _DelayedRed(_RED_AGENTS[SETTINGS["red"].choices[settings["red"]]](), int(settings["red_delay"]))
+        self.free_red = FreeRed(self.hosts, self.context.leaderboard) if settings["red"] <= FREE else None
+        attacker = self.free_red or _RED_AGENTS[SETTINGS["red"].choices[settings["red"]]]()
+        self.red = _DelayedRed(attacker, int(settings["red_delay"]))
         players = self.controller.agent_interfaces
         players["Red"].agent = self.red
+        players["Red"].reward_calculator = players["Red"].create_reward_calculator(
+            names.RED_REWARD if self.free_red else None, "Red", self.controller.scenario
+        )
         if "Green" in players:
             players["Green"].agent = agents.GreenAgent() if settings["green"] else agents.SleepAgent()
         with self.context.active():
             self.observation[:] = self.wrapper.reset()[0]
+        if self.free_red:
+            self.free_red.begin(self.controller)
         for field in status.dtype.names or ():
             if field not in ("restarts", "seed_counter"):
                 status[field] = 0
 
-    def step(self, action: int, status: np.void) -> float:
+    def step(self, action: int, red_action: int, status: np.void) -> float:
+        if self.free_red:
+            self.free_red.choice = red_action
         self.red.phase = Crash.BLUE_ACTING
         status["steps_taken"] += 1
         try:
@@ -77,7 +88,8 @@ class Simulation:
                 self.observation[:], reward, *_ = self.wrapper.step(action)
         except _CRASHES:
             status["crash"], status["over"] = self.red.phase, True
-            self.observation[:] = 0
+            self.observation[:] = status["red_succeeded"] = status["red_reward"] = 0
+            self.free_red = None
             return 0.0
         finally:
             status["red_verb"], status["red_object"] = self._red_action()
@@ -85,6 +97,10 @@ class Simulation:
         status["confidentiality"] -= round(10 * sum(loss.confidentiality for loss in losses))
         status["availability"] -= round(10 * sum(loss.availability for loss in losses))
         status["action_cost"] -= round(10 * self.controller.action["Blue"].cost)
+        if self.free_red:
+            status["red_succeeded"] = self.free_red.note(self.controller, *self._red_action())
+            status["red_reward"] = round(10 * self.controller.reward["Red"])
+            status["red_action_cost"] -= round(10 * self.controller.action["Red"].cost)
         status["over"] = status["steps_taken"] == self.steps
         return reward + 0.0  # never -0.0
 

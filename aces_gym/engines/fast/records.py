@@ -125,7 +125,8 @@ STATE = record(
     ("known_subnets", "i8"),  # a bit for each
     ("swept_subnets", "i8"),
     ("knows_service", "?"),
-    ("red_succeeded", "?"),
+    ("red_choice", "i2"),  # a free red's action for this step
+    ("red_invalid", "?"),
     ("scan_found_ports", "?"),
     ("stage", "i1"),  # B_line's
     ("planned_stages", "i1"),
@@ -158,7 +159,7 @@ HOST = record(
     ("address", "i4"),
 )
 
-# What red knows of a host, and Meander's notes on it.
+# What red knows of a host, and the notes on it of Meander or a free red.
 NOTES = record(
     ("address_known", "?"),
     ("name_known", "?"),
@@ -166,6 +167,9 @@ NOTES = record(
     ("scanned", "?"),
     ("exploited", "?"),
     ("escalated", "?"),
+    ("answered", "?"),  # this and the next two are a free red's, and the rest Meander's
+    ("service_seen", "?"),
+    ("impacted", "?"),
     ("ever_exploited", "?"),
     ("listed", "?"),
     ("listed_here", "u1"),  # the host that has this position in Meander's list of addresses

@@ -38,6 +38,8 @@ def _kernels() -> "Kernels":
 class MemoryCore:
     """Its own spaces are padded to ``slots``, and the actions of the game that it follows to ``game_slots``."""
 
+    graph_columns = graph.GRAPH_COLUMNS
+
     def __init__(
         self,
         scenarios: Sequence[Scenario],
@@ -62,7 +64,7 @@ class MemoryCore:
         more = (3 + len(DECOYS)) * self._rows + len(verbs) if observation == "memory" else 0
         self.observation_size = BITS_PER_HOST * self._rows + more  # unless it is a graph
         if observation == "graph":
-            self._build_graphs(scenarios)
+            self._graphs = graph.Graphs(scenarios, self._rows)
 
         hosts = np.zeros((count, tables.facts.shape[1]), records.HOST)
         self._notes = Notes(np.zeros(count, records.EPISODE), hosts, np.zeros((count, self.action_count), bool))
@@ -70,15 +72,6 @@ class MemoryCore:
         # What the notes don't show yet, so that a plain env pays for them only if someone asks for masks.
         self._begun: NDArray[np.bool_] | None = np.ones(count, bool)
         self._unread: list[Indices] = []
-
-    def _build_graphs(self, scenarios: Sequence[Scenario]) -> None:
-        self._present = (np.arange(self._rows) < self._tables.networks["host_count"][:, None]).astype(np.int8)
-        self._links = np.zeros((len(scenarios), self._rows, self._rows), np.uint8)
-        self._fixed = np.zeros((len(scenarios), self._rows, len(graph.FIXED)), np.float32)
-        for number, scenario in enumerate(scenarios):
-            hosts = len(scenario.hosts)
-            self._links[number, :hosts, :hosts] = links = graph.links(scenario)
-            self._fixed[number, :hosts] = graph.fixed_features(scenario, links)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
@@ -125,10 +118,9 @@ class MemoryCore:
         if self.observation == "graph":
             hosts = np.zeros((len(observations), self._rows, len(graph.GRAPH_COLUMNS)), np.float32)
             _kernels().write_graph(
-                self._tables, self._current(), observations, self._fixed, hosts.view(graph.ROW)[..., 0]
+                self._tables, self._current(), observations, self._graphs.fixed, hosts.view(graph.ROW)[..., 0]
             )
-            networks = self._notes.episodes["network"]
-            return {"hosts": hosts, "links": self._links.take(networks, 0), "present": self._present.take(networks, 0)}
+            return self._graphs.around(hosts, self._notes.episodes["network"])
         bits = np.zeros((len(observations), self.observation_size), np.int8)
         if self.observation == "memory":
             _kernels().write_bits(self._tables, self._current(), observations, self._rows, self._verb_places, bits)

@@ -3,8 +3,9 @@
 All values are from 0 to 1. A recency is ``1 / (1 + n)`` for something that last happened ``n`` steps ago, or else 0.
 """
 
+from collections.abc import Sequence
 from enum import IntFlag
-from typing import NamedTuple, get_args
+from typing import Any, NamedTuple, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -14,6 +15,7 @@ from aces_gym.errors import InputError
 from aces_gym.scenario import Reveal, Scenario
 from aces_gym.scenario.decoys import DECOYS
 from aces_gym.scenario.model import Value
+from aces_gym.scenario.observation import PORTS, RED_HOST, RED_SUBNET, RED_TURN
 
 # What blue has seen and done on a host.
 HISTORY = (
@@ -35,7 +37,6 @@ HISTORY = (
     "decoy_recency",
     "start_recency",  # of the episode's start, so the same on every host
 )
-PORTS = (21, 22, 25, 80, 139, 443, 3389, 3390)  # that red has an exploit for
 
 
 class Facts(NamedTuple):
@@ -65,6 +66,7 @@ class Facts(NamedTuple):
 
 FIXED = (*(f"port_{port}" for port in PORTS), *Facts._fields)
 GRAPH_COLUMNS: tuple[str, ...] = (*HISTORY, *DECOYS, *FIXED)
+RED_GRAPH_COLUMNS: tuple[str, ...] = (*RED_HOST, *RED_SUBNET, *RED_TURN, *FIXED)
 ROW = np.dtype([*((name, "f4") for name in HISTORY), ("decoys", "f4", len(DECOYS)), ("fixed", "f4", len(FIXED))])
 
 
@@ -79,6 +81,23 @@ class Link(IntFlag):
 
 
 _RANKS = {value: rank / 3 for rank, value in enumerate(get_args(Value))}
+
+
+class Graphs:
+    """The fixed parts of the graphs of several networks."""
+
+    def __init__(self, scenarios: Sequence[Scenario], slots: int) -> None:
+        self.present = np.zeros((len(scenarios), slots), np.int8)
+        self.links = np.zeros((len(scenarios), slots, slots), np.uint8)
+        self.fixed = np.zeros((len(scenarios), slots, len(FIXED)), np.float32)
+        for number, scenario in enumerate(scenarios):
+            hosts, pairs = len(scenario.hosts), links(scenario)
+            self.present[number, :hosts], self.links[number, :hosts, :hosts] = 1, pairs
+            self.fixed[number, :hosts] = fixed_features(scenario, pairs)
+
+    def around(self, hosts: NDArray[np.float32], networks: NDArray[Any]) -> dict[str, NDArray[Any]]:
+        """The whole observations of episodes with these ``hosts``, each on its network."""
+        return {"hosts": hosts, "links": self.links.take(networks, 0), "present": self.present.take(networks, 0)}
 
 
 def links(scenario: Scenario) -> NDArray[np.uint8]:

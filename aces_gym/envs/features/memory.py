@@ -1,4 +1,4 @@
-"""Richer observations, fewer actions and masks, all from nothing but what blue has seen and done."""
+"""Richer observations, fewer actions and masks, all from nothing but what one side has seen and done."""
 
 import copy
 from collections.abc import Sequence
@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from aces_gym.envs.features.core import ActionKind, Bits, Indices, MemoryCore, ObservationKind, Observations
+from aces_gym.envs.features.red import RedFeatures
 from aces_gym.envs.game import Game, checked_slots
 from aces_gym.errors import InputError
 from aces_gym.scenario.settings import check_count
@@ -42,8 +43,7 @@ class Memory:
         slots: int | None = None,
     ) -> None:
         self._game, self._count = game, check_count("count", count, 1)
-        slots = game.slots if slots is None else slots
-        self.slots = checked_slots(slots, [game.scenario]) if slots is not None or observation == "graph" else None
+        self.slots = _slots_for(game, observation, slots)
         self.core = MemoryCore([game.scenario], self._count, observation, actions, self.slots, game.slots)
         self.action_names, self.observation_size = self.core.names(game.scenario.host_names), self.core.observation_size
 
@@ -85,6 +85,54 @@ class Memory:
         if bits.shape != shape:
             raise InputError(f"the game's observations have the shape {shape}, not {bits.shape}")
         return bits
+
+
+class RedMemory:
+    """``Memory`` for an attacker: from the game's observations to the red env's, and back from its actions.
+
+    Red's plain observation is a memory already, and its actions are few, so only ``"graph"`` and ``slots`` matter.
+    ``masks`` are those of the latest ``observe``.
+    """
+
+    def __init__(
+        self,
+        game: Game,
+        count: int = 1,
+        observation: ObservationKind = "challenge",
+        actions: ActionKind = "challenge",
+        slots: int | None = None,
+    ) -> None:
+        self._layout, self._networks = game.red_layout, np.zeros(check_count("count", count, 1), np.int64)
+        self.slots = _slots_for(game, observation, slots)
+        self.core = RedFeatures([game.scenario], observation, self.slots)
+        self.action_names = Game(game.scenario, self.slots).red_actions
+        self.observation_size = self.core.observation_size
+        own, first_places = np.unique(self._layout.own_actions, return_index=True)
+        self._game_actions = np.zeros(own[-1] + 1, np.int64)
+        self._game_actions[own] = first_places
+        self.observe(np.zeros((count, self._layout.size), np.int8))
+
+    def translate(self, actions: ArrayLike) -> Indices:
+        """The indices in ``game.red_actions`` for these actions."""
+        chosen = checked_actions(actions, len(self._networks), len(self.action_names))
+        return self._game_actions[self.core.translate(chosen, self._networks)]
+
+    def record(self, actions: ArrayLike, observations: ArrayLike) -> None:
+        """The observations hold all that there is to note."""
+
+    def observe(self, observations: ArrayLike) -> Observations:
+        if np.shape(observations) != (shape := (len(self._networks), self._layout.size)):
+            raise InputError(f"the game's observations have the shape {shape}, not {np.shape(observations)}")
+        self._bits = self._layout.unpadded(observations).copy()
+        return self.core.observe(self._bits.copy(), self._networks)
+
+    def masks(self) -> NDArray[np.bool_]:
+        return self.core.masks(self._bits, self._networks)
+
+
+def _slots_for(game: Game, observation: ObservationKind, slots: int | None) -> int | None:
+    slots = game.slots if slots is None else slots
+    return checked_slots(slots, [game.scenario]) if slots is not None or observation == "graph" else None
 
 
 def checked_actions(actions: ArrayLike, games: int, count: int) -> Indices:

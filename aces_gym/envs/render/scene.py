@@ -87,7 +87,8 @@ def step_text(frame: Frame) -> str:
 def settings_text(frame: Frame) -> str:
     settings = frame.settings
     delay = f", delay {settings.red_delay}" if settings.red_delay else ""
-    return f"red {settings.red}{delay}, green {'on' if settings.green else 'off'}, {settings.rules} rules"
+    red = settings.red if len(settings.red) <= 20 else f"...{settings.red[-17:]}"  # a path ends in what tells it apart
+    return f"red {red}{delay}, green {'on' if settings.green else 'off'}, {settings.rules} rules"
 
 
 def score_text(frame: Frame) -> str:

@@ -8,14 +8,14 @@ from raes_processor.trial_compiler import TrialCompilationRequest
 
 from aces_compiler import PlanEntry, compile_plan, read_trials
 from aces_gym.agents.process.files import Bundle
-from aces_gym.agents.spec import MAX_LABEL, json_digest
+from aces_gym.agents.spec import json_digest
 from aces_gym.backend.sdl.families import Family
 from aces_gym.backend.trials import request as requests
 from aces_gym.backend.trials.factors import COUNTS, NETWORK, entry_factors
 from aces_gym.backend.trials.family import read_family
 from aces_gym.errors import InputError
 from aces_gym.files.redaction import printable
-from aces_gym.scenario.settings import SETTINGS, check_count
+from aces_gym.scenario.settings import MAX_LABEL, SETTINGS, check_count
 from aces_gym.study.compiling import requests_for
 from aces_gym.study.experiment.inputs import (
     MAX_EPISODES,

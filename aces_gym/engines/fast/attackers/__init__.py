@@ -1,1 +1,1 @@
-"""How each scripted attacker chooses its next action."""
+"""How each attacker chooses its next action, and what it notes for that."""

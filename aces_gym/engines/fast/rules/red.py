@@ -197,9 +197,13 @@ def learn(game: GameRecords, reveals: Record) -> None:
 
 @rule
 def impact(game: GameRecords, at: int) -> bool:
-    """Both attackers escalate first, so any session that they still have here is privileged."""
+    """Any session will do. Without a privileged one, CybORG first draws which."""
     facts, host = game.facts[at], game.hosts[at]
-    if host.red_sessions == 0 or not game.state.knows_service or game.images[facts.image].service_pid == NOTHING:
+    if host.red_sessions == 0:
+        return False
+    if host.access == NO_ACCESS:
+        below(game.state.stream, host.red_sessions)
+    if not game.state.knows_service or game.images[facts.image].service_pid == NOTHING:
         return False
     # A restore loses the service's pid: impact still reports success, but stops nothing ever again.
     if not host.restored and not host.service_stopped:

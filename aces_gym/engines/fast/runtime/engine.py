@@ -14,7 +14,7 @@ from aces_gym.engines.fast.records import BatchArrays, Tables
 from aces_gym.engines.fast.runtime import kernels
 from aces_gym.engines.fast.runtime.tables import compile_networks
 from aces_gym.engines.jit import compile_kernel
-from aces_gym.engines.protocol import SETTING_CODES, HostTruth, most_watched
+from aces_gym.engines.protocol import SETTING_CODES, HostTruth, Outcome, most_red_bits, most_watched
 from aces_gym.scenario import Scenario
 
 
@@ -22,6 +22,7 @@ class _Kernels(NamedTuple):
     seed: Callable[..., None]
     start: Callable[..., None]
     step: Callable[..., tuple[bool, bool]]
+    observe_red: Callable[..., None]
 
 
 @cache
@@ -31,6 +32,7 @@ def _kernels() -> _Kernels:
         compile_kernel(kernels.seed, games, integers, np.zeros(1, np.uint64)),
         compile_kernel(kernels.start, games, integers),
         compile_kernel(kernels.step, games, integers, np.zeros(1), np.zeros(1, bool)),
+        compile_kernel(kernels.observe_red, games, np.zeros((1, 1), np.int8)),
     )
 
 
@@ -54,6 +56,7 @@ class FastEngine:
 
     def __init__(self, scenarios: Sequence[Scenario], count: int) -> None:
         hosts = max(len(scenario.hosts) for scenario in scenarios)
+        self._red_bits = most_red_bits(scenarios)
         self._adopt(_allocate(compile_networks(scenarios), count, hosts, most_watched(scenarios)))
 
     def _adopt(self, games: BatchArrays) -> None:
@@ -62,9 +65,10 @@ class FastEngine:
         self._bits = games.table.view(np.int8)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {"tables": self._games.tables, "arrays": self._games[1:]}
+        return {"tables": self._games.tables, "arrays": self._games[1:], "red_bits": self._red_bits}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
+        self._red_bits = state["red_bits"]
         self._adopt(BatchArrays(Tables(*map(usable, state["tables"])), *map(usable, state["arrays"])))
 
     @property
@@ -73,6 +77,11 @@ class FastEngine:
 
     def observations(self) -> NDArray[np.int8]:
         return self._bits.copy()
+
+    def red_observations(self) -> NDArray[np.int8]:
+        bits = np.zeros((len(self.status), self._red_bits), np.int8)
+        self._kernels.observe_red(self._games, bits)
+        return bits
 
     def seed(self, games: Sequence[int], seeds: Sequence[int]) -> None:
         short = np.array([seed & 0xFFFF_FFFF_FFFF_FFFF for seed in seeds], np.uint64)
@@ -87,12 +96,15 @@ class FastEngine:
     def restart(self) -> None:
         self.step(np.zeros(0, np.int64))
 
-    def step(self, actions: NDArray[np.int64]) -> tuple[NDArray[np.float64], NDArray[np.bool_], bool, bool]:
+    def step(self, actions: NDArray[np.int64], red_actions: NDArray[np.int64] | None = None) -> Outcome:
+        if red_actions is not None:
+            self.status["red_choice"] = red_actions
         rewards, ends = np.zeros(len(actions)), np.zeros(len(actions), bool)
         return rewards, ends, *self._kernels.step(self._games, actions, rewards, ends)
 
     def select(self, games: Sequence[int]) -> Self:
         chosen, (tables, scratch, *arrays) = object.__new__(type(self)), self._games
+        chosen._red_bits = self._red_bits
         chosen._adopt(BatchArrays(tables, scratch.copy(), *(copied_rows(array, games) for array in arrays)))
         return chosen
 

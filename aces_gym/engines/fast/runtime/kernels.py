@@ -3,12 +3,13 @@
 import numba
 import numpy as np
 
+from aces_gym.engines.fast.attackers import free
 from aces_gym.engines.fast.records import LANES, BatchArrays, GameRecords, Records
 from aces_gym.engines.fast.rules import stream
 from aces_gym.engines.fast.rules.prefetch import prefetch_after
 from aces_gym.engines.fast.runtime import turn
 from aces_gym.engines.jit import routine, rule
-from aces_gym.engines.protocol import Crash
+from aces_gym.engines.protocol import FREE, Crash
 
 
 @numba.njit(inline="always")  # a real call would return copies of the records
@@ -86,3 +87,9 @@ def step(games: BatchArrays, actions: Records, rewards: Records, ends: Records) 
             _restart(games, waiting)
             waiting = 0
     return ended, crashed
+
+
+def observe_red(games: BatchArrays, bits: Records) -> None:
+    for index in range(len(games.states)):
+        if games.states[index].settings.red <= FREE and games.states[index].crash == Crash.NONE:
+            free.observe(_game(games, index), bits[index])

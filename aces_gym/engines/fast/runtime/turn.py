@@ -1,6 +1,6 @@
 """The course of an episode: how it begins, and the order of one step."""
 
-from aces_gym.engines.fast.attackers import b_line, meander
+from aces_gym.engines.fast.attackers import b_line, free, meander
 from aces_gym.engines.fast.records import (
     CLEAN,
     NO_ACCESS,
@@ -16,8 +16,9 @@ from aces_gym.engines.fast.rules import blue, red
 from aces_gym.engines.fast.rules.hosts import count_red_sessions, probe_ports, raise_access, start_process
 from aces_gym.engines.fast.rules.stream import below, sample
 from aces_gym.engines.jit import routine, rule
-from aces_gym.engines.protocol import Crash, RedVerb
+from aces_gym.engines.protocol import FREE, Crash, RedVerb
 from aces_gym.errors import UnsupportedError
+from aces_gym.scenario.actions import INVALID_COST
 from aces_gym.scenario.model import POOL_BITS
 from aces_gym.scenario.settings import SETTINGS
 
@@ -27,7 +28,7 @@ B_LINE, MEANDER, SLEEPING = map(SETTINGS["red"].code, ("b_line", "meander", "sle
 @routine
 def begin(game: GameRecords) -> None:
     network, settings = game.network, game.state.settings
-    if settings.red != B_LINE and settings.red != MEANDER and settings.red != SLEEPING:
+    if settings.red > FREE and settings.red != B_LINE and settings.red != MEANDER and settings.red != SLEEPING:
         raise UnsupportedError("the fast engine has no rules for this attacker")
     clear_state(game.state)
     for at in range(game.network.hosts.count):
@@ -43,6 +44,8 @@ def begin(game: GameRecords) -> None:
     raise_access(game, network.foothold, network.foothold_access)
     red.learn(game, network.red_knows)
     game.state.knows_service = False  # only an escalation tells red which service to stop
+    if settings.red <= FREE:
+        game.notes[network.foothold].exploited = game.notes[network.foothold].escalated = True
 
 
 @rule
@@ -55,7 +58,7 @@ def step(game: GameRecords, action: Record) -> int:
     if state.settings.red != SLEEPING and state.steps_taken > state.settings.red_delay and state.crash == Crash.NONE:
         play_red(game)
     if state.crash != Crash.NONE:
-        state.over = True
+        state.over, state.red_succeeded, state.red_reward = True, False, 0
         clear_table(game)
         return 0
 
@@ -73,6 +76,8 @@ def step(game: GameRecords, action: Record) -> int:
     state.confidentiality += state.confidentiality_rate
     state.availability += state.availability_rate
     state.action_cost += cost
+    state.red_action_cost += INVALID_COST * state.red_invalid
+    state.red_reward = state.confidentiality_rate + state.availability_rate - INVALID_COST * state.red_invalid
     state.over = state.steps_taken == state.settings.steps
     return state.confidentiality_rate + state.availability_rate + cost
 
@@ -89,13 +94,20 @@ def play_green(game: GameRecords) -> int:
 
 @rule
 def play_red(game: GameRecords) -> None:
-    state = game.state
-    verb, at = b_line.choose(game) if state.settings.red == B_LINE else meander.choose(game)
+    state, is_free = game.state, game.state.settings.red <= FREE
+    if is_free:
+        verb, at = free.choose(game)
+        state.red_invalid = not free.is_valid(game, verb, at)
+    else:
+        verb, at = b_line.choose(game) if state.settings.red == B_LINE else meander.choose(game)
     if at == NOTHING:
         state.crash = Crash.RED_CHOOSING
-    else:
-        state.red_verb, state.red_object = verb, at
+        return
+    state.red_verb, state.red_object, state.red_succeeded = verb, at, False
+    if verb != RedVerb.SLEEP and not state.red_invalid:
         state.red_succeeded = red.act(game, verb, at)
+        if is_free:
+            free.note_outcome(game, verb, at)
 
 
 @rule
@@ -136,10 +148,10 @@ def list_once(notes: Records, listed: int, at: int) -> int:
 @rule
 def clear_state(state: Record) -> None:
     state.steps_taken = state.confidentiality = state.availability = state.action_cost = 0
-    state.confidentiality_rate = state.availability_rate = 0
+    state.confidentiality_rate = state.availability_rate = state.red_reward = state.red_action_cost = 0
     state.process_count = state.suspect_count = state.enterprise_sessions = 0
     state.known_subnets = state.swept_subnets = state.stage = state.planned_stages = 0
-    state.over = state.red_succeeded = False
+    state.over = state.red_succeeded = state.red_invalid = False
     state.crash, state.red_verb, state.red_object = Crash.NONE, RedVerb.SLEEP, 0
 
 
@@ -152,6 +164,7 @@ def clear_host(game: GameRecords, at: int) -> None:
     blue.forget_traffic(host)
     notes.address_known = notes.name_known = notes.scanned = notes.listed = False
     notes.exploited = notes.escalated = notes.ever_exploited = False
+    notes.answered = notes.service_seen = notes.impacted = False
     notes.open_ports = 0
 
 

@@ -1,0 +1,73 @@
+"""Any agent as an env's opponent."""
+
+import copy
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from aces_gym.agents.loading import AgentFactory, built_in, load_agent
+from aces_gym.agents.policy import AgentError, Policy
+from aces_gym.envs import Game
+from aces_gym.envs.players import Act, Opponent
+from aces_gym.errors import InputError
+from aces_gym.scenario import Scenario
+from aces_gym.scenario.actions import Side
+from aces_gym.scenario.settings import SCRIPTED, check_choice, check_label
+
+_KEYS = ("agent", "label", "args", "env", "wrap", "normalize")
+
+
+class AgentOpponent(Opponent):
+    """``given`` is a name, a path or a class, or a mapping with the keys of an agent in an experiment file."""
+
+    def __init__(self, given: Any, side: Side) -> None:
+        entry = dict(given) if isinstance(given, Mapping) else {"agent": given}
+        for key in entry:
+            check_choice(f"a key of {side}", key, _KEYS)
+        agent = entry.pop("agent", None)
+        agent = os.fspath(agent) if isinstance(agent, os.PathLike) else agent
+        if side == "red" and agent in SCRIPTED:
+            raise InputError(f"{agent} is a script, and takes no other keys; write it as red={agent!r}")
+        if not isinstance(agent, type) and not (isinstance(agent, str) and {*agent} & {*".:"}):
+            check_choice(side, agent, (*(SCRIPTED if side == "red" else ()), *built_in(side)))
+        self.label = check_label(str(entry.pop("label", agent if isinstance(agent, str) else agent.__name__)))
+        self._agent, self._options, self._side = agent, entry, side
+        self._policies: dict[int, Policy] = {}
+        self.batched = self._factory.batched
+
+    def __getstate__(self) -> dict[str, Any]:
+        """What was loaded may not survive pickling, so it is loaded again."""
+        return {name: value for name, value in vars(self).items() if name != "_factory"} | {"_policies": {}}
+
+    @cached_property
+    def _factory(self) -> AgentFactory:
+        return load_agent(self._agent, **self._options, side=self._side)
+
+    def check(self, scenario: Scenario) -> None:
+        if id(scenario) not in self._policies:  # the policy keeps the scenario, so no other gets its id
+            with self._named():
+                self._policies[id(scenario)] = Policy(self._factory, Game(scenario), self._side)
+
+    def start(self, scenario: Scenario, rngs: Sequence[np.random.Generator]) -> Act:
+        self.check(scenario)
+        policy = copy.copy(self._policies[id(scenario)])
+        with self._named():
+            policy.begin(rngs)
+
+        def act(observations: NDArray[np.int8]) -> NDArray[np.int64]:
+            with self._named():
+                return policy.act(observations)
+
+        return act
+
+    @contextmanager
+    def _named(self) -> Iterator[None]:
+        try:
+            yield
+        except (AgentError, InputError) as error:
+            raise type(error)(f"{self._side} ({self.label}): {error}") from error.__cause__

@@ -1,0 +1,120 @@
+"""The agents that an env runs, while they play.
+
+An agent can't be copied or split in general. It is a function of its generators and its observations, though, so these
+are kept, and a copy is a new agent that is shown them again.
+"""
+
+import copy
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from aces_gym.envs.features.core import Bits, Indices
+from aces_gym.envs.game import Game
+from aces_gym.envs.players import Act, Opponent, Players
+from aces_gym.scenario import Scenario
+from aces_gym.scenario.actions import SIDES, Side
+
+
+@dataclass
+class _Group:
+    """Episodes that began together, on one network and against one opponent. One agent plays them all."""
+
+    opponent: Opponent
+    side: Side
+    scenario: Scenario
+    size: int  # of an observation
+    games: Indices
+    seeds: dict[int, list[int]]  # of the episodes' streams, by the step from which they hold
+    seen: list[NDArray[np.uint8]] = field(default_factory=list)  # packed
+    agent: Act | None = field(default=None, init=False)
+    rngs: list[np.random.Generator] = field(default_factory=list, init=False)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"agent": None, "rngs": []}
+
+    def act(self, observations: Bits) -> Indices:
+        if self.agent is None:
+            self.rngs = self._generators(0)
+            self.agent = self.opponent.start(self.scenario, list(self.rngs))
+            for step, packed in enumerate(self.seen):
+                self._show(self.agent, step, np.unpackbits(packed, axis=1, count=self.size).view(np.int8))
+        own = observations[self.games, : self.size]
+        self.seen.append(np.packbits(own, axis=1))
+        return self._show(self.agent, len(self.seen) - 1, own)
+
+    def part(self, members: Indices, games: Indices) -> Self:
+        seeds = {step: [seeds[member] for member in members] for step, seeds in self.seeds.items()}
+        return replace(self, games=games, seeds=seeds, seen=[packed[members] for packed in self.seen])
+
+    def _show(self, agent: Act, step: int, observations: Bits) -> Indices:
+        if step and step in self.seeds:
+            for rng, fresh in zip(self.rngs, self._generators(step), strict=True):
+                rng.bit_generator.state = fresh.bit_generator.state
+        return agent(observations)
+
+    def _generators(self, step: int) -> list[np.random.Generator]:
+        key = (SIDES.index(self.side),)
+        return [np.random.default_rng(np.random.SeedSequence(seed, spawn_key=key)) for seed in self.seeds[step]]
+
+
+class Opponents:
+    def __init__(self, players: Players, scenarios: Sequence[Scenario]) -> None:
+        self.side: Side = "red" if "blue" in players.sides else "blue"
+        self._players, self._scenarios = players, scenarios
+        self._sizes = [Game(scenario).observation_size_of(self.side) for scenario in scenarios]
+        self._groups: list[_Group] = []
+        for opponent in players.opponents:
+            for scenario in scenarios:
+                opponent.check(scenario)
+
+    def begin(self, games: Sequence[int], seeds: Sequence[int], settings: NDArray[np.void]) -> None:
+        """These games begin episodes with these seeds, and with what an engine's ``settings`` has for them."""
+        chosen, groups = settings[list(games)], dict[tuple[int, ...], dict[int, int]]()
+        places = self._players.opponent_of(chosen["red"]).tolist()
+        for game, seed, place, network in zip(games, seeds, places, chosen["network"].tolist(), strict=True):
+            if place >= 0:
+                alone = 0 if self._players.opponents[place].batched else game
+                groups.setdefault((place, network, alone), {})[game] = seed
+        for (place, network, _), seed_of in groups.items():
+            facts = self._players.opponents[place], self.side, self._scenarios[network], self._sizes[network]
+            self._groups.append(_Group(*facts, np.array(list(seed_of)), {0: list(seed_of.values())}))
+
+    def end(self, ended: NDArray[np.bool_]) -> None:
+        groups = []
+        for group in self._groups:
+            staying = np.flatnonzero(~ended[group.games])
+            if len(staying):
+                groups.append(group if len(staying) == len(group.games) else group.part(staying, group.games[staying]))
+        self._groups = groups
+
+    def act(self, count: int, observe: Callable[[], Bits]) -> Indices:
+        """An action for each game. If an agent fails, all are left as they were."""
+        actions, lengths = np.zeros(count, np.int64), [len(group.seen) for group in self._groups]
+        if self._groups:
+            observations = observe()
+            try:
+                for group in self._groups:
+                    actions[group.games] = group.act(observations)
+            except BaseException:
+                for group, length in zip(self._groups, lengths, strict=True):
+                    group.agent, group.seen = None, group.seen[:length]
+                raise
+        return actions
+
+    def select(self, games: Sequence[int], seeds: Sequence[int] | None) -> Self:
+        """With a copy of each of these games' agents, on fresh streams if there are ``seeds``."""
+        chosen, copies = copy.copy(self), dict[int, list[int]]()
+        for new, old in enumerate(games):
+            copies.setdefault(old, []).append(new)
+        chosen._groups = []
+        for group in self._groups:
+            pairs = [(member, new) for member, old in enumerate(group.games.tolist()) for new in copies.get(old, ())]
+            for together in filter(None, [pairs] if group.opponent.batched else [[pair] for pair in pairs]):
+                chosen._groups.append(part := group.part(*np.array(together).T))
+                if seeds is not None:
+                    part.seeds[len(part.seen)] = [seeds[game] for game in part.games]
+        return chosen

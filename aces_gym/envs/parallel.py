@@ -1,0 +1,93 @@
+"""The PettingZoo env."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+from numpy.typing import NDArray
+from pettingzoo import ParallelEnv
+
+from aces_gym.envs.base import name_keywords
+from aces_gym.envs.core import EnvCore, row_of
+from aces_gym.envs.features.core import Observations
+from aces_gym.envs.parallel_batch import BySide, ParallelBatch, both_views, check_sides, spaces_by_side
+from aces_gym.envs.players import CALLER, Players
+from aces_gym.envs.single import SingleBase, checked_action
+from aces_gym.scenario import CAGE2, Scenario
+from aces_gym.scenario.actions import SIDES, Side
+from aces_gym.scenario.settings import check_choice
+
+
+@name_keywords
+class Cage2ParallelEnv(SingleBase, ParallelEnv):
+    """One game for the agents ``"blue"`` and ``"red"``, each as in its own env: ``Cage2Env`` and ``Cage2RedEnv``.
+
+    Both choose without seeing the other's choice, and blue's action takes effect first. Each side's info has its
+    ``action_mask``, and at the last step its ``score``; red's has ``succeeded``. The env's own ``score`` and
+    ``action_names`` are blue's.
+    """
+
+    metadata = SingleBase.metadata | {"name": "aces_gym_cage2_v0", "is_parallelizable": True}
+    _batch = ParallelBatch
+
+    def __init__(
+        self,
+        scenario: Scenario | Sequence[Scenario] = CAGE2,
+        *,
+        zero_sum: bool = False,
+        red: str = CALLER,
+        **keywords: Any,
+    ) -> None:
+        self._players = Players(SIDES, zero_sum=zero_sum)
+        super().__init__(scenario, red=red, **keywords)
+
+    def _adopt(self, core: EnvCore) -> None:
+        self._core, self.possible_agents = core, list(SIDES)
+        self.observation_spaces, self.action_spaces = spaces_by_side(core)
+
+    @property
+    def agents(self) -> list[str]:
+        return list(SIDES) if self._core.started and self._core.ended is None else []
+
+    def observation_space(self, agent: str) -> gym.Space[Any]:
+        return self.observation_spaces[agent]
+
+    def action_space(self, agent: str) -> gym.Space[Any]:
+        return self.action_spaces[agent]
+
+    def project(self, observation: Observations, side: Side = "blue") -> Any:
+        """Name what one observation of that side shows."""
+        check_choice("side", side, SIDES)
+        return self._core.features(side).project(self.game, observation)
+
+    def action_masks(self) -> dict[str, NDArray[np.bool_]]:
+        return {side: self._core.masks(side)[0] for side in SIDES}
+
+    def reset(self, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[BySide, BySide]:
+        # PettingZoo's own test passes this option, and wants it ignored.
+        self._core.reset([0], [seed], {name: value for name, value in (options or {}).items() if name != "options"})
+        if self.render_mode == "human":
+            self.render()
+        observations, infos = self._views(self._core.observations("blue"))
+        return observations, {side: info | {"aces": self.episode.as_info()} for side, info in infos.items()}
+
+    def step(self, actions: Mapping[str, Any]) -> tuple[BySide, BySide, BySide, BySide, BySide]:
+        core = self._running_core()
+        check_sides(actions)
+        blue, red = (np.array([checked_action(actions[side], core.features(side).action_count)]) for side in SIDES)
+        seen, rewards, _, crashed = core.play(blue, red)
+        self._after_step(crashed)
+        observations, infos = self._views(seen)
+        if ended := core.ended is not None:
+            for side in SIDES:
+                infos[side]["score"] = core.score(0, side)._asdict()
+        both_rewards = {"blue": rewards.item(), "red": core.red_rewards(rewards).item()}
+        return observations, both_rewards, dict.fromkeys(SIDES, False), dict.fromkeys(SIDES, ended), infos
+
+    def _views(self, blue_observations: Observations) -> tuple[BySide, BySide]:
+        observations, infos = both_views(self._core, blue_observations)
+        # A space samples only under a mask of int8.
+        first: BySide = {side: {"action_mask": infos[side]["action_mask"][0].view(np.int8)} for side in SIDES}
+        first["red"]["succeeded"] = infos["red"]["succeeded"].item()
+        return {side: row_of(observations[side], 0) for side in SIDES}, first

@@ -1,0 +1,105 @@
+"""The batch in which the caller plays both sides."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from aces_gym.envs.base import Seeds, name_keywords
+from aces_gym.envs.batch import BatchBase, unless_crashed
+from aces_gym.envs.core import EnvCore
+from aces_gym.envs.features.core import Observations
+from aces_gym.envs.features.memory import checked_actions
+from aces_gym.envs.players import CALLER, Players
+from aces_gym.errors import InputError
+from aces_gym.scenario import CAGE2, Scenario
+from aces_gym.scenario.actions import SIDES, Side
+from aces_gym.scenario.settings import check_choice
+
+BySide = dict[str, Any]
+
+
+@name_keywords
+class ParallelBatch(BatchBase):
+    """``num_envs`` games of ``Cage2ParallelEnv``, with the same calls and an array for each side.
+
+    Seeds, resets, restarts and crashes are as in ``Cage2VectorEnv``. Each side's infos have its ``action_mask``,
+    and red's ``succeeded``. ``scores`` and ``action_names`` are blue's.
+    """
+
+    possible_agents = SIDES
+
+    def __init__(
+        self,
+        num_envs: int = 1,
+        scenario: Scenario | Sequence[Scenario] = CAGE2,
+        *,
+        zero_sum: bool = False,
+        red: str = CALLER,
+        **keywords: Any,
+    ) -> None:
+        self._players = Players(SIDES, zero_sum=zero_sum)
+        super().__init__(num_envs, scenario, red=red, **keywords)
+
+    def _adopt(self, core: EnvCore) -> None:
+        self._core, self.num_envs = core, core.count
+        self.single_observation_spaces, self.single_action_spaces = spaces_by_side(core)
+
+    def project(self, observation: Observations, index: int | None = None, side: Side = "blue") -> Any:
+        """Name what one observation of that side shows. With several networks, ``index`` tells whose it is."""
+        check_choice("side", side, SIDES)
+        return self._core.features(side).project(self.game if index is None else self.game_of(index), observation)
+
+    def action_masks(self) -> dict[str, NDArray[np.bool_]]:
+        return {side: self._core.masks(side) for side in SIDES}
+
+    def reset(self, seed: Seeds = None, options: dict[str, Any] | None = None) -> tuple[BySide, BySide]:
+        self._reset(seed, options)
+        return both_views(self._core, self._core.observations("blue"))
+
+    def step(self, actions: Mapping[str, ArrayLike]) -> tuple[BySide, BySide, BySide, BySide, BySide]:
+        core = self._running_core()
+        check_sides(actions)
+        blue, red = (checked_actions(actions[side], self.num_envs, core.features(side).action_count) for side in SIDES)
+        seen, rewards, ended, crashed = core.play(blue, red)
+        observations, infos = both_views(core, seen)
+        both_rewards, crashes = {"blue": rewards, "red": core.red_rewards(rewards)}, core.crashes() if crashed else {}
+        if core.ended is not None:
+            for side in SIDES:
+                infos[side] |= self._end_infos(side, observations[side], ended)
+            if self._restarts_at_once:
+                observations, first = self.restart_ended()
+                for side in SIDES:
+                    infos[side]["action_mask"] = first[side]["action_mask"]
+        terminated: BySide = {side: np.zeros(self.num_envs, bool) for side in SIDES}
+        truncated = {"blue": ended, "red": ended.copy()}
+        return unless_crashed((observations, both_rewards, terminated, truncated, infos), crashes)
+
+    def restart_ended(self) -> tuple[BySide, BySide]:
+        """Begin the next episode now in each sub-env whose episode has ended. Gives what ``reset`` gives."""
+        self._core.restart()
+        return both_views(self._core, self._core.observations("blue"))
+
+    def close(self) -> None:
+        """It holds nothing but memory."""
+
+
+def both_views(core: EnvCore, blue_observations: Observations) -> tuple[BySide, BySide]:
+    """The observations and the infos."""
+    red_observations, red_masks = core.red_view()
+    red_info = {"action_mask": red_masks, "succeeded": core.engine.status["red_succeeded"].copy()}
+    infos = {"blue": {"action_mask": core.memory.masks()}, "red": red_info}
+    return {"blue": blue_observations, "red": red_observations}, infos
+
+
+def spaces_by_side(core: EnvCore) -> tuple[BySide, BySide]:
+    """One game's observation spaces and action spaces."""
+    spaces = {side: core.spaces(side) for side in SIDES}
+    return {side: spaces[side][0] for side in SIDES}, {side: spaces[side][1] for side in SIDES}
+
+
+def check_sides(actions: object) -> None:
+    if not isinstance(actions, Mapping) or actions.keys() != {*SIDES}:
+        given = list(actions) if isinstance(actions, Mapping) else type(actions).__name__
+        raise InputError(f"actions must be a dict with the keys 'blue' and 'red', not {given!s:.60}")

@@ -1,0 +1,77 @@
+"""Who plays each side of an env: its caller, a script, or an agent that the env runs."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from aces_gym.engines.protocol import FREE
+from aces_gym.errors import InputError
+from aces_gym.scenario import Scenario, Settings
+from aces_gym.scenario.actions import Side
+from aces_gym.scenario.settings import SCRIPTED, SETTINGS, check_choice
+
+Act = Callable[[NDArray[np.int8]], NDArray[np.int64]]
+CALLER = "player"  # the label of a red that the caller plays, unless it gives another
+
+
+class Opponent(ABC):
+    """An agent for the side that the caller does not play. Unless ``batched``, it plays one episode at a time."""
+
+    label: str
+    batched: bool
+
+    @abstractmethod
+    def check(self, scenario: Scenario) -> None:
+        """Raise InputError if it is known that it can't play this network."""
+
+    @abstractmethod
+    def start(self, scenario: Scenario, rngs: Sequence[np.random.Generator]) -> Act:
+        """A new agent for these episodes. It is given plain observations, and gives valid actions."""
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        return self
+
+
+class Players:
+    """The caller plays ``sides``. The ``opponents`` are the defender, or else the attackers that are not scripts."""
+
+    def __init__(self, sides: tuple[Side, ...], blue: Opponent | None = None, zero_sum: bool = False) -> None:
+        if zero_sum not in (False, True):
+            raise InputError(f"zero_sum must be True or False, not {zero_sum!r}")
+        if "blue" not in sides and not isinstance(blue, Opponent):
+            raise InputError(f"blue must be an Opponent, not {blue!r:.60}; gym.make takes an agent's name or class")
+        self.sides, self.zero_sum, self.opponents = sides, bool(zero_sum), [blue] if blue else []
+
+    def enter(self, red: str | Opponent) -> str:
+        """Gives the attacker's label."""
+        if "red" not in self.sides and isinstance(red, Opponent):
+            if red not in self.opponents:
+                if red.label in self._labels:
+                    raise InputError(f"two attackers have the label {red.label!r}; give one of them another")
+                self.opponents.append(red)
+            return red.label
+        self.code("red", red)
+        return str(red)
+
+    def code(self, name: str, value: Any) -> int:
+        """The number by which an engine knows a setting's value. Opponents count down from ``FREE``."""
+        if name != "red":
+            return SETTINGS[name].code(value)
+        if "red" in self.sides:
+            if not isinstance(value, str) or Settings(red=value).red in SCRIPTED:
+                raise InputError(f"you play red here, so red is only a label, and can't be {value!r:.60}")
+            return FREE
+        check_choice("red", value, self._labels)
+        place = self._labels.index(value)
+        return place if place < len(SCRIPTED) else FREE - (place - len(SCRIPTED))
+
+    def opponent_of(self, red_codes: NDArray[Any]) -> NDArray[Any]:
+        """The place in ``opponents`` for each of these games; negative where a script plays."""
+        return FREE - red_codes
+
+    @property
+    def _labels(self) -> tuple[str, ...]:
+        return (*SCRIPTED, *(opponent.label for opponent in self.opponents))

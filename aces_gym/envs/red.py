@@ -1,0 +1,66 @@
+"""The Gymnasium env and the native batch in which the caller plays red."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from aces_gym.envs.base import name_keywords
+from aces_gym.envs.batch import Cage2VectorEnv
+from aces_gym.envs.players import CALLER, Opponent, Players
+from aces_gym.envs.single import Cage2Env
+from aces_gym.scenario import CAGE2, Scenario
+
+
+@name_keywords
+class Cage2RedVectorEnv(Cage2VectorEnv):
+    """``num_envs`` games of ``Cage2RedEnv``, which is to it what ``Cage2Env`` is to ``Cage2VectorEnv``."""
+
+    _side = "red"
+
+    def __init__(
+        self,
+        num_envs: int = 1,
+        scenario: Scenario | Sequence[Scenario] = CAGE2,
+        *,
+        blue: Opponent,
+        zero_sum: bool = False,
+        red: str = CALLER,
+        **keywords: Any,
+    ) -> None:
+        self._players = Players(("red",), blue, zero_sum)
+        super().__init__(num_envs, scenario, red=red, **keywords)
+
+
+@name_keywords
+class Cage2RedEnv(Cage2Env):
+    """Attack the network of ``Cage2Env`` against any defender. Its episodes, seeds and other arguments are the same.
+
+    ## Actions
+    ``Discrete(56)``: sleep, sweep for each subnet, and then scan, exploit, escalate and impact, each on 13 hosts.
+    ``game.red_actions`` names them. One that names what red doesn't know is masked, does nothing and costs 0.1.
+
+    ## Observations
+    ``MultiBinary(238)``: what red knows of each host and subnet, and how its last action went. ``project`` names it.
+
+    ## Rewards
+    What blue loses to red in this step, less that 0.1. ``score`` has red's sum and its parts.
+
+    ## Arguments
+    - ``blue``: the defender. ``gym.make`` takes a name as in an experiment file, or a class.
+    - ``zero_sum``: makes the reward the negative of blue's, which includes the cost of blue's actions.
+    - ``red``: a label for the attacker, in ``episode.settings`` and in pictures.
+    - ``observation``: ``"graph"`` for features of each host and the links between hosts.
+    """
+
+    _side, _batch = "red", Cage2RedVectorEnv
+
+    def __init__(
+        self,
+        scenario: Scenario | Sequence[Scenario] = CAGE2,
+        *,
+        blue: Opponent,
+        zero_sum: bool = False,
+        red: str = CALLER,
+        **keywords: Any,
+    ) -> None:
+        self._players = Players(("red",), blue, zero_sum)
+        super().__init__(scenario, red=red, **keywords)
