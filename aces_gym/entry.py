@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import gymnasium
 
+from aces_gym.agents.opponent import AgentOpponent
 from aces_gym.backend.sources import ScenarioSource, read_source
 from aces_gym.envs import Cage2Env, Cage2RedEnv, Cage2RedVectorEnv, Cage2VectorEnv, ParallelBatch
 from aces_gym.envs.players import Opponent
@@ -29,22 +30,19 @@ def load_scenario(source: ScenarioSource = "cage2") -> Scenario:
 
 
 def make_env(scenario: Scenarios = "cage2", **keywords: Any) -> Cage2Env:
-    return Cage2Env(**_with_attackers(_arguments(scenario, keywords)))
+    return Cage2Env(**_with_agents("red", _arguments(scenario, keywords)))
 
 
 def make_batch(num_envs: int = 1, scenario: Scenarios = "cage2", **keywords: Any) -> Cage2VectorEnv:
-    return Cage2VectorEnv(num_envs, **_limited(**_with_attackers(_arguments(scenario, keywords))))
+    return Cage2VectorEnv(num_envs, **_limited(**_with_agents("red", _arguments(scenario, keywords))))
 
 
-def make_red_env(scenario: Scenarios = "cage2", *, blue: Any = "sleep", **keywords: Any) -> Cage2RedEnv:
-    return Cage2RedEnv(blue=_opponent(blue, "blue"), **_arguments(scenario, keywords, plays_red=True))
+def make_red_env(scenario: Scenarios = "cage2", **keywords: Any) -> Cage2RedEnv:
+    return Cage2RedEnv(**_red_arguments(scenario, keywords))
 
 
-def make_red_batch(
-    num_envs: int = 1, scenario: Scenarios = "cage2", *, blue: Any = "sleep", **keywords: Any
-) -> Cage2RedVectorEnv:
-    keywords = _limited(**_arguments(scenario, keywords, plays_red=True))
-    return Cage2RedVectorEnv(num_envs, blue=_opponent(blue, "blue"), **keywords)
+def make_red_batch(num_envs: int = 1, scenario: Scenarios = "cage2", **keywords: Any) -> Cage2RedVectorEnv:
+    return Cage2RedVectorEnv(num_envs, **_limited(**_red_arguments(scenario, keywords)))
 
 
 def parallel_env(scenario: Scenarios = "cage2", **keywords: Any) -> "Cage2ParallelEnv":
@@ -59,30 +57,33 @@ def parallel_batch(num_envs: int = 1, scenario: Scenarios = "cage2", **keywords:
     return ParallelBatch(num_envs, **_arguments(scenario, keywords, plays_red=True))
 
 
-def _opponent(given: Any, side: Side) -> Opponent:
-    from aces_gym.agents.opponent import AgentOpponent
-
-    return given if isinstance(given, Opponent) else AgentOpponent(given, side)
+def _names_blue(keywords: dict[str, Any]) -> bool:
+    return "blue" in keywords or (isinstance(mixture := keywords.get("mixture"), Mapping) and "blue" in mixture)
 
 
-def _with_attackers(keywords: dict[str, Any]) -> dict[str, Any]:
-    """With each attacker that is no script loaded, once. The env refuses a mixture of the wrong form."""
+def _red_arguments(scenario: Scenarios, given: dict[str, Any]) -> dict[str, Any]:
+    given = given if _names_blue(given) else given | {"blue": "sleep"}
+    return _with_agents("blue", _arguments(scenario, given, plays_red=True))
+
+
+def _with_agents(side: Side, keywords: dict[str, Any]) -> dict[str, Any]:
+    """With each agent that they name for this side loaded, once. The env refuses a mixture of the wrong form."""
     loaded: list[tuple[Any, Opponent]] = []
 
-    def attacker(given: Any) -> str | Opponent:
-        if isinstance(given, str) and given in SCRIPTED:
+    def load(given: Any) -> str | Opponent:
+        if isinstance(given, Opponent) or (side == "red" and isinstance(given, str) and given in SCRIPTED):
             return given
         if all(given != earlier for earlier, _ in loaded):
-            loaded.append((given, _opponent(given, "red")))
+            loaded.append((given, AgentOpponent(given, side)))
         return next(opponent for earlier, opponent in loaded if earlier == given)
 
-    if "red" in keywords:
-        keywords["red"] = attacker(keywords["red"])
+    if side in keywords:
+        keywords[side] = load(keywords[side])
     if isinstance(mixture := keywords.get("mixture"), Mapping):
-        if isinstance(levels := mixture.get("red"), Mapping):
-            keywords["mixture"] = {**mixture, "red": {attacker(level): weight for level, weight in levels.items()}}
+        if isinstance(levels := mixture.get(side), Mapping):
+            keywords["mixture"] = {**mixture, side: {load(level): weight for level, weight in levels.items()}}
         elif isinstance(levels, Iterable) and not isinstance(levels, str | Set):
-            keywords["mixture"] = {**mixture, "red": list(map(attacker, levels))}
+            keywords["mixture"] = {**mixture, side: list(map(load, levels))}
     return keywords
 
 
@@ -133,11 +134,11 @@ vars(make_env)["metadata"] = vars(make_red_env)["metadata"] = Cage2Env.metadata
 def make_sb3_env(n: int = 1, seed: int | None = None, **keywords: Any) -> "Cage2SB3Env":
     """The native batch as a Stable-Baselines3 ``VecEnv``. It takes the keywords of ``gym.make``.
 
-    With ``blue``, it is the batch in which red is trained against that defender.
+    With ``blue``, as a keyword or in the mixture, it is the batch in which red is trained.
     """
     from aces_gym.envs.sb3 import Cage2SB3Env
 
-    return Cage2SB3Env((make_red_batch if "blue" in keywords else make_batch)(n, **keywords), seed)
+    return Cage2SB3Env((make_red_batch if _names_blue(keywords) else make_batch)(n, **keywords), seed)
 
 
 def from_plan(folder: str | os.PathLike[str], **keywords: Any) -> gymnasium.Env[Any, Any]:

@@ -2,7 +2,7 @@
 
 import copy
 import inspect
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self, TypeVar
 
@@ -70,9 +70,7 @@ class EnvBase:
             check_choice("render_mode", render_mode, tuple(self.metadata["render_modes"]))
         self.render_mode = render_mode
         players = self._players or Players(("blue",))
-        if "red" in players.sides and isinstance(mixture, Mapping) and "red" in mixture:
-            raise InputError("you play red here, so a mixture can't draw it")
-        settings = Settings(players.enter(red), steps, green, rules, red_delay, **others)
+        settings = Settings(players.enter_attacker(red), steps, green, rules, red_delay, **others)
         networks = Networks(scenario, slots, needs_slots=observation == "graph")
         self._adopt(EnvCore(self._count, networks, settings, engine, observation, actions, space, mixture, players))
 

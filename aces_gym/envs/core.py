@@ -66,7 +66,7 @@ class EnvCore:
             observation, actions = "challenge", "challenge"
         self.memory = MemoryCore(networks.scenarios, count, observation, actions, networks.slots)
         self._mixture = Mixture({} if mixture is None else mixture, players)
-        self._opponents = Opponents(players, networks.scenarios) if players.opponents else None
+        self._opponents = Opponents(players, self._mixture, networks.scenarios, count) if players.opponents else None
         self._identities = EpisodeIdentities(networks, settings, self._mixture, count)
         self.engine = create_engine(engine, networks.scenarios, count)
         self.started = False
@@ -112,11 +112,11 @@ class EnvCore:
         if red is not None:
             red = self._red.translate(red, self._places())
         elif opponents:
-            red = opponents.act(self.count, engine.red_observations)
+            red = opponents.act(engine.red_observations)
         if blue is not None:
             played = memory.translate(blue)
         elif opponents:
-            played = opponents.act(self.count, engine.observations)
+            played = opponents.act(engine.observations)
         if restarting is not None:
             self._draw(restarting)
         rewards, ends, any_ended, crashed = engine.step(played, red)
@@ -207,6 +207,12 @@ class EnvCore:
         status = self.engine.status[game]
         reason = self._ended_early.get(game, "interrupted" if status["crash"] else "truncated")
         return self._identities.episode(game, int(status["restarts"]), reason if status["over"] else None)
+
+    def defender(self, game: int) -> str:
+        """The label of the episode's opponent, where the caller plays red."""
+        if not self.started or not self._opponents:
+            raise EpisodeError("there is no episode yet; call reset first")
+        return self.players.opponents[self._opponents.places[game]].label
 
     def score(self, game: int, side: Side) -> Score:
         status = self.engine.status[game]

@@ -1,6 +1,6 @@
-"""What is drawn anew for each episode, for training: its network and its settings."""
+"""What is drawn anew for each episode, for training: its network, its settings and its opponent."""
 
-from collections.abc import Iterable, Iterator, Mapping, Set
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from dataclasses import replace
 from functools import partial
 from numbers import Real
@@ -17,13 +17,13 @@ from aces_gym.scenario.settings import SETTINGS, check_choice
 
 MIXABLE = {name: setting.draw for name, setting in SETTINGS.items() if setting.draw}
 MixtureSpec = Mapping[str, Iterable[Any] | Mapping[Any, float]]
-_NETWORK_DRAW = 0  # the settings have the numbers from 1
+_NETWORK_DRAW, _DEFENDER_DRAW = 0, -1  # the settings have the numbers from 1
 _SALT = 0x6D69787475726521
 _MASK = (1 << 64) - 1
 
 
 class Mixture:
-    """For each mixed setting, a list of equally likely values or a mapping from values to weights.
+    """For each mixed setting, and for ``blue`` in red's env, a list of equally likely values or a mapping to weights.
 
     The draws are a hash of the episode's seed. They take nothing from the game's stream, so the episode is the very
     one that a plain env gives for that seed and those settings.
@@ -35,22 +35,20 @@ class Mixture:
         self.values: dict[str, list[Any]] = {}
         self._codes: dict[str, list[int]] = {}
         self._bounds: dict[str, NDArray[np.float64]] = {}
+        self._defenders, self._defender_bounds = [0], np.ones(1)
+        if "blue" not in players.sides and ("blue" in spec) == bool(players.opponents):
+            raise InputError("give blue either as a keyword or in the mixture")
         for name, levels in spec.items():
-            check_choice("a mixed setting", name, tuple(MIXABLE))
-            # A set's order, and so each draw, would differ from one process to the next.
-            if isinstance(levels, str | Set) or not isinstance(levels, Iterable):
-                raise InputError(f"the mixture's {name} must be a list of values, or values with weights")
-            pairs = list(levels.items()) if isinstance(levels, Mapping) else [(level, 1.0) for level in levels]
-            weights = [weight for _, weight in pairs]
-            if not all(isinstance(weight, Real) and 0 <= float(weight) < np.inf for weight in weights) or not any(
-                weights
-            ):
-                raise InputError(f"the mixture's {name} needs a value, and weights that are not negative or all zero")
-            checked = players.enter if name == "red" else partial(SETTINGS[name].checked, name)
-            self.values[name] = [checked(value) for value, _ in pairs]
+            if name in players.sides:
+                raise InputError(f"you play {name} here, so a mixture can't draw it")
+            check_choice("a mixed setting", name, (*MIXABLE, *(() if "blue" in players.sides else ("blue",))))
+            values, bounds = _weighted(name, levels)
+            if name == "blue":
+                self._defenders, self._defender_bounds = list(map(players.enter_defender, values)), bounds
+                continue
+            checked = players.enter_attacker if name == "red" else partial(SETTINGS[name].checked, name)
+            self.values[name], self._bounds[name] = [checked(value) for value in values], bounds
             self._codes[name] = [players.code(name, value) for value in self.values[name]]
-            totals = np.cumsum(weights, dtype=float)
-            self._bounds[name] = totals / totals[-1]
 
     def apply(self, settings: Settings, seed: int) -> Settings:
         if not self.values:
@@ -63,9 +61,31 @@ class Mixture:
         for name, choices in self._choices(seeds):
             records[name][games] = np.take(self._codes[name], choices)
 
+    def defenders(self, seeds: Sequence[int]) -> NDArray[np.int64]:
+        """For each episode, its defender's place among the opponents."""
+        words = np.array([seed & _MASK for seed in seeds], np.uint64)
+        return np.take(self._defenders, _choose(self._defender_bounds, words, _DEFENDER_DRAW))
+
     def _choices(self, seeds: Any) -> Iterator[tuple[str, Any]]:
         for name, bounds in self._bounds.items():
-            yield name, np.searchsorted(bounds, _hashed(seeds, MIXABLE[name]) / (1 << SEED_BITS), side="right")
+            yield name, _choose(bounds, seeds, MIXABLE[name])
+
+
+def _weighted(name: str, levels: Any) -> tuple[list[Any], NDArray[np.float64]]:
+    """The values, and where each one's share of the range from 0 to 1 ends."""
+    # A set's order, and so each draw, would differ from one process to the next.
+    if isinstance(levels, str | Set) or not isinstance(levels, Iterable):
+        raise InputError(f"the mixture's {name} must be a list of values, or values with weights")
+    values = list(levels)
+    weights = list(levels.values()) if isinstance(levels, Mapping) else [1.0] * len(values)
+    if not all(isinstance(weight, Real) and 0 <= float(weight) < np.inf for weight in weights) or not any(weights):
+        raise InputError(f"the mixture's {name} needs a value, and weights that are not negative or all zero")
+    totals = np.cumsum(weights, dtype=float)
+    return values, totals / totals[-1]
+
+
+def _choose(bounds: NDArray[np.float64], seeds: Any, draw: int) -> Any:
+    return np.searchsorted(bounds, _hashed(seeds, draw) / (1 << SEED_BITS), side="right")
 
 
 def network_for(seeds: Words, count: int) -> Words:

@@ -12,8 +12,10 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from aces_gym.engines.protocol import FREE
 from aces_gym.envs.features.core import Bits, Indices
 from aces_gym.envs.game import Game
+from aces_gym.envs.mixture import Mixture
 from aces_gym.envs.players import Act, Opponent, Players
 from aces_gym.scenario import Scenario
 from aces_gym.scenario.actions import SIDES, Side
@@ -62,19 +64,21 @@ class _Group:
 
 
 class Opponents:
-    def __init__(self, players: Players, scenarios: Sequence[Scenario]) -> None:
+    def __init__(self, players: Players, mixture: Mixture, scenarios: Sequence[Scenario], count: int) -> None:
         self.side: Side = "red" if "blue" in players.sides else "blue"
-        self._players, self._scenarios = players, scenarios
+        self._players, self._mixture, self._scenarios = players, mixture, scenarios
+        self.places = np.zeros(count, np.int64)  # of each game's opponent; negative for a script
         self._sizes = [Game(scenario).observation_size_of(self.side) for scenario in scenarios]
         self._groups: list[_Group] = []
         for opponent in players.opponents:
             for scenario in scenarios:
                 opponent.check(scenario)
 
-    def begin(self, games: Sequence[int], seeds: Sequence[int], settings: NDArray[np.void]) -> None:
+    def begin(self, games: list[int], seeds: Sequence[int], settings: NDArray[np.void]) -> None:
         """These games begin episodes with these seeds, and with what an engine's ``settings`` has for them."""
-        chosen, groups = settings[list(games)], dict[tuple[int, ...], dict[int, int]]()
-        places = self._players.opponent_of(chosen["red"]).tolist()
+        chosen, groups = settings[games], dict[tuple[int, ...], dict[int, int]]()
+        self.places[games] = self._mixture.defenders(seeds) if self.side == "blue" else FREE - chosen["red"]
+        places = self.places[games].tolist()
         for game, seed, place, network in zip(games, seeds, places, chosen["network"].tolist(), strict=True):
             if place >= 0:
                 alone = 0 if self._players.opponents[place].batched else game
@@ -91,9 +95,9 @@ class Opponents:
                 groups.append(group if len(staying) == len(group.games) else group.part(staying, group.games[staying]))
         self._groups = groups
 
-    def act(self, count: int, observe: Callable[[], Bits]) -> Indices:
+    def act(self, observe: Callable[[], Bits]) -> Indices:
         """An action for each game. If an agent fails, all are left as they were."""
-        actions, lengths = np.zeros(count, np.int64), [len(group.seen) for group in self._groups]
+        actions, lengths = np.zeros(len(self.places), np.int64), [len(group.seen) for group in self._groups]
         if self._groups:
             observations = observe()
             try:
@@ -110,7 +114,7 @@ class Opponents:
         chosen, copies = copy.copy(self), dict[int, list[int]]()
         for new, old in enumerate(games):
             copies.setdefault(old, []).append(new)
-        chosen._groups = []
+        chosen._groups, chosen.places = [], self.places[list(games)]
         for group in self._groups:
             pairs = [(member, new) for member, old in enumerate(group.games.tolist()) for new in copies.get(old, ())]
             for together in filter(None, [pairs] if group.opponent.batched else [[pair] for pair in pairs]):

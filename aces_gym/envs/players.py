@@ -36,25 +36,35 @@ class Opponent(ABC):
 
 
 class Players:
-    """The caller plays ``sides``. The ``opponents`` are the defender, or else the attackers that are not scripts."""
+    """The caller plays ``sides``. The ``opponents`` are the defenders, or else the attackers that are not scripts."""
 
     def __init__(self, sides: tuple[Side, ...], blue: Opponent | None = None, zero_sum: bool = False) -> None:
         if zero_sum not in (False, True):
             raise InputError(f"zero_sum must be True or False, not {zero_sum!r}")
-        if "blue" not in sides and not isinstance(blue, Opponent):
-            raise InputError(f"blue must be an Opponent, not {blue!r:.60}; gym.make takes an agent's name or class")
-        self.sides, self.zero_sum, self.opponents = sides, bool(zero_sum), [blue] if blue else []
+        self.sides, self.zero_sum, self.opponents = sides, bool(zero_sum), list[Opponent]()
+        if blue is not None:
+            self.enter_defender(blue)
 
-    def enter(self, red: str | Opponent) -> str:
-        """Gives the attacker's label."""
+    def enter_attacker(self, red: str | Opponent) -> str:
+        """Gives its label."""
         if "red" not in self.sides and isinstance(red, Opponent):
-            if red not in self.opponents:
-                if red.label in self._labels:
-                    raise InputError(f"two attackers have the label {red.label!r}; give one of them another")
-                self.opponents.append(red)
+            self._enter(red, "attackers", self._labels)
             return red.label
         self.code("red", red)
         return str(red)
+
+    def enter_defender(self, blue: Opponent) -> int:
+        """Gives its place in ``opponents``."""
+        if not isinstance(blue, Opponent):
+            raise InputError(f"blue must be an Opponent, not {blue!r:.60}; gym.make takes an agent's name or class")
+        self._enter(blue, "defenders", [one.label for one in self.opponents])
+        return self.opponents.index(blue)
+
+    def _enter(self, opponent: Opponent, noun: str, taken: Sequence[str]) -> None:
+        if opponent not in self.opponents:
+            if opponent.label in taken:
+                raise InputError(f"two {noun} have the label {opponent.label!r}; give one of them another")
+            self.opponents.append(opponent)
 
     def code(self, name: str, value: Any) -> int:
         """The number by which an engine knows a setting's value. Opponents count down from ``FREE``."""
@@ -67,10 +77,6 @@ class Players:
         check_choice("red", value, self._labels)
         place = self._labels.index(value)
         return place if place < len(SCRIPTED) else FREE - (place - len(SCRIPTED))
-
-    def opponent_of(self, red_codes: NDArray[Any]) -> NDArray[Any]:
-        """The place in ``opponents`` for each of these games; negative where a script plays."""
-        return FREE - red_codes
 
     @property
     def _labels(self) -> tuple[str, ...]:

@@ -21,13 +21,16 @@ class Cage2RedVectorEnv(Cage2VectorEnv):
         num_envs: int = 1,
         scenario: Scenario | Sequence[Scenario] = CAGE2,
         *,
-        blue: Opponent,
+        blue: Opponent | None = None,
         zero_sum: bool = False,
         red: str = CALLER,
         **keywords: Any,
     ) -> None:
         self._players = Players(("red",), blue, zero_sum)
         super().__init__(num_envs, scenario, red=red, **keywords)
+
+    def defender_of(self, index: int) -> str:
+        return self._core.defender(index)
 
 
 @name_keywords
@@ -45,7 +48,8 @@ class Cage2RedEnv(Cage2Env):
     What blue loses to red in this step, less that 0.1. ``score`` has red's sum and its parts.
 
     ## Arguments
-    - ``blue``: the defender. ``gym.make`` takes a name as in an experiment file, or a class.
+    - ``blue``: the defender. ``gym.make`` takes a name as in an experiment file, or a class. A ``mixture`` can
+      draw it instead, and ``defender`` is the label of the episode's.
     - ``zero_sum``: makes the reward the negative of blue's, which includes the cost of blue's actions.
     - ``red``: a label for the attacker, in ``episode.settings`` and in pictures.
     - ``observation``: ``"graph"`` for features of each host and the links between hosts.
@@ -57,10 +61,14 @@ class Cage2RedEnv(Cage2Env):
         self,
         scenario: Scenario | Sequence[Scenario] = CAGE2,
         *,
-        blue: Opponent,
+        blue: Opponent | None = None,
         zero_sum: bool = False,
         red: str = CALLER,
         **keywords: Any,
     ) -> None:
         self._players = Players(("red",), blue, zero_sum)
         super().__init__(scenario, red=red, **keywords)
+
+    @property
+    def defender(self) -> str:
+        return self._core.defender(0)

@@ -71,6 +71,7 @@ class RedLayout:
 
     def __init__(self, scenario: Scenario, slots: int | None = None) -> None:
         self._hosts, self._subnets = scenario.host_names, tuple(subnet.name for subnet in scenario.subnets)
+        self._is_padded = slots is not None
         empty = [NOTHING] * (slots - len(self._hosts)) if slots else []
         hosts = np.array([*range(len(self._hosts)), *empty])
         subnets = np.array([*_subnet_of_each_host(scenario), *empty] if slots else range(len(self._subnets)))
@@ -89,6 +90,8 @@ class RedLayout:
         bits = np.asarray(observations)
         if bits.ndim not in (1, 2) or bits.shape[-1] != self.size:
             raise InputError(f"red's observation has {self.size} bits, not the shape {bits.shape}")
+        if not self._is_padded:
+            return bits.astype(np.int8, copy=False)
         own = np.zeros((*bits.shape[:-1], self._own_size + 1), np.int8)  # the last place stands for NOTHING
         own[..., self.own_bits] = bits
         return own[..., :-1]

@@ -49,6 +49,7 @@ def moves(env, steps):
         (ENV, {"mixture": {"red": ["b_line", Wanderer, Wanderers, "random"]}}),
         (ENV, {"mixture": {"red": {"random": 2, "meander": 1}}, "scenario": [CAGE2, generate_scenario(1, 9)]}),
         (RED_ENV, {"blue": "random", "zero_sum": True}),
+        (RED_ENV, {"mixture": {"blue": ["guardian", "random", "sleep"], "red_delay": [0, 2]}}),
         (RED_ENV, {"blue": "react-restore", "scenario": [CAGE2, generate_scenario(1, 9)]}),
     ],
 )
@@ -91,6 +92,21 @@ def test_a_defender_in_the_red_env_plays_as_in_the_parallel_env():
         assert np.array_equal(observation, seen["red"]) and reward == rewards["red"]
     assert info["score"] == infos["red"]["score"] == env.score._asdict() and both.score.action_cost < 0
     assert env.project(observation) == both.project(observation, "red") and env.action_names == env.game.red_actions
+
+
+def test_a_mixture_draws_defenders_and_the_episode_is_the_plain_env_s():
+    envs = gym.make_vec(RED_ENV, 200, mixture={"blue": {"random": 3, "guardian": 1}})
+    envs.reset(seed=0)
+    drawn = list(map(envs.defender_of, range(200)))
+    assert 130 < drawn.count("random") < 170
+    for seed in map(drawn.index, ("random", "guardian")):
+        plain, fork = gym.make(RED_ENV, blue=drawn[seed]).unwrapped, envs.fork(indices=[seed])
+        plain.reset(seed=seed)
+        for _ in range(20):
+            plain.step(0), fork.step([0])
+        assert (plain.truth(), plain.defender) == (fork.truth(0), fork.defender_of(0))
+    with pytest.raises(InputError, match="either as a keyword or in the mixture"):
+        gym.make(RED_ENV, blue="sleep", mixture={"blue": ["random"]})
 
 
 def test_one_batch_agent_plays_all_episodes_that_begin_together():

@@ -11,7 +11,7 @@ import pytest
 from gymnasium.utils.env_checker import check_env, data_equivalence
 from pettingzoo.test import parallel_api_test, parallel_seed_test
 
-from aces_gym import EpisodeError, InputError, generate_scenario, parallel_batch, parallel_env
+from aces_gym import EpisodeError, InputError, SimulationError, generate_scenario, parallel_batch, parallel_env
 from aces_gym.envs import RED_GRAPH_COLUMNS, Game
 from aces_gym.envs.core import row_of
 from aces_gym.scenario import CAGE2, Settings
@@ -175,6 +175,27 @@ def test_a_label_names_the_attacker_and_changes_no_game():
     envs[0].reset(seed=0, options={"red": "other", "episode_id": "one"})
     envs[0].terminate()
     assert (envs[0].episode.episode_id, envs[0].episode.settings.red, envs[0].agents) == ("one", "other", [])
+
+
+def test_a_crash_of_cyborg_ends_only_its_own_game():
+    """CybORG can't escalate a foothold, since red never learnt its operating system."""
+    envs = parallel_batch(2, edited(lambda draft, _: draft["red"]["foothold"].update(user="guest")), engine="cyborg")
+    envs.reset(seed=0)
+    with pytest.raises(SimulationError, match=r"in sub-env 1, .* red \(player\) plays 'escalate user0'") as crash:
+        envs.step({"blue": [0, 0], "red": list(map(envs.game.red_action_index, ["sweep user", "escalate user0"]))})
+    observations, _, _, ended, infos = crash.value.result
+    assert list(crash.value.crashes) == [1] and ended["red"].tolist() == [False, True] and "score" not in infos["red"]
+    assert [envs.game.project_red(row).last_action for row in observations["red"]] == ["sweep user", "sleep"]
+    assert envs.step({"blue": [0, 0], "red": [0, 0]})[4]["red"]["action_mask"].sum(axis=1).tolist() == [14, 6]
+
+
+def test_red_s_envs_are_drawn_like_blue_s():
+    envs = gym.make(RED_ENV, render_mode="rgb_array", red="x" * 200), make(render_mode="rgb_array")
+    for env in envs:
+        env.reset(seed=0)
+    before = envs[0].render()
+    envs[0].step(3)
+    assert before.shape == envs[1].render().shape and not np.array_equal(before, envs[0].render())
 
 
 def test_bad_input_is_refused_by_name():
