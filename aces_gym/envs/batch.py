@@ -183,7 +183,7 @@ class Cage2VectorEnv(BatchBase, VectorEnv):
     def step(self, actions: ArrayLike) -> Step:
         core, side = self._running_core(), self._side
         indices = checked_actions(actions, self.num_envs, core.features(side).action_count)
-        observations, rewards, truncated, crashed = core.step(indices, side)
+        observations, rewards, truncated, crashed = (core.play if side == "blue" else core.play_red)(indices)
         terminated = np.zeros(self.num_envs, bool)
         if core.ended is None:
             return observations, rewards, terminated, truncated, {}

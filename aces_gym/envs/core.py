@@ -96,14 +96,12 @@ class EnvCore:
         self.started = self._identities.all_started
         self._note_ends(status["over"])
 
-    def step(self, actions: Indices, side: Side) -> Step:
-        """``play`` for a caller that plays one side, with that side's observations and rewards."""
-        if side == "blue":
-            return self.play(actions, None)
+    def play_red(self, actions: Indices) -> Step:
+        """``play`` for a caller that plays only red, with red's observations and rewards."""
         _, rewards, ends, crashed = self.play(None, actions)
         return self.observations("red"), self.red_rewards(rewards), ends, crashed
 
-    def play(self, blue: Indices | None, red: Indices | None) -> Step:
+    def play(self, blue: Indices | None, red: Indices | None = None) -> Step:
         """Play the caller's valid actions, in arrays that the core may keep. A game that is over restarts instead.
 
         Gives blue's observations and rewards, which games are over now, and whether any has crashed.
@@ -127,7 +125,8 @@ class EnvCore:
         self.ended = ends.copy() if any_ended else None
         if opponents and any_ended:
             opponents.end(ends)
-        return self._boxed(memory.observe(observations)), rewards, ends, crashed
+        bits = memory.observe(observations)
+        return self._boxed(bits) if self.boxed else bits, rewards, ends, crashed
 
     def red_rewards(self, blue_rewards: NDArray[np.float64]) -> NDArray[np.float64]:
         """Of the last step."""

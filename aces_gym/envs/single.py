@@ -119,7 +119,7 @@ class Cage2Env(SingleBase, gym.Env[Observations, Any]):
     _batch: type[BatchBase] = Cage2VectorEnv
 
     def _adopt(self, core: EnvCore) -> None:
-        self._core = core
+        self._core, self._action_count = core, core.features(self._side).action_count
         self.observation_space, self.action_space = core.spaces(self._side)
 
     def action_masks(self) -> NDArray[np.bool_]:
@@ -137,9 +137,10 @@ class Cage2Env(SingleBase, gym.Env[Observations, Any]):
 
     def step(self, action: Any) -> tuple[Observations, float, bool, bool, dict[str, Any]]:
         core = self._running_core()
-        index = checked_action(action, core.features(self._side).action_count)
-        observations, rewards, _, crashed = core.step(np.array([index], np.int64), self._side)
-        self._after_step(crashed)
+        actions = np.array([checked_action(action, self._action_count)], np.int64)
+        observations, rewards, _, crashed = core.play(actions) if self._side == "blue" else core.play_red(actions)
+        if crashed or self.render_mode:
+            self._after_step(crashed)
         ended = core.ended is not None
         return row_of(observations, 0), rewards.item(), False, ended, {"score": self.score._asdict()} if ended else {}
 

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 from aces_gym import parallel_env
+from aces_gym.engines.cyborg.free_red import FreeRed
 from aces_gym.scenario import CAGE2, Settings
 from testkit import differential
 from tests.support import ENGINES, edited, make
@@ -43,6 +44,12 @@ def test_recorded_duels_replay(engine, duels):
 def test_a_slice_of_the_differential_run():
     *_, totals = differential.run_duels(first_case=0, steps=300)
     assert totals["networks"] and totals["episodes"] > totals["networks"]
+
+
+def test_the_differential_run_notices_a_wrong_bit_of_red_s(monkeypatch):
+    monkeypatch.setattr(FreeRed, "_note_host", lambda *_: None)
+    with pytest.raises(differential.EnginesDiffer, match="observation differs"):
+        differential.compare_episode(CAGE2, Settings("pushing"), 0, lambda *_: 0)
 
 
 @pytest.mark.parametrize("red", ["b_line", "meander"])
