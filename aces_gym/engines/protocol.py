@@ -62,6 +62,20 @@ class HostTruth(NamedTuple):
     decoys: int
 
 
+class Truths(NamedTuple):
+    """``HostTruth`` for a batch. Each array has a row for each game and a column for each host or slot."""
+
+    red_access: NDArray[np.int8]  # 0 for none, 1 for user and 2 for privileged
+    red_knows: NDArray[np.bool_]
+    service_stopped: NDArray[np.bool_]
+    decoys: NDArray[np.int16]
+
+
+def blank_truths(games: int, slots: int) -> Truths:
+    shape = games, slots
+    return Truths(np.zeros(shape, np.int8), np.zeros(shape, bool), np.zeros(shape, bool), np.zeros(shape, np.int16))
+
+
 def most_watched(scenarios: Sequence[Scenario]) -> int:
     return max(sum(host.watched for host in scenario.hosts) for scenario in scenarios)
 
@@ -107,6 +121,9 @@ class Engine(Protocol):
         """An independent engine with a copy of each of these games."""
 
     def truth(self, game: int) -> list[HostTruth]: ...
+
+    def truths(self, slots: int) -> Truths:
+        """New arrays, with zeros after each game's hosts. No network has more hosts than ``slots``."""
 
     def stream_state(self, game: int) -> tuple[int, ...]:
         """The Mersenne Twister's 624 words and its position, as in ``random.getstate``."""

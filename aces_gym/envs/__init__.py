@@ -1,5 +1,6 @@
 """The envs of both sides, with episode identity and the portable observations. PettingZoo's is in ``parallel``."""
 
+from aces_gym.engines.protocol import Truths
 from aces_gym.envs.base import Snapshot
 from aces_gym.envs.batch import Cage2VectorEnv
 from aces_gym.envs.episode import Episode, Score, Truth
@@ -36,4 +37,5 @@ __all__ = [
     "Score",
     "Snapshot",
     "Truth",
+    "Truths",
 ]

@@ -8,7 +8,7 @@ import numpy as np
 from gymnasium.vector import AutoresetMode, VectorEnv
 from numpy.typing import ArrayLike, NDArray
 
-from aces_gym.engines.protocol import Crash
+from aces_gym.engines.protocol import Crash, Truths
 from aces_gym.envs.base import EnvBase, Seeds, name_keywords, spread
 from aces_gym.envs.core import EnvCore, row_of
 from aces_gym.envs.episode import Episode, Score, Truth
@@ -90,6 +90,10 @@ class BatchBase(EnvBase):
 
     def truth(self, index: int) -> Truth:
         return self._core.truth(index)
+
+    def truths(self) -> Truths:
+        """The hidden state of all sub-envs as arrays, for critics and analysis. Never give it to a policy."""
+        return self._core.truths()
 
     def _reset(self, seed: Seeds, options: dict[str, Any] | None) -> int | None:
         """Gives the first seed that it used."""

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from aces_gym.engines import create_engine
-from aces_gym.engines.protocol import Crash, RedVerb
+from aces_gym.engines.protocol import Crash, RedVerb, Truths
 from aces_gym.engines.seeds import advance, seed_counter
 from aces_gym.envs.episode import Episode, Frame, Score, TerminalReason, Truth
 from aces_gym.envs.features.core import ActionKind, Indices, MemoryCore, ObservationKind, Observations
@@ -233,6 +233,11 @@ class EnvCore:
             raise EpisodeError("there is no episode yet; call reset first")
         hosts = zip(self._scenario(game).host_names, self.engine.truth(game), strict=True)
         return Truth(dict(hosts), self._red_action(game))
+
+    def truths(self) -> Truths:
+        if not self.started:
+            raise EpisodeError("not every sub-env has an episode; call reset first")
+        return self.engine.truths(self.networks.slots or len(self.networks.scenarios[0].hosts))
 
     def frame(self, game: int) -> Frame:
         step, unpadded = int(self.engine.status[game]["steps_taken"]), Game(self._scenario(game))

@@ -10,7 +10,16 @@ from numpy.typing import NDArray
 
 from aces_gym.engines.cyborg.readback import NetworkReading, read_network
 from aces_gym.engines.cyborg.simulation import Simulation
-from aces_gym.engines.protocol import SETTING_CODES, STATUS_FIELDS, HostTruth, Outcome, most_red_bits, most_watched
+from aces_gym.engines.protocol import (
+    SETTING_CODES,
+    STATUS_FIELDS,
+    HostTruth,
+    Outcome,
+    Truths,
+    blank_truths,
+    most_red_bits,
+    most_watched,
+)
 from aces_gym.engines.seeds import advance
 from aces_gym.scenario import Scenario
 from aces_gym.scenario.observation import BITS_PER_HOST
@@ -83,6 +92,15 @@ class CyborgEngine:
 
     def truth(self, game: int) -> list[HostTruth]:
         return self._games[game].truth()
+
+    def truths(self, slots: int) -> Truths:
+        truths = blank_truths(len(self._games), slots)
+        for index, game in enumerate(self._games):
+            for slot, host in enumerate(game.truth()):
+                truths.red_access[index, slot] = ("none", "user", "privileged").index(host.red_access)
+                truths.red_knows[index, slot], truths.decoys[index, slot] = host.red_knows, host.decoys
+                truths.service_stopped[index, slot] = host.service_stopped
+        return truths
 
     def read_network(self, game: int) -> NetworkReading:
         return read_network(self._games[game], self._scenarios[self._networks[game]])

@@ -14,7 +14,15 @@ from aces_gym.engines.fast.records import BatchArrays, Tables
 from aces_gym.engines.fast.runtime import kernels
 from aces_gym.engines.fast.runtime.tables import compile_networks
 from aces_gym.engines.jit import compile_kernel
-from aces_gym.engines.protocol import SETTING_CODES, HostTruth, Outcome, most_red_bits, most_watched
+from aces_gym.engines.protocol import (
+    SETTING_CODES,
+    HostTruth,
+    Outcome,
+    Truths,
+    blank_truths,
+    most_red_bits,
+    most_watched,
+)
 from aces_gym.scenario import Scenario
 
 
@@ -23,6 +31,7 @@ class _Kernels(NamedTuple):
     start: Callable[..., None]
     step: Callable[..., tuple[bool, bool]]
     observe_red: Callable[..., None]
+    write_truths: Callable[..., None]
 
 
 @cache
@@ -33,6 +42,7 @@ def _kernels() -> _Kernels:
         compile_kernel(kernels.start, games, integers),
         compile_kernel(kernels.step, games, integers, np.zeros(1), np.zeros(1, bool)),
         compile_kernel(kernels.observe_red, games, np.zeros((1, 1), np.int8)),
+        compile_kernel(kernels.write_truths, games, blank_truths(1, 1)),
     )
 
 
@@ -117,6 +127,11 @@ class FastEngine:
             )
             for host, notes in zip(games.hosts[game, :count], games.notes[game, :count], strict=True)
         ]
+
+    def truths(self, slots: int) -> Truths:
+        truths = blank_truths(len(self.status), slots)
+        self._kernels.write_truths(self._games, truths)
+        return truths
 
     def stream_state(self, game: int) -> tuple[int, ...]:
         stream = self.status[game]["stream"]

@@ -9,7 +9,7 @@ from aces_gym.engines.fast.rules import stream
 from aces_gym.engines.fast.rules.prefetch import prefetch_after
 from aces_gym.engines.fast.runtime import turn
 from aces_gym.engines.jit import routine, rule
-from aces_gym.engines.protocol import FREE, Crash
+from aces_gym.engines.protocol import FREE, Crash, Truths
 
 
 @numba.njit(inline="always")  # a real call would return copies of the records
@@ -93,3 +93,14 @@ def observe_red(games: BatchArrays, bits: Records) -> None:
     for index in range(len(games.states)):
         if games.states[index].settings.red <= FREE and games.states[index].crash == Crash.NONE:
             free.observe(_game(games, index), bits[index])
+
+
+def write_truths(games: BatchArrays, out: Truths) -> None:
+    """Onto zeros."""
+    for index in range(len(games.states)):
+        hosts, notes = games.hosts[index], games.notes[index]
+        for at in range(games.tables.networks[games.states[index].settings.network].hosts.count):
+            host = hosts[at]
+            out.red_access[index, at] = 2 if host.access else host.red_sessions != 0
+            out.red_knows[index, at] = notes[at].address_known
+            out.service_stopped[index, at], out.decoys[index, at] = host.service_stopped, host.decoy_count
