@@ -9,7 +9,7 @@ from aces_gym.backend.base.manifest import capture_offer, simulation_envelope, s
 NAME = "aces-gym"
 VERSION = "2"  # of this declaration, not of the package: a new release must not change a plan's bytes
 SCENARIO_NAME = "cage2"
-ROLES = ("blue",)  # the simulator plays the others
+ROLES = ("blue", "red")  # the simulator plays green, and a red that is a script
 SCORES = "scores"  # the evidence that a trial leaves
 SCORE_FIELDS = ("/raw_content/content_checksum/value", "/raw_content/payload_summary")
 

@@ -17,7 +17,7 @@ from aces_gym.backend.sdl.reader import World, read_world
 from aces_gym.backend.sdl.terms import Cage2Terms
 from aces_gym.engines import ENGINES
 from aces_gym.engines.protocol import HostTruth
-from aces_gym.envs import Cage2Env, Game, HostView
+from aces_gym.envs import Cage2Env, Game, HostView, PortableRedObservation, RedHostView, RedSubnetView
 from aces_gym.errors import InputError
 from aces_gym.scenario.settings import check_choice, check_count
 
@@ -41,12 +41,16 @@ def create_target(
 
 
 class Cage2Simulator(Cage2Terms, Simulator):
-    env: Cage2Env
+    env: Any  # the parallel env if red has a seat
 
     def __init__(self, world: World, engine: str, seed: int = 0, episodes: Episodes | None = None) -> None:
         Cage2Terms.__init__(self, world)
-        env = Cage2Env(world.scenario, engine=engine, **asdict(world.settings))
-        Simulator.__init__(self, env, self.moves, self.nodes, seed, self.shown)
+        kind: Any = Cage2Env
+        if "red" in self.seats:
+            from aces_gym.envs import parallel  # it loads PettingZoo
+
+            kind = parallel.Cage2ParallelEnv
+        self.env, self.seed = kind(world.scenario, engine=engine, **asdict(world.settings)), seed
         self._episodes = episodes
 
     def begin(self, number: int, episode_id: str | None) -> str:
@@ -57,14 +61,21 @@ class Cage2Simulator(Cage2Terms, Simulator):
             listed_id, seed = self._episodes[number]
             episode_id = episode_id or listed_id
         self.observation, _ = self.env.reset(seed=seed, options={"episode_id": episode_id})
-        return self.env.episode.episode_id
+        return str(self.env.episode.episode_id)
+
+    def step(self, actions: Mapping[str, Any]) -> bool:
+        both = "red" in self.seats
+        self.observation, _, _, truncated, _ = self.env.step(actions if both else actions["blue"])
+        return bool(truncated["blue"] if both else truncated)
 
     def end(self, reason: Any) -> None:
         self.env.terminate(reason)
 
-    def view(self) -> list[str]:
+    def view(self, seat: str) -> list[str]:
         """The portable observation twice: as a line of text, and as JSON."""
-        seen = self.env.project(self.observation)
+        if seat == "red":
+            return _red_view(self.env.game.project_red(self.observation["red"]))
+        seen = self.env.project(self.observation["blue"] if "red" in self.seats else self.observation)
         views = ", ".join(f'"{host}": {_json(view)}' for host, view in seen.hosts.items())  # names need no escaping
         return [seen.text, f"{{{views}}}"]
 
@@ -86,7 +97,17 @@ def _fields(truth: HostTruth) -> Mapping[str, Scalar]:
     return truth._asdict()
 
 
-def observation_bits(game: Game, observations: Sequence[str]) -> NDArray[np.int8]:
-    """The challenge's vector, from the ``observations`` of an action's result."""
+def _red_view(seen: PortableRedObservation) -> list[str]:
+    hosts = {name: view._asdict() for name, view in seen.hosts.items()}
+    subnets = {name: view._asdict() for name, view in seen.subnets.items()}
+    return [seen.text or "nothing known", json.dumps(vars(seen) | {"hosts": hosts, "subnets": subnets})]
+
+
+def observation_bits(game: Game, observations: Sequence[str], side: str = "blue") -> NDArray[np.int8]:
+    """The side's plain vector, from the ``observations`` of an action's result."""
     views = json.loads(observations[-1])
-    return np.array([HostView(**views[host]).bits for host in game.hosts], np.int8).reshape(-1)
+    if side == "blue":
+        return np.array([HostView(**views[host]).bits for host in game.hosts], np.int8).reshape(-1)
+    hosts = {name: RedHostView(**view) for name, view in views["hosts"].items()}
+    subnets = {name: RedSubnetView(**view) for name, view in views["subnets"].items()}
+    return game.red_observation(PortableRedObservation(**views | {"hosts": hosts, "subnets": subnets}))

@@ -1,5 +1,6 @@
 """`aces-gym convert`"""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -15,14 +16,17 @@ def convert_command(
     ],
     out: Annotated[Path | None, typer.Option(help="A new file. Without it, the text is printed.")] = None,
     to: Annotated[str, typer.Option(metavar="sdl|cyborg", help="The format to write.")] = "sdl",
+    two_player: Annotated[bool, typer.Option("--two-player", help="In SDL, make red a participant too.")] = False,
 ) -> None:
     """Write a scenario as ACES SDL, or as a file that CybORG runs."""
     from aces_gym.backend.sources import read_source
+    from aces_gym.envs.players import CALLER
     from aces_gym.scenario.settings import check_choice
 
     formats = {"sdl": _to_sdl, "cyborg": _to_cyborg}
     check_choice("--to", to, tuple(formats))
-    formats[to](read_source(scenario), out)
+    source = read_source(scenario)
+    formats[to](source._replace(settings=replace(source.settings, red=CALLER)) if two_player else source, out)
 
 
 def _to_sdl(source: "Source", out: Path | None) -> None:

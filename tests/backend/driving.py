@@ -8,9 +8,11 @@ from raes_contracts import participant_episode as episodes
 from raes_contracts.runtime_state import RuntimeSnapshot
 from raes_processor.reference import run_reference_processor
 
-from aces_gym.backend import Player, create_target, reference_scenario
+from aces_gym.backend import Player, create_target, reference_scenario, write_sdl
+from aces_gym.backend.sdl.source import Source
+from aces_gym.scenario import CAGE2, Settings
 
-BLUE = "participant.behavior.blue"
+BLUE, RED = "participant.behavior.blue", "participant.behavior.red"
 OBJECTIVE = "evaluation.objective.defend"
 WORKFLOW = "orchestration.workflow.episode"
 NATIVE = r"\b10\.0\.\d+\.\d+|Op_Server0|User0|Host\d|csle_cyborg|CybORG|Velo[A-Z]|RedPhish|Agent\b|IPv4|\bPID\b|Error"
@@ -59,6 +61,15 @@ def plan_of(sdl, snapshot=None, **variables):
 @cache
 def cage2_plan(**variables):
     return plan_of(document(), **variables)
+
+
+def duel_document():
+    return yaml.safe_load(write_sdl(Source(CAGE2, Settings(red="player"))))
+
+
+@cache
+def duel_plan(**variables):
+    return plan_of(duel_document(), **variables)
 
 
 class Direct:

@@ -9,7 +9,7 @@ from raes_contracts.vocabulary import (
 
 from aces_gym import InputError
 from aces_gym.backend import create_target, make_plan, read_sdl
-from tests.backend.driving import Direct, cage2_plan, document, edit_game, message, plan_of, put, save
+from tests.backend.driving import Direct, document, duel_plan, edit_game, message, plan_of, put, save
 
 NARROW = put("observation_boundaries", "blue-view", "observable_refs", ["nodes.user1"])
 GUARDED = {"precondition_id": "owned", "precondition_class": "authority", "description": "Blue owns the host."}
@@ -89,13 +89,13 @@ def test_a_variable_that_does_not_reach_the_game_is_refused(tmp_path):
 
 
 def test_the_manifest_lists_the_roles_that_can_be_seated():
-    plan = cage2_plan(steps=6)
+    plan = duel_plan(steps=4)
     seated = {
         behavior.role
         for address, behavior in plan.model.participant_behaviors.items()
         if Direct(plan).control("initialize", address).success
     }
-    assert plan.manifest.participant_runtime.supported_participant_roles == seated == {"blue"}
+    assert plan.manifest.participant_runtime.supported_participant_roles == seated == {"blue", "red"}
 
 
 def test_no_substrate_observation_is_offered_since_raes_would_take_none_from_a_driver():

@@ -107,7 +107,7 @@ def test_a_record_has_each_objectives_result_and_a_false_one_is_noticed(study):
     trial = RunningTrial(trials.inputs, entry_id)
     trial.begin("one", 1)
     for _ in range(15):
-        trial.step(0)
+        trial.step({"blue": 0})
     result = trial.end()
     run = trial.finish()
     rows = [{"episode_id": "one", "seed": 1, "status": "completed", "actions": [0] * 15}]

@@ -137,7 +137,7 @@ def test_bad_actions_are_refused_before_the_simulator_moves():
     assert "has been played" in message(game.admit(played))
 
 
-def test_only_one_participant_plays_and_never_red():
+def test_only_one_participant_plays_and_never_a_scripted_red():
     game = Direct(cage2_plan(steps=6))
     assert "played by the simulator" in message(game.control("initialize", "participant.behavior.red"))
     assert game.control("initialize").success

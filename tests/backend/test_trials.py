@@ -190,11 +190,11 @@ def test_a_damaged_record_is_noticed(folders, trials, tmp_path, damage, cause):
 
 
 def test_episodes_too_long_for_a_control_plane_are_refused_up_front():
-    check_trial_size(CAGE2, 1000)
+    check_trial_size(CAGE2, Settings(steps=1000))
     with pytest.raises(InputError, match=r"at most 1,0\d0 steps.*65,536"):
-        check_trial_size(CAGE2, 1100)
+        check_trial_size(CAGE2, Settings(steps=1100))
     with pytest.raises(InputError, match="a network of 64 hosts"):
-        check_trial_size(CAGE2.model_copy(update={"hosts": CAGE2.hosts[:1] * 64}), 1)
+        check_trial_size(CAGE2.model_copy(update={"hosts": CAGE2.hosts[:1] * 64}), Settings(steps=1))
 
 
 def test_a_plan_gives_back_its_scenario_and_factors(tmp_path):

@@ -17,6 +17,7 @@ from raes_processor.models import ExecutionPlan, ParticipantActionContractRuntim
 from raes_runtime import RuntimeControlPlane, RuntimeManager, RuntimeTarget
 
 from aces_gym.backend.base.declarations import check_declarations, check_single
+from aces_gym.backend.base.events import latest_observations
 from aces_gym.backend.base.manifest import STREAM, agent_manifest
 from aces_gym.backend.base.resources import Payload, copy_names, planned_resources, short_name
 from aces_gym.backend.base.simulator import NODE_REFERENCE, allowed_nodes
@@ -90,6 +91,9 @@ class Player:
             raise InputError(f"the scenario has no agent {agent!r} with an observation boundary")
         self.behavior = behaviors[agent]
         self.address: str = self.behavior.address
+        self._others = tuple(
+            other.address for name, other in behaviors.items() if name != agent and other.action_contract_addresses
+        )
         self._contracts = {
             short_name(address): _spelled_out(model.action_contracts[address], model.realization_instance)
             for address in self.behavior.action_contract_addresses
@@ -138,12 +142,22 @@ class Player:
             implementation_manifest=self._manifest,
             implementation_selection=self.selection,
             validated_selection=selection,
+            target_addresses=self._others,  # the action that completes a step writes their results too
         )
 
-    def act(self, plane: RuntimeControlPlane, action: str, **arguments: Any) -> Payload:
-        """Play an action through the control plane, and give its result as recorded."""
+    def act(self, plane: RuntimeControlPlane, action: str, **arguments: Any) -> Payload | None:
+        """Take an action through the control plane, and give its ``result``."""
         succeed(plane, plane.admit_participant_action(self.behavior, self.request(action, **arguments)))
-        return plane.snapshot.participant_behavior_history[self.address][-1]["action_result"]
+        return self.result(plane)
+
+    def result(self, plane: RuntimeControlPlane) -> Payload | None:
+        """The recorded result of the latest action. It has none until every participant has acted in its step."""
+        history = plane.snapshot.participant_behavior_history.get(self.address)
+        return history[-1].get("action_result") if history else None
+
+    def observations(self, plane: RuntimeControlPlane) -> list[str]:
+        """Those of the episode's latest step, or of its start."""
+        return latest_observations(plane.snapshot, self.address)
 
 
 def _spelled_out(

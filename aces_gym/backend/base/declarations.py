@@ -12,6 +12,7 @@ from aces_gym.errors import InputError
 
 # What every action's result reports.
 PRECONDITION = {"precondition_id": "running", "precondition_class": "resource"}
+NOT_RUNNING = "precondition_unsatisfied"  # the failure of an action that waited for a step in vain
 _EFFECT_ID = "step"
 
 _SECTIONS = {
@@ -58,22 +59,26 @@ def check_declarations(document: InstantiatedScenario, terms: Terms, roles: Coll
             continue
         if role not in (None, *roles):
             raise InputError(f"{where}: the game has no agent with the role {role}")
+        if role in terms.others and terms.seat_of(name) != role:
+            raise InputError(f"{where}: the participant that plays {role} must be named {role}")
         check_fields(where, agent, {"affiliations", "role", "actions", "observation_boundaries"})
         for boundary in agent.get("observation_boundaries", ()):
             spec = sections["observation_boundaries"][boundary]
             check_fields(f"observation_boundaries.{boundary}", spec, _BOUNDARY)
-            terms.check_disclosed(f"observation_boundaries.{boundary}.observable_refs", spec.get("observable_refs", ()))
+            where = f"observation_boundaries.{boundary}.observable_refs"
+            terms.check_disclosed(terms.seat_of(name), where, spec.get("observable_refs", ()))
+    _check_seated(document, terms)
     for name, contract in sections.get("action_contracts", {}).items():
-        _check_contract(f"action_contracts.{name}", contract, terms)
+        _check_contract(f"action_contracts.{name}", contract, terms.argument(short_name(name)))
 
 
 def agent_role(document: InstantiatedScenario, name: str, terms: Terms) -> str | None:
-    """The participant and the scripted agents are known by name, so a role must not say otherwise."""
+    """The game's agents are known by name, so a role must not say otherwise."""
     role, short = document.agents[name].effective_role(flatten_entities(document.entities)), short_name(name)
-    scripted = short in terms.scripted
-    if (scripted and role not in (None, short)) or (short == terms.participant and role in terms.scripted):
+    other = short in terms.others
+    if (other and role not in (None, short)) or (short == terms.participant and role in terms.others):
         raise InputError(f"agents.{name}: it can't have the role {role}")
-    return short if scripted else role
+    return short if other else role
 
 
 def check_fields(where: str, spec: Mapping[str, Any], played: Collection[str]) -> None:
@@ -82,23 +87,31 @@ def check_fields(where: str, spec: Mapping[str, Any], played: Collection[str]) -
             raise InputError(f"{where + '.' if where else ''}{field}: the game can't play this; leave it out")
 
 
+def _check_seated(document: InstantiatedScenario, terms: Terms) -> None:
+    """A seat that no agent can take would keep the participant waiting for ever."""
+    able = {terms.seat_of(name) for name, one in document.agents.items() if one.actions and one.observation_boundaries}
+    for seat in terms.seats.keys() - able - {terms.participant}:
+        raise InputError(f"agents.{seat}: it needs actions and observation_boundaries, since {terms.why_seated(seat)}")
+
+
 def _check_variables(document: InstantiatedScenario, terms: Terms) -> None:
     """A variable that is named as a setting, and that someone has set, must be what is played."""
     for binding in document.instantiation_provenance.bindings:
         if (name := ".".join(binding.parameter)) in terms.settings:
             played, usual = terms.settings[name]
-            if binding.value != played and (binding.value != usual or binding.origin == "provided"):
-                cause = f"it is {binding.value!r}, but the game would get {played!r}"
+            value = terms.setting(binding.value)
+            if value != played and (value != usual or binding.origin == "provided"):
+                cause = f"it is {value!r}, but the game would get {played!r}"
                 raise InputError(f"variables.{name}: {cause}; put '{name}: ${{{name}}}' in the file's settings")
 
 
-def _check_contract(where: str, contract: Payload, terms: Terms) -> None:
+def _check_contract(where: str, contract: Payload, only_argument: str) -> None:
     check_fields(where, contract, _CONTRACT)
     if contract["behavioral_granularity"] != "atomic":
         raise InputError(f"{where}.behavioral_granularity: an action is one step, and so atomic")
     for name, argument in contract.get("arguments", {}).items():
-        if name != terms.argument:
-            raise InputError(f"{where}.arguments.{name}: the only argument is {terms.argument}")
+        if name != only_argument:
+            raise InputError(f"{where}.arguments.{name}: the only argument is {only_argument}")
         check_fields(f"{where}.arguments.{name}", argument, _ARGUMENT)
     for precondition in contract.get("preconditions", ()):
         if not PRECONDITION.items() <= precondition.items():

@@ -1,6 +1,6 @@
 """The participant runtime: episodes and actions. raes's base class keeps the lifecycle, and the simulator plays."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from copy import copy
 from dataclasses import replace
@@ -9,13 +9,7 @@ from uuid import uuid4
 
 from raes_backend_protocols.participant_action_commit import as_participant_action_result
 from raes_backend_protocols.participant_runtime_base import BaseParticipantRuntime
-from raes_contracts.contracts import ParticipantActionResultModel
-from raes_contracts.participant_binding import (
-    ParticipantActionAdmissionRequest,
-    ParticipantActionApplyResult,
-    participant_action_binding_events,
-    participant_behavior_event_payload,
-)
+from raes_contracts.participant_binding import ParticipantActionAdmissionRequest, ParticipantActionApplyResult
 from raes_contracts.participant_episode import (
     ParticipantEpisodeInitializeRequest,
     ParticipantEpisodeResetRequest,
@@ -26,9 +20,9 @@ from raes_contracts.realization_structure import validate_realization_value
 from raes_contracts.runtime_state import ApplyResult, RuntimeSnapshot
 from raes_contracts.runtime_value_limits import RUNTIME_SNAPSHOT_VALUE_LIMITS as LIMITS
 
-from aces_gym.backend.base.declarations import PRECONDITION, step_effect
-from aces_gym.backend.base.resources import Payload, now, refusal, short_name
-from aces_gym.backend.base.shared import CRASHED, SIMULATOR_FAILED, SharedSimulator, Trace
+from aces_gym.backend.base import events
+from aces_gym.backend.base.resources import Payload, refusal, short_name
+from aces_gym.backend.base.shared import SharedSimulator, episode_ids
 from aces_gym.backend.base.simulator import NODE_REFERENCE, Move
 from aces_gym.errors import InputError, suggestion
 
@@ -49,7 +43,10 @@ def has_room(value: object) -> bool:
 
 
 class ParticipantRuntime(BaseParticipantRuntime):
-    """One participant plays: the first whose episode is initialized."""
+    """A seat goes to the first participant that is initialized for it.
+
+    The seats share each episode: the first to reach its sequence number begins it, and the first to leave ends it.
+    """
 
     def __init__(self, shared: SharedSimulator) -> None:
         super().__init__()
@@ -65,10 +62,11 @@ class ParticipantRuntime(BaseParticipantRuntime):
         return self._begin(super().restart, request, snapshot)
 
     def terminate(self, request: ParticipantEpisodeTerminateRequest, snapshot: RuntimeSnapshot) -> ApplyResult:
-        result = super().terminate(request, snapshot)
+        address = request.participant_address
+        result = _left(super().terminate(request, snapshot), address)
         try:
             self.shared.follow(snapshot)
-            if result.success:
+            if result.success and self._is_in_the_episode(address, snapshot):
                 self.shared.end(request.terminal_reason.value)
             self.shared.record(result.snapshot)
         except InputError:  # not even a broken simulator keeps an episode from ending
@@ -83,42 +81,48 @@ class ParticipantRuntime(BaseParticipantRuntime):
         try:
             self._follow(snapshot)
             self._check_request(request, snapshot)
-            move = self._move(request)
-            trace = shared.step(move)
+            simulator, move, trace = shared.provisioned, self._move(request), shared.running
+            others = self._waiting(request, snapshot)
         except InputError as error:
             return as_participant_action_result(refusal(snapshot, _DOMAIN, str(error)))
-        result, digest = _action_result(request, move, trace), shared.view_digest(trace)
-        events = participant_action_binding_events(
-            request, episode_id=trace.episode_id, timestamp=now(), post_state_digest=digest
+        seat, contract = simulator.seat_of(address), request.action_contract_address
+        attempt = events.Attempt(
+            address, trace.episode_id, request.action_instance_id, contract, request.observation_boundary_address, move
         )
-        events[-1].action_result = result
-        after, history = copy(snapshot), snapshot.participant_behavior_history
-        after.participant_behavior_history = history | {
-            address: [*history.get(address, ()), *map(participant_behavior_event_payload, events)]
-        }
+        if len(others) + 1 < len(simulator.seats):
+            result, added = None, {address: events.begun_to_wait(request, attempt)}
+        else:
+            shared.step({seat: move} | {name: other.move for name, other in others.items()})
+            result = events.action_result(attempt, trace.views.get(seat))
+            added = {address: events.played(request, result, shared.view_digest(trace, seat))}
+            for name, other in others.items():
+                theirs = events.action_result(other, trace.views.get(name))
+                added[other.participant_address] = events.completed(other, theirs, shared.view_digest(trace, name))
+        after = _with_events(snapshot, added)
         shared.instances.add(request.action_instance_id)
         shared.record(after)
         return ParticipantActionApplyResult(
-            success=True, snapshot=after, changed_addresses=[address], action_result=result
+            success=True, snapshot=after, changed_addresses=list(added), action_result=result
         )
 
     def status(self) -> dict[str, object]:
-        """Only what the participant may know. ``observations`` is also where an episode's first one is found."""
+        """Only what every participant may know, and so ``observations`` only where there is one seat."""
         trace, states = self.shared.trace, self.shared.snapshot.participant_episode_results
+        views = list(trace.views.values()) if trace else []
         return {
             "participants": len(states),
             "running": sum(state["status"] == "running" for state in states.values()),
             "episode_id": trace and trace.episode_id,
             "steps": trace.steps if trace else 0,
             "accepts_actions": bool(trace and trace.ending is None),
-            "observations": list(trace.view) if trace else [],
+            "observations": list(views[0]) if len(views) == 1 else [],
         }
 
     def results(self) -> dict[str, Payload]:
         return {address: dict(state) for address, state in self.shared.snapshot.participant_episode_results.items()}
 
     def history(self) -> dict[str, list[Payload]]:
-        return {address: list(events) for address, events in self.shared.snapshot.participant_episode_history.items()}
+        return {address: list(past) for address, past in self.shared.snapshot.participant_episode_history.items()}
 
     def _follow(self, snapshot: RuntimeSnapshot) -> None:
         # A control plane passes a copy. A caller that hands back our own snapshot has no size limit to meet.
@@ -140,29 +144,64 @@ class ParticipantRuntime(BaseParticipantRuntime):
                 return rehearsal
             self._check_seat(address, snapshot)
             number = rehearsal.snapshot.participant_episode_results[address]["sequence_number"]
-            episode_id = self.shared.begin(number, request.episode_id or None)
-            if any(
-                event["episode_id"] == episode_id for event in snapshot.participant_episode_history.get(address, ())
-            ):
-                raise InputError(f"an earlier episode has the id {episode_id!r}")
+            episode_id = self._enter(number, request.episode_id or None, episode_ids(snapshot))
         except InputError as error:
             with suppress(InputError):
                 self.shared.follow(snapshot)
             return refusal(snapshot, _DOMAIN, str(error))
-        result = write(replace(request, episode_id=episode_id), snapshot)
+        result, trace = _left(write(replace(request, episode_id=episode_id), snapshot), address), self.shared.trace
+        if trace and trace.episode_id == episode_id:
+            view = trace.views.get(self.shared.provisioned.seat_of(address), [])
+            result.snapshot.participant_episode_history[address][-1]["details"] = {"observations": list(view)}
         self.shared.record(result.snapshot)
         return result
 
+    def _enter(self, number: int, wanted: str | None, begun: list[str]) -> str:
+        """Begin the episode with this number, unless another participant has. Gives its id."""
+        if number < len(begun):
+            if wanted not in (None, begun[number]):
+                raise InputError(f"another participant has begun this episode, with the id {begun[number]!r}")
+            return begun[number]
+        if (episode_id := self.shared.begin(number, wanted)) in begun:
+            raise InputError(f"an earlier episode has the id {episode_id!r}")
+        return episode_id
+
+    def _is_in_the_episode(self, address: str, snapshot: RuntimeSnapshot) -> bool:
+        trace = self.shared.trace
+        return trace is not None and snapshot.participant_episode_results[address]["episode_id"] == trace.episode_id
+
     def _check_seat(self, address: str, snapshot: RuntimeSnapshot) -> None:
-        if short_name(address) in self.shared.provisioned.scripted:
+        simulator = self.shared.provisioned
+        if (seat := simulator.seat_of(address)) not in simulator.seats:
             raise InputError(f"{address} is played by the simulator")
-        if others := snapshot.participant_episode_results.keys() - {address}:
-            raise InputError(f"{min(others)} is playing, and the simulator has one seat")
+        for other in snapshot.participant_episode_results.keys() - {address}:
+            if simulator.seat_of(other) == seat:
+                raise InputError(f"{other} is playing, and the simulator has one seat for {seat}")
+
+    def _waiting(
+        self, request: ParticipantActionAdmissionRequest, snapshot: RuntimeSnapshot
+    ) -> dict[str, events.Attempt]:
+        """The actions that other participants have taken for this step, by seat."""
+        simulator, found = self.shared.provisioned, {}
+        for address in snapshot.participant_episode_results:
+            attempt, seat = events.waiting(snapshot, address), simulator.seat_of(address)
+            if attempt is None or seat not in simulator.seats or not self._is_in_the_episode(address, snapshot):
+                continue
+            if address == request.participant_address:
+                raise InputError(f"{address} has acted in this step, which is played once every participant has")
+            # A control plane lets a call change the records of its participant and of its targets only.
+            if address not in request.target_addresses:
+                raise InputError(f"this step also completes an action of {address}; list that in target_addresses")
+            found[seat] = attempt
+        return found
 
     def _check_request(self, request: ParticipantActionAdmissionRequest, snapshot: RuntimeSnapshot) -> None:
         address, instance = request.participant_address, request.action_instance_id
         if snapshot.participant_episode_results.get(address, {}).get("status") != "running":
             raise InputError(f"{address} has no running episode; initialize or restart one")
+        self._check_seat(address, snapshot)
+        if not self._is_in_the_episode(address, snapshot):
+            raise InputError(f"another participant has begun a later episode; reset that of {address}")
         if instance in self.shared.instances:
             raise InputError(f"the action instance {instance!r} has been played; give each its own id")
         if request.temporal_contexts or request.resource_measurement_requirements or request.execution_scope_ref:
@@ -171,40 +210,36 @@ class ParticipantRuntime(BaseParticipantRuntime):
         policy = request.implementation_selection.exposure_policy
         allowed = {*policy.disclosed_refs, *policy.visibility_scope_refs}.difference(policy.withheld_refs)
         where = f"the exposure policy for {request.observation_boundary_address}"
-        self.shared.provisioned.check_disclosed(where, allowed)
+        simulator = self.shared.provisioned
+        simulator.check_disclosed(simulator.seat_of(address), where, allowed)
 
     def _move(self, request: ParticipantActionAdmissionRequest) -> Move:
         simulator = self.shared.provisioned
         name = short_name(request.action_contract_address)
         arguments = request.validated_selection.argument_map if request.validated_selection else {}
-        node = arguments.get(simulator.argument)
+        moves = simulator.seats[simulator.seat_of(request.participant_address)].moves
+        node = arguments.get(simulator.argument(name))
         move = Move(name, None if node is None else str(node).removeprefix(NODE_REFERENCE))
-        if unknown := arguments.keys() - {simulator.argument}:
+        if unknown := arguments.keys() - {simulator.argument(name)}:
             raise InputError(f"the action {name} has no argument {min(unknown)!r}")
-        if move not in simulator.moves:
-            known = (" ".join(filter(None, move)) for move in simulator.moves)
+        if move not in moves:
+            known = (" ".join(filter(None, move)) for move in moves)
             asked = " ".join(filter(None, move))
             raise InputError(f"there is no action {asked!r:.100}; {suggestion(asked, known)}")
         return move
 
 
-def _action_result(
-    request: ParticipantActionAdmissionRequest, move: Move, trace: Trace
-) -> ParticipantActionResultModel:
-    """A step that was played has succeeded: whether the action did any good is hidden state."""
-    where = {
-        "participant_address": request.participant_address,
-        "episode_id": trace.episode_id,
-        "action_contract_address": request.action_contract_address,
-        "observation_point": f"{request.action_instance_id}:observed",
+def _with_events(snapshot: RuntimeSnapshot, added: Mapping[str, list[Payload]]) -> RuntimeSnapshot:
+    after, history = copy(snapshot), snapshot.participant_behavior_history
+    after.participant_behavior_history = history | {
+        address: [*history.get(address, ()), *more] for address, more in added.items()
     }
-    outcome: Payload = {"status": "succeeded", "observations": trace.view}
-    if trace.ending == CRASHED:
-        outcome = {"status": "failed", "failure_class": "backend_error", "diagnostics": [SIMULATOR_FAILED]}
-    return ParticipantActionResultModel(
-        action_instance_id=request.action_instance_id,
-        preconditions=[{**PRECONDITION, "status": "satisfied", **where}],
-        effects=[step_effect([NODE_REFERENCE + move.node] if move.node else [])],
-        **where,
-        **outcome,
-    )
+    return after
+
+
+def _left(result: ApplyResult, address: str) -> ApplyResult:
+    """The result of a call by which a participant leaves its episode, and so an action that was still waiting."""
+    attempt = events.waiting(result.snapshot, address)
+    if attempt is None or not result.success:
+        return result
+    return replace(result, snapshot=_with_events(result.snapshot, {address: events.orphaned(attempt)}))

@@ -10,16 +10,17 @@ import logging
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from itertools import zip_longest
 from typing import Any, NamedTuple
 
 from raes_contracts.planning import RuntimeDomain
 from raes_contracts.runtime_state import RuntimeSnapshot
 
-from aces_gym.backend.base.resources import Payload, Resources, now, resources_of, short_name
-from aces_gym.backend.base.simulator import NODE_REFERENCE, Move, Scalar, Simulator
+from aces_gym.backend.base.events import SIMULATOR_FAILED, recorded_move
+from aces_gym.backend.base.resources import Payload, Resources, now, resources_of
+from aces_gym.backend.base.simulator import Move, Scalar, Simulator
 from aces_gym.errors import InputError
 
-SIMULATOR_FAILED = "the simulator failed"
 FINISHED, CRASHED, LOST = "finished", "crashed", "lost"
 _log = logging.getLogger(__name__)
 
@@ -32,10 +33,10 @@ class Moment(NamedTuple):
 
 @dataclass
 class Trace:
-    """What has happened in the current episode. Only ``view`` is for the participant."""
+    """What has happened in the current episode. Only a seat's view is for its participant."""
 
     episode_id: str
-    view: list[str]
+    views: dict[str, list[str]]  # by seat; empty if the episode has crashed or is lost
     moments: list[Moment]  # the start, and one after each action
     # FINISHED, CRASHED, LOST (the record can't be replayed on this network), or why it was terminated early
     ending: str | None = None
@@ -95,19 +96,19 @@ class SharedSimulator:
         self._mark = None
         with _portable_errors():
             episode_id = self.provisioned.begin(number, episode_id)
-            self.trace = Trace(episode_id, self.provisioned.view(), [self._moment()])
+            self.trace = Trace(episode_id, self._views(), [self._moment()])
         return episode_id
 
-    def step(self, move: Move) -> Trace:
-        """Play a move. If the simulator fails, the episode is over and the trace says so."""
+    def step(self, moves: Mapping[str, Move]) -> Trace:
+        """Play a move of each seat. If the simulator fails, the episode is over and the trace says so."""
         trace, simulator, self._mark = self.running, self.provisioned, None
         try:
-            finished = simulator.step(move)
-            trace.view = simulator.view()
+            finished = simulator.step({name: seat.moves[moves[name]] for name, seat in simulator.seats.items()})
+            trace.views = self._views()
             trace.moments.append(self._moment())
         except Exception as error:
             _log.debug(SIMULATOR_FAILED, exc_info=True)
-            trace.view, trace.error = [], error
+            trace.views, trace.error = {}, error
             trace.close(CRASHED)
         else:
             if finished:
@@ -132,15 +133,21 @@ class SharedSimulator:
         if self.trace is None:
             raise InputError("no episode is running")
         if self.trace.ending:
-            cause = {FINISHED: "has had its last step", CRASHED: f"is over, as {SIMULATOR_FAILED}"}
-            what = cause.get(self.trace.ending, "was begun on another network, or with another seed")
+            what = {
+                FINISHED: "has had its last step",
+                CRASHED: f"is over, as {SIMULATOR_FAILED}",
+                LOST: "was begun on another network, or with another seed",
+            }.get(self.trace.ending, "was ended by another participant")
             raise InputError(f"the episode {what}; terminate or reset it")
         return self.trace
 
-    def view_digest(self, trace: Trace) -> str:
-        """Identifies the network, the step and what the participant saw. It holds no hidden state."""
-        facts = json.dumps([self._digest, trace.episode_id, trace.steps, trace.view])
+    def view_digest(self, trace: Trace, seat: str) -> str:
+        """Identifies the network, the step and what the seat's participant saw. It holds no hidden state."""
+        facts = json.dumps([self._digest, trace.episode_id, trace.steps, trace.views.get(seat, [])])
         return "sha256:" + hashlib.sha256(facts.encode()).hexdigest()
+
+    def _views(self) -> dict[str, list[str]]:
+        return {seat: self.provisioned.view(seat) for seat in self.provisioned.seats}
 
     def _moment(self) -> Moment:
         return Moment(now(), self.provisioned.state(), self.provisioned.score())
@@ -150,34 +157,53 @@ class SharedSimulator:
         self.instances = {event["action_instance_id"] for event in events}
         if self.simulator is None:
             return
-        for address, state in snapshot.participant_episode_results.items():
-            for event in snapshot.participant_episode_history[address]:
-                if event["event_type"] == "episode_running":
-                    self.begin(event["sequence_number"], event["episode_id"])
-            for event in events:
-                if event["episode_id"] == state["episode_id"] and event["event_type"] == "observation_emitted":
-                    self._replay_action(event)
-            if state["terminal_reason"]:
-                self.end(state["terminal_reason"])
-
-    def _replay_action(self, event: Payload) -> None:
-        trace, result = self.trace, event["action_result"]
-        if trace is None or trace.ending == LOST:
+        for number, episode_id in enumerate(episode_ids(snapshot)):
+            self.begin(number, episode_id)
+        if (trace := self.trace) is None:
             return
-        if result["status"] == "failed":
+        results: dict[str, list[Payload]] = {}
+        for event in events:
+            if event["episode_id"] == trace.episode_id and event.get("observation_status") == "terminal":
+                results.setdefault(self.simulator.seat_of(event["participant_address"]), []).append(event)
+        for step in zip_longest(*results.values()):
+            self._replay_step(trace, {seat: event for seat, event in zip(results, step, strict=True) if event})
+        states = (one for one in snapshot.participant_episode_results.values() if one["episode_id"] == trace.episode_id)
+        if ends := [(state["terminated_at"], state["terminal_reason"]) for state in states if state["terminal_reason"]]:
+            self.end(min(ends)[1])
+
+    def _replay_step(self, trace: Trace, events: Mapping[str, Payload]) -> None:
+        if trace.ending == LOST:
+            return
+        if any(event["action_result"]["status"] == "failed" for event in events.values()):
             trace.close(CRASHED)
             return
-        nodes = [node.removeprefix(NODE_REFERENCE) for node in result["effects"][0].get("target_refs", ())]
-        move = Move(short_name(event["action_contract_address"]), *nodes)
-        playable = trace.ending is None and move in self.provisioned.moves
-        if not playable or self.view_digest(self.step(move)) != event["post_state_digest"]:
-            trace.view, trace.ending, trace.ended_at = [], LOST, now()
+        seats = self.provisioned.seats
+        moves = {
+            seat: recorded_move(event, event["action_result"]["effects"][0].get("target_refs", []))
+            for seat, event in events.items()
+        }
+        if not trace.ending and moves.keys() == seats.keys() and all(moves[one] in seats[one].moves for one in seats):
+            self.step(moves)
+            if all(self.view_digest(trace, seat) == events[seat]["post_state_digest"] for seat in seats):
+                return
+        trace.views, trace.ending, trace.ended_at = {}, LOST, now()
+
+
+def episode_ids(snapshot: RuntimeSnapshot) -> list[str]:
+    """By sequence number. Participants share their episodes, and the one that is furthest has begun them all."""
+    begun = (
+        [event["episode_id"] for event in events if event["event_type"] == "episode_running"]
+        for events in snapshot.participant_episode_history.values()
+    )
+    return max(begun, key=len, default=[])
 
 
 def _mark(snapshot: RuntimeSnapshot) -> tuple[Any, ...]:
     """Histories only grow, and events carry their time, so a history's length and last event identify it."""
-    histories = (*snapshot.participant_episode_history.values(), *snapshot.participant_behavior_history.values())
-    return tuple((len(events), events[-1]) for events in histories if events)
+    return tuple(
+        {address: (len(events), events[-1]) for address, events in histories.items() if events}
+        for histories in (snapshot.participant_episode_history, snapshot.participant_behavior_history)
+    )
 
 
 @contextmanager

@@ -20,9 +20,20 @@ class Move(NamedTuple):
     node: str | None = None
 
 
+class Seat(NamedTuple):
+    """What one participant can do and see."""
+
+    moves: Mapping[Move, Any]  # each one's action in the env
+    shown: Collection[str]  # the nodes that its view tells of
+
+
+def node_name(reference: str) -> str:
+    return reference.partition(".")[2] if reference.startswith(NODE_SECTIONS) else reference
+
+
 def allowed_nodes(values: Iterable[object], copies: Mapping[str, Sequence[str]]) -> set[str]:
     """The nodes that an argument's ``allowed_values`` stand for. An import leaves these without its namespace."""
-    names = {text.partition(".")[2] if text.startswith(NODE_SECTIONS) else text for text in map(str, values)}
+    names = {node_name(str(value)) for value in values}
     bare = names - copies.keys()
     return names.union(*(found for node, found in copies.items() if node in names or short_name(node) in bare))
 
@@ -31,16 +42,33 @@ class Terms:
     """What an SDL file can say about a simulator. A file can be checked against this without starting one."""
 
     participant: ClassVar[str] = "blue"  # the SDL agent that the score is about
-    argument: ClassVar[str] = "node"  # the action argument that names a node
-    scripted: ClassVar[Collection[str]] = ()  # the SDL agents that the env plays itself
+    others: ClassVar[Collection[str]] = ()  # the game's other SDL agents; the env plays those that have no seat
     properties: ClassVar[Mapping[str, type]] = {}  # what `state` tells of each node
     measures: ClassVar[Collection[str]] = ("score",)  # what `score` tells
 
-    moves: Mapping[Move, Any]
-    nodes: Collection[str]
-    shown: Collection[str]  # the nodes that `view` tells of
+    seats: Mapping[str, Seat]  # by agent. A step needs a move from each
+    nodes: Collection[str]  # those that `state` tells of
     copies: Mapping[str, Sequence[str]] = {}  # the nodes that a plan's node stands for, if not just itself
     settings: Mapping[str, tuple[Scalar, Scalar]] = {}  # each one's value as played, and its usual one
+
+    @property
+    def scripted(self) -> list[str]:
+        return [agent for agent in self.others if agent not in self.seats]
+
+    def seat_of(self, agent: str) -> str:
+        """For an agent's name or address. The ``participant`` may go by any name that is not another's."""
+        return name if (name := short_name(agent)) in self.others else self.participant
+
+    def why_seated(self, seat: str) -> str:
+        return "it is a participant"
+
+    def argument(self, action: str) -> str:
+        """The name of the action's argument, which is a node."""
+        return "node"
+
+    def setting(self, value: Scalar) -> Scalar:
+        """The setting that a variable's value stands for."""
+        return value
 
     def node(self, reference: str) -> str | None:
         """The node that an SDL reference names, if it is one of ours."""
@@ -50,10 +78,10 @@ class Terms:
     def with_copies(self, nodes: Iterable[str]) -> list[str]:
         return [copy for node in nodes for copy in self.copies.get(node, (node,))]
 
-    def check_disclosed(self, where: str, references: Iterable[str]) -> None:
-        """A view is all or nothing, so whatever limits the participant's must allow all of it."""
-        disclosed = set(self.with_copies(filter(None, map(self.node, references))))
-        if hidden := [node for node in self.shown if node not in disclosed]:
+    def check_disclosed(self, seat: str, where: str, references: Iterable[str]) -> None:
+        """A view is all or nothing, so whatever limits a participant's must allow all of it."""
+        disclosed = set(self.with_copies(map(node_name, references)))
+        if hidden := [node for node in self.seats[seat].shown if node not in disclosed]:
             raise InputError(f"{where} leaves out {NODE_REFERENCE}{hidden[0]}, which every observation tells of")
 
 
@@ -72,9 +100,8 @@ class Simulator(Terms):
         shown: Collection[str] | None = None,
     ) -> None:
         self.env = env
-        self.moves = moves
+        self.seats = {self.participant: Seat(moves, nodes if shown is None else shown)}
         self.nodes = nodes
-        self.shown = nodes if shown is None else shown
         self.seed = seed
         self.observation: Any = None
         self._total = 0.0
@@ -85,17 +112,17 @@ class Simulator(Terms):
         self._total = 0.0
         return episode_id or f"episode-{self.seed}-{number}"
 
-    def step(self, move: Move) -> bool:
-        """Play one action, and tell whether that finished the episode."""
-        self.observation, reward, terminated, truncated, _ = self.env.step(self.moves[move])
+    def step(self, actions: Mapping[str, Any]) -> bool:
+        """Play each seat's action, and tell whether that finished the episode."""
+        self.observation, reward, terminated, truncated, _ = self.env.step(actions[self.participant])
         self._total += float(reward)
         return bool(terminated or truncated)
 
     def end(self, reason: str) -> None:
         """Called when an episode is terminated before it has finished."""
 
-    def view(self) -> list[str]:
-        """The observation in portable terms. It is all that the participant gets to see."""
+    def view(self, seat: str) -> list[str]:
+        """The seat's observation in portable terms. It is all that its participant gets to see."""
         return [str(self.observation)]
 
     def state(self) -> Mapping[str, Mapping[str, Scalar]]:

@@ -72,6 +72,15 @@ def escape(text: str) -> str:
     return text.replace("%", "%25").replace("${", "%24{")
 
 
+def write_label(label: str) -> str:
+    """An attacker's label as a variable's value. YAML takes some characters that don't print for line ends."""
+    return "".join(one if one.isprintable() else quote(one) for one in escape(label))
+
+
+def read_setting(value: Any) -> Any:
+    return unquote(value) if isinstance(value, str) else value
+
+
 def write_username(name: str) -> str:
     return quote(name, safe="+@") or "%"  # SDL refuses a blank name
 

@@ -116,7 +116,10 @@ def _specs(section: Mapping[str, BaseModel]) -> dict[str, Payload]:
 def _check_playable(path: str | os.PathLike[str], document: InstantiatedScenario, world: World) -> None:
     terms = Cage2Terms(world)
     added = _added_nodes(document, world)
-    terms.shown = [node for node in terms.shown if node not in added]
+    terms.seats = {
+        name: seat._replace(shown=[node for node in seat.shown if node not in added])
+        for name, seat in terms.seats.items()
+    }
     check_declarations(document, terms, ROLES)
     _check_actions(document, terms, added)
     check_decidable(_resources(document, propositions="proposition", objectives="objective"), terms)
@@ -137,15 +140,20 @@ def _added_nodes(document: InstantiatedScenario, world: World) -> list[str]:
 
 def _check_actions(document: InstantiatedScenario, terms: Cage2Terms, added: list[str]) -> None:
     """A control plane holds an agent to its contracts. The env has the game's actions, so the two must agree."""
-    for agent in document.agents.values():
-        contracts = {short_name(action): document.action_contracts[action] for action in agent.actions}
-        if contracts and (differing := sorted(contracts.keys() ^ {move.name for move in terms.moves})):
-            raise InputError(f"the action {differing[0]} must be in both blue's actions and the game's, or in neither")
+    for name, agent in document.agents.items():
+        if not (contracts := {short_name(action): document.action_contracts[action] for action in agent.actions}):
+            continue
+        side = terms.seat_of(name)
+        moves = terms.seats[side].moves
+        if differing := sorted(contracts.keys() ^ {move.name for move in moves}):
+            raise InputError(
+                f"the action {differing[0]} must be in both {side}'s actions and the game's, or in neither"
+            )
         allowed = {verb: _allowed(contract, terms.copies) for verb, contract in contracts.items()}
-        for verb, node in terms.moves if contracts else ():
+        for verb, node in moves:
             if node and node not in added and node not in allowed[verb]:
-                where = f"action_contracts.{verb}.arguments.{terms.argument}.allowed_values"
-                raise InputError(f"{where} leaves out nodes.{node}, on which the env lets blue act")
+                where = f"action_contracts.{verb}.arguments.{terms.argument(verb)}.allowed_values"
+                raise InputError(f"{where} leaves out nodes.{node}, on which the env lets {side} act")
 
 
 def _allowed(contract: ParticipantActionContract, copies: Mapping[str, Sequence[str]]) -> set[str]:

@@ -25,6 +25,7 @@ class World(NamedTuple):
     scenario: Scenario
     settings: Settings
     hosts: dict[str, str]  # each compute node's host, by the node's name in the plan, or its copy's
+    subnets: dict[str, str]  # each switch's subnet
     copies: dict[str, tuple[str, ...]]  # what each compute node of the plan stands for: itself, and more by its count
     listed: frozenset[str]  # the hosts that the game's own text lists
 
@@ -72,7 +73,8 @@ class _Reader:
             red=Red(foothold=_only(logins, content.FOOTHOLD), **dict(facts.red)),
         )
         hosts = {node: host.name for node, host in self.hosts.items()}
-        return World(scenario, self._settings(), hosts, self.copies, self.listed)
+        subnets = {node: subnet.name for node, subnet in self.subnets.items()}
+        return World(scenario, self._settings(), hosts, subnets, self.copies, self.listed)
 
     def _files(self) -> dict[str, YamlFile]:
         files: dict[str, YamlFile] = {}
@@ -82,7 +84,10 @@ class _Reader:
                 raise InputError(
                     f"content.{name}: the game reads one {content.GAME_PATH} and one {content.SETTINGS_PATH} only"
                 )
-            files[spec["path"]] = YamlFile(spec["path"], unquote(spec["text"] or "").encode())
+            text = spec["text"] or ""
+            # The settings are unescaped value by value, so that no label can become YAML.
+            text = text if spec["path"] == content.SETTINGS_PATH else unquote(text)
+            files[spec["path"]] = YamlFile(spec["path"], text.encode())
         if content.GAME_PATH not in files:
             raise InputError(
                 f"content: no file has the path {content.GAME_PATH}, which says how the game is played; "
@@ -98,7 +103,7 @@ class _Reader:
             raise file.error([], "expected lines of the form 'key: value'")
         for key in file.data:
             check_choice("a setting", key, tuple(SETTINGS))
-        return Settings(**{key: SETTINGS[key].checked(key, value) for key, value in file.data.items()})
+        return Settings(**{key: content.read_setting(value) for key, value in file.data.items()})
 
     def _accounts(self) -> dict[str, list[Account]]:
         accounts: dict[str, list[Account]] = {}

@@ -8,7 +8,7 @@ from typing import Any
 
 from raes.nodes import MAX_NODE_NAME_LENGTH
 
-from aces_gym.backend.base.declarations import PRECONDITION, step_effect
+from aces_gym.backend.base.declarations import NOT_RUNNING, PRECONDITION, step_effect
 from aces_gym.backend.manifest import SCENARIO_NAME
 from aces_gym.backend.sdl import content, images
 from aces_gym.backend.sdl.goals import usual_sections, with_subjects
@@ -16,9 +16,9 @@ from aces_gym.backend.sdl.source import Source
 from aces_gym.backend.sdl.yaml_style import dump_yaml
 from aces_gym.files.yaml_file import Model
 from aces_gym.scenario import CATALOGUE, Host, Subnet
-from aces_gym.scenario.actions import HOSTLESS_VERBS
+from aces_gym.scenario.actions import HOSTLESS_VERBS, RED_HOST_VERBS
 from aces_gym.scenario.model import Frozen
-from aces_gym.scenario.settings import SETTINGS, Setting
+from aces_gym.scenario.settings import SCRIPTED, SETTINGS, Setting
 
 Document = dict[str, Any]
 
@@ -29,7 +29,13 @@ _EFFECTS = {
     "remove": "Kill the suspicious processes on a host, unless they are privileged.",
     "restore": "Put a host back to its image, at a cost of 1.",
     "misinform": "Start a decoy of a random kind that suits the host.",
+    "sweep": "Find the addresses in a subnet.",
+    "scan": "Find a host's open ports.",
+    "exploit": "Attack one of the ports that were found on a host, to get a shell.",
+    "escalate": "Make a shell on a host privileged, and learn what the host reveals.",
+    "impact": "Stop the operational service on a host.",
 }
+_RED_VERBS = ("sleep", "sweep", *RED_HOST_VERBS)
 TYPES = {str: "string", int: "integer", bool: "boolean"}
 
 
@@ -43,6 +49,7 @@ class _Writer:
         scenario, self.settings, self.goals = source
         self.scenario = scenario
         self.prefix = prefix
+        self.red_verbs = () if self.settings.red in SCRIPTED else _RED_VERBS  # as a participant
         taken = {*scenario.host_names, *(subnet.name for subnet in scenario.subnets)}
         spare = (name for number in count(1) if (name := f"node-{number}") not in taken)
         self.hosts = {name: name if len(name) <= MAX_NODE_NAME_LENGTH else next(spare) for name in scenario.host_names}
@@ -56,6 +63,10 @@ class _Writer:
         references = {host: f"nodes.{self.prefix}{node}" for host, node in self.hosts.items()}
         every_host = list(references.values())
         watched = [references[host.name] for host in scenario.hosts if host.watched]
+        subnets = [f"nodes.{self.prefix}{node}" for node in self.subnets.values()]
+        boundaries = {"blue-view": _blue_boundary(every_host if watched == every_host else watched)}
+        if self.red_verbs:
+            boundaries["red-view"] = _red_boundary(every_host + subnets)
         sections = with_subjects(self.goals if "objectives" in self.goals else usual_sections(scenario), references)
         return {
             "name": self.goals.get("name", SCENARIO_NAME),
@@ -70,13 +81,13 @@ class _Writer:
             },
             "accounts": dict(self.accounts()),
             "content": {
-                "settings": self.file(content.SETTINGS_PATH, "".join(f"{name}: ${{{name}}}\n" for name in SETTINGS)),
+                "settings": self.file(content.SETTINGS_PATH, self.settings_text()),
                 "game": self.file(content.GAME_PATH, content.escape(dump_yaml(self.facts()))),
             },
             "entities": sections.pop("entities"),
             "agents": self.agents(),
-            "action_contracts": self.contracts(every_host),
-            "observation_boundaries": {"blue-view": _boundary(every_host if watched == every_host else watched)},
+            "action_contracts": self.contracts(every_host, subnets),
+            "observation_boundaries": boundaries,
             **sections,
         }
 
@@ -133,6 +144,11 @@ class _Writer:
         target = self.prefix + self.hosts[self.scenario.blue.server.host]
         return {"type": "file", "target": target, "path": path, "text": text}
 
+    def settings_text(self) -> str:
+        """A label goes into a literal block, where YAML reads nothing into it."""
+        starts = {"red": "|2-\n  "} if self.red_verbs else {}
+        return "".join(f"{name}: {starts.get(name, '')}${{{name}}}\n" for name in SETTINGS)
+
     def facts(self) -> Document:
         scenario = self.scenario
         images = (host.image for host in scenario.hosts if host.image != CATALOGUE.get(host.image.name))
@@ -159,36 +175,32 @@ class _Writer:
             "blue": {**side, "actions": list(self.scenario.blue.verbs), "observation_boundaries": ["blue-view"]},
             "red": {"role": "red", "description": "The attacker that the variable red names. The backend plays it."},
         }
+        if self.red_verbs:
+            agents["red"] = {"role": "red", "actions": list(self.red_verbs), "observation_boundaries": ["red-view"]}
         if self.scenario.green:
             agents["green"] = {"role": "green", "description": "Ordinary users. The backend plays them."}
         return agents
 
-    def contracts(self, hosts: list[str]) -> Document:
-        arguments = {
-            "host": {
-                "value_type": "reference",
-                "allowed_values": hosts,
-                "normalization": "identity",
-                "omission": "reject",
-                **{f"{what}_disclosure_ref": "disclosure.none" for what in ("normalization", "omission", "loss")},
-            }
-        }
-        on_host, hostless = {"arguments": arguments, "effects": [step_effect(hosts)]}, {"effects": [step_effect([])]}
+    def contracts(self, hosts: list[str], subnets: list[str]) -> Document:
+        on_host = {"arguments": _arguments("host", hosts), "effects": [step_effect(hosts)]}
+        hostless: Document = {"effects": [step_effect([])]}
+        aims = dict.fromkeys(HOSTLESS_VERBS, hostless)
+        aims["sweep"] = {"arguments": _arguments("subnet", subnets), "effects": [step_effect(list(subnets))]}
         shared = {
             "semantic_version": "1.0.0",
             "behavioral_granularity": "atomic",
             "realization_profile": "simulated",
             "fidelity_claim": "as in CAGE Challenge 2",
             "preconditions": [PRECONDITION | {"description": "Steps are left."}],
-            "failure_classes": ["backend_error"],
+            "failure_classes": ["backend_error", NOT_RUNNING] if self.red_verbs else ["backend_error"],
         }
         return {
             verb: {
                 "procedure_basis": _EFFECTS.get(verb) or f"Start a fake {verb.removeprefix('decoy_')} service.",
-                **(hostless if verb in HOSTLESS_VERBS else on_host),
+                **aims.get(verb, on_host),
                 **shared,
             }
-            for verb in self.scenario.blue.verbs
+            for verb in (*self.scenario.blue.verbs, *self.red_verbs)
         }
 
 
@@ -197,16 +209,33 @@ def _facts(kind: type[Model], part: Frozen, **others: Any) -> Model:
     return kind(**{name: value for name, value in part if name in kind.model_fields}, **others)
 
 
+def _arguments(name: str, nodes: list[str]) -> Document:
+    disclosures = {f"{what}_disclosure_ref": "disclosure.none" for what in ("normalization", "omission", "loss")}
+    handling = {"normalization": "identity", "omission": "reject"}
+    return {name: {"value_type": "reference", "allowed_values": nodes, **handling, **disclosures}}
+
+
 def _variable(setting: Setting, value: Any) -> Document:
+    if setting.labels and value not in setting.choices:
+        return {"type": "string", "default": content.write_label(value)}
     allowed = {"allowed_values": list(setting.choices)} if setting.choices else {}
     return {"type": TYPES[type(value)], **allowed, "default": value}
 
 
-def _boundary(hosts: list[str]) -> Document:
+def _blue_boundary(hosts: list[str]) -> Document:
     return {
         "projection_basis": "For each host, the last step's activity and the compromise that blue knows of.",
         "observable_refs": hosts,
         "redaction_policy": "Nothing else: no true state, no move of red's, no score.",
+        "latency_profile": "same step",
+    }
+
+
+def _red_boundary(nodes: list[str]) -> Document:
+    return {
+        "projection_basis": "For each host and subnet, what red's own actions have shown, and how the last one went.",
+        "observable_refs": nodes,
+        "redaction_policy": "Nothing else: no true state, no move of blue's, no sign of a decoy, no score.",
         "latency_profile": "same step",
     }
 

@@ -38,6 +38,8 @@ class _Dumper(yaml.SafeDumper):
             if "\n" in node.value:
                 node.style = "|"
                 return _WIDTH
+            if key == "default" and node.tag.endswith(":str") and not node.value[:1].isalpha():
+                node.style = "'"  # SDL takes more for a number than PyYAML does, such as 1e3
             return len(node.value) + 2
         if node in self.keys:
             return len(key)

@@ -11,12 +11,15 @@ from raes.scenario import ExpandedScenario, InstantiatedScenario
 from raes_contracts import contracts
 
 from aces_gym.backend.manifest import NAME
+from aces_gym.backend.sdl.content import write_label
 from aces_gym.backend.sdl.families import validated
 from aces_gym.backend.sdl.files import document_world
 from aces_gym.backend.sdl.goals import SECTIONS, read_goals
 from aces_gym.backend.sdl.source import Goals, Source
 from aces_gym.backend.sdl.writer import TYPES, sdl_document
-from aces_gym.scenario import Scenario
+from aces_gym.errors import InputError
+from aces_gym.scenario import Scenario, Settings
+from aces_gym.scenario.settings import SCRIPTED
 
 # The network goes into an imported module: selection would give a root file's nodes an OS to realize.
 NETWORK_FILE = "network.sdl.yaml"
@@ -35,8 +38,13 @@ def network_module(scenario: Scenario) -> bytes:
 
 def build_family(scenario: Scenario, goals: Goals, levels: Mapping[str, Sequence[Any]]) -> ExpandedScenario:
     """``levels`` has the values of each setting, and of any further whole numbers that a plan must record."""
-    wanted = sdl_document(Source(scenario, goals=goals), _NAMESPACE)
-    usual = sdl_document(Source(scenario), _NAMESPACE)
+    settings = Settings()
+    if labels := [red for red in levels["red"] if red not in SCRIPTED]:
+        if len(labels) < len(levels["red"]):
+            raise InputError("one family can't have red both as a script and as a participant")
+        settings, levels = Settings(red=labels[0]), {**levels, "red": [write_label(label) for label in labels]}
+    wanted = sdl_document(Source(scenario, settings, goals), _NAMESPACE)
+    usual = sdl_document(Source(scenario, settings), _NAMESPACE)
     root = {name: section for name, section in usual.items() if name not in _NETWORK} | {"name": wanted["name"]}
     root["imports"] = [{"source": f"local:{NETWORK_FILE}", "namespace": _NAMESPACE}]
     root["variables"] |= {name: {"type": "integer"} for name in levels if name not in root["variables"]}

@@ -34,7 +34,7 @@ class Run(NamedTuple):
     inputs: TrialRealizationInputs
     entry: contracts.AdmittedTrialEntryModel
     realized: TrialRealization
-    agent: contracts.ParticipantImplementationSelectionModel
+    agents: Sequence[contracts.ParticipantImplementationSelectionModel]  # blue, which the entry configures, is first
     seed: int
     first_episode: int
     engine: str
@@ -170,7 +170,7 @@ def _run(run: Run, summary: Payload, artifacts: list[Payload], setup: Payload) -
         "stochastic_controls": controls,
         **({"stochastic_draws": entry.stochastic_draws} if entry.stochastic_draws else {}),
         "realized_bindings": [_realized(binding, run) for binding in entry.bindings],
-        "participant_implementation_provenance": {"run_id": entry.run_id, "participant_implementations": [run.agent]},
+        "participant_implementation_provenance": {"run_id": entry.run_id, "participant_implementations": run.agents},
         "started_at": run.started_at,
         "ended_at": run.ended_at,
         "clock_context": _CLOCK,
@@ -189,7 +189,7 @@ def _run(run: Run, summary: Payload, artifacts: list[Payload], setup: Payload) -
 
 
 def _realized(binding: Any, run: Run) -> Payload:
-    digest = None if binding.descriptor.target.plane == "scenario" else run.agent.configuration_digest
+    digest = None if binding.descriptor.target.plane == "scenario" else run.agents[0].configuration_digest
     return {"descriptor": binding.descriptor, "origin": binding.origin, "configuration_digest": digest}
 
 

@@ -19,6 +19,8 @@ from aces_gym.backend.target import create_target
 from aces_gym.backend.trials import record, task
 from aces_gym.backend.trials.realizing import realize
 
+_ACTION_COLUMNS = {"blue": "actions", "red": "red_actions"}
+
 
 def citation_problems(request: TrialCompilationRequest, root: Path) -> list[str]:
     cited = {artifact.uri: artifact.checksum.value for artifact in request.task.artifact_refs}
@@ -107,17 +109,20 @@ def _check_results(run: contracts.ExperimentRunModel, stored: Payload, replayed:
 
 def _replayed(realized: TrialRealization, table: bytes) -> list[record.EpisodeResult | None]:
     """Has the evaluator judge a table's episodes again. No control plane is needed for that, and one is slow."""
-    rows = pq.read_table(pa.BufferReader(table), columns=["episode_id", "seed", "status", "actions"]).to_pylist()
+    rows = pq.read_table(pa.BufferReader(table)).to_pylist()
     plan, episodes = realized.execution_plan, [(row["episode_id"], row["seed"]) for row in rows]
     target = create_target("auto", episodes=episodes, scenario_name=plan.scenario_name)
     target.evaluator.start(plan.evaluation, target.provisioner.apply(plan.provisioning, RuntimeSnapshot()).snapshot)
     shared = target.provisioner.shared
-    moves = list(shared.provisioned.moves)
+    moves = {side: list(seat.moves) for side, seat in shared.provisioned.seats.items()}
 
-    def replay(number: int, actions: list[int]) -> record.EpisodeResult | None:
+    def replay(number: int, row: Payload) -> record.EpisodeResult | None:
+        played = [[moves[side][action] for action in row.get(_ACTION_COLUMNS[side]) or ()] for side in moves]
+        if len(set(map(len, played))) > 1:
+            raise ValueError(f"{row['episode_id']} doesn't have an action of each side for every step")
         shared.begin(number, None)
-        for action in actions:
-            shared.step(moves[action])
+        for step in zip(*played, strict=True):
+            shared.step(dict(zip(moves, step, strict=True)))
         return record.episode_result(target) if shared.trace.ending == FINISHED else None
 
-    return [replay(number, row["actions"]) if row["status"] == "completed" else None for number, row in enumerate(rows)]
+    return [replay(number, row) if row["status"] == "completed" else None for number, row in enumerate(rows)]

@@ -67,7 +67,7 @@ def task(scenario_name: str, objectives: Iterable[str], inputs: Mapping[str, byt
             "task_id": TASK_REF["ref_id"],
             "task_version": TASK_REF["ref_version"],
             "title": "Defend the network",
-            "description": "Play blue against a scripted attacker, by the rules of CAGE Challenge 2.",
+            "description": "Play blue against an attacker, by the rules of CAGE Challenge 2.",
             "scenario_ref": {"ref_kind": "scenario", "ref_id": scenario_name},
             "evaluation_protocol": {
                 "protocol_id": "mean-score",

@@ -19,6 +19,7 @@ from aces_gym.files.redaction import printable
 from aces_gym.files.validation import Place
 from aces_gym.scenario import Scenario, Settings
 from aces_gym.scenario.generate import is_suite, named_networks
+from aces_gym.scenario.settings import SCRIPTED
 from aces_gym.study.experiment.inputs import MAX_TRIALS, ONLY_NETWORK, STUDY, Inputs, Network, family_file
 from aces_gym.study.experiment.nodes import NodeReader
 from aces_gym.study.experiment.values import parse_count
@@ -111,6 +112,12 @@ def members(name: str, family: "Family", choices: Iterable["Choice"]) -> Iterato
 def levels_of(found: list[Found], names: Iterable[str]) -> dict[str, tuple[Any, ...]]:
     """The values that these networks give to the named settings."""
     return {name: tuple(sorted({getattr(one.source.settings, name) for one in found})) for name in names}
+
+
+def check_scripted(levels: Iterable[str]) -> None:
+    """For the attackers that scenario files state. A file's label is text, and never names code to load."""
+    if any(red not in SCRIPTED for red in levels):
+        raise InputError("in this scenario red is a participant, so an experiment must name the attackers as red")
 
 
 def distinct(found: list[Found], own: list[str]) -> list[tuple[Network, Found]]:

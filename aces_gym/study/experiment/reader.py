@@ -28,7 +28,7 @@ from aces_gym.study.experiment.inputs import (
     Inputs,
     family_file,
 )
-from aces_gym.study.experiment.network_entry import Entry, Found, NetworkReader, distinct, levels_of
+from aces_gym.study.experiment.network_entry import Entry, Found, NetworkReader, check_scripted, distinct, levels_of
 from aces_gym.study.experiment.nodes import NodeReader
 from aces_gym.study.experiment.values import parse_count, parse_setting
 
@@ -86,6 +86,7 @@ class _Reader(NodeReader):
         found = [one for entry in entries for one in entry.read()]
         levels = levels_of(found, SETTINGS) | given
         with self.at(["scenario"]):
+            check_scripted(() if "red" in given else levels["red"])
             kept = distinct(found, [key for key in SETTINGS if key not in given and len(levels[key]) > 1])
         for network, one in kept:
             self._check_settings(one, given, f"{network.title}: " * (len(kept) > 1))

@@ -25,7 +25,7 @@ from aces_gym.study.experiment.inputs import (
     Inputs,
     Network,
 )
-from aces_gym.study.experiment.network_entry import Found, levels_of
+from aces_gym.study.experiment.network_entry import Found, check_scripted, levels_of
 from aces_gym.study.experiment.reader import Experiment, stored_networks
 from aces_gym.study.planning.request_file import load_request, request_bytes
 
@@ -69,6 +69,7 @@ def _own(
     family, choices = Family(request.family), {json_digest(entry.values): entry.values for entry in entries}
     found = [Found(request.family.name, family.member(choice), choice=choice) for choice in choices.values()]
     levels = levels_of(found, SETTINGS)
+    check_scripted(levels["red"])
     check_count("--episodes", episodes, 1, MAX_TRIAL_STEPS // max(levels["steps"]))
     networks = tuple(one.network(name for name in SETTINGS if len(levels[name]) > 1) for one in found)
     stored = request_bytes(request)

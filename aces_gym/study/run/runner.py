@@ -230,7 +230,8 @@ def _check_sizes(experiment: Experiment) -> None:
     inputs = experiment.inputs
     for network in sorted(inputs.networks, key=lambda one: (-len(experiment.scenarios[one.digest].hosts), one.digest)):
         try:
-            check_trial_size(experiment.scenarios[network.digest], max(game.steps for game in inputs.games_of(network)))
+            longest = max(inputs.games_of(network), key=lambda game: game.steps)
+            check_trial_size(experiment.scenarios[network.digest], longest)
         except InputError as error:
             raise InputError(f"{network.title}: " * (len(inputs.networks) > 1) + str(error)) from None
 

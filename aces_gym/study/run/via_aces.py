@@ -35,11 +35,11 @@ class AcesRoute:
 
     def reset(self, settings: Settings, seeds: Sequence[int]) -> Bits:
         (self._seed,) = seeds
-        return self._running.begin(self._ids[self._seed], self._seed)[None]
+        return self._running.begin(self._ids[self._seed], self._seed)["blue"][None]
 
     def step(self, actions: Indices) -> tuple[Bits, dict[int, str]]:
-        observation, error = self._running.step(actions[0])
-        return observation[None], {0: public_reason(str(error))} if error else {}
+        observations, error = self._running.step({"blue": actions[0]})
+        return observations["blue"][None], {0: public_reason(str(error))} if error else {}
 
     def end(self) -> list[list[float]]:
         result = self._results[self._seed] = self._running.end()

@@ -1,0 +1,134 @@
+"""What a participant's history says of its actions and observations.
+
+An action is three events: its attempt, the state's transition and the observation. One that has to wait for another
+participant's is only an attempt, until the step is played or its episode is left.
+"""
+
+from typing import NamedTuple
+
+from raes_contracts.contracts import ParticipantActionResultModel, ParticipantBehaviorHistoryEventModel
+from raes_contracts.participant_binding import (
+    ParticipantActionAdmissionRequest,
+    participant_action_binding_events,
+    participant_behavior_event_payload,
+)
+from raes_contracts.runtime_state import RuntimeSnapshot
+
+from aces_gym.backend.base.declarations import NOT_RUNNING, PRECONDITION, step_effect
+from aces_gym.backend.base.resources import Payload, now, short_name
+from aces_gym.backend.base.simulator import NODE_REFERENCE, Move, node_name
+
+SIMULATOR_FAILED = "the simulator failed"
+
+
+class Attempt(NamedTuple):
+    """An action that was admitted. Its first fields are named as in an event."""
+
+    participant_address: str
+    episode_id: str
+    action_instance_id: str
+    action_contract_address: str
+    boundary: str
+    move: Move
+
+    @property
+    def identity(self) -> Payload:
+        return dict(zip(self._fields[:4], self, strict=False))
+
+    @property
+    def targets(self) -> list[str]:
+        return [NODE_REFERENCE + self.move.node] if self.move.node else []
+
+
+def action_result(attempt: Attempt, view: list[str] | None) -> ParticipantActionResultModel:
+    """A step that was played has succeeded, whatever good the action did. One that crashed has no ``view``."""
+    effects = [step_effect(attempt.targets)]
+    if view is None:
+        return _result(
+            attempt, "failed", effects=effects, failure_class="backend_error", diagnostics=[SIMULATOR_FAILED]
+        )
+    return _result(attempt, "succeeded", effects=effects, observations=view)
+
+
+def played(
+    request: ParticipantActionAdmissionRequest, result: ParticipantActionResultModel, digest: str
+) -> list[Payload]:
+    """The events of an action whose step was played at once."""
+    events = participant_action_binding_events(
+        request, episode_id=result.episode_id, timestamp=now(), post_state_digest=digest
+    )
+    events[-1].action_result = result
+    return [participant_behavior_event_payload(event) for event in events]
+
+
+def begun_to_wait(request: ParticipantActionAdmissionRequest, attempt: Attempt) -> list[Payload]:
+    """An attempt has no field for its boundary or its argument, so they are the reference of its operation."""
+    event, *_ = participant_action_binding_events(
+        request, episode_id=attempt.episode_id, timestamp=now(), post_state_digest="none"
+    )
+    operation = {"operation_ref": " ".join([attempt.boundary, *attempt.targets]), "operation_state": "acknowledged"}
+    payload = participant_behavior_event_payload(event) | operation | {"lifecycle_phase": "execution_attempt"}
+    del payload["admission_disposition"]  # raes allows none in this phase
+    return [payload]
+
+
+def waiting(snapshot: RuntimeSnapshot, address: str) -> Attempt | None:
+    """The participant's action that has had no step yet."""
+    history = snapshot.participant_behavior_history.get(address)
+    if not history or (event := history[-1])["event_type"] != "action_attempted":
+        return None
+    boundary, *targets = event["operation_ref"].split()
+    identity = (event[name] for name in Attempt._fields[:4])
+    return Attempt._make((*identity, boundary, recorded_move(event, targets)))
+
+
+def completed(attempt: Attempt, result: ParticipantActionResultModel, digest: str) -> list[Payload]:
+    """The other two events of an action that has waited."""
+    transition = {"lifecycle_phase": "state_update_commit", "state_transition_kind": "participant_action_admitted"}
+    return [
+        _event(attempt, "state_transition_recorded", post_state_digest=digest, **transition),
+        _observation(attempt, "terminal", post_state_digest=digest, action_result=result),
+    ]
+
+
+def orphaned(attempt: Attempt) -> list[Payload]:
+    """The end of an action whose episode stopped running before its step."""
+    result = _result(attempt, "withheld", failure_class=NOT_RUNNING)
+    return [_observation(attempt, "orphaned_action", action_result=result)]
+
+
+def recorded_move(event: Payload, targets: list[str]) -> Move:
+    return Move(short_name(event["action_contract_address"]), *map(node_name, targets))
+
+
+def latest_observations(snapshot: RuntimeSnapshot, address: str) -> list[str]:
+    """The last that a participant was shown in its latest episode, which may be that episode's start."""
+    episodes = snapshot.participant_episode_history.get(address, ())
+    start = next((event for event in reversed(episodes) if event["event_type"] == "episode_running"), None)
+    if start is None:
+        return []
+    for event in reversed(snapshot.participant_behavior_history.get(address, ())):
+        if event["episode_id"] == start["episode_id"] and (view := event.get("action_result", {}).get("observations")):
+            return list(view)
+    return list(start["details"].get("observations", ()))
+
+
+def _result(attempt: Attempt, status: str, **fields: object) -> ParticipantActionResultModel:
+    where = attempt.identity | {"observation_point": f"{attempt.action_instance_id}:observed"}
+    instance = where.pop("action_instance_id")
+    precondition = {**PRECONDITION, "status": "unsatisfied" if status == "withheld" else "satisfied", **where}
+    return ParticipantActionResultModel(
+        status=status, action_instance_id=instance, preconditions=[precondition], **where, **fields
+    )
+
+
+def _observation(attempt: Attempt, status: str, **fields: object) -> Payload:
+    where = {"lifecycle_phase": "observation_emission", "observation_boundary_address": attempt.boundary}
+    return _event(attempt, "observation_emitted", observation_status=status, **where, **fields)
+
+
+def _event(attempt: Attempt, kind: str, **fields: object) -> Payload:
+    event = ParticipantBehaviorHistoryEventModel(
+        event_type=kind, timestamp=now(), phase_realization="runtime_mediated", **attempt.identity, **fields
+    )
+    return dict(participant_behavior_event_payload(event))
