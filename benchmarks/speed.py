@@ -43,14 +43,14 @@ def batched(envs: gym.vector.VectorEnv, episodes: int = 10) -> Play:
     return play
 
 
-def rates(contenders: dict[str, Play], rounds: int) -> dict[str, float]:
+def rates(contenders: dict[str, Play], rounds: int, clock: Callable[[], float] = time.process_time) -> dict[str, float]:
     """The median of each contender's steps a second."""
     measured: dict[str, list[float]] = {name: [] for name in contenders}
     for _ in range(rounds):
         for name, play in contenders.items():
-            start = time.process_time()
+            start = clock()
             steps = play()
-            measured[name].append(steps / (time.process_time() - start))
+            measured[name].append(steps / (clock() - start))
     return {name: statistics.median(values) for name, values in measured.items()}
 
 

@@ -13,7 +13,7 @@ from stable_baselines3 import PPO
 from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv
 
 import aces_gym
-from benchmarks.speed import ACTIONS, BATCH, ENV, STEPS, Play, batched, rates
+from benchmarks.speed import ACTIONS, ENV, STEPS, Play, rates
 from testkit.cyborg import challenge_wrapper
 
 ENVS, ROLLOUT = 512, 50
@@ -66,12 +66,6 @@ def ppo(env: VecEnv, rollout: int, rollouts: int) -> Play:
     return play
 
 
-class Masked(gym.vector.VectorWrapper):
-    def step(self, actions):
-        self.env.action_masks()
-        return self.env.step(actions)
-
-
 def report(results: dict[str, float]) -> None:
     for name, rate in results.items():
         print(f"{name:32} {rate:12,.0f} steps/s {rate / next(iter(results.values())):8.1%}")
@@ -88,12 +82,6 @@ def main() -> None:
         "PPO on ChallengeWrapper": ppo(DummyVecEnv([Challenge] * 4), STEPS, 1),
     }
     report(rates(learners, rounds))
-    batches = {
-        "plain batch": batched(gym.make_vec(ENV, BATCH)),
-        "with memory and masks": batched(Masked(gym.make_vec(ENV, BATCH, observation="memory"))),
-        "and the compact actions": batched(Masked(gym.make_vec(ENV, BATCH, observation="memory", actions="compact"))),
-    }
-    report(rates(batches, rounds))
     env = gym.make(ENV).unwrapped
     env.reset(seed=0)
     snapshot = env.snapshot()

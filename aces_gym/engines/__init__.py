@@ -11,13 +11,14 @@ from aces_gym.scenario.settings import check_choice
 ENGINES = ("auto", "fast", "cyborg")
 
 
-def create_engine(name: str, scenarios: Sequence[Scenario], count: int) -> Engine:
+def create_engine(name: str, scenarios: Sequence[Scenario], count: int, threads: int | None = 1) -> Engine:
+    """CybORG plays on one thread."""
     check_choice("engine", name, ENGINES)
     if name != "cyborg":
         from aces_gym.engines.fast import FastEngine
 
         try:
-            return FastEngine(scenarios, count)
+            return FastEngine(scenarios, count, threads)
         except UnsupportedError as error:
             if name == "fast":
                 raise

@@ -8,9 +8,8 @@ from pathlib import Path
 from typing import Any, ClassVar, NamedTuple, TypeVar, cast
 
 import numba
+import numpy as np
 from numba.core import config, event
-
-from aces_gym.errors import UnsupportedError
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -44,6 +43,12 @@ def routine(function: Function) -> Function:
     return cast(Function, _njit(function, no_cpython_wrapper=True, **_OPTIONS))
 
 
+@rule
+def span(first: int, last: int) -> range:
+    """A range that numba needn't test for negative indices. They are unsigned, so a sum with others is a float."""
+    return range(np.uint64(first), np.uint64(last))
+
+
 def source_digest(sources: Sequence[str]) -> str:
     digest = hashlib.sha256()
     for path in sorted(path for pattern in sources for path in _PACKAGE.glob(pattern)):
@@ -70,8 +75,6 @@ class _Announcement(event.Listener):
 
 def compile_kernel(function: Callable[..., Any], *examples: Any, unit: Unit = ENGINE) -> Callable[..., Any]:
     """Machine code for ``function``, for arguments of exactly the examples' types. It does not check them."""
-    if not is_enabled():
-        raise UnsupportedError("the fast engine runs only compiled, and NUMBA_DISABLE_JIT is set")
     # Numba names the cache file after the function, and by itself notices an edit only in the function's own file.
     function.__qualname__ = f"{function.__name__}_{source_digest(unit.sources)}"
     signature = tuple(map(numba.typeof, examples))

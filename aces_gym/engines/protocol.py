@@ -93,10 +93,10 @@ class Engine(Protocol):
         """A record for each game, with at least STATUS_FIELDS."""
 
     def observations(self) -> NDArray[np.int8]:
-        """A new array with blue's current observation of each game, and zeros up to ``most_watched`` hosts."""
+        """Blue's current observation of each game, and zeros up to ``most_watched`` hosts. A step may overwrite it."""
 
     def red_observations(self) -> NDArray[np.int8]:
-        """Likewise for red, up to ``most_red_bits``. A row is blank unless that game's red is free."""
+        """A new array with the same for red, up to ``most_red_bits``. A row is blank unless that game's red is free."""
 
     def reserve(self, steps: int) -> None:
         """Make room for episodes of this length. It must come before any game's settings ask for one."""

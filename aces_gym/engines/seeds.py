@@ -1,7 +1,9 @@
 """Seeds for the episodes that follow an explicit seed: SplitMix64's outputs, cut to 53 bits."""
 
+from collections.abc import Sequence
 from typing import Any, TypeVar
 
+import numpy as np
 from numpy.typing import NDArray
 
 Words = TypeVar("Words", int, NDArray[Any])  # one, or an array of uint64
@@ -10,6 +12,7 @@ GAMMA = 0x9E3779B97F4A7C15
 MULTIPLIERS = (0xBF58476D1CE4E5B9, 0x94D049BB133111EB)
 SEED_BITS = 53  # what JSON and a float hold exactly
 _MASK = (1 << 64) - 1
+_FEW = 16  # below this, Python's integers are faster than NumPy's
 
 
 def mix(value: Words) -> Words:
@@ -24,6 +27,13 @@ def seed_counter(root: int, resets: int) -> int:
     for shift in reversed(range(0, max(root.bit_length(), 1), 64)):
         state = mix(((state + GAMMA) & _MASK) ^ ((root >> shift) & _MASK))
     return (state + resets * GAMMA) & _MASK
+
+
+def seed_counters(roots: Sequence[int], resets: Sequence[int]) -> list[int] | NDArray[np.uint64]:
+    """``seed_counter`` for each pair."""
+    if len(roots) < _FEW or max(roots) > _MASK:
+        return list(map(seed_counter, roots, resets))
+    return mix(np.array(roots, np.uint64) ^ GAMMA) + np.array(resets, np.uint64) * GAMMA
 
 
 def advance(counter: Words) -> tuple[Words, Words]:

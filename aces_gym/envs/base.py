@@ -2,7 +2,7 @@
 
 import copy
 import inspect
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self, TypeVar
 
@@ -16,6 +16,7 @@ from aces_gym.envs.game import Game
 from aces_gym.envs.mixture import MixtureSpec
 from aces_gym.envs.networks import Networks
 from aces_gym.envs.players import Opponent, Players
+from aces_gym.envs.rewards import checked_weights
 from aces_gym.errors import InputError, KeywordError, suggestion
 from aces_gym.scenario import CAGE2, Scenario, Settings
 from aces_gym.scenario.actions import Side
@@ -39,6 +40,7 @@ class EnvBase:
     _core: EnvCore
     _side: Side = "blue"  # that its plain names speak of, such as `action_names` and `score`
     _count = 1  # of games; a batch sets its own first
+    _threads: int | None = None  # likewise
     _players: Players | None = None  # an env in which the caller plays red sets its own first
     _spec: EnvSpec | None = None
 
@@ -57,6 +59,7 @@ class EnvBase:
         space: SpaceKind = "bits",
         slots: int | None = None,
         mixture: MixtureSpec | None = None,
+        reward: Mapping[str, float] | None = None,
         render_mode: str | None = None,
         **others: Any,
     ) -> None:
@@ -72,7 +75,8 @@ class EnvBase:
         players = self._players or Players(("blue",))
         settings = Settings(players.enter_attacker(red), steps, green, rules, red_delay, **others)
         networks = Networks(scenario, slots, needs_slots=observation == "graph")
-        self._adopt(EnvCore(self._count, networks, settings, engine, observation, actions, space, mixture, players))
+        spaces, weights = (observation, actions, space), checked_weights(reward)
+        self._adopt(EnvCore(self._count, networks, settings, engine, *spaces, mixture, players, weights, self._threads))
 
     def _adopt(self, core: EnvCore) -> None:
         """Take over a core, and make new spaces for it."""
@@ -127,7 +131,7 @@ class EnvBase:
         """Go back to a snapshot of this env or of one like it. With a ``seed``, go on from there on a fresh stream."""
         if snapshot.core.kind != self._core.kind:
             raise InputError(
-                "this snapshot is of an env with another size, engine, scenario or spaces, or of another side"
+                "this snapshot is of an env with another size, engine, scenario or spaces, or of another side or reward"
             )
         self._core = snapshot.core.fork(range(self._core.count), spread(seed, self._core.count))
 

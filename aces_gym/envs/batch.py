@@ -39,12 +39,14 @@ class BatchBase(EnvBase):
         scenario: Scenario | Sequence[Scenario] = CAGE2,
         *,
         autoreset_mode: AutoresetMode | str = metadata["autoreset_mode"],
+        threads: int | None = None,
         **keywords: Any,
     ) -> None:
         if not isinstance(autoreset_mode, AutoresetMode):
             check_choice("autoreset_mode", autoreset_mode, tuple(mode.value for mode in AutoresetMode))
         self.metadata = self.metadata | {"autoreset_mode": AutoresetMode(autoreset_mode)}
         self._count = check_count("num_envs", num_envs, 1)
+        self._threads = None if threads is None else check_count("threads", threads, 1)
         super().__init__(scenario, **keywords)
 
     @classmethod
@@ -167,6 +169,9 @@ class Cage2VectorEnv(BatchBase, VectorEnv):
     ``autoreset_mode`` is Gymnasium's: by default, a sub-env whose episode has ended ignores its next action and begins
     a new episode instead. Infos are empty but for ``score`` where an episode ends, and what the same-step mode adds.
     ``episode(i)`` identifies a sub-env's episode on demand, and ``scores`` has every score so far.
+
+    ``threads`` is the most threads that share a step, which changes no result. ``None`` takes one for each 1,024 games,
+    up to the cores that the process may use.
     """
 
     def _adopt(self, core: EnvCore) -> None:

@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from aces_gym.engines import create_engine
-from aces_gym.engines.protocol import Crash, RedVerb, Truths
-from aces_gym.engines.seeds import advance, seed_counter
+from aces_gym.engines.protocol import SETTING_CODES, Crash, RedVerb, Truths
+from aces_gym.engines.seeds import advance, episode_seed, seed_counter, seed_counters
 from aces_gym.envs.episode import Episode, Frame, Score, TerminalReason, Truth
 from aces_gym.envs.features.core import ActionKind, Indices, MemoryCore, ObservationKind, Observations
 from aces_gym.envs.features.red import RedFeatures
@@ -21,6 +21,7 @@ from aces_gym.envs.mixture import Mixture, MixtureSpec, network_for
 from aces_gym.envs.networks import Networks
 from aces_gym.envs.opponents import Opponents
 from aces_gym.envs.players import Players
+from aces_gym.envs.rewards import PARTS, Weights, weighted
 from aces_gym.errors import EpisodeError
 from aces_gym.scenario import Scenario, Settings
 from aces_gym.scenario.actions import Side, red_action_names
@@ -47,11 +48,13 @@ class EnvCore:
         space: SpaceKind,
         mixture: MixtureSpec | None,
         players: Players,
+        weights: Weights | None,
+        threads: int | None,
     ) -> None:
         check_choice("space", space, get_args(SpaceKind))
         check_choice("actions", actions, get_args(ActionKind))
         self.count, self.networks, self.boxed = count, networks, space == "box" and observation != "graph"
-        self.first_settings, self.players = settings, players
+        self.first_settings, self.players, self._weights = settings, players, weights
         imprint: dict[str, Any] = {
             "observation": observation,
             "actions": actions,
@@ -61,37 +64,42 @@ class EnvCore:
         imprint |= {"slots": networks.slots} if networks.slots else {}
         self._imprints: dict[Side, dict[str, Any]] = {"blue": imprint, "red": imprint | {"side": "red"}}
         if "red" in players.sides:
-            self._red = RedFeatures(networks.scenarios, observation, networks.slots)
+            self._red = RedFeatures(networks.scenarios, observation, networks.slots, threads)
         if "blue" not in players.sides:  # the memory then serves only to show blue's last action
             observation, actions = "challenge", "challenge"
-        self.memory = MemoryCore(networks.scenarios, count, observation, actions, networks.slots)
+        self.memory = MemoryCore(networks.scenarios, count, observation, actions, networks.slots, threads=threads)
         self._mixture = Mixture({} if mixture is None else mixture, players)
         self._opponents = Opponents(players, self._mixture, networks.scenarios, count) if players.opponents else None
         self._identities = EpisodeIdentities(networks, settings, self._mixture, count)
-        self.engine = create_engine(engine, networks.scenarios, count)
+        self.engine = create_engine(engine, networks.scenarios, count, threads)
         self.started = False
         self.ended: NDArray[np.bool_] | None = None  # the games that are over, if any is
         self._ended_early: dict[int, TerminalReason] = {}
 
     def reset(self, games: Sequence[int], seeds: Sequence[int | None], options: Mapping[str, Any]) -> None:
-        rows, status = list(games), self.engine.status
-        entries = self._identities.prepare(rows, seeds, options, status)
-        origins = [origin for origin, _ in entries]
-        codes = {settings: self._codes(settings) for settings in {origin.settings for origin in origins}}
-        self.engine.reserve(max(origin.settings.steps for origin in origins))  # the last thing that can fail
-        self._identities.enter(rows, entries)
-        self.engine.settings[rows] = [(*codes[origin.settings], origin.network) for origin in origins]
-        status["restarts"][rows] = 0
-        status["seed_counter"][rows] = [seed_counter(origin.root, origin.resets) for origin in origins]
+        status = self.engine.status
+        entries = self._identities.prepare(games, seeds, options, status)
+        rows, origins = np.array(games), [entry[0] for entry in entries]
+        roots, resets, _, settings, *_ = zip(*origins, strict=True)
+        distinct = {id(one): one for one in settings}  # a hash of each would take longer than all the rest
+        codes = np.array([(*self._codes(one), 0) for one in distinct.values()], SETTING_CODES)
+        self.engine.reserve(max(one.steps for one in distinct.values()))  # the last thing that can fail
+        self._identities.enter(games, entries)
+        places = {key: place for place, key in enumerate(distinct)}
+        self.engine.settings[rows] = codes[[places[id(one)] for one in settings]]
+        status["restarts"][rows], status["seed_counter"][rows] = 0, seed_counters(roots, resets)
+        episode_seeds = list(map(episode_seed, roots, resets))
+        if self._mixture.values or len(self.networks) > 1:
+            self._write_draws(rows, np.array([seed % 2**64 for seed in episode_seeds], np.uint64))
         if not origins[0].continued:
-            self.engine.seed(rows, [origin.seed for origin in origins])
-        self.engine.start(rows)
+            self.engine.seed(games, episode_seeds)
+        self.engine.start(games)
         chosen = np.zeros(self.count, bool)
         chosen[rows] = True
         self._forget(chosen)
         if self._opponents:
             self._opponents.end(chosen)
-            self._opponents.begin(rows, [origin.seed for origin in origins], self.engine.settings)
+            self._opponents.begin(list(games), episode_seeds, self.engine.settings)
         self._ended_early = {game: reason for game, reason in self._ended_early.items() if not chosen[game]}
         self.started = self._identities.all_started
         self._note_ends(status["over"])
@@ -117,7 +125,12 @@ class EnvCore:
             played = opponents.act(engine.observations)
         if restarting is not None:
             self._draw(restarting)
+        if weights := self._weights:
+            before = {side: self._gains(side) for side in self.players.sides}
         rewards, ends, any_ended, crashed = engine.step(played, red)
+        if weights:
+            self._weighted = {side: weighted(weights, self._gains(side) - before[side], restarting) for side in before}
+            rewards = self._weighted.get("blue", rewards)
         observations = engine.observations()
         memory.record(played, observations)
         if restarting is not None:
@@ -130,6 +143,8 @@ class EnvCore:
 
     def red_rewards(self, blue_rewards: NDArray[np.float64]) -> NDArray[np.float64]:
         """Of the last step."""
+        if self._weights:
+            return self._weighted["red"]
         return 0.0 - blue_rewards if self.players.zero_sum else self.engine.status["red_reward"] / 10
 
     def restart(self) -> None:
@@ -167,10 +182,10 @@ class EnvCore:
 
     @property
     def kind(self) -> tuple[object, ...]:
-        """Its size, engine, networks, sides and spaces. A core can stand in for another of its kind."""
+        """Its size, engine, networks, sides, spaces and reward. A core can stand in for another of its kind."""
         imprint = self._imprints["blue"]
         spaces = imprint["observation"], imprint["actions"], self.networks.slots, self.boxed
-        return self.count, self.engine.name, self.networks.scenarios, self.players.sides, spaces
+        return self.count, self.engine.name, self.networks.scenarios, self.players.sides, spaces, self._weights
 
     def features(self, side: Side) -> MemoryCore | RedFeatures:
         return self.memory if side == "blue" else self._red
@@ -220,12 +235,16 @@ class EnvCore:
 
     def scores(self, side: Side, games: NDArray[np.intp] | slice = slice(None)) -> NDArray[np.float64]:
         """``score`` for many games at once, a row for each."""
-        gains = [sign * self.engine.status[part][games] for part, sign in self._parts(side)]
+        gains = self._gains(side, games)
         return np.stack([sum(gains), *gains], axis=1) / 10
+
+    def _gains(self, side: Side, games: NDArray[np.intp] | slice = slice(None)) -> NDArray[np.int64]:
+        """A row for each part of the scores so far, in tenths."""
+        return np.array([sign * self.engine.status[part][games] for part, sign in self._parts(side)])
 
     def _parts(self, side: Side) -> list[tuple[str, int]]:
         """The field and the sign of each part of a score."""
-        parts = [(part, -1 if side == "blue" else 1) for part in Score._fields[1:]]
+        parts = [(part, -1 if side == "blue" else 1) for part in PARTS]
         return parts if side == "blue" or self.players.zero_sum else [*parts[:-1], ("red_action_cost", -1)]
 
     def truth(self, game: int) -> Truth:
@@ -279,10 +298,13 @@ class EnvCore:
         if self._mixture.values or len(self.networks) > 1 or self._opponents:
             games = np.flatnonzero(restarting)
             seeds = advance(self.engine.status["seed_counter"][games])[1]
-            self._mixture.write(self.engine.settings, games, seeds)
-            self.engine.settings["network"][games] = network_for(seeds, len(self.networks))
+            self._write_draws(games, seeds)
             if self._opponents:
                 self._opponents.begin(games.tolist(), seeds.tolist(), self.engine.settings)
+
+    def _write_draws(self, games: NDArray[np.intp], seeds: NDArray[np.uint64]) -> None:
+        self._mixture.write(self.engine.settings, games, seeds)
+        self.engine.settings["network"][games] = network_for(seeds, len(self.networks))
 
     def _forget(self, begun: NDArray[np.bool_]) -> None:
         self.memory.forget(begun, self.engine.settings["network"] if len(self.networks) > 1 else None)

@@ -22,23 +22,32 @@ _IGNORED_OPTIONS = ("minari_autoseed",)
 
 
 class Origin(NamedTuple):
-    """How an episode began. Its id follows from this, and is computed only when someone asks."""
+    """How an episode began. Its id and its draws follow from this, and are computed only when someone asks."""
 
     root: int  # the last explicit seed
     resets: int  # since that seed
     sequence: int
-    settings: Settings
-    network: int  # its place in the env's list
+    settings: Settings  # before the mixture's draws
     control: Control
     continued: bool = False  # its stream does not begin at its seed
     name: str | None = None
+    first_seed: int | None = None  # if it was given another on the way
 
     @property
     def seed(self) -> int:
         return episode_seed(self.root, self.resets)
 
+    @property
+    def drawing_seed(self) -> int:
+        return self.seed if self.first_seed is None else self.first_seed
 
-Entry = tuple[Origin, Origin | None]  # an episode, and the one before it
+    def restarted(self, times: int) -> "Origin":
+        if times == 0:
+            return self
+        return Origin(self.root, self.resets + times, self.sequence + times, self.settings, "restart")
+
+
+Entry = tuple[Origin, Origin | None, int]  # an episode, and the one before it as an origin and its restarts
 
 
 class EpisodeIdentities:
@@ -76,25 +85,28 @@ class EpisodeIdentities:
         changes = {option: options[option] for option in _SETTING_OPTIONS if option in options}
         self._check_unmixed(changes)
         restarts, over = status["restarts"].tolist(), status["over"].tolist()
-        earlier = [self._entry(game, restarts[game])[0] if self._entries[game] else None for game in games]
-        in_use = {last.settings if last else self._first_settings for last in earlier}
-        changed = {settings: self._checked(replace(settings, **changes)) for settings in in_use}
+        changed: dict[int, Settings] = {}  # by the id of those before
 
-        origins = []
-        for game, seed, last in zip(games, seeds, earlier, strict=True):
+        entries: list[Entry] = []
+        for game, seed in zip(games, seeds, strict=True):
+            last, times = entry[0] if (entry := self._entries[game]) else None, restarts[game]
             if continued and (seed is not None or last is None):
                 raise InputError("continue_stream takes no seed, and needs an earlier reset whose stream it continues")
             if seed is not None:
-                root, resets = check_count("seed", seed, 0), 0
+                root, resets = seed if type(seed) is int and seed >= 0 else check_count("seed", seed, 0), 0
             elif last is not None:
-                root, resets = last.root, last.resets + 1
+                root, resets = last.root, last.resets + times + 1
             else:
                 root, resets = secrets.randbits(SEED_BITS), 0
-            drawn = self._drawn(changed[last.settings if last else self._first_settings], episode_seed(root, resets))
+            settings = last.settings if last else self._first_settings
+            if changes:
+                if id(settings) not in changed:
+                    changed[id(settings)] = self._checked(replace(settings, **changes))
+                settings = changed[id(settings)]
             control: Control = "initialize" if last is None else "restart" if over[game] else "reset"
-            sequence = last.sequence + 1 if last else 0
-            origins.append(Origin(root, resets, sequence, *drawn, control, bool(continued), name))
-        return list(zip(origins, earlier, strict=True))
+            sequence = last.sequence + times + 1 if last else 0
+            entries.append((Origin(root, resets, sequence, settings, control, bool(continued), name), last, times))
+        return entries
 
     def enter(self, games: Sequence[int], entries: Sequence[Entry]) -> None:
         for game, entry in zip(games, entries, strict=True):
@@ -102,8 +114,9 @@ class EpisodeIdentities:
 
     def reseed(self, game: int, restarts: int, seed: int) -> None:
         """The episode goes on with a fresh stream. No seed replays it, and later episodes derive from this one."""
-        origin, earlier = self._entry(game, restarts)
-        self._entries[game] = origin._replace(root=seed, resets=0, continued=True, name=None), earlier
+        origin, earlier = self._origins(game, restarts)
+        origin = origin._replace(root=seed, resets=0, continued=True, name=None, first_seed=origin.drawing_seed)
+        self._entries[game] = origin, earlier, 0
 
     def select(self, games: Sequence[int]) -> Self:
         chosen = copy.copy(self)
@@ -111,42 +124,43 @@ class EpisodeIdentities:
         return chosen
 
     def episode(self, game: int, restarts: int, end: TerminalReason | None) -> Episode:
-        origin, earlier = self._entry(game, restarts)
+        origin, earlier = self._origins(game, restarts)
+        settings, digest = self._drawn(origin)
         return Episode(
-            episode_id=self._id(origin),
+            episode_id=_id(origin, settings, digest),
             sequence_number=origin.sequence,
-            previous_episode_id=self._id(earlier) if earlier else None,
+            previous_episode_id=_id(earlier, *self._drawn(earlier)) if earlier else None,
             seed=None if origin.continued else origin.seed,
             control=origin.control,
             status="terminated" if end else "running",
             terminal_reason=end,
-            settings=origin.settings,
-            scenario=self._networks.digest(origin.network),
+            settings=settings,
+            scenario=digest,
         )
 
     def network(self, game: int, restarts: int) -> int:
-        return self._entry(game, restarts)[0].network
+        return network_for(self._origins(game, restarts)[0].drawing_seed, len(self._networks))
 
-    def _entry(self, game: int, restarts: int) -> Entry:
+    def _origins(self, game: int, restarts: int) -> tuple[Origin, Origin | None]:
+        """Of the game's episode, and of the one before."""
         if (entry := self._entries[game]) is None:
             raise EpisodeError("there is no episode yet; call reset first")
-        return (self._restarted(entry[0], restarts), self._restarted(entry[0], restarts - 1)) if restarts else entry
+        origin, earlier, times = entry
+        if restarts:
+            return origin.restarted(restarts), origin.restarted(restarts - 1)
+        return origin, earlier and earlier.restarted(times)
 
-    def _restarted(self, origin: Origin, times: int) -> Origin:
-        if times == 0:
-            return origin
-        drawn = self._drawn(origin.settings, episode_seed(origin.root, origin.resets + times))
-        return Origin(origin.root, origin.resets + times, origin.sequence + times, *drawn, "restart")
-
-    def _drawn(self, settings: Settings, seed: int) -> tuple[Settings, int]:
-        return self._mixture.apply(settings, seed), network_for(seed, len(self._networks))
-
-    def _id(self, origin: Origin) -> str:
-        digest = self._networks.digest(origin.network)
-        facts = [digest, hex(origin.seed), origin.continued, origin.settings.changed(), origin.sequence]
-        return origin.name or "episode-" + hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()[:32]
+    def _drawn(self, origin: Origin) -> tuple[Settings, str]:
+        """Its settings, and its network's digest."""
+        seed = origin.drawing_seed
+        return self._mixture.apply(origin.settings, seed), self._networks.digest(network_for(seed, len(self._networks)))
 
     def _check_unmixed(self, given: Mapping[str, Any]) -> None:
         for name in given:
             if name in self._mixture.values:
                 raise InputError(f"{name} is drawn by the mixture, so it can't be set as well")
+
+
+def _id(origin: Origin, settings: Settings, digest: str) -> str:
+    facts = [digest, hex(origin.seed), origin.continued, settings.changed(), origin.sequence]
+    return origin.name or "episode-" + hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()[:32]

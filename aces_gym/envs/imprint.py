@@ -40,7 +40,7 @@ def imprint_on(space: gym.Space[Any]) -> dict[str, Any]:
 
 def note_masks(imprint: dict[str, Any]) -> None:
     """Keep the time, if MaskablePPO trains on the masks that are asked for, with no code of the user's in between."""
-    frame: FrameType | None = sys._getframe()
+    frame: FrameType | None = sys._getframe() if "sb3_contrib" in sys.modules else None
     while frame and frame.f_globals.get("__name__", "").startswith(_PASSING_THROUGH):
         if frame.f_code.co_name == "collect_rollouts":
             imprint["masked_at"] = time.time_ns()

@@ -112,6 +112,8 @@ class Cage2Env(SingleBase, gym.Env[Observations, Any]):
     - ``actions``: ``"challenge"``, or ``"compact"`` for 53 actions with "next decoy". See ``Memory`` for both.
     - ``space``: ``"bits"``, or ``"box"`` for the same observations as float32 in ``Box(-1, 1)``.
     - ``mixture``: settings to draw for each episode, such as ``{"red": ["b_line", "meander"], "red_delay": [0, 3]}``.
+    - ``reward``: weights for ``confidentiality``, ``availability`` and ``action_cost``, each 1 unless given, such as
+      ``{"action_cost": 0.5}``. ``score`` ignores them.
     - ``render_mode``: ``"ansi"`` or ``"rgb_array"``, which show what blue sees beside what is true, or
       ``"human"`` to print the text after each reset and step.
     """

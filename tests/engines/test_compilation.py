@@ -19,7 +19,7 @@ from aces_gym.engines import jit
 from aces_gym.engines.fast.runtime import engine
 from aces_gym.engines.fast.runtime import kernels
 games = engine._allocate(engine.compile_networks([]), 1, 1, 1)
-arguments = games, np.zeros(1, np.int64), np.ones(1, np.uint64)
+arguments = 0, 1, games, np.zeros(1, np.int64), np.ones(1, np.uint64)
 jit.compile_kernel(kernels.seed, *arguments)(*arguments)
 print(games.states["stream"]["words"][0, 5])
 """

@@ -45,7 +45,7 @@ def check_env_keywords(stated: Mapping[str, Any]) -> None:
     """All the env's keywords may be stated, though few change what a model sees."""
     choices = {"observation": ObservationKind, "actions": ActionKind, "space": SpaceKind}
     for name, value in stated.items():
-        others = ("scenario", "engine", "mixture", "slots", "blue", "zero_sum")
+        others = ("scenario", "engine", "mixture", "slots", "blue", "zero_sum", "reward", "threads")
         check_choice("a keyword", name, (*others, *choices, *vars(Settings())))
         if name in choices:
             check_choice(name, value, get_args(choices[name]))

@@ -186,7 +186,7 @@ SEEDING = record(
     ("words", "u4", (STREAM_WORDS, LANES)),
 )
 
-# Holds nothing from one call to the next.
+# One for each part of a batch that a thread can take. Holds nothing from one call to the next.
 SCRATCH = record(
     ("addresses", "u1", MAX_HOSTS),
     ("names", "u1", MAX_HOSTS),

@@ -26,6 +26,8 @@ ActionKind = Literal["challenge", "compact"]
 Bits = NDArray[np.int8]
 Indices = NDArray[np.int64]
 Observations = Any  # an array with a row for each episode; for a graph, a dict of such arrays
+_UNSEEN = np.zeros((0, 0), np.int8)
+_MANY_ROWS = 500
 
 
 @cache
@@ -48,6 +50,7 @@ class MemoryCore:
         actions: ActionKind,
         slots: int | None,
         game_slots: int | None = None,
+        threads: int | None = 1,
     ) -> None:
         check_choice("observation", observation, get_args(ObservationKind))
         check_choice("actions", actions, get_args(ActionKind))
@@ -66,9 +69,9 @@ class MemoryCore:
         if observation == "graph":
             self._graphs = graph.Graphs(scenarios, self._rows)
 
-        hosts = np.zeros((count, tables.facts.shape[1]), records.HOST)
-        self._notes = Notes(np.zeros(count, records.EPISODE), hosts, np.zeros((count, self.action_count), bool))
-        self.last_actions = np.full(count, NOTHING)
+        kept = self.observation_size if observation == "memory" else 0
+        self._notes = records.blank_notes(count, tables.facts.shape[1], self.action_count, kept, observation == "graph")
+        self.last_actions, self._threads = np.full(count, NOTHING), threads
         # What the notes don't show yet, so that a plain env pays for them only if someone asks for masks.
         self._begun: NDArray[np.bool_] | None = np.ones(count, bool)
         self._unread: list[Indices] = []
@@ -91,15 +94,17 @@ class MemoryCore:
         if not self._translates:
             return actions
         played = np.empty(len(actions), np.int64)
-        _kernels().translate(self._tables, self._current(), actions, self._compact, played)
+        # Too little work to share.
+        _kernels().translate(len(actions), 1, self._tables, self._current(), actions, self._compact, played)
         return played
 
     def record(self, actions: Indices, observations: Bits) -> None:
         """It keeps ``actions``."""
         self.last_actions = actions
-        self._unread.append(actions)
         if self._remembers:
-            _kernels().note_activity(self._tables, self._current(), observations)
+            self._note(self._current(), actions, observations)
+        else:
+            self._unread.append(actions)
 
     def forget(self, games: NDArray[np.bool_], networks: NDArray[np.integer[Any]] | None = None) -> None:
         """Begin a new episode where ``games`` is true, each on its network."""
@@ -113,19 +118,21 @@ class MemoryCore:
         self.last_actions = np.where(games, NOTHING, self.last_actions)
 
     def observe(self, observations: Bits) -> Observations:
+        """New arrays."""
         if self.observation == "challenge" and observations.shape[1] == self.observation_size:
-            return observations
+            return observations.copy()
         if self.observation == "graph":
             hosts = np.zeros((len(observations), self._rows, len(graph.GRAPH_COLUMNS)), np.float32)
-            _kernels().write_graph(
-                self._tables, self._current(), observations, self._graphs.fixed, hosts.view(graph.ROW)[..., 0]
-            )
+            notes, fixed, rows = self._current(), self._graphs.fixed, hosts.view(graph.ROW)[..., 0]
+            _kernels().write_graph(len(rows), self._threads, self._tables, notes, observations, fixed, rows)
             return self._graphs.around(hosts, self._notes.episodes["network"])
-        bits = np.zeros((len(observations), self.observation_size), np.int8)
-        if self.observation == "memory":
-            _kernels().write_bits(self._tables, self._current(), observations, self._rows, self._verb_places, bits)
-        else:
-            bits[:, : observations.shape[1]] = observations[:, : self.observation_size]
+        shape = len(observations), self.observation_size
+        bits = self._current().bits.copy() if self._remembers else np.zeros(shape, np.int8)
+        width = min(observations.shape[1], BITS_PER_HOST * self._rows)
+        target, source = bits[:, :width], observations[:, :width]
+        if len(bits) > _MANY_ROWS and width:  # NumPy copies short rows faster if each is one item
+            target, source = target.view(f"V{width}"), source.view(f"V{width}")
+        target[:] = source
         return bits
 
     def masks(self) -> NDArray[np.bool_]:
@@ -149,9 +156,12 @@ class MemoryCore:
 
     def _current(self) -> Notes:
         if self._begun is not None:
-            _kernels().forget(self._tables, self._notes, self._begun)
+            _kernels().forget(len(self._begun), self._threads, self._tables, self._notes, self._begun)
             self._begun = None
         for actions in self._unread:
-            _kernels().note_actions(self._tables, self._notes, actions)
+            self._note(self._notes, actions, _UNSEEN)
         self._unread.clear()
         return self._notes
+
+    def _note(self, notes: Notes, actions: Indices, seen: Bits) -> None:
+        _kernels().note(len(actions), self._threads, self._tables, notes, actions, seen, self._rows, self._verb_places)

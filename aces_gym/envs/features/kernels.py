@@ -1,15 +1,16 @@
-"""The calls that keep blue's memory and make observations of it. Each serves a whole batch, and checks nothing.
+"""The calls that keep blue's memory and make observations of it. Each serves a range of episodes, and checks nothing.
 
 They name a record's fields by subscript, so that they also run uncompiled.
 """
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from aces_gym.engines.arrays import Record, Records
-from aces_gym.engines.jit import Unit, compile_kernel, is_enabled, rule
+from aces_gym.engines.jit import Unit, rule, span
+from aces_gym.engines.splitting import SplitKernel, split_kernel
 from aces_gym.envs.features import graph, records
 from aces_gym.envs.features.records import (
     ANALYSE,
@@ -33,6 +34,7 @@ _NEXT_DECOY_ORDER = [
     for name in ("femitter", "haraka", "tomcat", "apache", "vsftpd", "smss", "svchost", "sshd")
 ]
 _SETS = range(1 << DECOY_COUNT)
+_ALL_DECOYS = _SETS[-1]
 
 
 def _on_taken_ports(ports: list[int]) -> Records:
@@ -42,113 +44,144 @@ def _on_taken_ports(ports: list[int]) -> Records:
 
 
 _BLOCKED = _on_taken_ports([decoy.needs_free for decoy in DECOYS.values()])
-_REDUNDANT = _on_taken_ports([decoy.port for decoy in DECOYS.values()])
+_USEFUL = _ALL_DECOYS & ~_BLOCKED & ~_on_taken_ports([decoy.port for decoy in DECOYS.values()])
 _BEST = np.array([next((v for v in _NEXT_DECOY_ORDER if decoys >> (v - FIRST_DECOY) & 1), SLEEP) for decoys in _SETS])
+_SPREAD = np.array([sum((decoys >> bit & 1) << 8 * bit for bit in range(DECOY_COUNT)) for decoys in _SETS])  # to bytes
+_PLACES = np.array([_ALL_DECOYS & 1 << verb >> FIRST_DECOY for verb in range(len(VERBS))])  # the set that a verb places
+_SCANNED_AT, _LATEST_AT, _DECOYS_AT = range(BITS_PER_HOST, BITS_PER_HOST + 3)  # in the bits, times the number of rows
+_at: Any = np.uint64  # an index that numba needn't test for its sign
 
 
 @rule
-def _working_verbs(facts: Record, host: Record) -> int:
-    return facts["verbs"] & ~(_BLOCKED[host["decoys"]] << FIRST_DECOY)
+def _working_verbs(facts: Record, decoys: int) -> int:
+    return facts["verbs"] & ~(_BLOCKED[decoys] << FIRST_DECOY)
 
 
 @rule
-def _next_decoy(facts: Record, host: Record) -> int:
+def _next_decoy(facts: Record, decoys: int) -> int:
     """The verb of the first decoy that would open a new port; else sleep."""
-    return _BEST[(_working_verbs(facts, host) >> FIRST_DECOY) & facts["new_ports"] & ~_REDUNDANT[host["decoys"]]]
+    return _BEST[_at(facts["new_ports"] & _USEFUL[_at(decoys)])]
 
 
 @rule
-def _write_masks(masks: Records, choice_of: Records, facts: Record, host: Record) -> None:
-    working = _working_verbs(facts, host) | (_next_decoy(facts, host) != SLEEP) << NEXT_DECOY
-    for verb in range(NEXT_DECOY + 1):
+def _write_masks(masks: Records, choice_of: Records, facts: Record, decoys: int, verbs: range) -> None:
+    working = _working_verbs(facts, decoys) | (_next_decoy(facts, decoys) != SLEEP) << NEXT_DECOY
+    for verb in verbs:
         if choice_of[verb] != NOTHING:
-            masks[choice_of[verb]] = (working >> verb) & 1
+            masks[_at(choice_of[verb])] = (working >> verb) & 1
 
 
-def forget(tables: Tables, notes: Notes, chosen: Records) -> None:
-    for game in range(len(chosen)):
+def forget(first: int, last: int, tables: Tables, notes: Notes, chosen: Records) -> None:
+    for game in span(first, last):
         if chosen[game]:
             episode = notes.episodes[game]
             episode["steps"] = episode["scan_step"] = 0
+            episode["last_verb_bit"] = episode["last_host_bit"] = 0
+            for at in range(notes.bits.shape[1]):
+                notes.bits[game, at] = 0
+            for slot in range(notes.decoys.shape[1]):
+                notes.decoys[game, slot], facts = 0, tables.facts[episode["network"], slot]
+                _write_masks(notes.masks[game], tables.choice_of[slot], facts, 0, range(NEXT_DECOY + 1))
             for slot in range(notes.hosts.shape[1]):
                 host = notes.hosts[game, slot]
-                host["decoys"] = host["scans"] = host["scan_step"] = host["exploit_step"] = 0
+                host["scans"] = host["scan_step"] = host["exploit_step"] = 0
                 host["analyse_step"] = host["remove_step"] = host["restore_step"] = host["decoy_step"] = 0
-                _write_masks(notes.masks[game], tables.choice_of[slot], tables.facts[episode["network"], slot], host)
 
 
-def translate(tables: Tables, notes: Notes, choices: Records, compact: bool, actions: Records) -> None:
-    for game in range(len(choices)):
-        number, choice = notes.episodes[game]["network"], tables.choices[choices[game]]
+# The verbs of a batch's actions are hard to predict, so the next kernels compute where they could branch.
+
+
+def translate(
+    first: int, last: int, tables: Tables, notes: Notes, choices: Records, compact: bool, actions: Records
+) -> None:
+    for game in span(first, last):
+        number, choice = notes.episodes[game]["network"], tables.choices[_at(choices[game])]
         network, verb, slot = tables.networks[number], choice["verb"], choice["slot"]
-        if verb == NEXT_DECOY:
-            verb = _next_decoy(tables.facts[number, slot], notes.hosts[game, slot])
-        first = network["first_actions"][verb]
-        exists = slot < network["host_count"] and first != NOTHING
-        if verb == SLEEP or not exists or (compact and not notes.masks[game, choices[game]]):
-            actions[game] = network["first_actions"][SLEEP]
-        else:
-            actions[game] = first + slot
+        facts = tables.facts[number, _at(slot)]
+        verb += (_next_decoy(facts, notes.decoys[game, _at(slot)]) - verb) * (verb == NEXT_DECOY)
+        action, sleep = network["first_actions"][_at(verb)], network["first_actions"][SLEEP]
+        exists = (verb != SLEEP) & (slot < network["host_count"]) & (action != NOTHING)
+        is_played = exists & ((facts["verbs"] >> verb) & 1 >= compact)  # a masked compact action is sleep
+        actions[game] = sleep + (action + slot - sleep) * is_played
 
 
-def note_actions(tables: Tables, notes: Notes, actions: Records) -> None:
-    for game in range(len(actions)):
+def note(
+    first: int, last: int, tables: Tables, notes: Notes, actions: Records, seen: Records, rows: int, verbs: Records
+) -> None:
+    """The actions, and the observations that followed unless ``seen`` is empty.
+
+    The bits have the layout that ``Memory`` describes, for so many ``rows``. ``verbs`` has each verb's place in it.
+    """
+    for game in span(first, last):
         episode = notes.episodes[game]
         number = episode["network"]
-        verb = tables.verbs[number, actions[game]]
-        slot = 0 if verb < ANALYSE else actions[game] - tables.networks[number]["first_actions"][verb]
+        verb = tables.verbs[number, _at(actions[game])]
+        slot = _at((actions[game] - tables.networks[number]["first_actions"][_at(verb)]) * (verb >= ANALYSE))
         episode["steps"] += 1
-        episode["last_verb"], episode["last_slot"] = verb, slot
-        facts, host, step = tables.facts[number, slot], notes.hosts[game, slot], episode["steps"]
-        before = host["decoys"]
-        if FIRST_DECOY <= verb < FIRST_DECOY + DECOY_COUNT:
-            host["decoy_step"] = step
-            host["decoys"] |= (_working_verbs(facts, host) & (1 << np.int64(verb))) >> FIRST_DECOY
-        elif verb == RESTORE:
-            host["restore_step"], host["decoys"], host["scans"] = step, 0, 0
-        elif verb == ANALYSE:
-            host["analyse_step"] = step
-        elif verb == REMOVE:
-            host["remove_step"] = step
-        if host["decoys"] != before:
-            _write_masks(notes.masks[game], tables.choice_of[slot], facts, host)
+        facts, before = tables.facts[number, slot], notes.decoys[game, slot]
+        placed = (_working_verbs(facts, before) >> FIRST_DECOY) & _PLACES[_at(verb)]
+        decoys = (before | placed) * (verb != RESTORE)
+        notes.decoys[game, slot], next_decoy = decoys, tables.choice_of[slot, NEXT_DECOY]
+        if next_decoy != NOTHING:  # compact actions
+            notes.masks[game, _at(next_decoy)] = _next_decoy(facts, decoys) != SLEEP
+        elif decoys != before:
+            decoy_verbs = range(FIRST_DECOY, FIRST_DECOY + DECOY_COUNT)
+            _write_masks(notes.masks[game], tables.choice_of[slot], facts, decoys, decoy_verbs)
+        if notes.bits.shape[1]:
+            _write_action(notes.bits[game], episode, rows, verbs[_at(verb)], verb >= ANALYSE, facts["row"], decoys)
+        if notes.hosts.shape[1]:
+            _date_action(notes.hosts[game, slot], verb, episode["steps"])
+    for game in span(first, last if len(seen) else first):
+        number, bits, any_activity = notes.episodes[game]["network"], seen[game], 0
+        for row in range(len(bits) // BITS_PER_HOST):
+            any_activity |= bits[_at(BITS_PER_HOST * row)]
+        for row in range(tables.networks[number]["row_count"] if any_activity else 0):
+            if bits[BITS_PER_HOST * row]:
+                is_exploit = bits[BITS_PER_HOST * row + 1] != 0
+                _note_activity(notes, game, rows, row, tables.facts[number, row]["slot_in_row"], is_exploit)
 
 
-def note_activity(tables: Tables, notes: Notes, observations: Records) -> None:
-    for game in range(len(observations)):
-        episode, bits = notes.episodes[game], observations[game]
-        facts = tables.facts[episode["network"]]
-        for slot in range(tables.networks[episode["network"]]["host_count"]):
-            at = BITS_PER_HOST * facts[slot]["row"]
-            if at >= 0 and bits[at]:
-                host = notes.hosts[game, slot]
-                if bits[at + 1]:
-                    host["exploit_step"] = episode["steps"]
-                else:
-                    host["scan_step"] = episode["scan_step"] = episode["steps"]
-                    host["scans"] += 1
+@rule
+def _write_action(bits: Records, episode: Record, rows: int, verb: int, has_host: bool, row: int, decoys: int) -> None:
+    first_decoy, first_verb, first_host = _DECOYS_AT * rows, (_DECOYS_AT + DECOY_COUNT) * rows, len(bits) - rows
+    bits[episode["last_verb_bit"]] = bits[episode["last_host_bit"]] = 0
+    verb_bit = host_bit = _at(first_verb + verb)
+    if has_host and row != NOTHING:
+        host_bit, spread = _at(first_host + np.int64(row)), _SPREAD[_at(decoys)]
+        for decoy in range(DECOY_COUNT):  # compiles to one store
+            bits[_at(first_decoy + DECOY_COUNT * np.int64(row) + decoy)] = (spread >> 8 * decoy) & 0xFF
+    bits[verb_bit] = bits[host_bit] = 1
+    episode["last_verb_bit"], episode["last_host_bit"] = verb_bit, host_bit
 
 
-def write_bits(tables: Tables, notes: Notes, observations: Records, rows: int, verbs: Records, out: Records) -> None:
-    """The layout that ``Memory`` describes, onto zeros. ``verbs`` has each verb's place among those of the layout."""
-    scanned, latest, decoys = BITS_PER_HOST * rows, (BITS_PER_HOST + 1) * rows, (BITS_PER_HOST + 2) * rows
-    last_verb, last_host = decoys + DECOY_COUNT * rows, out.shape[1] - rows
-    for game in range(len(observations)):
-        episode, bits = notes.episodes[game], out[game]
-        facts, latest_step = tables.facts[episode["network"]], max(episode["scan_step"], 1)
-        for at in range(min(observations.shape[1], scanned)):
-            bits[at] = observations[game, at]
-        for slot in range(tables.networks[episode["network"]]["host_count"]):
-            row, host = facts[slot]["row"], notes.hosts[game, slot]
-            if row != NOTHING:
-                bits[scanned + row], bits[latest + row] = host["scan_step"] > 0, host["scan_step"] == latest_step
-                placed, first = host["decoys"], np.uint64(decoys + DECOY_COUNT * row)
-                for decoy in range(DECOY_COUNT):
-                    bits[first + np.uint64(decoy)] = (placed >> decoy) & 1
-        if episode["steps"]:
-            bits[last_verb + verbs[episode["last_verb"]]] = 1
-            if episode["last_verb"] >= ANALYSE and facts[episode["last_slot"]]["row"] != NOTHING:
-                bits[last_host + facts[episode["last_slot"]]["row"]] = 1
+@rule
+def _date_action(host: Record, verb: int, step: int) -> None:
+    if FIRST_DECOY <= verb < FIRST_DECOY + DECOY_COUNT:
+        host["decoy_step"] = step
+    elif verb == RESTORE:
+        host["restore_step"], host["scans"] = step, 0
+    elif verb == ANALYSE:
+        host["analyse_step"] = step
+    elif verb == REMOVE:
+        host["remove_step"] = step
+
+
+@rule
+def _note_activity(notes: Notes, game: int, rows: int, row: int, slot: int, is_exploit: bool) -> None:
+    episode = notes.episodes[game]
+    if is_exploit:
+        if notes.hosts.shape[1]:
+            notes.hosts[game, slot]["exploit_step"] = episode["steps"]
+        return
+    if notes.bits.shape[1]:
+        if episode["scan_step"] != episode["steps"]:
+            for at in span(_LATEST_AT * rows, _DECOYS_AT * rows):
+                notes.bits[game, at] = 0
+        notes.bits[game, _SCANNED_AT * rows + row] = notes.bits[game, _LATEST_AT * rows + row] = 1
+    if notes.hosts.shape[1]:
+        notes.hosts[game, slot]["scan_step"] = episode["steps"]
+        notes.hosts[game, slot]["scans"] += 1
+    episode["scan_step"] = episode["steps"]
 
 
 @rule
@@ -156,9 +189,11 @@ def _recency(now: int, step: int) -> np.float32:
     return np.float32(step > 0) / np.float32(1 + now - step)
 
 
-def write_graph(tables: Tables, notes: Notes, observations: Records, fixed: Records, out: Records) -> None:
+def write_graph(
+    first: int, last: int, tables: Tables, notes: Notes, observations: Records, fixed: Records, out: Records
+) -> None:
     """A ``graph.ROW`` for each host, onto zeros."""
-    for game in range(len(observations)):
+    for game in span(first, last):
         episode, bits = notes.episodes[game], observations[game]
         number, now = episode["network"], episode["steps"]
         for slot in range(tables.networks[number]["host_count"]):
@@ -178,7 +213,7 @@ def write_graph(tables: Tables, notes: Notes, observations: Records, fixed: Reco
             row["restore_recency"] = _recency(now, host["restore_step"])
             row["decoy_recency"] = _recency(now, host["decoy_step"])
             row["start_recency"] = _recency(now + 1, 1)
-            placed = host["decoys"]
+            placed = notes.decoys[game, slot]
             for decoy in range(DECOY_COUNT):
                 row["decoys"][decoy] = (placed >> decoy) & 1
             for column in range(len(row["fixed"])):
@@ -186,17 +221,13 @@ def write_graph(tables: Tables, notes: Notes, observations: Records, fixed: Reco
 
 
 class Kernels(NamedTuple):
-    forget: Callable[..., None] = forget
-    translate: Callable[..., None] = translate
-    note_actions: Callable[..., None] = note_actions
-    note_activity: Callable[..., None] = note_activity
-    write_bits: Callable[..., None] = write_bits
-    write_graph: Callable[..., None] = write_graph
+    forget: SplitKernel
+    translate: SplitKernel
+    note: SplitKernel
+    write_graph: SplitKernel
 
 
 def _compiled() -> Kernels:
-    if not is_enabled():
-        return Kernels()
     unit = Unit("blue's memory", ("envs/features/*.py", "engines/*.py", "scenario/*.py"))
     tables = Tables(
         np.zeros(1, records.NETWORK),
@@ -205,18 +236,14 @@ def _compiled() -> Kernels:
         np.zeros(1, records.CHOICE),
         np.zeros((1, 1), np.int32),
     )
-    notes = Notes(np.zeros(1, records.EPISODE), np.zeros((1, 1), records.HOST), np.zeros((1, 1), bool))
-    indices, bits = np.zeros(1, np.int64), np.zeros((1, 1), np.int8)
-    others: tuple[list[object], ...] = (
-        [np.zeros(1, bool)],
-        [indices, True, indices],
-        [indices],
-        [bits],
-        [bits, 1, indices, bits],
-        [bits, np.zeros((1, 1, 1), np.float32), np.zeros((1, 1), graph.ROW)],
-    )
-    pairs = zip(Kernels(), others, strict=True)
-    return Kernels(*(compile_kernel(kernel, tables, notes, *examples, unit=unit) for kernel, examples in pairs))
+    indices, bits, notes = np.zeros(1, np.int64), np.zeros((1, 1), np.int8), records.blank_notes(1, 1, 1, 1, True)
+    examples: dict[Callable[..., None], list[object]] = {
+        forget: [np.zeros(1, bool)],
+        translate: [indices, True, indices],
+        note: [indices, bits, 1, indices],
+        write_graph: [bits, np.zeros((1, 1, 1), np.float32), np.zeros((1, 1), graph.ROW)],
+    }
+    return Kernels(*(split_kernel(kernel, tables, notes, *more, unit=unit) for kernel, more in examples.items()))
 
 
 KERNELS = _compiled()  # on import, which an agent's process does once for all its episodes

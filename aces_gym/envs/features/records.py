@@ -2,6 +2,8 @@
 
 from typing import NamedTuple, get_args
 
+import numpy as np
+
 from aces_gym.engines.arrays import Records, record
 from aces_gym.scenario.decoys import DECOYS
 from aces_gym.scenario.model import Verb
@@ -16,13 +18,15 @@ FIRST_DECOY, DECOY_COUNT = VERBS.index(next(iter(DECOYS))), len(DECOYS)
 
 NETWORK = record(
     ("host_count", "i4"),
+    ("row_count", "i4"),  # of watched hosts
     ("first_actions", "i4", len(VERBS)),  # the game's action for each verb on slot 0; NOTHING if blue lacks it
 )
 
 HOST_FACTS = record(
     ("row", "i2"),  # in the challenge's observation; NOTHING if it isn't watched
     ("verbs", "i2"),  # a bit for each that can work here
-    ("new_ports", "i2"),  # the decoys whose port the image leaves shut
+    ("new_ports", "u1"),  # the decoys among those, if the image leaves their port shut
+    ("slot_in_row", "i2"),  # of the host whose row has this slot's number
 )
 
 CHOICE = record(("verb", "i2"), ("slot", "i2"))
@@ -40,18 +44,35 @@ class Tables(NamedTuple):
 
 # One for each episode. A step is counted from 1, so 0 is never.
 
-EPISODE = record(("network", "u4"), ("steps", "i4"), ("scan_step", "i4"), ("last_verb", "i2"), ("last_slot", "i2"))
+EPISODE = record(
+    ("network", "u4"),
+    ("steps", "i4"),
+    ("scan_step", "i4"),
+    ("last_verb_bit", "u2"),  # the places in `Notes.bits` that the last action has set
+    ("last_host_bit", "u2"),
+)
 
 HOST = record(
-    ("decoys", "i4"),  # placed since its last restore
-    ("scans", "i4"),  # seen since then
+    ("scans", "i4"),  # seen since its last restore
     *((f"{event}_step", "i4") for event in ("scan", "exploit", "analyse", "remove", "restore", "decoy")),
 )
 
 
 class Notes(NamedTuple):
-    """Each array has a row for each episode."""
+    """Each array has a row for each episode. Masks and bits are kept up to date, since a step changes few of them."""
 
     episodes: Records
-    hosts: Records
-    masks: Records  # kept up to date, since a step changes few of them
+    decoys: Records  # by slot, the set that was placed since its last restore
+    masks: Records
+    bits: Records  # the observation "memory", with zeros for the game's own bits; no columns for the others
+    hosts: Records  # by slot, for a graph; no columns for the others
+
+
+def blank_notes(count: int, slots: int, choices: int, bits: int, for_graph: bool) -> Notes:
+    return Notes(
+        np.zeros(count, EPISODE),
+        np.zeros((count, slots), np.uint8),
+        np.zeros((count, choices), bool),
+        np.zeros((count, bits), np.int8),
+        np.zeros((count, slots * for_graph), HOST),
+    )

@@ -32,9 +32,11 @@ class RedFeatures:
 
     graph_columns = graph.RED_GRAPH_COLUMNS
 
-    def __init__(self, scenarios: Sequence[Scenario], observation: ObservationKind, slots: int | None) -> None:
+    def __init__(
+        self, scenarios: Sequence[Scenario], observation: ObservationKind, slots: int | None, threads: int | None = 1
+    ) -> None:
         check_choice("observation", observation, get_args(ObservationKind))
-        self.observation, self.slots = observation, slots
+        self.observation, self.slots, self._threads = observation, slots, threads
         self._bits, self._actions, self._needs = (
             np.array(table, np.int16)
             for table in zip(*(_tables(RedLayout(scenario, slots)) for scenario in scenarios), strict=True)
@@ -53,15 +55,15 @@ class RedFeatures:
             return bits
         if self.observation == "graph":
             hosts = np.zeros((len(bits), self.slots, len(self.graph_columns)), np.float32)
-            _kernels().write_graph(bits, networks, self._rows, self._graphs.fixed, hosts)
+            _kernels().write_graph(len(bits), self._threads, bits, networks, self._rows, self._graphs.fixed, hosts)
             return self._graphs.around(hosts, networks)
         padded = np.empty((len(bits), self.observation_size), np.int8)
-        _kernels().write_bits(bits, networks, self._bits, padded)
+        _kernels().write_bits(len(bits), self._threads, bits, networks, self._bits, padded)
         return padded
 
     def masks(self, bits: Bits, networks: Indices) -> NDArray[np.bool_]:
         masks = np.empty((len(bits), self.action_count), bool)
-        _kernels().write_masks(bits, networks, self._needs, masks)
+        _kernels().write_masks(len(bits), self._threads, bits, networks, self._needs, masks)
         return masks
 
     def project(self, game: Game, observation: ArrayLike | Observations) -> PortableRedObservation:

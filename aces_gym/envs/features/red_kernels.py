@@ -6,28 +6,31 @@ from typing import NamedTuple
 import numpy as np
 
 from aces_gym.engines.arrays import Records
-from aces_gym.engines.jit import Unit, compile_kernel, is_enabled
+from aces_gym.engines.jit import Unit, span
+from aces_gym.engines.splitting import SplitKernel, split_kernel
 from aces_gym.envs.red_layout import NOTHING, WAITING
 
 
-def write_masks(bits: Records, networks: Records, needs: Records, out: Records) -> None:
-    for game in range(len(bits)):
+def write_masks(first: int, last: int, bits: Records, networks: Records, needs: Records, out: Records) -> None:
+    for game in span(first, last):
         own, needed, mask = bits[game], needs[networks[game]], out[game]
         mask[0] = True
         for action in range(1, len(needed)):
             mask[action] = needed[action] != NOTHING and own[np.uint64(needed[action])] > own[WAITING]
 
 
-def write_bits(bits: Records, networks: Records, places: Records, out: Records) -> None:
-    for game in range(len(bits)):
+def write_bits(first: int, last: int, bits: Records, networks: Records, places: Records, out: Records) -> None:
+    for game in span(first, last):
         own, place, padded = bits[game], places[networks[game]], out[game]
         for at in range(len(place)):
             padded[at] = 0 if place[at] == NOTHING else own[np.uint64(place[at])]
 
 
-def write_graph(bits: Records, networks: Records, places: Records, fixed: Records, out: Records) -> None:
+def write_graph(
+    first: int, last: int, bits: Records, networks: Records, places: Records, fixed: Records, out: Records
+) -> None:
     """Onto zeros."""
-    for game in range(len(bits)):
+    for game in span(first, last):
         for slot in range(out.shape[1]):
             place, facts, row = places[networks[game], slot], fixed[networks[game], slot], out[game, slot]
             if place[0] == NOTHING:
@@ -39,20 +42,21 @@ def write_graph(bits: Records, networks: Records, places: Records, fixed: Record
 
 
 class Kernels(NamedTuple):
-    write_masks: Callable[..., None] = write_masks
-    write_bits: Callable[..., None] = write_bits
-    write_graph: Callable[..., None] = write_graph
+    write_masks: SplitKernel
+    write_bits: SplitKernel
+    write_graph: SplitKernel
 
 
 def _compiled() -> Kernels:
-    if not is_enabled():
-        return Kernels()
-    sources = ("envs/features/red_kernels.py", "envs/red_layout.py", "engines/jit.py", "scenario/observation.py")
-    unit = Unit("red's features", sources)
+    sources = ("envs/features/red_kernels.py", "envs/red_layout.py", "engines/*.py", "scenario/observation.py")
+    unit, networks = Unit("red's features", sources), np.zeros(1, np.int64)
     bits, places, rows = np.zeros((1, 1), np.int8), np.zeros((1, 1), np.int16), np.zeros((1, 1, 1), np.float32)
-    others: tuple[list[object], ...] = ([places, np.zeros((1, 1), bool)], [places, bits], [places[None], rows, rows])
-    pairs = zip(Kernels(), others, strict=True)
-    return Kernels(*(compile_kernel(kernel, bits, np.zeros(1, np.int64), *more, unit=unit) for kernel, more in pairs))
+    examples: dict[Callable[..., None], list[object]] = {
+        write_masks: [places, np.zeros((1, 1), bool)],
+        write_bits: [places, bits],
+        write_graph: [places[None], rows, rows],
+    }
+    return Kernels(*(split_kernel(kernel, bits, networks, *more, unit=unit) for kernel, more in examples.items()))
 
 
 KERNELS = _compiled()

@@ -19,7 +19,7 @@ def build_tables(scenarios: Sequence[Scenario], compact: bool, slots: int | None
     """Choices are padded to ``slots``, and the game's actions to ``game_slots``. Several networks need slots."""
     width = slots or len(scenarios[0].hosts)
     networks = np.zeros(len(scenarios), records.NETWORK)
-    facts = np.full((len(scenarios), width), np.array((NOTHING, 0, 0), records.HOST_FACTS))
+    facts = np.full((len(scenarios), width), np.array((NOTHING, 0, 0, 0), records.HOST_FACTS))
     verbs = np.full((len(scenarios), len(VERBS) * (game_slots or width)), SLEEP, np.int8)
     for number, scenario in enumerate(scenarios):
         hosts, first_actions = len(scenario.hosts), [NOTHING] * len(VERBS)
@@ -30,8 +30,10 @@ def build_tables(scenarios: Sequence[Scenario], compact: bool, slots: int | None
                 first_actions[VERBS.index(verb)] = first
                 verbs[number, first : first + (1 if is_hostless else hosts)] = VERBS.index(verb)
             first += 1 if is_hostless else game_slots or hosts
-        networks[number] = hosts, first_actions
-        facts[number, :hosts] = list(_host_facts(scenario))
+        watched = [slot for slot, host in enumerate(scenario.hosts) if host.watched]
+        networks[number] = hosts, len(watched), first_actions
+        facts[number, :hosts] = [(*own, 0) for own in _host_facts(scenario)]
+        facts["slot_in_row"][number, : len(watched)] = watched
 
     choices = np.array(list(_choices(scenarios[0], compact, slots)), records.CHOICE)
     choice_of = np.full((width, len(VERBS)), NOTHING, np.int32)
@@ -58,7 +60,7 @@ def _host_facts(scenario: Scenario) -> Iterator[tuple[int, int, int]]:
     for host in scenario.hosts:
         unfit, new_ports = decoys[host.image.name]
         verbs = own & ~(unfit << records.FIRST_DECOY) if host.name in sessions else own & hostless
-        yield next(rows) if host.watched else NOTHING, verbs, new_ports
+        yield next(rows) if host.watched else NOTHING, verbs, new_ports & (verbs >> records.FIRST_DECOY)
 
 
 @lru_cache(maxsize=256)

@@ -42,13 +42,15 @@ _fetch: Any = intrinsic(_define_fetch)
 
 
 @rule
-def prefetch_after(games: BatchArrays, actions: Records, index: int) -> None:
+def prefetch_after(games: BatchArrays, actions: Records, index: int, last: int) -> None:
     """The state of a later game, and for a nearer one, whose state has come by now, what that state points to."""
     later, near = index + 4, index + 2
     if later >= len(actions):
         return
     for offset in range(0, _STATE_BYTES + _LINE, _LINE):
         _fetch(games.states[later], offset)
+    if near >= last:  # another thread may be changing it
+        return
     state = games.states[near]
     for offset in range(0, 3 * _LINE, _LINE):
         _fetch(state.stream, 4 * state.stream.position + offset)

@@ -1,7 +1,7 @@
 """The engine protocol over the compiled kernels."""
 
 import random
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import cache
 from typing import Any, Literal, NamedTuple, Self
 
@@ -13,7 +13,7 @@ from aces_gym.engines.fast import records
 from aces_gym.engines.fast.records import BatchArrays, Tables
 from aces_gym.engines.fast.runtime import kernels
 from aces_gym.engines.fast.runtime.tables import compile_networks
-from aces_gym.engines.jit import compile_kernel
+from aces_gym.engines.jit import is_enabled
 from aces_gym.engines.protocol import (
     SETTING_CODES,
     HostTruth,
@@ -23,33 +23,45 @@ from aces_gym.engines.protocol import (
     most_red_bits,
     most_watched,
 )
+from aces_gym.engines.splitting import SplitKernel, split_kernel
+from aces_gym.engines.threads import PART
+from aces_gym.errors import UnsupportedError
 from aces_gym.scenario import Scenario
+
+_NEWS = len(kernels.NEWS)
+_NO_RULES = "the fast engine has no rules for this attacker"
 
 
 class _Kernels(NamedTuple):
-    seed: Callable[..., None]
-    start: Callable[..., None]
-    step: Callable[..., tuple[bool, bool]]
-    observe_red: Callable[..., None]
-    write_truths: Callable[..., None]
+    seed: SplitKernel
+    start: SplitKernel
+    step: SplitKernel
+    observe_red: SplitKernel
+    write_truths: SplitKernel
 
 
 @cache
 def _kernels() -> _Kernels:
+    if not is_enabled():
+        raise UnsupportedError("the fast engine runs only compiled, and NUMBA_DISABLE_JIT is set")
     games, integers = _allocate(compile_networks([]), 1, 1, 1), np.zeros(1, np.int64)
     return _Kernels(
-        compile_kernel(kernels.seed, games, integers, np.zeros(1, np.uint64)),
-        compile_kernel(kernels.start, games, integers),
-        compile_kernel(kernels.step, games, integers, np.zeros(1), np.zeros(1, bool)),
-        compile_kernel(kernels.observe_red, games, np.zeros((1, 1), np.int8)),
-        compile_kernel(kernels.write_truths, games, blank_truths(1, 1)),
+        split_kernel(kernels.seed, games, integers, np.zeros(1, np.uint64)),
+        split_kernel(kernels.start, games, integers, bytearray()),
+        split_kernel(kernels.step, games, integers, np.zeros(1), np.zeros(1, bool), bytearray()),
+        split_kernel(kernels.observe_red, games, np.zeros((1, 1), np.int8)),
+        split_kernel(kernels.write_truths, games, blank_truths(1, 1)),
     )
+
+
+def _scratch(count: int) -> NDArray[np.void]:
+    return np.zeros(-(-count // PART), records.SCRATCH)
 
 
 def _allocate(tables: Tables, count: int, hosts: int, rows: int) -> BatchArrays:
     return BatchArrays(
         tables=tables,
-        scratch=np.zeros(1, records.SCRATCH),
+        scratch=_scratch(count),
         settings=np.zeros(count, SETTING_CODES),
         states=np.zeros(count, records.STATE),
         hosts=np.zeros((count, hosts), records.HOST),
@@ -64,9 +76,9 @@ def _allocate(tables: Tables, count: int, hosts: int, rows: int) -> BatchArrays:
 class FastEngine:
     name = "fast"
 
-    def __init__(self, scenarios: Sequence[Scenario], count: int) -> None:
+    def __init__(self, scenarios: Sequence[Scenario], count: int, threads: int | None) -> None:
         hosts = max(len(scenario.hosts) for scenario in scenarios)
-        self._red_bits = most_red_bits(scenarios)
+        self._red_bits, self._threads = most_red_bits(scenarios), threads
         self._adopt(_allocate(compile_networks(scenarios), count, hosts, most_watched(scenarios)))
 
     def _adopt(self, games: BatchArrays) -> None:
@@ -75,10 +87,10 @@ class FastEngine:
         self._bits = games.table.view(np.int8)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {"tables": self._games.tables, "arrays": self._games[1:], "red_bits": self._red_bits}
+        return {"tables": self._games.tables, "arrays": self._games[1:], "others": (self._red_bits, self._threads)}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        self._red_bits = state["red_bits"]
+        self._red_bits, self._threads = state["others"]
         self._adopt(BatchArrays(Tables(*map(usable, state["tables"])), *map(usable, state["arrays"])))
 
     @property
@@ -86,22 +98,26 @@ class FastEngine:
         return sum(array[0].nbytes for array in self._games[2:])
 
     def observations(self) -> NDArray[np.int8]:
-        return self._bits.copy()
+        return self._bits
 
     def red_observations(self) -> NDArray[np.int8]:
         bits = np.zeros((len(self.status), self._red_bits), np.int8)
-        self._kernels.observe_red(self._games, bits)
+        self._kernels.observe_red(len(bits), self._threads, self._games, bits)
         return bits
 
     def seed(self, games: Sequence[int], seeds: Sequence[int]) -> None:
         short = np.array([seed & 0xFFFF_FFFF_FFFF_FFFF for seed in seeds], np.uint64)
-        self._kernels.seed(self._games, np.array(games, np.int64), short)
+        # One thread, here and in `start`, since the chosen games' places don't tell whose scratch they need.
+        self._kernels.seed(len(games), 1, self._games, np.array(games, np.int64), short)
         for game, seed in zip(games, seeds, strict=True):
             if seed >> 64:  # too long for the kernel
                 self.status[game]["stream"]["words"] = random.Random(seed).getstate()[1][:-1]
 
     def start(self, games: Sequence[int]) -> None:
-        self._kernels.start(self._games, np.array(games, np.int64))
+        news = bytearray(_NEWS)
+        self._kernels.start(len(games), 1, self._games, np.array(games, np.int64), news)
+        if news[kernels.REFUSED]:
+            raise UnsupportedError(_NO_RULES)
 
     def restart(self) -> None:
         self.step(np.zeros(0, np.int64))
@@ -109,13 +125,17 @@ class FastEngine:
     def step(self, actions: NDArray[np.int64], red_actions: NDArray[np.int64] | None = None) -> Outcome:
         if red_actions is not None:
             self.status["red_choice"] = red_actions
-        rewards, ends = np.zeros(len(actions)), np.zeros(len(actions), bool)
-        return rewards, ends, *self._kernels.step(self._games, actions, rewards, ends)
+        rewards, ends, news = np.zeros(len(actions)), np.zeros(len(actions), bool), bytearray(_NEWS)
+        self._kernels.step(len(self.status), self._threads, self._games, actions, rewards, ends, news)
+        ended, crashed, refused = news
+        if refused:
+            raise UnsupportedError(_NO_RULES)
+        return rewards, ends, ended > 0, crashed > 0
 
     def select(self, games: Sequence[int]) -> Self:
-        chosen, (tables, scratch, *arrays) = object.__new__(type(self)), self._games
-        chosen._red_bits = self._red_bits
-        chosen._adopt(BatchArrays(tables, scratch.copy(), *(copied_rows(array, games) for array in arrays)))
+        chosen, (tables, _, *arrays) = object.__new__(type(self)), self._games
+        chosen._red_bits, chosen._threads = self._red_bits, self._threads
+        chosen._adopt(BatchArrays(tables, _scratch(len(games)), *(copied_rows(array, games) for array in arrays)))
         return chosen
 
     def truth(self, game: int) -> list[HostTruth]:
@@ -130,7 +150,7 @@ class FastEngine:
 
     def truths(self, slots: int) -> Truths:
         truths = blank_truths(len(self.status), slots)
-        self._kernels.write_truths(self._games, truths)
+        self._kernels.write_truths(len(self.status), self._threads, self._games, truths)
         return truths
 
     def stream_state(self, game: int) -> tuple[int, ...]:

@@ -1,15 +1,18 @@
-"""The calls from Python into compiled code. Each serves a whole batch."""
+"""The calls from Python into compiled code. Each serves a range of a batch's games, or of the chosen ones."""
 
 import numba
 import numpy as np
 
 from aces_gym.engines.fast.attackers import free
-from aces_gym.engines.fast.records import LANES, BatchArrays, GameRecords, Records
+from aces_gym.engines.fast.records import LANES, BatchArrays, GameRecords, Record, Records
 from aces_gym.engines.fast.rules import stream
 from aces_gym.engines.fast.rules.prefetch import prefetch_after
 from aces_gym.engines.fast.runtime import turn
-from aces_gym.engines.jit import routine, rule
+from aces_gym.engines.jit import routine, rule, span
 from aces_gym.engines.protocol import FREE, Crash, Truths
+from aces_gym.engines.threads import PART
+
+NEWS = ENDED, CRASHED, REFUSED = range(3)  # a byte for each, which is set if it is true of any game
 
 
 @numba.njit(inline="always")  # a real call would return copies of the records
@@ -30,74 +33,78 @@ def _game(games: BatchArrays, index: int) -> GameRecords:
         games.processes[index],
         games.suspects[index],
         games.table[index],
-        games.scratch[0],
+        games.scratch[np.uint64(index) // np.uint64(PART)],
     )
 
 
 @rule
-def _begin(games: BatchArrays, index: int) -> None:
-    games.states[index].settings = games.settings[index]
-    turn.begin(_game(games, index))
+def _begin(games: BatchArrays, index: int, news: bytearray) -> None:
+    if turn.has_rules_for(games.settings[index].red):
+        games.states[index].settings = games.settings[index]
+        turn.begin(_game(games, index))
+    else:
+        news[REFUSED] = True
 
 
 @routine
-def _restart(games: BatchArrays, count: int) -> None:
+def _restart(games: BatchArrays, lanes: Record, count: int, news: bytearray) -> None:
     """Restart the games that wait in the first ``count`` lanes."""
-    lanes = games.scratch[0].lanes
     for lane in range(count):
         state = games.states[lanes.games[lane]]
         state.restarts += 1
         lanes.seeds[lane] = stream.next_seed(state)
     stream.seed_lanes(games.states, lanes, count)
     for index in lanes.games[:count]:
-        _begin(games, index)
+        _begin(games, index, news)
 
 
-def seed(games: BatchArrays, chosen: Records, seeds: Records) -> None:
+def seed(first: int, last: int, games: BatchArrays, chosen: Records, seeds: Records) -> None:
     lanes = games.scratch[0].lanes
-    for first in range(0, len(chosen), LANES):
-        count = min(LANES, len(chosen) - first)
+    for at in range(first, last, LANES):
+        count = min(LANES, last - at)
         for lane in range(count):
-            lanes.games[lane], lanes.seeds[lane] = chosen[first + lane], seeds[first + lane]
+            lanes.games[lane], lanes.seeds[lane] = chosen[at + lane], seeds[at + lane]
         stream.seed_lanes(games.states, lanes, count)
 
 
-def start(games: BatchArrays, chosen: Records) -> None:
-    for index in chosen:
-        _begin(games, index)
+def start(first: int, last: int, games: BatchArrays, chosen: Records, news: bytearray) -> None:
+    for index in chosen[first:last]:
+        _begin(games, index, news)
 
 
-def step(games: BatchArrays, actions: Records, rewards: Records, ends: Records) -> tuple[bool, bool]:
-    """Gives whether any game ended, and whether any crashed. Without actions, it only restarts those that are over."""
-    ended, crashed, waiting = False, False, 0
-    for index in range(len(games.states)):
+def step(
+    first: int, last: int, games: BatchArrays, actions: Records, rewards: Records, ends: Records, news: bytearray
+) -> None:
+    """Without actions, it only restarts the games that are over."""
+    lanes, waiting = games.scratch[first // PART].lanes, 0
+    for index in range(first, last):
         state = games.states[index]
         if state.over:
-            games.scratch[0].lanes.games[waiting] = index
+            lanes.games[waiting] = index
             waiting += 1
         elif len(actions):
-            prefetch_after(games, actions, index)
+            prefetch_after(games, actions, index, last)
             game = _game(games, index)
             action = games.tables.actions[np.uint64(game.network.actions.first + actions[index])]
             rewards[index] = -turn.step(game, action) / 10
-            ends[index] = state.over
-            ended |= state.over
-            crashed |= state.crash != Crash.NONE
-        if waiting == LANES or (waiting and index == len(games.states) - 1):
-            _restart(games, waiting)
+            if state.over:
+                ends[index] = news[ENDED] = True
+                if state.crash != Crash.NONE:
+                    news[CRASHED] = True
+        if waiting == LANES or (waiting and index == last - 1):
+            _restart(games, lanes, waiting, news)
             waiting = 0
-    return ended, crashed
 
 
-def observe_red(games: BatchArrays, bits: Records) -> None:
-    for index in range(len(games.states)):
+def observe_red(first: int, last: int, games: BatchArrays, bits: Records) -> None:
+    for index in range(first, last):
         if games.states[index].settings.red <= FREE and games.states[index].crash == Crash.NONE:
             free.observe(_game(games, index), bits[index])
 
 
-def write_truths(games: BatchArrays, out: Truths) -> None:
+def write_truths(first: int, last: int, games: BatchArrays, out: Truths) -> None:
     """Onto zeros."""
-    for index in range(len(games.states)):
+    for index in span(first, last):
         hosts, notes = games.hosts[index], games.notes[index]
         for at in range(games.tables.networks[games.states[index].settings.network].hosts.count):
             host = hosts[at]

@@ -17,7 +17,6 @@ from aces_gym.engines.fast.rules.hosts import count_red_sessions, probe_ports, r
 from aces_gym.engines.fast.rules.stream import below, sample
 from aces_gym.engines.jit import routine, rule
 from aces_gym.engines.protocol import FREE, Crash, RedVerb
-from aces_gym.errors import UnsupportedError
 from aces_gym.scenario.actions import INVALID_COST
 from aces_gym.scenario.model import POOL_BITS
 from aces_gym.scenario.settings import SETTINGS
@@ -25,11 +24,14 @@ from aces_gym.scenario.settings import SETTINGS
 B_LINE, MEANDER, SLEEPING = map(SETTINGS["red"].code, ("b_line", "meander", "sleep"))
 
 
+@rule
+def has_rules_for(attacker: int) -> bool:
+    return attacker <= FREE or attacker in (B_LINE, MEANDER, SLEEPING)
+
+
 @routine
 def begin(game: GameRecords) -> None:
     network, settings = game.network, game.state.settings
-    if settings.red > FREE and settings.red != B_LINE and settings.red != MEANDER and settings.red != SLEEPING:
-        raise UnsupportedError("the fast engine has no rules for this attacker")
     clear_state(game.state)
     for at in range(game.network.hosts.count):
         clear_host(game, at)
