@@ -144,7 +144,10 @@ def make_sb3_env(n: int = 1, seed: int | None = None, **keywords: Any) -> "Cage2
 
 
 def from_plan(folder: str | os.PathLike[str], **keywords: Any) -> gymnasium.Env[Any, Any]:
-    """An env whose resets walk through the episodes of a result folder's plan, each once."""
+    """An env whose resets walk through the episodes of a result folder's plan, each once.
+
+    ``attackers`` gives the plan's attackers that are not built in, by their labels.
+    """
     from aces_gym.study.results.plan_env import from_plan
 
     return from_plan(Path(folder), **keywords)

@@ -7,9 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from aces_gym import SimulationError
+from aces_gym.agents import Policy, load_agent
 from aces_gym.agents.builtin.baselines import Random, ReactRemove, ReactRestore
 from aces_gym.engines.protocol import Crash
-from aces_gym.envs import Cage2VectorEnv, Game
+from aces_gym.envs import Cage2VectorEnv, Game, ParallelBatch
 from aces_gym.scenario import Scenario
 from aces_gym.scenario.observation import BITS_PER_HOST
 
@@ -59,6 +60,22 @@ def count_crashes(scenario: Scenario, rules: str, each: int, seed: int) -> Count
             observations, crashes = error.result[0], envs.engine.status["crash"][list(error.crashes)]
             counts.update("blue" if crash == Crash.BLUE_ACTING else "attacker" for crash in crashes)
     return counts
+
+
+def steps_to_impact(attacker: str, scenario: Scenario, count: int, defender: str = "sleep") -> NDArray[np.float64]:
+    """For each episode, the step at which an attacking agent stops the service; infinite if it doesn't in 100."""
+    envs, needed = ParallelBatch(count, scenario, engine="fast"), np.full(count, np.inf)
+    names = {"blue": defender, "red": attacker}
+    players = {side: Policy(load_agent(name, side=side), envs.game, side) for side, name in names.items()}
+    observations, infos = envs.reset(seed=0)
+    for player in players.values():
+        player.begin(range(count))
+    for step in range(1, 101):
+        actions = {side: player.act(observations[side]) for side, player in players.items()}
+        assert infos["red"]["action_mask"][range(count), actions["red"]].all(), f"an invalid action in step {step}"
+        observations, *_, infos = envs.step(actions)
+        needed[np.isinf(needed) & (envs.scores[:, 2] < 0)] = step
+    return needed
 
 
 def steps_to_target(scenario: Scenario, rules: str, seed: int, most: int = 2000) -> NDArray[np.float64]:

@@ -26,6 +26,7 @@ BUILT_IN: dict[str, dict[Side, str]] = {
     "react-remove": {"blue": "baselines:ReactRemove"},
     "react-restore": {"blue": "baselines:ReactRestore"},
     "guardian": {"blue": "guardian:Guardian"},
+    "pathfinder": {"red": "pathfinder:Pathfinder"},
 }
 
 _FILE_PACKAGE = "_aces_gym_agent"

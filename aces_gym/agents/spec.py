@@ -8,10 +8,22 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, JsonValue
 
+from aces_gym.scenario.actions import Side
 from aces_gym.scenario.settings import check_label
 
 _OPTIONS = ("args", "env", "wrap", "normalize")
+_RED = "red: "
 Label = Annotated[str, AfterValidator(check_label)]
+
+
+def key_of(label: str, side: Side) -> str:
+    """What tells a study's agents apart, since a defender and an attacker may share a label."""
+    return _RED * (side == "red") + label
+
+
+def title(key: str, capital: bool = False) -> str:
+    noun = "attacker" if key.startswith(_RED) else "agent"
+    return f"{noun.capitalize() if capital else noun} {key.removeprefix(_RED)}"
 
 
 def json_digest(content: Any) -> str:
@@ -25,6 +37,7 @@ class AgentSpec(BaseModel):
 
     label: Label
     agent: str
+    side: Side = "blue"
     args: dict[str, JsonValue] = {}
     files: dict[str, str] = {}  # their SHA-256
     installed: str | None = None  # the SHA-256 of a module that is imported from the environment
@@ -34,6 +47,10 @@ class AgentSpec(BaseModel):
     normalize: str | Literal[False] | None = None
 
     @property
+    def key(self) -> str:
+        return key_of(self.label, self.side)
+
+    @property
     def options(self) -> dict[str, Any]:
         """The keywords for ``load_agent`` that are given."""
         return self.model_dump(include=set(_OPTIONS), exclude_defaults=True)
@@ -41,7 +58,7 @@ class AgentSpec(BaseModel):
     @property
     def level(self) -> str:
         """How the plan names this agent. It pins the arguments and the files, and is part of the folder's format."""
-        content = self.model_dump(exclude_defaults=True)
+        content = self.model_dump(exclude_defaults=True, exclude={"side"})
         if content == {"label": self.label, "agent": self.label}:
             return self.label
         hint = re.sub(r"[^\w.-]", "_", self.label[-16:], flags=re.ASCII)  # short, or the largest plans pass 32 MiB

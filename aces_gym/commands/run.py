@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from aces_gym.commands.options import Check, Engine
+from aces_gym.errors import InputError
 from aces_gym.study.experiment.values import TIME_LIMIT, parse_shard
 
 if TYPE_CHECKING:
@@ -15,7 +16,7 @@ if TYPE_CHECKING:
 def run_command(
     file: Annotated[Path, typer.Argument(metavar="FILE", help="An experiment file, or a compile request (*.json).")],
     out: Annotated[Path, typer.Option(metavar="DIR", help="The result folder. A run goes on from what it holds.")],
-    agent: Annotated[str | None, typer.Option("--agent", metavar="AGENT", help="Who plays a request.")] = None,
+    agent: Annotated[list[str] | None, typer.Option("--agent", metavar="AGENT", help="Who plays a request.")] = None,
     episodes: Annotated[
         int | None, typer.Option(metavar="N", help="In each trial of a request.", show_default="1")
     ] = None,
@@ -32,9 +33,11 @@ def run_command(
     """Score agents: compile an experiment to a trial plan, play it, and write a report."""
     from aces_gym.study.run.runner import run_study
 
+    if agent and len(agent) > 1:
+        raise InputError("a request's trials have one agent; give --agent once, and a folder for each agent")
     share = parse_shard(shard)
     options: dict[str, Any] = {"engine": engine, "via": via, "workers": workers, "shard": share, "cluster": cluster}
-    options |= {"agent": agent, "episodes": episodes, "seed": seed}
+    options |= {"agent": agent[0] if agent else None, "episodes": episodes, "seed": seed}
     try:
         result = run_study(file, out, time_limit=time_limit, check=check, retry_failed=retry_failed, **options)
     except KeyboardInterrupt:

@@ -5,6 +5,7 @@ are kept, and a copy is a new agent that is shown them again.
 """
 
 import copy
+import hashlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
@@ -18,7 +19,12 @@ from aces_gym.envs.game import Game
 from aces_gym.envs.mixture import Mixture
 from aces_gym.envs.players import Act, Opponent, Players
 from aces_gym.scenario import Scenario
-from aces_gym.scenario.actions import SIDES, Side
+from aces_gym.scenario.actions import Side
+
+
+def opponent_seed(seed: int, side: Side) -> int:
+    """Of an opponent's generator, in the episode with this seed. A generator shows its seed, so this is one-way."""
+    return int.from_bytes(hashlib.sha256(f"{side} {seed}".encode()).digest()[:7])
 
 
 @dataclass
@@ -59,8 +65,7 @@ class _Group:
         return agent(observations)
 
     def _generators(self, step: int) -> list[np.random.Generator]:
-        key = (SIDES.index(self.side),)
-        return [np.random.default_rng(np.random.SeedSequence(seed, spawn_key=key)) for seed in self.seeds[step]]
+        return [np.random.default_rng(opponent_seed(seed, self.side)) for seed in self.seeds[step]]
 
 
 class Opponents:

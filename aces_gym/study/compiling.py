@@ -34,6 +34,8 @@ def experiment_requests(path: str | Path) -> list[TrialCompilationRequest]:
 
 def family_request(path: str | os.PathLike[str], run_plan: Mapping[str, Any] | None = None) -> TrialCompilationRequest:
     """A request that plays a family on our backend. The default ``run_plan`` has a trial for each combination."""
+    if not isinstance(run_plan, Mapping | None):
+        raise InputError(f"run_plan is a dict with the fields of an ACES run plan, not {run_plan!r:.60}")
     family = load_family(path)
     return requests.build_family_request(family.scenario, _each_once(family) if run_plan is None else run_plan)
 
@@ -41,14 +43,17 @@ def family_request(path: str | os.PathLike[str], run_plan: Mapping[str, Any] | N
 def requests_for(experiment: Experiment) -> Iterator[TrialCompilationRequest]:
     inputs = experiment.inputs
     agents = tuple(spec.level for spec in inputs.agents)
-    crossing = Crossing(inputs.name, agents, inputs.settings, inputs.seed, inputs.episodes, inputs.block)
+    pinned = {spec.label: spec.level for spec in inputs.attackers}
+    settings = inputs.settings | {"red": tuple(pinned.get(label, label) for label in inputs.levels("red"))}
+    crossing = Crossing(inputs.name, agents, settings, inputs.seed, inputs.episodes, inputs.block)
     if inputs.is_plain:
         yield requests.build_request(experiment.scenario, crossing, inputs.networks[0].goals)
         return
     # A plan has one set of variation points, one scenario name and one task.
     groups: dict[tuple[str, ...], list[Network]] = defaultdict(list)
     for one in inputs.networks:
-        groups[one.family or "", one.goals.get("name", ""), *requests.objective_names(one.goals)].append(one)
+        task = [one.goals.get("name", ""), *requests.objective_names(one.goals)]
+        groups[one.family or "", " ".join(one.choice), *task].append(one)
     paths = inputs.network_files
     for _, (first, *others) in sorted(groups.items()):
         shared = [family_file(first.family)] if first.family else []

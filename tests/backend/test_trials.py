@@ -18,7 +18,7 @@ from aces_gym.scenario import CAGE2, Settings
 from aces_gym.study import ResultFolder, run_study
 from aces_gym.study.compiling import plan_for
 from aces_gym.study.planning import load_request
-from aces_gym.study.run import playing, worker
+from aces_gym.study.run import playing, roster
 from tests.backend.driving import BLUE, Direct, message
 from tests.backend.test_sdl import awkward_scenario
 
@@ -132,7 +132,7 @@ def test_both_routes_treat_a_lost_agent_and_a_full_disk_alike(folders, tmp_path,
         raise faults.pop(0)
 
     monkeypatch.setattr(proxy.AgentProcess, "act", act)
-    monkeypatch.setattr(worker, "probe_games", lambda inputs: {})  # the faults are meant for the trials
+    monkeypatch.setattr(roster, "probe_games", lambda *_: {})  # the faults are meant for the trials
     monkeypatch.setattr(playing, "LOSSES_IN_A_ROW", 1)
     for source in folders:
         file, via, trial = source.path.with_name("experiment.yaml"), source.header.via, source.trials[0]

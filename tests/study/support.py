@@ -68,8 +68,9 @@ def play(experiment, *blocks, settings=Settings(steps=6)):  # noqa: B008
     levels = {name: (value,) for name, value in vars(settings).items()}
     job = Job(replace(experiment, inputs=experiment.inputs.model_copy(update=levels)), "fast", 100)
     trials = [Trial("entry", "run", 0, label, settings, block, 0, experiment.scenario.digest) for block in blocks]
+    known = {label: AgentRecord()}
     with closing(Worker(job)) as worker:
-        return [pq.read_table(io.BytesIO(worker.play(trial, AgentRecord()).table)).to_pylist() for trial in trials]
+        return [pq.read_table(io.BytesIO(worker.play(trial, known).table)).to_pylist() for trial in trials]
 
 
 def agent_seeds(experiment, numbers, settings):

@@ -212,8 +212,27 @@ def test_own_settings_apply_unless_given_and_equal_games_play_once(tmp_path):
     assert games("steps: 9\nred: sleep") == [(False, "sleep", 9), (True, "sleep", 9)]
     assert games("") == [(False, "b_line", 7), (True, "b_line", 100), (True, "meander", 5)]
     summary = run_study(tmp_path / "experiment.yaml", tmp_path / "out", check=0).summary
-    scores = [row["score"] for row in rows_of(tmp_path / "out")]
-    assert (summary.totals[0].score.n, summary.totals[0].score.mean) == (3, pytest.approx(np.mean(scores)))
+    total, scores = summary.totals[0].score, [row["score"] for row in rows_of(tmp_path / "out")]
+    assert (total.n, total.mean, total.ci_low) == (2, pytest.approx(sum(scores) / 2), None)
+    (tmp_path / "again.yaml").write_text("episodes: 2\nagent: sleep\nscenario: out/inputs/study.json")
+    assert read_experiment(tmp_path / "again.yaml").inputs == summary.inputs
+
+
+def test_a_total_over_networks_with_different_games_is_the_sum_of_its_rows_and_clustered(tmp_path):
+    games = [(0, "b_line"), (1, "b_line"), (2, "b_line"), (1, "meander"), (2, "meander"), (3, "meander")]
+    for number, (seed, red) in enumerate(games):
+        with_settings(tmp_path / f"{number}.yaml", aces_gym.generate_scenario(seed, 6), red=red, steps=20)
+    text = f"episodes: 1\nagent: random\nscenario: {[f'{number}.yaml' for number in range(6)]}"
+    total = run_study(experiment(tmp_path, text), tmp_path / "out", check=0).summary.totals[0].score
+    rows = rows_of(tmp_path / "out")
+    means = {red: np.mean([row["score"] for row in rows if row["red"] == red]) for red in ("b_line", "meander")}
+    errors = [
+        sum(row["score"] - means[row["red"]] for row in rows if row["scenario"] == name) / 3
+        for name in {row["scenario"] for row in rows}
+    ]
+    margin = stats.t.ppf(0.975, 3) * np.sqrt(4 / 3 * np.square(errors).sum())
+    assert [total.n, total.mean, total.margin] == pytest.approx([4, sum(means.values()), margin])
+    assert total.iqm is None
 
 
 def test_many_networks_take_several_plans_which_shards_and_merge_keep(tmp_path):

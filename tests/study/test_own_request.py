@@ -12,7 +12,14 @@ from raes_processor.trial_realization import instantiate_admitted_trial_entry
 import aces_gym
 from aces_gym import InputError
 from aces_gym.backend.sdl.families import Family
-from aces_gym.study import ResultFolder, experiment_request, family_request, run_study, verify_folder
+from aces_gym.study import (
+    ResultFolder,
+    experiment_request,
+    experiment_requests,
+    family_request,
+    run_study,
+    verify_folder,
+)
 from aces_gym.study.planning import dump_request, load_request
 from tests.study.support import command
 from tests.support import ROOT
@@ -94,6 +101,14 @@ def test_its_rows_are_those_of_an_experiment_on_the_same_networks(played):
     assert all(row in every for row in rows_of(played / "env", "plan_entry_id"))
 
 
+def test_its_networks_keep_their_settings_beside_others(played):
+    (played / "more.yaml").write_text("agent: sleep\nscenario: [env/inputs/study.json, suite:test/0]")
+    steps = [
+        request.family.variation_points["steps"].domain.values for request in experiment_requests(played / "more.yaml")
+    ]
+    assert sorted(steps) == [[6], [100]]
+
+
 def test_from_plan_walks_it(played):
     env, walked = aces_gym.from_plan(played / "env"), []
     while env.remaining:
@@ -151,6 +166,7 @@ def test_the_options_of_a_request_and_of_an_experiment_are_not_mixed_up(played, 
     (tmp_path / "study.yaml").write_text("agent: sleep")
     for arguments, cause in [
         ([played / "request.json"], "give --agent"),
+        ([played / "request.json", "--agent", "sleep", "--agent", "random"], "give --agent once"),
         ([tmp_path / "study.yaml", "--agent", "sleep"], "--agent is for a compile request"),
         ([tmp_path / "study.yaml", "--seed", 1], "are for a compile request"),
     ]:

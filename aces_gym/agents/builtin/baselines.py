@@ -68,7 +68,7 @@ class _React:
 
     def __init__(self, game: Game, rngs: Generators) -> None:
         self._answers = np.array([game.action_index(f"{self.verb} {host}") for host in game.hosts])
-        self._idle = game.action_index("monitor")
+        self._idle = game.action_index("monitor" if "monitor" in game.actions else "sleep")
         self._defended = np.array(game.hosts) != game.scenario.red.foothold.host
         self._waiting_since = np.full((len(rngs), len(game.hosts)), self._NOT_WAITING)
         self._episodes = np.arange(len(rngs))

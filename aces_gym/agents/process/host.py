@@ -9,6 +9,7 @@ import sys
 import traceback
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -99,7 +100,7 @@ class AgentHost:
         """The first network that the agent is known not to play, and why."""
         for index, scenario in enumerate(self._scenarios if self._factory.check else ()):
             try:
-                Policy(self._factory, Game(scenario))
+                Policy(self._factory, Game(scenario), self._spec.side)
             except InputError as error:
                 return index, str(error)
         return None
@@ -157,10 +158,10 @@ class AgentHost:
 
     def _import(self) -> list[Any]:
         generators.seed_all([], 0, 0)
-        seeded = generators.states()[:2]
+        seeded, spec = generators.states()[:2], self._spec
         try:
-            self._factory, made = _with_new_objects(lambda: load_agent(self._spec.agent, **self._spec.options))
-            self._policy = Policy(self._factory, self._game)
+            self._factory, made = _with_new_objects(lambda: load_agent(spec.agent, **spec.options, side=spec.side))
+            self._policy = Policy(replace(self._factory, check=None), self._game, spec.side)  # see ``misfit``
         except (Exception, SystemExit) as error:
             self._show_traceback = True
             raise self._failure(f"the agent can't be loaded: {describe(error)}", error) from None

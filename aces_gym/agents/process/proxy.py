@@ -17,6 +17,7 @@ from aces_gym.agents.policy import AgentError, Counters
 from aces_gym.agents.process.child import Child, ChildDied
 from aces_gym.agents.process.files import Bundle
 from aces_gym.agents.process.host import AgentHost, SharedLuck
+from aces_gym.agents.spec import title
 from aces_gym.scenario import Scenario
 
 LOADING_SECONDS = 60  # on top of the time limit, for starting Python and importing
@@ -47,8 +48,8 @@ class AgentProcess:
     """
 
     def __init__(self, bundle: Bundle, scenarios: Sequence[Scenario], time_limit: float) -> None:
-        self._host, self._label, self._time_limit = partial(AgentHost, bundle, scenarios), bundle.spec.label, time_limit
-        self.network = 0
+        self._host, self._time_limit = partial(AgentHost, bundle, scenarios), time_limit
+        self._title, self.network = title(bundle.spec.key, capital=True), 0
         self._child: Any = None
         self.sources: dict[str, str] = {}
         self._imported: dict[str, None] = {}  # the libraries that episodes have imported, in order
@@ -71,7 +72,7 @@ class AgentProcess:
         self.sources |= self._call("sources")
         self.misfit: tuple[int, str] | None = self._call("misfit", extra=LOADING_SECONDS)
         if not self._keep_if(self._is_imported):
-            print(f"Agent {self._label} {_IMPORTED_AGAIN}", file=sys.stderr)
+            print(f"{self._title} {_IMPORTED_AGAIN}", file=sys.stderr)
         elif not self.loaded.takes_rng:
             self._keep_if(self._call("build"))
         self._prepare()
@@ -166,7 +167,7 @@ class AgentProcess:
             return self._guarded(self._child.call, self._time_limit + extra, method, *args)
         except SharedLuck:
             self._shares_luck = True  # a batch that fails is played again, one episode at a time
-            print(f"Agent {self._label} {_ONE_AT_A_TIME}", file=sys.stderr)
+            print(f"{self._title} {_ONE_AT_A_TIME}", file=sys.stderr)
             raise
         except AgentError:
             self._has_failed = True

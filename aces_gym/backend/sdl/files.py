@@ -28,6 +28,7 @@ from aces_gym.errors import InputError
 from aces_gym.files.atomic import write_new_file
 from aces_gym.scenario import Scenario
 
+_LONGEST_CAUSE = 1500  # raes has a line for each key of a file that is not SDL
 _HEADER = "# A network for CAGE Challenge 2, in ACES SDL. What each part means: docs/sdl.md in aces-gym.\n"
 
 
@@ -87,7 +88,8 @@ def naming(path: str | os.PathLike[str]) -> Iterator[None]:
     except OSError as error:
         raise InputError(f"{path}: {error.strerror or 'No such file or directory'}") from None
     except (raes.SDLError, InputError) as error:
-        raise InputError(f"{path}: {str(error).removeprefix(f'{path}: ')}") from None
+        cause = str(error).removeprefix(f"{path}: ")
+        raise InputError(f"{path}: {cause:.{_LONGEST_CAUSE}}" + " ..." * (len(cause) > _LONGEST_CAUSE)) from None
 
 
 def document_world(document: InstantiatedScenario) -> World:

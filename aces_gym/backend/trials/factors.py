@@ -47,6 +47,7 @@ def entry_factors(entry: Any) -> Factors:
     entry = entry if isinstance(entry, Mapping) else entry.model_dump(mode="json")
     descriptors = (binding["descriptor"] for binding in entry["bindings"])
     values = {one["target"].get("variation_point_id", "agent"): one["value"]["value"] for one in descriptors}
+    values["red"] = unquote(values["red"])
     return Factors(
         agent=unquote(values["agent"]),
         settings=Settings(**{name: values[name] for name in SETTINGS if name in values}),

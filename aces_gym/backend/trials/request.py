@@ -26,8 +26,8 @@ from aces_gym.backend.trials.factors import COUNTS, NETWORK, Crossing, Variant
 from aces_gym.backend.trials.family import NETWORK_FILE, build_family, named_family, network_module
 from aces_gym.errors import InputError
 from aces_gym.files.validation import described, first_fault
-from aces_gym.scenario import Scenario
-from aces_gym.scenario.settings import SETTINGS, check_count
+from aces_gym.scenario import Scenario, Settings
+from aces_gym.scenario.settings import SCRIPTED, SETTINGS, check_count
 
 BLUE = "participant.behavior.blue"
 # What raes allows a factorial design.
@@ -154,11 +154,10 @@ def _factors(crossing: Crossing) -> Factors:
     """With their levels checked and sorted."""
     levels: dict[str, list[Any]] = {"agent": sorted({escape(agent) for agent in crossing.agent})}
     for name, setting in SETTINGS.items():
-        levels[name] = sorted(
-            {setting.checked(name, value) for value in crossing.settings.get(name, [setting.default])}
-        )
-    for name, values in levels.items():
-        if not values:
+        values = {getattr(Settings(**{name: value}), name) for value in crossing.settings.get(name, [setting.default])}
+        levels[name] = sorted(escape(value) if setting.labels else value for value in values)
+    for name, given in levels.items():
+        if not given:
             raise InputError(f"{name} needs at least one value")
     levels |= {name: [check_count(name, getattr(crossing, name), int(name != "seed"), 2**53 - 1)] for name in COUNTS}
     return {name: [{name: value} for value in values] for name, values in levels.items()}
@@ -228,7 +227,7 @@ def _factorial(crossing: Crossing, factors: Factors, family: str) -> contracts.E
 
 
 def _level_id(factor: str, level: Variant) -> str:
-    if factor in SETTINGS or factor in COUNTS:
+    if factor in (*SETTINGS, *COUNTS) and (factor != "red" or level[factor] in SCRIPTED):
         return str(level[factor]).lower()
     return hashlib.sha256(" ".join(map(str, level.values())).encode()).hexdigest()[:16]
 

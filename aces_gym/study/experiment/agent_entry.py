@@ -16,6 +16,7 @@ from aces_gym.agents.spec import AgentSpec, check_label
 from aces_gym.files.redaction import has_secret_form, is_secret
 from aces_gym.files.validation import Place
 from aces_gym.files.yaml_file import YamlFile
+from aces_gym.scenario.actions import Side
 from aces_gym.study.experiment.nodes import NodeReader
 
 _AGENT_KEYS = ("agent", "label", "args", "files", "root", "env", "wrap", "normalize")
@@ -23,18 +24,18 @@ _MODEL_KEYS = _AGENT_KEYS[-3:]
 _NO_SECRETS = "arguments are stored with the results; let the agent read secrets from the environment"
 
 
-def read_agent(text: str, option: str = "--agent") -> Bundle:
+def read_agent(text: str, option: str = "--agent", side: Side = "blue") -> Bundle:
     """An agent on the command line: its name, or an entry in braces. Paths are relative to the working folder."""
     file = YamlFile(option, (text if text.lstrip().startswith("{") else json.dumps(text, ensure_ascii=False)).encode())
-    return AgentReader(file).agent([], file.root)
+    return AgentReader(file).agent([], file.root, side)
 
 
 class AgentReader(NodeReader):
-    def agent(self, place: Place, node: yaml.Node) -> Bundle:
+    def agent(self, place: Place, node: yaml.Node, side: Side) -> Bundle:
         if not isinstance(node, yaml.MappingNode):
             text = self.parsed(place, node, check_label)
             with self.at(place):
-                return gather(AgentSpec(label=text, agent=text), [], self.folder, Path.cwd())
+                return gather(AgentSpec(label=text, agent=text, side=side), [], self.folder, Path.cwd())
         if len(node.value) == 1 and node.value[0][0].value.endswith(".py"):
             raise self.file.error(place, "write 'file.py:Class' with no space after the colon")
         nodes = self.mapping(place, node, _AGENT_KEYS, needed="agent")
@@ -62,7 +63,7 @@ class AgentReader(NodeReader):
             check_env_keywords(given.get("env", {}))
         roots = [self.folder / given["root"]] if "root" in given else [self.folder, Path.cwd()]
         with self.at(place):
-            return gather(AgentSpec(label=label, agent=text, **given), files, *roots)
+            return gather(AgentSpec(label=label, agent=text, side=side, **given), files, *roots)
 
     def _root(self, text: str) -> str:
         if not (path := self.folder / typed_path(text)).is_dir():

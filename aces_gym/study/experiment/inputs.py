@@ -9,10 +9,10 @@ from typing import Annotated, Any, Self, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-from aces_gym.agents.spec import AgentSpec, Label, json_digest
+from aces_gym.agents.spec import AgentSpec, Label, json_digest, title
 from aces_gym.backend.trials.factors import Variant, variant
 from aces_gym.scenario import CAGE2, Settings
-from aces_gym.scenario.settings import SETTINGS, check_choice
+from aces_gym.scenario.settings import SCRIPTED, SETTINGS, check_choice
 
 MAX_EPISODES = 10_000_000
 MAX_TRIALS = 30_000
@@ -34,6 +34,7 @@ class Network(BaseModel):
 
     digest: Digest
     name: str = ""  # where it came from, for people to read
+    defaults: dict[str, Any] = {}  # the settings that its file changes
     settings: dict[str, Any] = {}  # those on which the networks differ and the experiment is silent
     goals: dict[str, Any] = {}  # an SDL file's own name and objectives; they change no row
     family: Digest | None = None  # of the stored family
@@ -41,7 +42,8 @@ class Network(BaseModel):
 
     @property
     def title(self) -> str:
-        chosen = ", ".join(f"{point} {as_text(value)}" for point, value in self.choice.items())
+        """Without the points that are settings, which an experiment can override."""
+        chosen = ", ".join(f"{point} {as_text(one)}" for point, one in self.choice.items() if point not in SETTINGS)
         return f"{self.name} ({chosen})" if chosen else self.name
 
     @property
@@ -62,6 +64,7 @@ class Inputs(BaseModel):
     episodes: int = Field(ge=1, le=MAX_EPISODES)
     block: int = Field(ge=1, le=MAX_EPISODES)
     agents: Levels[AgentSpec]
+    attackers: tuple[AgentSpec, ...] = ()  # the levels of ``red`` that are no scripts
 
     @model_validator(mode="before")
     @classmethod
@@ -76,7 +79,9 @@ class Inputs(BaseModel):
         for name, levels in self.settings.items():
             check_choice("a setting", name, tuple(SETTINGS))
             for level in levels:
-                SETTINGS[name].checked(name, level)
+                Settings(**{name: level})
+        if {*self.levels("red")} - {*SCRIPTED} != {spec.label for spec in self.attackers}:
+            raise ValueError("the attackers are not the levels of red")
         for network in self.networks:
             if any(value not in self.settings.get(name, ()) for name, value in network.settings.items()):
                 raise ValueError("a network has a setting that the study lacks")
@@ -85,6 +90,11 @@ class Inputs(BaseModel):
     @property
     def settings(self) -> dict[str, tuple[Any, ...]]:
         return self.__pydantic_extra__
+
+    @property
+    def specs(self) -> dict[str, AgentSpec]:
+        """Of both sides, by key."""
+        return {spec.key: spec for spec in (*self.agents, *self.attackers)}
 
     def levels(self, name: str) -> tuple[Any, ...]:
         return self.settings.get(name, (SETTINGS[name].default,))
@@ -107,8 +117,8 @@ class Inputs(BaseModel):
 
     @property
     def is_plain(self) -> bool:
-        """Whether it has one network, given as such. The plan then holds the network itself, and not its digest."""
-        return len(self.networks) == 1 and not (self.request or self.networks[0].family)
+        """Whether scripts attack one network, given as such. The plan then holds the network, and not its digest."""
+        return len(self.networks) == 1 and not (self.request or self.networks[0].family or self.attackers)
 
     @property
     def network_files(self) -> dict[str, str]:
@@ -128,12 +138,12 @@ class Inputs(BaseModel):
                 key, *(json.dumps(one[key], ensure_ascii=False) for one in (old, now))
             )
         yield from self._network_differences(new)
-        before, after = ({spec.label: spec for spec in inputs.agents} for inputs in (self, new))
-        for label in sorted(before.keys() | after.keys()):
-            if label in before and label in after:
-                yield from (f"agent {label}: {change}" for change in before[label].differences(after[label]))
+        before, after = self.specs, new.specs
+        for key in sorted(before.keys() | after.keys()):
+            if key in before and key in after:
+                yield from (f"{title(key)}: {change}" for change in before[key].differences(after[key]))
             else:
-                yield f"agent {label} is {'new' if label in after else 'no longer in the experiment'}"
+                yield f"{title(key)} is {'new' if key in after else 'no longer in the experiment'}"
 
     def _network_differences(self, new: "Inputs") -> Iterator[str]:
         def differ(*fields: str) -> bool:

@@ -40,6 +40,7 @@ class Found(NamedTuple):
             digest=self.source.scenario.digest,
             name=self.name,
             settings={name: getattr(self.source.settings, name) for name in own},
+            defaults=self.source.settings.changed(),
             goals=self.source.goals,
             family=hashlib.sha256(self.family).hexdigest() if self.family else None,
             choice=dict(sorted(self.choice.items())),
@@ -123,7 +124,7 @@ def check_scripted(levels: Iterable[str]) -> None:
 def distinct(found: list[Found], own: list[str]) -> list[tuple[Network, Found]]:
     """Equal games play once. Neither which is kept nor their order depends on the order of the list."""
     pairs = [(one.network(own), one) for one in found]
-    pairs.sort(key=lambda pair: ("objectives" not in pair[0].goals, bool(pair[0].family), json_digest(_facts(pair[0]))))
+    pairs.sort(key=lambda pair: ("objectives" not in pair[0].goals, bool(pair[0].family), _facts(pair[0])))
     kept: dict[tuple[str, str], tuple[Network, Found]] = {}
     for network, one in pairs:
         first, _ = kept.setdefault((network.digest, json.dumps(network.settings)), (network, one))
@@ -134,8 +135,8 @@ def distinct(found: list[Found], own: list[str]) -> list[tuple[Network, Found]]:
     return [kept[key] for key in sorted(kept)]
 
 
-def _facts(network: Network) -> Any:
-    return network.model_dump(exclude={"name"})
+def _facts(network: Network) -> tuple[str, str]:
+    return json_digest(network.model_dump(exclude={"name"})), network.name
 
 
 def _stored(name: str, path: Path) -> list[Found]:
@@ -145,19 +146,15 @@ def _stored(name: str, path: Path) -> list[Found]:
         return [Found(name, Source(Scenario.model_validate_json(path.read_bytes())))]
     inputs = _Stored.model_validate_json((root / STUDY).read_bytes()).inputs
     files = inputs.network_files
-    if not path.match(STUDY):
-        goals = next((one.goals for one in inputs.networks if path.match(files[one.digest])), {})
-        return [Found(name, Source(Scenario.model_validate_json(path.read_bytes()), goals=goals))]
-    return [
-        Found(
-            one.name,
-            Source(
-                Scenario.model_validate_json((root / files[one.digest]).read_bytes()),
-                Settings(**one.settings),
-                one.goals,
-            ),
-            (root / family_file(one.family)).read_bytes() if one.family else b"",
-            one.choice,
-        )
-        for one in inputs.networks
-    ]
+
+    def source(network: Network) -> Source:
+        scenario = Scenario.model_validate_json((root / files[network.digest]).read_bytes())
+        return Source(scenario, Settings(**network.defaults), network.goals)
+
+    if path.match(STUDY):
+        families = {one.family: (root / family_file(one.family)).read_bytes() for one in inputs.networks if one.family}
+        return [
+            Found(one.name, source(one), families.get(one.family or "", b""), one.choice) for one in inputs.networks
+        ]
+    known = next((one for one in inputs.networks if path.match(files[one.digest])), None)
+    return [Found(name, source(known) if known else Source(Scenario.model_validate_json(path.read_bytes())))]

@@ -11,13 +11,15 @@ from typing import Any, Self
 
 import yaml
 
+from aces_gym.agents import BUILT_IN
 from aces_gym.agents.process.files import Bundle
-from aces_gym.agents.spec import check_label
+from aces_gym.agents.spec import AgentSpec, check_label
 from aces_gym.backend.sources import read_source
 from aces_gym.errors import InputError
 from aces_gym.files.yaml_file import YamlFile
 from aces_gym.scenario import Scenario, Settings
-from aces_gym.scenario.settings import MAX_STEPS, SETTINGS
+from aces_gym.scenario.actions import SIDES, Side
+from aces_gym.scenario.settings import MAX_STEPS, SCRIPTED, SETTINGS
 from aces_gym.study.experiment.agent_entry import AgentReader
 from aces_gym.study.experiment.inputs import (
     MAX_EPISODES,
@@ -40,8 +42,9 @@ _KEYS = ("name", "seed", "episodes", "block", "scenario", "agent", *SETTINGS)
 class Experiment:
     inputs: Inputs
     scenarios: dict[str, Scenario]  # by digest
-    bundles: dict[str, Bundle]  # by label
+    bundles: dict[str, Bundle]  # by their specs' keys
     files: dict[str, bytes]  # its networks, and its families or its request, by their path in a result folder
+    repeated: int = 0  # listed networks that came to the same games as another
 
     @property
     def scenario(self) -> Scenario:
@@ -49,9 +52,9 @@ class Experiment:
         return self.scenarios[self.inputs.networks[0].digest]
 
     def with_bundles(self, change: Callable[[Bundle], Bundle]) -> Self:
-        bundles = {label: change(bundle) for label, bundle in self.bundles.items()}
-        specs = tuple(bundles[spec.label].spec for spec in self.inputs.agents)
-        return replace(self, inputs=self.inputs.model_copy(update={"agents": specs}), bundles=bundles)
+        bundles = {key: change(bundle) for key, bundle in self.bundles.items()}
+        specs = {"agents": _specs(bundles, "blue"), "attackers": _specs(bundles, "red")}
+        return replace(self, inputs=self.inputs.model_copy(update=specs), bundles=bundles)
 
 
 def read_experiment(path: str | Path) -> Experiment:
@@ -68,20 +71,36 @@ def read_agents(path: str | Path) -> dict[str, Bundle]:
     return _Reader(YamlFile(path)).bundles()
 
 
+def _specs(bundles: dict[str, Bundle], side: Side) -> tuple[AgentSpec, ...]:
+    return tuple(bundles[key].spec for key in sorted(bundles) if bundles[key].spec.side == side)
+
+
+def _is_agent(node: yaml.Node) -> bool:
+    """Under `red`. Anything else is a script's name, or a mistake in one."""
+    if not isinstance(node, yaml.ScalarNode):
+        return True
+    return node.value.strip() in BUILT_IN.keys() - SCRIPTED or bool(re.search("[.:]", node.value))
+
+
 class _Reader(NodeReader):
     def __init__(self, file: YamlFile) -> None:
         super().__init__(file)
         self.nodes = self.mapping([], file.root, _KEYS, needed="agent")
         self.agents = self.items(["agent"], self.nodes["agent"])
+        listed = self.items(["red"], self.nodes["red"]) if "red" in self.nodes else []
+        self.attackers = [(place, node) for place, node in listed if _is_agent(node)]
 
     def experiment(self) -> Experiment:
         name = self._one("name", check_label, "study")
         seed = self._one("seed", partial(parse_count, least=0, most=2**53 - 1), 0)
         episodes = self._one("episodes", partial(parse_count, least=1, most=MAX_EPISODES), 1000)
         given = {key: self._levels(key) for key in SETTINGS if key in self.nodes}
-        cells = len(self.agents) * math.prod(map(len, given.values()))
+        sizes = {key: len(levels) + len(self.attackers) * (key == "red") for key, levels in given.items()}
+        cells = len(self.agents) * math.prod(sizes.values())
         entries = list(self._entries(seed, cells, episodes))
         bundles = self.bundles()
+        if attackers := _specs(bundles, "red"):
+            given["red"] = tuple(sorted([*given["red"], *(spec.label for spec in attackers)]))
 
         found = [one for entry in entries for one in entry.read()]
         levels = levels_of(found, SETTINGS) | given
@@ -97,19 +116,26 @@ class _Reader(NodeReader):
             seed=seed,
             episodes=episodes,
             block=self._block(cells, len(kept), episodes, max(levels["steps"])),
-            agents=tuple(bundles[label].spec for label in sorted(bundles)),
+            agents=_specs(bundles, "blue"),
+            attackers=attackers,
             **levels,
         )
         scenarios = {network.digest: one.source.scenario for network, one in kept}
         families = {family_file(network.family): one.family for network, one in kept if network.family}
-        return Experiment(inputs, scenarios, bundles, stored_networks(inputs, scenarios) | families)
+        return Experiment(
+            inputs, scenarios, bundles, stored_networks(inputs, scenarios) | families, len(found) - len(kept)
+        )
 
     def bundles(self) -> dict[str, Bundle]:
         bundles: dict[str, Bundle] = {}
-        for place, node in self.agents:
-            bundle = AgentReader(self.file).agent(place, node)
-            if bundles.setdefault(bundle.spec.label, bundle) is not bundle:
-                raise self.file.error(place, f"two agents are called {bundle.spec.label!r}; give each its own label")
+        for side, items in zip(SIDES, (self.agents, self.attackers), strict=True):
+            for place, node in items:
+                bundle = AgentReader(self.file).agent(place, node, side)
+                spec = bundle.spec
+                if bundles.setdefault(spec.key, bundle) is not bundle:
+                    raise self.file.error(place, f"two agents are called {spec.label!r}; give each its own label")
+                if side == "red" and {spec.label, spec.agent} & {*SCRIPTED}:
+                    raise self.file.error(place, f"{', '.join(SCRIPTED)} name the scripts, which take no other keys")
         return bundles
 
     def _entries(self, seed: int, cells: int, episodes: int) -> Iterator[Entry]:
@@ -166,7 +192,7 @@ class _Reader(NodeReader):
         return self.parsed([key], self.nodes[key], parse) if key in self.nodes else default
 
     def _levels(self, key: str) -> tuple[Any, ...]:
-        items = self.items([key], self.nodes[key])
+        items = [item for item in self.items([key], self.nodes[key]) if key != "red" or item not in self.attackers]
         self._check_commas(key, [node for _, node in items])
         levels: list[Any] = []
         for place, node in items:

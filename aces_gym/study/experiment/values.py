@@ -39,7 +39,10 @@ def parse_setting(name: str, text: str) -> Any:
     for choice in setting.choices:
         if letters == choice.replace("_", ""):
             return choice
-    raise ValueError(f"there is no {setting.noun} {text!r:.60}; {suggestion(text, setting.choices)}")
+    from aces_gym.agents.loading import built_in  # the command's help needs this module, and must be quick
+
+    known = dict.fromkeys((*setting.choices, *(built_in("red") if setting.labels else ())))
+    raise ValueError(f"there is no {setting.noun} {text!r:.60}; {suggestion(text, known)}")
 
 
 def parse_switch(text: str) -> bool:

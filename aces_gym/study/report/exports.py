@@ -96,7 +96,7 @@ def latex(summary: Summary) -> str:
 
 
 def _exported(summary: Summary) -> list[Table]:
-    makers = [tables.means, tables.ranking, tables.shares, tables.worst_networks, tables.paired]
+    makers = [tables.means, tables.ranking, tables.matrix, tables.shares, tables.worst_networks, tables.paired]
     makers += [tables.leaderboard, tables.counters, tables.failures]
     return [table for make in makers if (table := make(summary)).rows]
 

@@ -65,7 +65,7 @@ def _reasons(inputs: Inputs) -> list[str]:
         **{name: f"it has no {name}" for name in SETTINGS if name not in ("rules", "steps", "red")},
         "green": "it has no green agent",
         "steps": "it has episodes of 30, 50 and 100 steps",
-        "red": "this study has no active attacker",
+        "red": "it has B_line and Meander" if inputs.attackers else "this study has no active attacker",
     }
     shared = {name for name in SETTINGS for game in ATTACKED_GAMES if getattr(game, name) in inputs.levels(name)}
     other_network = ["the scenario is not CAGE-2's"] * (not inputs.is_on_cage2)

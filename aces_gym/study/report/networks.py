@@ -1,9 +1,8 @@
 """A study of several networks: each counts once in its statistics, whatever its size and its number of episodes."""
 
-import json
 from collections import defaultdict
-from dataclasses import asdict, dataclass
-from typing import Any
+from dataclasses import asdict, dataclass, replace
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -11,16 +10,17 @@ from aces_gym.scenario import Scenario, Settings
 from aces_gym.scenario.model import LOSS_TENTHS
 from aces_gym.study.experiment.inputs import Network, scenario_name
 from aces_gym.study.report.cells import Result, joined
-from aces_gym.study.report.statistics import Estimate, Scores, estimate
+from aces_gym.study.report.statistics import Description, Estimate, Scores, estimate
 from aces_gym.study.results.folder import ResultFolder
 
 WORST_NETWORKS = 3
 Cells = dict[tuple[str, str, Settings], Result]  # by agent, digest and game
+Figures = TypeVar("Figures", bound=Estimate)
 
 
 @dataclass(frozen=True)
 class Played:
-    """A network and its games. If networks have different games, each set of its own settings counts as one."""
+    """A network and its games."""
 
     title: str
     digest: str
@@ -38,6 +38,7 @@ class Networks:
 
     def __init__(self, folder: ResultFolder, cells: Cells) -> None:
         self.cells, self.played = cells, _played(folder)
+        self.is_crossed = len({frozenset(network.games) for network in self.played}) == 1
         self._places: dict[Settings, list[int]] = defaultdict(list)
         for place, network in enumerate(self.played):
             for game in network.games:
@@ -57,9 +58,24 @@ class Networks:
         return joined(results, game, means, 1 / max(int(np.isfinite(means).sum()), 1)), means
 
     def total(self, agent: str) -> tuple[Result, Scores]:
-        results = [self.cells[agent, network.digest, game] for network in self.played for game in network.games]
-        totals = self.totals[agent]
-        return joined(results, None, None if np.isnan(totals).any() else totals, 1 / len(totals)), totals
+        """The sum of the games' means, and a sample with that mean and each network's part in its error.
+
+        If all networks have the same games, that sample is ``totals``.
+        """
+        games = [self.in_game(agent, game) for game in self._places]
+        sample = np.full(len(self.played), sum(means.mean() for _, means in games))
+        for places, (_, means) in zip(self._places.values(), games, strict=True):
+            sample[places] += (means - means.mean()) * len(self.played) / len(places)
+        total = joined([result for result, _ in games], None, None if np.isnan(sample).any() else sample)
+        return replace(total, score=self.supported(total.score)), sample
+
+    def supported(self, figures: Figures | None) -> Figures | None:
+        """Of a total or a difference of totals, only the figures that networks with different games can give."""
+        if figures is None or self.is_crossed:
+            return figures
+        unknown = ["std", "iqm", "worst_5_percent"] if isinstance(figures, Description) else ["std"]
+        unknown += ["ci_low", "ci_high"] * any(len(places) == 1 for places in self._places.values())
+        return replace(figures, **dict.fromkeys(unknown))  # type: ignore[arg-type]
 
     def share(self, agent: str) -> Estimate | None:
         """The mean percentage of a network's stake that the agent lost."""
@@ -91,21 +107,12 @@ def _tenths_at_stake(scenario: Scenario) -> int:
 
 
 def _played(folder: ResultFolder) -> list[Played]:
-    inputs = folder.inputs
-
-    def games(group: list[Network]) -> list[Settings]:
-        return list(dict.fromkeys(game for network in group for game in inputs.games_of(network)))
-
     by_digest: dict[str, list[Network]] = defaultdict(list)
-    by_settings: dict[str, list[Network]] = defaultdict(list)
-    for network in inputs.networks:
+    for network in folder.inputs.networks:
         by_digest[network.digest].append(network)
-        by_settings[network.digest + json.dumps(network.settings)].append(network)
-    is_crossed = len({frozenset(games(group)) for group in by_digest.values()}) == 1
     played = []
-    for _, group in sorted((by_digest if is_crossed else by_settings).items()):
-        first, scenario = group[0], folder.scenario(group[0].digest)
-        shared = {point: one for point, one in first.choice.items() if all(n.choice.get(point) == one for n in group)}
-        title = first.model_copy(update={"choice": shared}).title
-        played.append(Played(title, first.digest, len(scenario.hosts), games(group), _tenths_at_stake(scenario)))
+    for digest, group in sorted(by_digest.items()):
+        scenario = folder.scenario(digest)
+        games = list(dict.fromkeys(game for network in group for game in folder.inputs.games_of(network)))
+        played.append(Played(group[0].title, digest, len(scenario.hosts), games, _tenths_at_stake(scenario)))
     return played

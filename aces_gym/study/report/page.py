@@ -12,7 +12,7 @@ from typing import Any
 import jinja2
 from PIL import Image
 
-from aces_gym.agents.spec import AgentSpec
+from aces_gym.agents.spec import AgentSpec, title
 from aces_gym.envs.render import draw_network
 from aces_gym.scenario import Scenario
 from aces_gym.study.experiment.inputs import ONLY_NETWORK, REQUEST, STUDY, Inputs, scenario_name
@@ -48,6 +48,7 @@ def report_page(summary: Summary, scenario: Callable[[str], Scenario], checked: 
         inputs=summary.inputs,
         checked=checked,
         tables=tables,
+        title=title,
         pictures={name: svg and base64.b64encode(svg).decode() for name, svg in pictures.items()},
         most_games=figures.MAX_GAMES,
         most_agents=len(figures.COLOURS),
@@ -64,10 +65,13 @@ def experiment_text(inputs: Inputs) -> str:
     """An experiment file that gives this study's plan, if it lies where the study's own did."""
     document: dict[str, Any] = {key: getattr(inputs, key) for key in ("name", "seed", "episodes", "block")}
     first = inputs.networks[0]
-    document["scenario"] = f"DIR/{ONLY_NETWORK if inputs.is_plain else STUDY}"
-    if inputs.is_plain and inputs.is_on_cage2 and not first.goals:
+    is_alone = len(inputs.networks) == 1 and not first.family
+    document["scenario"] = f"DIR/{ONLY_NETWORK if is_alone else STUDY}"
+    if is_alone and inputs.is_on_cage2 and not first.goals:
         document["scenario"] = "cage2"
     document |= {name: levels for name, levels in inputs.settings.items() if name not in first.settings}
+    if own := {spec.label: _agent_entry(spec) for spec in inputs.attackers}:
+        document["red"] = [own.get(label, label) for label in inputs.levels("red")]
     # JSON is YAML, and its quotes leave no doubt about what is text.
     lines = [f"{key}: {json.dumps(value, ensure_ascii=False)}" for key, value in document.items()]
     agents = [f"  - {json.dumps(_agent_entry(spec), ensure_ascii=False)}" for spec in inputs.agents]

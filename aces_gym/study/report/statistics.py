@@ -33,8 +33,8 @@ class Estimate:
 
 @dataclass(frozen=True)
 class Description(Estimate):
-    iqm: float  # the mean of the middle half
-    worst_5_percent: float  # their mean, of at least one episode
+    iqm: float | None  # the mean of the middle half
+    worst_5_percent: float | None  # their mean, of at least one episode
 
 
 def estimate(scores: Scores) -> Estimate | None:

@@ -1,11 +1,13 @@
 """A study's statistics, from its rows. Only the scores are held in memory."""
 
 import itertools
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from aces_gym.agents.spec import title
 from aces_gym.scenario import Settings
 from aces_gym.study.experiment.inputs import Inputs
 from aces_gym.study.report.cells import CellReader, Conduct, Result, joined
@@ -60,7 +62,28 @@ class Summary:
 
     @property
     def remarks(self) -> list[str]:
-        return [f"Agent {label} {remark}." for label, record in self.records.items() for remark in record.remarks()]
+        records = self.records.items()
+        return [f"{title(key, capital=True)} {remark}." for key, record in records for remark in record.remarks()]
+
+    @cached_property
+    def matrix(self) -> dict[str, dict[str, Estimate | None]]:
+        """Each defender's total against each attacker. Empty unless several attackers all played the same games."""
+        attackers, games = self.inputs.levels("red"), self.inputs.games
+        rest = {frozenset(replace(game, red="sleep") for game in games if game.red == red) for red in attackers}
+        if len(attackers) < 2 or len(rest) > 1 or (self.networks and not self.networks.is_crossed):
+            return {}
+
+        def total(agent: str, red: str) -> Estimate | None:
+            own = [(agent, game) for game in games if game.red == red]
+            is_whole = not any(self.cells[cell].unscored for cell in own)
+            return estimate(_summed([self.scores[cell] for cell in own])) if is_whole else None
+
+        return {agent: {red: total(agent, red) for red in attackers} for agent in self.agents}
+
+    def worst_attacker(self, agent: str) -> str | None:
+        """None unless the defender has a total against every attacker."""
+        means = {red: total.mean for red, total in self.matrix[agent].items() if total}
+        return min(means, key=means.__getitem__) if len(means) == len(self.matrix[agent]) else None
 
     def rank(self, total: Result) -> int | None:
         """Equal totals share a rank."""
@@ -83,6 +106,13 @@ class Summary:
     def document(self) -> dict[str, Any]:
         """The content of ``summary.json``."""
         agents = {label: record.model_dump(include={"repeats", "played_as"}) for label, record in self.records.items()}
+        against = {
+            agent: {
+                "worst": self.worst_attacker(agent),
+                "totals": {red: one and asdict(one) for red, one in row.items()},
+            }
+            for agent, row in self.matrix.items()
+        }
         return {
             "format": self.format,
             "name": self.inputs.name,
@@ -96,6 +126,7 @@ class Summary:
             "leaderboard": asdict(self.leaderboard),
             "software": self.software,
             **({"agents": agents} if agents else {}),
+            **({"attackers": against} if against and self.format > 1 else {}),
             **({"networks": self.networks.document()} if self.networks else {}),
         }
 
@@ -121,6 +152,7 @@ def summarise(folder: ResultFolder) -> Summary:
         by_game = {game: scores[agent, game] - scores[other, game] for game in games}
         unpaired = {game: int(np.isnan(paired).sum()) for game, paired in by_game.items()}
         whole = None if any(unpaired.values()) else estimate(sums[agent] - sums[other])
+        whole = networks.supported(whole) if networks else whole
         differences.append(Difference(agent, other, None, sum(unpaired.values()), whole))
         differences += [Difference(agent, other, game, unpaired[game], estimate(by_game[game])) for game in games]
     software = {name: sorted(versions) for name, versions in sorted(reader.software.items())}

@@ -31,12 +31,25 @@ def means(summary: Summary) -> Table:
     rows.append(["total", *[""] * (len(names) - 1), *(_mean(totals[agent]) for agent in agents)])
     over = f" across {len(summary.networks.played):,} networks" if summary.networks else ""
     title = f"Mean score with its 95% interval{over}, {inputs.episodes:,} episodes per {episodes_unit(inputs)}"
+    if summary.networks and not summary.networks.is_crossed:
+        counts = [*(len(summary.scores[agents[0], game]) for game in inputs.games), len(summary.networks.played)]
+        rows = [[*row[: len(names)], f"{n:,}", *row[len(names) :]] for row, n in zip(rows, counts, strict=True)]
+        names = [*names, "networks"]
     return Table(title, [*names, *agents], rows, len(names))
 
 
 def ranking(summary: Summary) -> Table:
     rows = [[str(summary.rank(total) or "unranked"), total.agent, *_spread(total)] for total in summary.totals]
     return Table("Totals over all cells", ["rank", "agent", *_SPREAD], rows, 2)
+
+
+def matrix(summary: Summary) -> Table:
+    rows = []
+    for agent, totals in summary.matrix.items():
+        worst = summary.worst_attacker(agent)
+        rows.append([agent, worst or NO_VALUE, *map(with_margin, [totals[worst] if worst else None, *totals.values()])])
+    header = ["defender", "worst attacker", "worst case", *summary.inputs.levels("red")]
+    return Table("Each defender's total against each attacker, with its 95% interval", header, rows, 2)
 
 
 def shares(summary: Summary) -> Table:
@@ -140,7 +153,7 @@ def _plus_minus(value: float | None, margin: float | None) -> str:
 
 
 def _levels(game: Settings, names: Sequence[str]) -> list[str]:
-    return [str(getattr(game, name)).lower() for name in names]
+    return [str(one).lower() if isinstance(one := getattr(game, name), bool) else str(one) for name in names]
 
 
 def _unscored(result: Result) -> str:

@@ -19,13 +19,20 @@ def print_summary(summary: Summary) -> None:
     console = Console(highlight=False)
     if not console.is_terminal:
         console.width = _PIPE_WIDTH
-    for make in (tables.means, tables.shares, _short_leaderboard, tables.counters, tables.failures):
+    for make in (tables.means, _worst_cases, tables.shares, _short_leaderboard, tables.counters, tables.failures):
         if (table := make(summary)).rows:
             console.print(Text(table.title, "bold"))
             for part in _fitted(table, console.width):
                 _print(console, part, bold_last=make is tables.means)
     for note in (*summary.remarks, summary.leaderboard.note):
         console.print(Text(printable(note)), soft_wrap=True)
+
+
+def _worst_cases(summary: Summary) -> Table:
+    """Only beside attackers of the study's own. The means show the rest of the matrix."""
+    table = tables.matrix(summary)
+    header, *rows = (row[:3] for row in (table.header, *table.rows))
+    return Table("Each defender's worst case", header, rows if summary.inputs.attackers else [], table.text_columns)
 
 
 def _short_leaderboard(summary: Summary) -> Table:

@@ -9,11 +9,11 @@ from typing import Any, NamedTuple
 
 from pydantic import BaseModel
 
-from aces_gym.envs import Cage2Env
 from aces_gym.errors import SimulationError
 from aces_gym.scenario import Settings
 from aces_gym.study.results.folder import CROSS_CHECK, ResultFolder
 from aces_gym.study.results.rows import SCORE_COLUMNS
+from aces_gym.study.results.stored_game import env_for, steps
 from aces_gym.study.results.trials import Trial
 
 SAMPLE = 12
@@ -22,7 +22,7 @@ Episode = tuple[Trial, dict[str, Any]]  # with its row
 
 
 class Replay(NamedTuple):
-    steps: list[tuple[str, float]]  # each observation and reward
+    steps: list[tuple[str, Any]]  # each observation and reward, of both sides if red is no script
     ending: list[float] | str  # the score and its parts, or how the simulator crashed
 
 
@@ -57,13 +57,12 @@ def cross_check(
     """
     checked = CrossCheck(episode_ids=[], steps=0, differences=[])
 
-    @lru_cache(4)
-    def make(digest: str, **keywords: Any) -> Cage2Env:
-        return Cage2Env(folder.scenario(digest), **keywords)
+    @lru_cache(24)
+    def make(digest: str, settings: Settings, name: str) -> Any:
+        return env_for(folder.scenario(digest), settings, engine=name)
 
     def replay(name: str, trial: Trial, row: dict[str, Any]) -> Replay:
-        env = make(trial.scenario_digest, engine=name, **trial.settings.only(at_reset=False))
-        return _replay(env, trial.settings, row)
+        return _replay(make(trial.scenario_digest, trial.settings, name), row)
 
     def needs_more(_: Episode) -> bool:
         return len(done) < SAMPLE and checked.steps < SAMPLE_STEPS if count is None else len(done) < count
@@ -121,13 +120,12 @@ def _difference(real: Replay, ours: Replay, row: dict[str, Any]) -> str | None:
     return None if real.ending == stored else f"the row has {stored}, and CybORG gives {real.ending}"
 
 
-def _replay(env: Cage2Env, settings: Settings, row: dict[str, Any]) -> Replay:
-    observation, _ = env.reset(seed=row["seed"], options=settings.only(at_reset=True))
-    steps = [("".join(map(str, observation)), 0.0)]
+def _replay(env: Any, row: dict[str, Any]) -> Replay:
+    played = []
     try:
-        for action in row["actions"]:
-            observation, reward, *_ = env.step(action)
-            steps.append(("".join(map(str, observation)), reward))
+        for observation, reward in steps(env, row):
+            views = observation.values() if isinstance(observation, dict) else [observation]
+            played.append((" ".join("".join(map(str, bits)) for bits in views), reward))
     except SimulationError as error:
-        return Replay(steps, str(error))
-    return Replay(steps, list(env.score))
+        return Replay(played, str(error))
+    return Replay(played, list(env.score))

@@ -120,19 +120,19 @@ class ResultFolder:
         if self.header.format == 1:
             return {}
         records = self.load(AGENTS, _RECORDS.validate_json)
-        if records.keys() != {spec.label for spec in self.inputs.agents}:
+        if records.keys() != self.inputs.specs.keys():
             raise DamagedFolder(f"{self.path / AGENTS}: it has other agents than {STUDY}")
         return records
 
-    def note(self, label: str, found: AgentRecord) -> AgentRecord:
+    def note(self, key: str, found: AgentRecord) -> AgentRecord:
         """Add to an agent's record, and give the result."""
-        if (known := self.agents()[label]) == known.joined(found):
+        if (known := self.agents()[key]) == known.joined(found):
             return known
         with self._lock():
             records = self.agents()
-            records[label] = records[label].joined(found)
+            records[key] = records[key].joined(found)
             self.write(AGENTS, agents_file(records))
-        return records[label]
+        return records[key]
 
     @cached_property
     def trials(self) -> list[Trial]:

@@ -1,22 +1,36 @@
 """An env that plays the episodes of a result folder's plan."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import gymnasium as gym
 
+from aces_gym.agents import BUILT_IN
+from aces_gym.agents.opponent import AgentOpponent
 from aces_gym.envs import Cage2Env
 from aces_gym.errors import EpisodeError, InputError
-from aces_gym.scenario.settings import SETTINGS
+from aces_gym.scenario.settings import SCRIPTED, SETTINGS
 from aces_gym.study.results.folder import ResultFolder
 from aces_gym.study.results.trials import Trial
 
 
-def from_plan(path: str | Path, **keywords: Any) -> "PlanEnv":
-    """An env whose resets walk through the plan in ``path``. ``keywords`` are the env's, apart from the settings."""
+def from_plan(path: str | Path, attackers: Mapping[str, Any] | None = None, **keywords: Any) -> "PlanEnv":
+    """An env whose resets walk through the plan in ``path``. ``keywords`` are the env's, apart from the settings.
+
+    A folder holds no code, so ``attackers`` gives those that are not built in, by label, as ``gym.make`` takes ``red``.
+    """
     if fixed := sorted(keywords.keys() & {"scenario", *SETTINGS}):
         raise InputError(f"{fixed[0]} comes from the plan, and can't be given")
-    return PlanEnv(ResultFolder(path), keywords)
+    folder = ResultFolder(path)
+    specs, given = folder.inputs.attackers, dict(attackers or {})
+    given = {spec.label: {"agent": spec.agent, **spec.options} for spec in specs if spec.agent in BUILT_IN} | given
+    if odd := sorted(given.keys() ^ {spec.label for spec in specs}):
+        cause = "the plan has no such attacker" if odd[0] in given else f"give it as attackers={{{odd[0]!r}: ...}}"
+        raise InputError(f"attacker {odd[0]}: {cause}")
+    entries = {label: one if isinstance(one, Mapping) else {"agent": one} for label, one in given.items()}
+    opponents = {label: AgentOpponent({**entry, "label": label}, "red") for label, entry in entries.items()}
+    return PlanEnv(folder, opponents, keywords)
 
 
 class PlanEnv(gym.Wrapper):
@@ -26,9 +40,9 @@ class PlanEnv(gym.Wrapper):
     agents, and ``info["plan"]`` says for which. When ``remaining`` is 0, ``reset`` raises ``EpisodeError``.
     """
 
-    def __init__(self, folder: ResultFolder, keywords: dict[str, Any]) -> None:
+    def __init__(self, folder: ResultFolder, opponents: Mapping[str, AgentOpponent], keywords: dict[str, Any]) -> None:
         self._trials = sorted(folder.trials, key=lambda trial: trial.place)
-        self._folder, self._keywords = folder, keywords
+        self._folder, self._opponents, self._keywords = folder, opponents, keywords
         if len(digests := folder.inputs.digests) > 1:  # so that the spaces stay as they are
             self._keywords = {"slots": max(len(folder.scenario(digest).hosts) for digest in digests)} | keywords
         self._kept = _kept(self._trials[0])
@@ -58,9 +72,11 @@ class PlanEnv(gym.Wrapper):
 
     def _make(self) -> Cage2Env:
         digest, settings = self._kept
-        return Cage2Env(self._folder.scenario(digest), **settings, **self._keywords)
+        red: Any = self._opponents.get(settings["red"], settings["red"])
+        return Cage2Env(self._folder.scenario(digest), **settings | {"red": red}, **self._keywords)
 
 
 def _kept(trial: Trial) -> tuple[str, dict[str, Any]]:
     """What a reset can't change."""
-    return trial.scenario_digest, trial.settings.only(at_reset=False)
+    red = trial.settings.red if "red" in trial.keys else SCRIPTED[0]
+    return trial.scenario_digest, trial.settings.only(at_reset=False) | {"red": red}

@@ -2,12 +2,15 @@
 
 import itertools
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from typing import Self
 
 from pydantic import BaseModel, ConfigDict
 
+from aces_gym.agents.spec import AgentSpec, title
 from aces_gym.errors import InputError
 from aces_gym.scenario import Settings
+from aces_gym.scenario.settings import SCRIPTED
 from aces_gym.study.experiment.inputs import Inputs
 
 Actions = dict[str, list[int]]  # by probe episode, as far as it went
@@ -57,13 +60,21 @@ class AgentRecord(BaseModel):
             yield CHANGED
 
 
-def refuse(label: str, changes: Iterable[str]) -> None:
+def refuse(key: str, changes: Iterable[str]) -> None:
     if causes := "; ".join(itertools.islice(changes, 5)):
         advice = "None of its new rows is kept. Undo the change and the same command goes on, or choose another folder"
-        raise InputError(f"agent {label} is not the one that this study began with: {causes}. {advice}")
+        raise InputError(f"{title(key)} is not the one that this study began with: {causes}. {advice}")
 
 
-def probe_games(inputs: Inputs) -> dict[Settings, int]:
-    """For each attacker, the first network's longest and busiest game, and how many of its episodes the probe has."""
-    by_length = sorted(inputs.games_of(inputs.networks[0]), key=lambda game: (game.steps - game.red_delay, game.green))
+def probe_games(inputs: Inputs, spec: AgentSpec) -> dict[Settings, int]:
+    """For each attacker, the first network's longest and busiest game, and how many of its episodes the probe has.
+
+    No other agent of the study takes part, so a defender meets Meander in the place of those that are no scripts.
+    """
+    games = inputs.games_of(inputs.networks[0])
+    if spec.side == "red":
+        games = [game for game in games if game.red == spec.label]
+    else:
+        games = [game if game.red in SCRIPTED else replace(game, red="meander") for game in games]
+    by_length = sorted(games, key=lambda game: (game.steps - game.red_delay, game.green))
     return dict.fromkeys({game.red: game for game in by_length}.values(), min(1 + inputs.episodes // 20, 8))

@@ -7,10 +7,10 @@ from typing import Any
 
 from PIL import Image
 
-from aces_gym.envs import Cage2Env
 from aces_gym.errors import AcesGymError, InputError, SimulationError
 from aces_gym.files.atomic import atomic_writer
 from aces_gym.study.results.folder import ResultFolder
+from aces_gym.study.results.stored_game import env_for, steps
 from aces_gym.study.results.trials import Trial
 
 MAX_GIF_STEPS = 1_000
@@ -41,13 +41,10 @@ def find_episode(folder: ResultFolder, wanted: str) -> tuple[Trial, dict[str, An
 
 def frames(folder: ResultFolder, trial: Trial, row: dict[str, Any], mode: str, engine: str) -> Iterator[Any]:
     """The episode's start and each of its steps. A failed episode is shown as far as it went."""
-    env = Cage2Env(folder.scenario(trial.scenario_digest), engine=engine, render_mode=mode, **vars(trial.settings))
-    env.reset(seed=row["seed"], options={"episode_id": row["episode_id"]})
-    yield env.render()
+    env = env_for(folder.scenario(trial.scenario_digest), trial.settings, engine=engine, render_mode=mode)
     score = None
     with suppress(SimulationError):
-        for action in row["actions"]:
-            env.step(action)
+        for _ in steps(env, row):
             yield env.render()
         score = env.score.total
     if row["score"] is not None and score != row["score"]:

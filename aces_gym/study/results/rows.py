@@ -15,12 +15,15 @@ import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
 from aces_gym.envs import Score
+from aces_gym.scenario.actions import Side
 from aces_gym.scenario.settings import SETTINGS
 from aces_gym.study.experiment.inputs import scenario_name
 from aces_gym.study.results.trials import Trial
 
 PARTS = Score._fields[1:]
 SCORE_COLUMNS = ("score", *PARTS)
+ACTION_COLUMNS: dict[Side, str] = {"blue": "actions", "red": "red_actions"}  # null for a script
+Moves = dict[Side, NDArray[np.int16]]  # one episode's actions
 SCHEMA = pa.schema(
     {
         "agent": pa.string(),
@@ -34,7 +37,7 @@ SCHEMA = pa.schema(
         **{column: pa.float64() for column in SCORE_COLUMNS},
         "error": pa.string(),
         "counters": pa.map_(pa.string(), pa.int64()),
-        "actions": pa.list_(pa.int16()),
+        **dict.fromkeys(ACTION_COLUMNS.values(), pa.list_(pa.int16())),
     }
 )
 _METADATA_KEY = b"aces_gym"
@@ -49,7 +52,7 @@ class DamagedFile(ValueError):
 class Outcome:
     """How an episode went: with a ``score`` and its parts, or with an ``error``."""
 
-    actions: NDArray[np.int16]
+    actions: Moves
     score: list[float] | None = None
     error: str | None = None
     counters: dict[str, int] | None = None
@@ -70,8 +73,7 @@ def encode(identity: dict[str, list[Any]], outcomes: list[Outcome], engine: str)
         columns[name] = [outcome.score and outcome.score[place] + 0.0 for outcome in outcomes]  # never -0.0
     columns["error"] = [outcome.error for outcome in outcomes]
     columns["counters"] = [outcome.counters or {} for outcome in outcomes]
-    offsets = np.cumsum([0, *(len(outcome.actions) for outcome in outcomes)])
-    columns["actions"] = pa.ListArray.from_arrays(offsets, np.concatenate([outcome.actions for outcome in outcomes]))
+    columns |= {name: [outcome.actions.get(side) for outcome in outcomes] for side, name in ACTION_COLUMNS.items()}
     table = pa.table(columns, SCHEMA)
     facts = {"rows_sha256": checksum(table), "software": {"engine": engine, **_versions()}}
     sink = pa.BufferOutputStream()
@@ -85,9 +87,10 @@ def read_rows(path: Path, trial: Trial) -> pa.Table:
         with pq.ParquetFile(pa.BufferReader(path.read_bytes())) as file:  # pyarrow reads more into a path
             if file.metadata.num_rows != len(trial.numbers):
                 raise DamagedFile(f"it has {file.metadata.num_rows:,} rows, not {len(trial.numbers):,}")
-            # A setting that is younger than the file has no column there.
+            # A setting that is younger than the file has no column there. Nor has red in format 1.
             absent = {name for name in SCHEMA.names if name not in file.schema_arrow.names}
-            if missing := sorted(absent - (SETTINGS.keys() - trial.settings.changed().keys())):
+            unused = {name for side, name in ACTION_COLUMNS.items() if side not in trial.keys}
+            if missing := sorted(absent - unused - (SETTINGS.keys() - trial.settings.changed().keys())):
                 raise DamagedFile(f"it has no column {missing[0]}")
             fields = [field for field in SCHEMA if field.name not in absent]
             table = file.read([field.name for field in fields], use_threads=False)
@@ -100,12 +103,14 @@ def completed_outcomes(file: bytes) -> dict[int, Outcome]:
     """The completed episodes of an encoded trial, by their place in it."""
     stored = pq.ParquetFile(pa.BufferReader(file)).read(use_threads=False).to_pylist()
     return {
-        place: Outcome(
-            np.array(row["actions"], np.int16), [row[name] for name in SCORE_COLUMNS], counters=dict(row["counters"])
-        )
+        place: Outcome(moves_of(row), [row[name] for name in SCORE_COLUMNS], counters=dict(row["counters"]))
         for place, row in enumerate(stored)
         if row["status"] == "completed"
     }
+
+
+def moves_of(row: dict[str, Any]) -> Moves:
+    return {side: np.array(row[name], np.int16) for side, name in ACTION_COLUMNS.items() if row.get(name) is not None}
 
 
 def check_checksum(table: pa.Table, trial: Trial) -> None:
@@ -121,9 +126,9 @@ def software(table: pa.Table) -> dict[str, str]:
     return {name: str(value) for name, value in stored.items()} if isinstance(stored, dict) else {}
 
 
-def flat_actions(table: pa.Table) -> tuple[NDArray[np.int16], NDArray[np.int32]]:
+def flat_actions(table: pa.Table, side: Side = "blue") -> tuple[NDArray[np.int16], NDArray[np.int32]]:
     """Every row's actions end to end, and how many each row has."""
-    actions = table["actions"].combine_chunks()
+    actions = table[ACTION_COLUMNS[side]].combine_chunks()
     return actions.flatten().fill_null(-1).to_numpy(), actions.value_lengths().fill_null(0).to_numpy()
 
 

@@ -5,14 +5,16 @@ import io
 import itertools
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from dataclasses import astuple, dataclass
+from dataclasses import astuple, dataclass, field, replace
 
 from aces_compiler import PlanEntry, PlanError, RandomStream, StreamAddress, read_trials, verify_plan
-from aces_gym.agents.spec import json_digest
+from aces_gym.agents.spec import json_digest, key_of
 from aces_gym.backend.trials.factors import NETWORK, entry_factors
 from aces_gym.engines.seeds import SEED_BITS
 from aces_gym.scenario import Settings
-from aces_gym.study.experiment.inputs import Inputs, scenario_name
+from aces_gym.scenario.actions import Side
+from aces_gym.scenario.settings import SCRIPTED
+from aces_gym.study.experiment.inputs import Inputs
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,7 @@ class Trial:
     scenario_digest: str
     network: int = 0  # its place among those of the inputs
     plan: int = 0  # its plan's, likewise
+    network_title: str = field(default="", compare=False)
 
     def __str__(self) -> str:
         return f"{self.cell}, episodes {self.numbers[0]} to {self.numbers[-1]}"
@@ -36,9 +39,14 @@ class Trial:
     @property
     def cell(self) -> str:
         shown = {"red": self.settings.red, "steps": self.settings.steps} | self.settings.changed()
-        if (network := scenario_name(self.scenario_digest)) != "cage2":
-            shown = {"network": network[:19]} | shown
+        shown = {"network": self.network_title} | shown if self.network_title else shown
         return ", ".join([f"agent {self.agent}", *(f"{name} {value}" for name, value in shown.items())])
+
+    @property
+    def keys(self) -> dict[Side, str]:
+        """Those of its agents. A script is none."""
+        red = self.settings.red
+        return {"blue": self.agent} if red in SCRIPTED else {"blue": self.agent, "red": key_of(red, "red")}
 
     @property
     def cell_key(self) -> tuple[str, str, Settings]:
@@ -83,6 +91,7 @@ def plan_trials(plans: Iterable[tuple[bytes, str]], inputs: Inputs) -> list[Tria
 
 def _study_trials(plans: Iterable[tuple[bytes, str]], inputs: Inputs) -> Iterator[Trial]:
     labels, places = {spec.level: spec.label for spec in inputs.agents}, itertools.count()
+    attackers = {name: name for name in SCRIPTED} | {spec.level: spec.label for spec in inputs.attackers}
     indices = {(one.digest, game): index for index, one in enumerate(inputs.networks) for game in inputs.games_of(one)}
     for plan, (content, plan_id) in enumerate(plans):
         for entry in _entries(content, plan_id):
@@ -91,15 +100,22 @@ def _study_trials(plans: Iterable[tuple[bytes, str]], inputs: Inputs) -> Iterato
             except (LookupError, TypeError, ValueError) as error:
                 raise PlanError(f"a trial is not one of an aces-gym study ({error})") from None
             sizes, cell = (factors.seed, factors.episodes, factors.block), f"trial {entry.coordinate}"
-            if factors.agent not in labels or sizes != (inputs.seed, inputs.episodes, inputs.block):
+            if (
+                factors.agent not in labels
+                or factors.settings.red not in attackers
+                or sizes != (inputs.seed, inputs.episodes, inputs.block)
+            ):
                 raise PlanError(f"{cell} has another agent, seed or size than the stored inputs")
             digest = inputs.networks[0].digest if inputs.is_plain else factors.values.get(NETWORK, "")
-            if (index := indices.get((digest, factors.settings))) is None or not factors.numbers:
+            game = replace(factors.settings, red=attackers[factors.settings.red])
+            if (index := indices.get((digest, game))) is None or not factors.numbers:
                 raise PlanError("the plan has other cells than the stored inputs")
             if not (inputs.is_plain or inputs.networks[index].variant.items() <= factors.values.items()):
                 raise PlanError(f"{cell} has another choice than the stored inputs")
             ids, label = (entry.entry_id, entry.run_id, next(places)), labels[factors.agent]
-            yield Trial(*ids, label, factors.settings, factors.numbers, inputs.seed, digest, index, plan)
+            yield Trial(
+                *ids, label, game, factors.numbers, inputs.seed, digest, index, plan, inputs.networks[index].title
+            )
 
 
 def _own_trials(plans: Iterable[tuple[bytes, str]], inputs: Inputs) -> Iterator[Trial]:
@@ -116,7 +132,9 @@ def _own_trials(plans: Iterable[tuple[bytes, str]], inputs: Inputs) -> Iterator[
         numbers = range(taken[digest, game], taken[digest, game] + inputs.episodes)
         taken[digest, game] = numbers.stop
         ids = (entry.entry_id, entry.run_id, places[entry.entry_id])
-        yield Trial(*ids, inputs.agents[0].label, game, numbers, inputs.seed, digest, index)
+        yield Trial(
+            *ids, inputs.agents[0].label, game, numbers, inputs.seed, digest, index, 0, inputs.networks[index].title
+        )
 
 
 def _entries(content: bytes, plan_id: str) -> list[PlanEntry]:

@@ -22,8 +22,8 @@ def merge_folders(sources: Sequence[str | Path], out: str | Path, *, check: int 
         _check_same_study(folder, first)
     records = [folder.agents() for folder in folders]
     for ours, theirs in itertools.combinations(records, 2):
-        for label, record in ours.items():
-            refuse(label, record.differences(theirs[label]))
+        for key, record in ours.items():
+            refuse(key, record.differences(theirs[key]))
     holders = {trial: [folder for folder in folders if folder.has(trial)] for trial in first.trials}
     for trial, holding in holders.items():
         if len({checksum(folder.rows(trial)) for folder in holding}) > 1:
@@ -33,8 +33,8 @@ def merge_folders(sources: Sequence[str | Path], out: str | Path, *, check: int 
     _check_same_study(target, first)
     for name in reversed([numbered(PLAN, index) for index in range(len(first.header.plan_ids))]):
         target.write(name, first.read(name))
-    for label, record in itertools.chain.from_iterable(map(dict.items, records)):
-        target.note(label, record)
+    for key, record in itertools.chain.from_iterable(map(dict.items, records)):
+        target.note(key, record)
     for checked in map(stored_check, folders):
         if checked and checked.differences:
             store_check(target, checked)

@@ -74,5 +74,6 @@ def _member_problems(folder: ResultFolder, network: Network, member: Source) -> 
     """An experiment may override a family's settings, and a request can't."""
     played = vars(folder.inputs.games_of(network)[0]) if folder.inputs.request else network.settings
     same_settings = played.items() <= vars(member.settings).items()
-    if not same_settings or (member.scenario.digest, member.goals) != (network.digest, network.goals):
+    made = (member.scenario.digest, member.settings.changed(), member.goals)
+    if not same_settings or made != (network.digest, network.defaults, network.goals):
         yield f"{folder.path / STUDY}: {network.title} is not what its family gives for that choice"

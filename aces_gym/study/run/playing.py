@@ -1,8 +1,8 @@
 """The one loop that plays a study's episodes, on either route, and what happens when an agent fails in it."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,17 +10,20 @@ from numpy.typing import NDArray
 from aces_gym.agents import AgentError
 from aces_gym.agents.policy import Counters
 from aces_gym.agents.process.proxy import AgentDied, AgentLost
-from aces_gym.envs import Cage2VectorEnv
+from aces_gym.envs import Cage2VectorEnv, ParallelBatch
 from aces_gym.envs.features.memory import Bits, Indices
+from aces_gym.envs.opponents import opponent_seed
 from aces_gym.errors import SimulationError
 from aces_gym.files.redaction import public_reason
 from aces_gym.scenario import Scenario, Settings
-from aces_gym.study.results.rows import Outcome
+from aces_gym.scenario.actions import Side
+from aces_gym.scenario.settings import SCRIPTED
+from aces_gym.study.results.rows import Moves, Outcome
 
 LOSSES_IN_A_ROW = 5  # of an agent's process, after which the rest of the trial is given up
 
 
-class Defender(Protocol):
+class Player(Protocol):
     """A ``Policy``, or a stand-in for one."""
 
     @property
@@ -30,63 +33,84 @@ class Defender(Protocol):
     def end(self) -> list[Counters]: ...
 
 
+Players = Mapping[Side, Player]  # red is there unless it is a script
+Views = dict[Side, Bits]
+
+
 class Route(Protocol):
     """A way to the env. ``step`` also says why any episode has just crashed, and ``end`` gives the scores."""
 
     batch_size: int
 
-    def reset(self, settings: Settings, seeds: Sequence[int]) -> Bits: ...
-    def step(self, actions: Indices) -> tuple[Bits, dict[int, str]]: ...
+    def reset(self, settings: Settings, seeds: Sequence[int]) -> Views: ...
+    def step(self, actions: Mapping[Side, Indices]) -> tuple[Views, dict[int, str]]: ...
     def end(self) -> list[list[float]]: ...
 
 
 def play_batch(
-    route: Route, defender: Defender, settings: Settings, seeds: Sequence[int], agent_seeds: Sequence[int] = ()
+    route: Route, players: Players, settings: Settings, seeds: Sequence[int], agent_seeds: Sequence[int] = ()
 ) -> tuple[list[Outcome], AgentError | None]:
-    """Play episodes in step. If the agent fails, they all do."""
-    actions, step = np.zeros((len(seeds), settings.steps), np.int16), 0
+    """Play episodes in step. If an agent fails, they all do."""
+    actions, step = {side: np.zeros((len(seeds), settings.steps), np.int16) for side in players}, 0
     crashed: dict[int, Outcome] = {}
-    observations = route.reset(settings, seeds)
+    counters: list[Counters] = [{} for _ in seeds]
+
+    def so_far(index: int) -> Moves:
+        return {side: played[index, :step] for side, played in actions.items()}
+
+    views, side = route.reset(settings, seeds), "blue"
     try:
-        defender.begin(agent_seeds)
+        for side, player in players.items():
+            player.begin(agent_seeds if side == "blue" else [opponent_seed(seed, side) for seed in seeds])
         while step < settings.steps and len(crashed) < len(seeds):
-            actions[:, step] = chosen = defender.act(observations)
-            observations, crashes = route.step(chosen)
+            chosen = {}
+            for side, player in players.items():
+                actions[side][:, step] = chosen[side] = player.act(views[side])
+            views, crashes = route.step(chosen)
             step += 1
             for index, reason in crashes.items():  # such a game goes on to episodes that nobody reads
-                crashed.setdefault(index, Outcome(actions[index, :step], error=reason))
-        counters = defender.end() if len(crashed) < len(seeds) else []
+                crashed.setdefault(index, Outcome(so_far(index), error=reason))
+        for side, player in players.items() if len(crashed) < len(seeds) else ():
+            for own, given in zip(counters, player.end(), strict=True):
+                own.update({f"{side}." * (side == "red") + name: count for name, count in given.items()})
     except AgentError as error:
-        return [Outcome(row[:step], error=public_reason(str(error))) for row in actions], error
+        reason = public_reason(f"attacker {settings.red}: " * (side == "red") + str(error))
+        return [Outcome(so_far(index), error=reason) for index in range(len(seeds))], error
     finally:
         scores = route.end()
-    return [crashed.get(i) or Outcome(row, scores[i], counters=counters[i]) for i, row in enumerate(actions)], None
+    return [crashed.get(i) or Outcome(so_far(i), scores[i], counters=counters[i]) for i in range(len(seeds))], None
 
 
 def play_episodes(
-    route: Route, defender: Defender, settings: Settings, seeds: Sequence[tuple[int, int]], alone: bool = False
+    route: Route, players: Players, settings: Settings, seeds: Sequence[tuple[int, int]], alone: bool = False
 ) -> list[Outcome]:
-    """One that fails takes no others with it. ``seeds`` has each episode's for the game and for the agent."""
+    """One that fails takes no others with it. ``seeds`` has each episode's for the game and for the defender."""
     outcomes: list[Outcome] = []
     losses = 0
     for start in range(0, len(seeds), route.batch_size):
         batch = seeds[start : start + route.batch_size]
-        if defender.batched and len(batch) > 1 and not alone:
-            played, error = play_batch(route, defender, settings, *zip(*batch, strict=True))
+        if all(player.batched for player in players.values()) and len(batch) > 1 and not alone:
+            played, error = play_batch(route, players, settings, *zip(*batch, strict=True))
             if error is None:
                 outcomes += played
                 continue
         for seed, agent_seed in batch:
             if losses < LOSSES_IN_A_ROW:
-                played, error = play_batch(route, defender, settings, [seed], [agent_seed])
+                played, error = play_batch(route, players, settings, [seed], [agent_seed])
                 if isinstance(error, AgentDied):  # it may have been killed from outside
-                    played, error = play_batch(route, defender, settings, [seed], [agent_seed])
+                    played, error = play_batch(route, players, settings, [seed], [agent_seed])
                 losses = losses + 1 if isinstance(error, AgentLost) else 0
                 outcomes += played
             else:
                 reason = f"not played, since {losses} episodes in a row failed: {played[0].error}"
-                outcomes.append(Outcome(np.zeros(0, np.int16), error=reason))
+                outcomes.append(Outcome(dict.fromkeys(players, np.zeros(0, np.int16)), error=reason))
     return outcomes
+
+
+def play_again(route: Route, settings: Settings, seeds: Sequence[int], stored: Sequence[Moves]) -> list[Outcome]:
+    """Play the stored actions of whole episodes, at most a batch of them."""
+    scripts = {side: _Script([moves[side] for moves in stored]) for side in stored[0]}
+    return play_batch(route, scripts, settings, seeds)[0]
 
 
 class EnvRoute:
@@ -94,24 +118,29 @@ class EnvRoute:
 
     def __init__(self, scenario: Scenario, engine: str) -> None:
         self.engine = choose_engine([scenario], engine) if engine == "auto" else engine
-        self._make = lru_cache(4)(lambda count, **kept: Cage2VectorEnv(count, scenario, engine=self.engine, **kept))
+        self._make = lru_cache(4)(lambda kind, count, **kept: kind(count, scenario, engine=self.engine, **kept))
         self.batch_size = 1024 if self.engine == "fast" else 16
 
-    def reset(self, settings: Settings, seeds: Sequence[int]) -> Bits:
-        self._env = self._make(len(seeds), **settings.only(at_reset=False))
-        return self._env.reset(seed=seeds, options=settings.only(at_reset=True))[0]
+    def reset(self, settings: Settings, seeds: Sequence[int]) -> Views:
+        self._is_scripted = settings.red in SCRIPTED
+        kind = Cage2VectorEnv if self._is_scripted else ParallelBatch
+        self._env = self._make(kind, len(seeds), **settings.only(at_reset=False))
+        return self._views(self._env.reset(seed=seeds, options=settings.only(at_reset=True))[0])
 
-    def step(self, actions: Indices) -> tuple[Bits, dict[int, str]]:
+    def step(self, actions: Mapping[Side, Indices]) -> tuple[Views, dict[int, str]]:
         try:
-            return self._env.step(actions)[0], {}
+            return self._views(self._env.step(actions["blue"] if self._is_scripted else actions)[0]), {}
         except SimulationError as error:
-            return error.result[0], error.crashes
+            return self._views(error.result[0]), error.crashes
 
     def end(self) -> list[list[float]]:
         return self._env.scores.tolist()
 
+    def _views(self, observations: Any) -> Views:
+        return {"blue": observations} if self._is_scripted else observations
 
-class Script:
+
+class _Script:
     """Plays stored actions, a row for each episode, in the place of an agent."""
 
     batched = True

@@ -14,9 +14,10 @@ from rich.progress import MofNCompleteColumn, Progress
 
 from aces_gym.agents.process.files import Bundle
 from aces_gym.agents.process.workers import Lost, Workers
+from aces_gym.agents.spec import title
 from aces_gym.errors import AcesGymError, InputError
 from aces_gym.files.redaction import printable
-from aces_gym.scenario.settings import check_choice
+from aces_gym.scenario.settings import SCRIPTED, check_choice
 from aces_gym.study.experiment.agent_entry import read_agent
 from aces_gym.study.experiment.inputs import REQUEST, STUDY, numbered
 from aces_gym.study.experiment.reader import Experiment, read_agents, read_experiment
@@ -82,6 +83,9 @@ def run_study(
     if cluster and workers > 1:
         raise InputError("give only one of --workers and --cluster")
     experiment, out = _read(Path(file), agent, episodes, seed, via), Path(out)
+    if experiment.repeated:
+        kept = len(experiment.inputs.networks)
+        _say(f"Equal games play once, so the {kept + experiment.repeated:,} networks that are listed come to {kept:,}.")
     if folder := ResultFolder.existing(out):
         experiment = experiment.with_bundles(partial(_as_begun, folder))
         folder.check_same(experiment.inputs, via)
@@ -92,17 +96,16 @@ def run_study(
         if folder is None:  # an agent that can't be loaded is refused before the folder is tied to its files
             found = _examine(pool, dict.fromkeys(experiment.bundles))
             later = read_agents(file) if agent is None else dict.fromkeys(found, read_agent(agent))
-            for label, bundle in experiment.bundles.items():
-                found[label] = found[label].model_copy(
-                    update={"outputs": later.get(label, bundle).written_since(bundle)}
-                )
-            experiment = experiment.with_bundles(lambda bundle: bundle.without(found[bundle.spec.label].outputs))
+            for key, bundle in experiment.bundles.items():
+                found[key] = found[key].model_copy(update={"outputs": later.get(key, bundle).written_since(bundle)})
+            experiment = experiment.with_bundles(lambda bundle: bundle.without(found[bundle.spec.key].outputs))
         if folder is None or not (out / PLAN).exists():
             with _doing("Compiling the trial plan"):
                 folder = _begin(out, experiment, via, found)
         result, mine = RunResult(folder), folder.trials[shard[0] - 1 :: shard[1]]
         again = {trial for trial in mine if retry_failed and folder.has(trial) and _failures(folder, trial)}
         pending = [trial for trial in mine if trial in again or not folder.has(trial)]
+        pending.sort(key=lambda trial: list(trial.keys.values()))  # so that agents' processes start seldom
         if 0 < len(pending) < len(mine):
             _say(f"Going on: {len(mine) - len(pending):,} of {len(mine):,} trials are finished.")
         if pending:
@@ -115,7 +118,11 @@ def run_study(
                 pool = stack.enter_context(_pool(job, workers))
             # Another run on this folder may finish a trial while it waits here.
             calls = (
-                (trial, known[trial.agent], folder.read(episode_file(trial)) if trial in again else b"")
+                (
+                    trial,
+                    {key: known[key] for key in trial.keys.values()},
+                    folder.read(episode_file(trial)) if trial in again else b"",
+                )
                 for trial in pending
                 if trial in again or not folder.has(trial)
             )
@@ -169,10 +176,10 @@ def _examine(pool: Worker | Workers, known: Mapping[str, AgentRecord | None]) ->
     """The agents that play first come last, so that their processes are still there."""
     found = {}
     with _doing("Trying the agents"):
-        for (label, _), record in pool.map("examine", sorted(known.items(), reverse=True)):
+        for (key, _), record in pool.map("examine", sorted(known.items(), reverse=True)):
             if isinstance(record, Lost):
-                raise AcesGymError(f"agent {label}: {record.reason}")
-            found[label] = record
+                raise AcesGymError(f"{title(key)}: {record.reason}")
+            found[key] = record
     return dict(sorted(found.items()))
 
 
@@ -181,19 +188,19 @@ def _recognise(
 ) -> dict[str, AgentRecord]:
     """The folder's records of its agents, once it is sure that they are the ones about to play."""
     known = folder.agents()
-    found = found or _examine(pool, {trial.agent: known[trial.agent] for trial in pending})
-    for label, record in found.items():
-        refuse(label, known[label].differences(record))
-        known[label] = folder.note(label, record)
-        for remark in known[label].remarks():
-            _say(f"Agent {label} {remark}.")
+    found = found or _examine(pool, {key: known[key] for trial in pending for key in trial.keys.values()})
+    for key, record in found.items():
+        refuse(key, known[key].differences(record))
+        known[key] = folder.note(key, record)
+        for remark in known[key].remarks():
+            _say(f"{title(key, capital=True)} {remark}.")
     return known
 
 
 def _as_begun(folder: ResultFolder, bundle: Bundle) -> Bundle:
     """Without the files that the agent has written, or that its ``args`` name and that have appeared since."""
-    pinned = next((spec.files for spec in folder.inputs.agents if spec.label == bundle.spec.label), {})
-    written = folder.agents().get(bundle.spec.label, AgentRecord()).outputs
+    pinned = spec.files if (spec := folder.inputs.specs.get(bundle.spec.key)) else {}
+    written = folder.agents().get(bundle.spec.key, AgentRecord()).outputs
     return bundle.without([*written, *bundle.named.difference(pinned)])
 
 
@@ -230,8 +237,9 @@ def _check_sizes(experiment: Experiment) -> None:
     inputs = experiment.inputs
     for network in sorted(inputs.networks, key=lambda one: (-len(experiment.scenarios[one.digest].hosts), one.digest)):
         try:
-            longest = max(inputs.games_of(network), key=lambda game: game.steps)
-            check_trial_size(experiment.scenarios[network.digest], longest)
+            by_length = sorted(inputs.games_of(network), key=lambda game: game.steps)
+            for longest in {game.red in SCRIPTED: game for game in by_length}.values():  # of one and of two players
+                check_trial_size(experiment.scenarios[network.digest], longest)
         except InputError as error:
             raise InputError(f"{network.title}: " * (len(inputs.networks) > 1) + str(error)) from None
 
@@ -248,10 +256,11 @@ def _save_all(results: Iterable[Any], pending: list[Trial], known: dict[str, Age
                 result.lost.append(f"{trial}: {played.reason}")
                 _say(f"Not played: {result.lost[-1]}")
                 continue
-            if (before := known[trial.agent]) != before.joined(played.found):
-                known[trial.agent] = result.folder.note(trial.agent, before.joined(played.found))
-                if before.repeats and not known[trial.agent].repeats:
-                    _say(f"Agent {trial.agent} {DOES_NOT_REPEAT}.")
+            for key, found in played.found.items():
+                if (before := known[key]) != before.joined(found):
+                    known[key] = result.folder.note(key, before.joined(found))
+                    if before.repeats and not known[key].repeats:
+                        _say(f"{title(key, capital=True)} {DOES_NOT_REPEAT}.")
             result.folder.save(trial, played.table, played.record, earlier)
             result.played += 1
             if played.failures and trial.agent not in failing:

@@ -14,8 +14,9 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from aces_gym.scenario import action_table
+from aces_gym.envs import Game
 from aces_gym.scenario.settings import SETTINGS, Settings
 from aces_gym.study.report import report_files, tables_of
 from aces_gym.study.report.summary import summarise
@@ -31,7 +32,7 @@ from aces_gym.study.results.folder import (
 )
 from aces_gym.study.results.trials import Trial
 from aces_gym.study.run.plan_check import plan_problems, record_problems
-from aces_gym.study.run.playing import EnvRoute, Script, choose_engine, play_batch
+from aces_gym.study.run.playing import EnvRoute, choose_engine, play_again
 
 MAX_PROBLEMS = 50
 _ANEW = "`aces-gym report` writes it anew"
@@ -115,24 +116,32 @@ def _row_problems(folder: ResultFolder, trial: Trial, table: pa.Table, route: En
             if stored != value:
                 yield index, f"its {column} is {stored!r:.80}, and the plan gives {value!r}"
 
-    flat, lengths = rows.flat_actions(table)
-    actions = np.split(flat, np.cumsum(lengths)[:-1])
-    action_count = len(action_table(folder.scenario(trial.scenario_digest)))
-    all_valid = bool(np.all((flat >= 0) & (flat < action_count)))
+    game, moves, faults = Game(folder.scenario(trial.scenario_digest)), {}, {}
+    for side in trial.keys:
+        (flat, lengths), count = rows.flat_actions(table, side), len(game.actions_of(side))
+        moves[side], whose = np.split(flat, np.cumsum(lengths)[:-1]), "red's" if side == "red" else "its"
+        for index in np.repeat(range(len(table)), lengths)[(flat < 0) | (flat >= count)].tolist():
+            faults[index] = f"one of {whose} actions is not from 0 to {count - 1}"
+    if "red_actions" in table.column_names:
+        for index, size in enumerate(pc.list_value_length(table["red_actions"]).to_pylist()):
+            if size != (len(moves["blue"][index]) if "red" in moves else None):
+                faults[index] = "its red_actions must be as many as its actions, or null for a script"
     scores = list(zip(*(table[column].to_pylist() for column in rows.SCORE_COLUMNS), strict=True))
     completed = []
     for index, (status, error) in enumerate(zip(table["status"].to_pylist(), table["error"].to_pylist(), strict=True)):
-        if not (all_valid or np.all((actions[index] >= 0) & (actions[index] < action_count))):
-            yield index, f"one of its actions is not from 0 to {action_count - 1}"
-        elif status == "completed" and error is None and lengths[index] == steps:
+        length = len(moves["blue"][index])
+        if index in faults:
+            yield index, faults[index]
+        elif status == "completed" and error is None and length == steps:
             completed.append(index)
-        elif not (status == "failed" and error and set(scores[index]) == {None} and lengths[index] <= steps):
-            found = f"status {status!r:.20}, score {scores[index][0]} and {lengths[index]} actions"
+        elif not (status == "failed" and error and set(scores[index]) == {None} and length <= steps):
+            found = f"status {status!r:.20}, score {scores[index][0]} and {length} actions"
             yield index, f"it is neither completed with {steps} actions nor failed with a reason and no score ({found})"
 
     for start in range(0, len(completed), route.batch_size):
         batch = completed[start : start + route.batch_size]
-        outcomes, _ = play_batch(route, Script([actions[i] for i in batch]), trial.settings, [seeds[i] for i in batch])
+        stored_moves = [{side: played[index] for side, played in moves.items()} for index in batch]
+        outcomes = play_again(route, trial.settings, [seeds[index] for index in batch], stored_moves)
         for index, outcome in zip(batch, outcomes, strict=True):
             if outcome.score is None:
                 yield index, f"it has a score, but with its seed and actions {outcome.error}"

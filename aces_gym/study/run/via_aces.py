@@ -1,21 +1,24 @@
 """The route through the ACES control plane. This loads raes."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from pathlib import Path
+from typing import Any
 
 from aces_gym.backend.sdl.source import Source
 from aces_gym.backend.trials import record
 from aces_gym.backend.trials.realizing import realization_inputs
 from aces_gym.backend.trials.running import RunningTrial
-from aces_gym.envs.features.memory import Bits, Indices
+from aces_gym.envs.features.memory import Indices
 from aces_gym.files.redaction import public_reason
 from aces_gym.scenario import Settings
+from aces_gym.scenario.actions import Side
 from aces_gym.study.experiment.inputs import REQUEST
 from aces_gym.study.planning import load_request
 from aces_gym.study.results.folder import episode_file
 from aces_gym.study.results.rows import Outcome
 from aces_gym.study.results.trials import Trial
+from aces_gym.study.run.playing import Views
 
 
 class AcesRoute:
@@ -33,13 +36,13 @@ class AcesRoute:
         self._ids = dict(zip(trial.seeds(), trial.episode_ids(), strict=True))
         self._results: dict[int, record.EpisodeResult | None] = {}  # by seed
 
-    def reset(self, settings: Settings, seeds: Sequence[int]) -> Bits:
+    def reset(self, settings: Settings, seeds: Sequence[int]) -> Views:
         (self._seed,) = seeds
-        return self._running.begin(self._ids[self._seed], self._seed)["blue"][None]
+        return _as_batch(self._running.begin(self._ids[self._seed], self._seed))
 
-    def step(self, actions: Indices) -> tuple[Bits, dict[int, str]]:
-        observations, error = self._running.step({"blue": actions[0]})
-        return observations["blue"][None], {0: public_reason(str(error))} if error else {}
+    def step(self, actions: Mapping[Side, Indices]) -> tuple[Views, dict[int, str]]:
+        observations, error = self._running.step({side: chosen[0] for side, chosen in actions.items()})
+        return _as_batch(observations), {0: public_reason(str(error))} if error else {}
 
     def end(self) -> list[list[float]]:
         result = self._results[self._seed] = self._running.end()
@@ -50,3 +53,7 @@ class AcesRoute:
         played = [self._results[seed] if one.score else None for seed, one in zip(self._ids, outcomes, strict=True)]
         run = self._running.finish(self._trial.root_seed, self._trial.numbers.start)
         return record.archive(run, played, episode_file(self._trial), table)
+
+
+def _as_batch(observations: Mapping[Any, Any]) -> Views:
+    return {side: bits[None] for side, bits in observations.items()}

@@ -1,0 +1,47 @@
+import random
+
+import numpy as np
+import pytest
+
+import aces_gym
+from aces_gym.agents import load_agent
+from aces_gym.envs import ParallelBatch
+from aces_gym.scenario import CAGE2
+from testkit.attacks import steps_to_impact
+from testkit.topologies import random_scenario
+
+
+def test_it_stops_the_service_on_the_test_suite_without_an_invalid_action():
+    steps = np.array([steps_to_impact("pathfinder", network, 4) for network in aces_gym.load_suite("suite:test")[::4]])
+    assert np.isfinite(steps).mean() >= 0.95
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_its_actions_are_valid_on_odd_networks_under_attack(seed):
+    steps_to_impact("pathfinder", random_scenario(random.Random(seed)), 4, defender="random")
+
+
+def play(restores):
+    """What red does in 60 steps, in which blue restores these hosts at these steps."""
+    envs = ParallelBatch(20, CAGE2)
+    observations, _ = envs.reset(seed=0)
+    game = envs.game
+    agent = load_agent("pathfinder", side="red").build(game, [*map(np.random.default_rng, range(20))])
+    played = []
+    for step in range(60):
+        blue = game.action_index(f"restore {restores[step]}" if step in restores else "sleep")
+        played.append(agent.act_batch(observations["red"]))
+        observations, *_ = envs.step({"blue": np.full(20, blue), "red": played[-1]})
+    return envs, [[game.red_actions[action] for action in episode] for episode in np.transpose(played)]
+
+
+def test_episodes_take_different_routes():
+    assert len({episode[1] for episode in play({})[1]}) == 4
+
+
+def test_it_comes_back_after_losing_the_target_and_its_way_through_the_firewall():
+    hosts = ("enterprise0", "enterprise1", "enterprise2", "op_server0")
+    envs, episodes = play(dict(enumerate(hosts, 30)))
+    for index, episode in enumerate(episodes):
+        assert any(action.startswith("exploit enterprise") for action in episode[34:])
+        assert envs.truth(index).hosts["op_server0"].red_access == "privileged"
