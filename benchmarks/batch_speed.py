@@ -108,7 +108,7 @@ def main() -> None:
     threads("plain", rounds)
     threads("against Meander", rounds, red="meander")
     threads("with memory, masks and compact actions", rounds, ask=masks, **FEATURES)
-    threads("plain", rounds, 512)
+    threads("plain", rounds, BATCH)
     with ExitStack() as stack:
         for _ in range((os.cpu_count() or 1) - 1):
             stack.callback(stack.enter_context(subprocess.Popen([sys.executable, "-c", "while True: pass"])).kill)
