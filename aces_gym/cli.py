@@ -11,6 +11,7 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperGroup
 
+from aces_gym.commands.attack import attack_command
 from aces_gym.commands.compile import compile_command
 from aces_gym.commands.conformance import conformance_command
 from aces_gym.commands.convert import convert_command
@@ -18,6 +19,7 @@ from aces_gym.commands.merge import merge_command
 from aces_gym.commands.replay import replay_command
 from aces_gym.commands.report import report_command
 from aces_gym.commands.run import run_command
+from aces_gym.commands.train import train_command
 from aces_gym.commands.verify import verify_command
 from aces_gym.errors import AcesGymError, InputError
 from aces_gym.files.redaction import printable
@@ -51,12 +53,14 @@ def _show_version(wanted: bool) -> None:
 def main(
     _: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version.")] = False,
 ) -> None:
-    """Benchmark cyber-defence agents on CAGE Challenge 2."""
+    """Train and benchmark cyber-defence agents on CAGE Challenge 2."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # a cluster's locale may have no "±"
     gc.set_threshold(50_000)  # importing and compiling make millions of objects that last; this saves two seconds
 
 
+app.command("train")(train_command)
+app.command("attack")(attack_command)
 app.command("run")(run_command)
 app.command("verify")(verify_command)
 app.command("report")(report_command)

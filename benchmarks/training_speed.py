@@ -1,9 +1,10 @@
-"""What the env costs a trainer, as ratios within one run on one core.
+"""Learners' steps a second, in one run and on the same cores, and what the env costs Stable-Baselines3.
 
 python -m benchmarks.training_speed
 """
 
 import argparse
+import tempfile
 import time
 
 import gymnasium as gym
@@ -13,7 +14,8 @@ from stable_baselines3 import PPO
 from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv
 
 import aces_gym
-from benchmarks.speed import ACTIONS, ENV, STEPS, Play, rates
+from aces_gym.learn import train
+from benchmarks.speed import ACTIONS, STEPS
 from testkit.cyborg import challenge_wrapper
 
 ENVS, ROLLOUT = 512, 50
@@ -55,45 +57,44 @@ class Challenge(gym.Env):
         return observation, reward, False, self.wrapper.step_counter == STEPS, {}
 
 
-def ppo(env: VecEnv, rollout: int, rollouts: int) -> Play:
+def sb3(env: VecEnv, rollout: int, rollouts: int, threads: int):
     steps = env.num_envs * rollout
     model = PPO("MlpPolicy", env, n_steps=rollout, batch_size=min(steps, 5120), n_epochs=4, device="cpu", seed=0)
 
-    def play() -> int:
+    def rate() -> float:
+        torch.set_num_threads(threads)
+        start = time.perf_counter()
         model.learn(steps * rollouts, reset_num_timesteps=False)
-        return steps * rollouts
+        return steps * rollouts / (time.perf_counter() - start)
 
-    return play
+    return rate
 
 
-def report(results: dict[str, float]) -> None:
-    for name, rate in results.items():
-        print(f"{name:32} {rate:12,.0f} steps/s {rate / next(iter(results.values())):8.1%}")
+def ours(steps: int, **options):
+    def rate() -> float:
+        """From the end of the first round, as SB3's time is without its start."""
+        with tempfile.TemporaryDirectory() as folder:
+            first, *_, last = train(folder, steps=steps, **options).curve
+        return (last.steps - first.steps) / (last.seconds - first.seconds)
+
+    return rate
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--rounds", type=int, default=5)
-    rounds = parser.parse_args().rounds
-    torch.set_num_threads(1)
+    parser.add_argument("--rounds", type=int, default=3)
+    rounds, cores = parser.parse_args().rounds, torch.get_num_threads()
     learners = {
-        "PPO on an env that does nothing": ppo(Idle(), ROLLOUT, 2),  # two rollouts are one episode
-        "PPO on make_sb3_env": ppo(aces_gym.make_sb3_env(ENVS), ROLLOUT, 2),
-        "PPO on ChallengeWrapper": ppo(DummyVecEnv([Challenge] * 4), STEPS, 1),
+        f"SB3's PPO, {cores} torch threads": sb3(aces_gym.make_sb3_env(ENVS), ROLLOUT, 4, cores),
+        "SB3's PPO, 1 torch thread": sb3(aces_gym.make_sb3_env(ENVS), ROLLOUT, 4, 1),
+        "The same on an env that does nothing": sb3(Idle(), ROLLOUT, 4, 1),
+        "The same on ChallengeWrapper": sb3(DummyVecEnv([Challenge] * 4), STEPS, 1, 1),
+        "aces-gym train": ours(2_000_000),
+        "aces-gym train on suite:train": ours(100_000, scenario="suite:train"),
     }
-    report(rates(learners, rounds))
-    env = gym.make(ENV).unwrapped
-    env.reset(seed=0)
-    snapshot = env.snapshot()
-    for name, call in {
-        "restore": lambda: env.restore(snapshot),
-        "fork": env.fork,
-        "fork_batch(1024, seed=0)": lambda: env.fork_batch(1024, seed=0),
-    }.items():
-        start = time.process_time()
-        for _ in range(50):
-            call()
-        print(f"{name:32} {(time.process_time() - start) / 50 * 1e3:12.2f} ms")
+    rates = np.median([[rate() for rate in learners.values()] for _ in range(rounds)], axis=0)
+    for name, rate in zip(learners, rates, strict=True):
+        print(f"{name:40} {rate:10,.0f} steps/s {rate / rates[:2].max():6.2f} times SB3's best")
 
 
 if __name__ == "__main__":

@@ -36,7 +36,7 @@ FOLDER_VARIABLE = "ACES_GYM_AGENT_FOLDER"  # that package's folder, for the proc
 class Reference(NamedTuple):
     """The parts of an agent's name. ``place`` is a built-in name, a path or a module."""
 
-    kind: Literal["built-in", "model", "file", "module"]
+    kind: Literal["built-in", "model", "policy", "file", "module"]
     place: str
     class_name: str = ""
 
@@ -64,6 +64,8 @@ def parse_reference(text: str) -> Reference:
         return Reference("built-in", text)
     if text.lower().endswith(".zip"):
         return Reference("model", text)
+    if text.lower().endswith(".safetensors"):
+        return Reference("policy", text)
     place, _, class_name = (part.strip() for part in text.rpartition(":"))
     if class_name.isidentifier() and place.endswith(".py"):
         return Reference("file", place, class_name)
@@ -71,7 +73,7 @@ def parse_reference(text: str) -> Reference:
         return Reference("module", place, class_name)
     if text.endswith(".py"):
         raise InputError(f"{text!r} names no class; write it as '{text}:MyAgent'")
-    forms = "'file.py:Class', 'module:Class', 'model.zip' or a built-in agent"
+    forms = "'file.py:Class', 'module:Class', 'model.zip', 'policy.safetensors' or a built-in agent"
     raise InputError(f"{text!r} is not {forms}; {suggestion(text, BUILT_IN)}")
 
 
@@ -84,7 +86,9 @@ def load_agent(
     normalize: str | Literal[False] | None = None,
     side: Side = "blue",
 ) -> AgentFactory:
-    """Load a built-in agent, ``file.py:Class``, ``module:Class``, an SB3 zip or a class. This runs the agent's code.
+    """Load a built-in agent, ``file.py:Class``, ``module:Class``, an SB3 zip, a policy file or a class.
+
+    Unless it is a policy file, this runs the agent's code.
 
     ``args`` are keywords for the class, or for ``SavedModel``. ``env``, ``wrap`` and ``normalize`` say how a saved
     model was trained. An agent that is known not to play ``side`` is refused.
@@ -108,6 +112,8 @@ def load_agent(
         return AgentFactory(model.agent, batched=not wrap, played_as=played_as, check=model.check)
     if (env, wrap, normalize) != (None, None, None):
         raise InputError("env, wrap and normalize are for saved models")
+    if isinstance(text, str) and reference.kind == "policy":
+        return _policy_factory(Path(reference.place), args, side)
 
     agent_class = _member(reference, inspect.isclass, "class") if isinstance(text, str) else text
     if hasattr(agent_class, "act_batch"):
@@ -122,6 +128,18 @@ def load_agent(
         build = functools.partial(ChallengeAdapter, _bound(agent_class, [], args))
         return AgentFactory(build, batched=False, takes_rng=False)
     raise InputError(f"the class {agent_class.__name__} has no method act, act_batch or get_action")
+
+
+def _policy_factory(path: Path, args: Mapping[str, Any], side: Side) -> AgentFactory:
+    from aces_gym.agents.saved.policy_file import PolicyAgent, PolicyFile
+
+    policy, deterministic = PolicyFile.read(path), args.get("deterministic", True)
+    if args.keys() - {"deterministic"} or not isinstance(deterministic, bool):
+        raise InputError(f"a policy's only argument is deterministic, which is true or false, not {dict(args)!r:.80}")
+    if policy.description.side != side:
+        raise InputError(f"{path} was trained to play {policy.description.side}, not {side}")
+    build = functools.partial(PolicyAgent, policy, deterministic=deterministic)
+    return AgentFactory(build, batched=True, check=policy.check)
 
 
 def package_folder(file: Path) -> Path:

@@ -1,17 +1,20 @@
 """Any agent as an env's opponent."""
 
 import copy
+import hashlib
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from aces_gym.agents.loading import AgentFactory, built_in, load_agent
+from aces_gym.agents.loading import AgentFactory, built_in, load_agent, parse_reference
 from aces_gym.agents.policy import AgentError, Policy
+from aces_gym.agents.spec import json_digest
 from aces_gym.envs import Game
 from aces_gym.envs.players import Act, Opponent
 from aces_gym.errors import InputError
@@ -47,6 +50,13 @@ class AgentOpponent(Opponent):
     @cached_property
     def _factory(self) -> AgentFactory:
         return load_agent(self._agent, **self._options, side=self._side)
+
+    @property
+    def description(self) -> str:
+        """Its label, and a checksum that changes with its arguments and with the file that it names."""
+        file = Path(parse_reference(self._agent).place if isinstance(self._agent, str) else ".")
+        content = [repr(self._options), hashlib.sha256(file.read_bytes()).hexdigest() if file.is_file() else None]
+        return self.label + f" sha256:{json_digest(content)[:16]}" * bool(self._options or content[1])
 
     def check(self, scenario: Scenario) -> None:
         if id(scenario) not in self._policies:  # the policy keeps the scenario, so no other gets its id

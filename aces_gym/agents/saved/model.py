@@ -52,6 +52,8 @@ class SavedModel:
         self._statistics = _load_statistics(Path(normalize), policy) if normalize else None
         training.check_normalization(saved, self._statistics, is_stated=normalize is not None, wrapped=wrap is not None)
         facts = [f"{name} {self._options[name]}" for name in training.FEATURES]
+        if side == "red":  # which has one set of actions, and no memory beside its bits
+            facts = ["observation graph" if self._options["observation"] == "graph" else "red's bits"]
         self._slots: int | None = self._options.get("slots")
         self._widened: dict[int, Any] = {}
         facts += [f"slots {self._slots}"] if self._slots else []

@@ -3,21 +3,25 @@
 import json
 import math
 import os
+import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import yaml
 
-from aces_gym.agents.loading import parse_reference
+from aces_gym.agents.loading import BUILT_IN, parse_reference
 from aces_gym.agents.process.files import MAX_FILES, Bundle, gather, typed_path
 from aces_gym.agents.saved.training import check_env_keywords
 from aces_gym.agents.spec import AgentSpec, check_label
+from aces_gym.errors import InputError
 from aces_gym.files.redaction import has_secret_form, is_secret
 from aces_gym.files.validation import Place
 from aces_gym.files.yaml_file import YamlFile
 from aces_gym.scenario.actions import Side
+from aces_gym.scenario.settings import SCRIPTED
 from aces_gym.study.experiment.nodes import NodeReader
+from aces_gym.study.experiment.values import parse_setting
 
 _AGENT_KEYS = ("agent", "label", "args", "files", "root", "env", "wrap", "normalize")
 _MODEL_KEYS = _AGENT_KEYS[-3:]
@@ -28,6 +32,33 @@ def read_agent(text: str, option: str = "--agent", side: Side = "blue") -> Bundl
     """An agent on the command line: its name, or an entry in braces. Paths are relative to the working folder."""
     file = YamlFile(option, (text if text.lstrip().startswith("{") else json.dumps(text, ensure_ascii=False)).encode())
     return AgentReader(file).agent([], file.root, side)
+
+
+def opponent_entry(text: str, side: Side) -> str | dict[str, Any]:
+    """An opponent on the command line, as an env takes it."""
+    if side == "red" and not is_agent_name(text):
+        try:
+            return parse_setting("red", text)
+        except ValueError as error:
+            raise InputError(f"--against: {error}") from None
+    bundle = read_agent(text, "--against", side)
+    if bundle.spec.root != ".":
+        raise InputError("--against takes no root; run the command in that folder")
+    return in_this_process(bundle)
+
+
+def in_this_process(bundle: Bundle) -> dict[str, Any]:
+    """The agent as an env takes it, with the import path that it has in a study. Its paths are relative to its root."""
+    spec, reference = bundle.spec, parse_reference(bundle.spec.agent)
+    if spec.files:
+        homes = [(bundle.root / reference.place).parent] * (reference.kind == "file")
+        sys.path[:0] = map(str, [*homes, bundle.root])
+    return {"agent": spec.agent, "label": spec.label, **spec.options}
+
+
+def is_agent_name(text: str) -> bool:
+    """Under `red`. Anything else is a script's name, or a mistake in one."""
+    return text.strip() in BUILT_IN.keys() - SCRIPTED or not {*text}.isdisjoint(".:")
 
 
 class AgentReader(NodeReader):
@@ -47,7 +78,10 @@ class AgentReader(NodeReader):
             kind = parse_reference(text).kind
         for key in nodes:
             if key in _MODEL_KEYS and kind != "model":
-                raise self.file.error([*place, key], "only a saved model takes this key")
+                raise self.file.error(
+                    [*place, key],
+                    "only a saved model takes this key" + "; a policy file has its features" * (kind == "policy"),
+                )
             if key in ("files", "root") and kind == "built-in":
                 raise self.file.error([*place, key], f"a built-in agent takes no {key}")
         given: dict[str, Any] = {

@@ -11,16 +11,15 @@ from typing import Any, Self
 
 import yaml
 
-from aces_gym.agents import BUILT_IN
 from aces_gym.agents.process.files import Bundle
-from aces_gym.agents.spec import AgentSpec, check_label
+from aces_gym.agents.spec import AgentSpec, check_label, title
 from aces_gym.backend.sources import read_source
 from aces_gym.errors import InputError
 from aces_gym.files.yaml_file import YamlFile
 from aces_gym.scenario import Scenario, Settings
 from aces_gym.scenario.actions import SIDES, Side
 from aces_gym.scenario.settings import MAX_STEPS, SCRIPTED, SETTINGS
-from aces_gym.study.experiment.agent_entry import AgentReader
+from aces_gym.study.experiment.agent_entry import AgentReader, is_agent_name
 from aces_gym.study.experiment.inputs import (
     MAX_EPISODES,
     MAX_NETWORK_CELLS,
@@ -75,20 +74,15 @@ def _specs(bundles: dict[str, Bundle], side: Side) -> tuple[AgentSpec, ...]:
     return tuple(bundles[key].spec for key in sorted(bundles) if bundles[key].spec.side == side)
 
 
-def _is_agent(node: yaml.Node) -> bool:
-    """Under `red`. Anything else is a script's name, or a mistake in one."""
-    if not isinstance(node, yaml.ScalarNode):
-        return True
-    return node.value.strip() in BUILT_IN.keys() - SCRIPTED or bool(re.search("[.:]", node.value))
-
-
 class _Reader(NodeReader):
     def __init__(self, file: YamlFile) -> None:
         super().__init__(file)
         self.nodes = self.mapping([], file.root, _KEYS, needed="agent")
         self.agents = self.items(["agent"], self.nodes["agent"])
         listed = self.items(["red"], self.nodes["red"]) if "red" in self.nodes else []
-        self.attackers = [(place, node) for place, node in listed if _is_agent(node)]
+        self.attackers = [
+            (place, node) for place, node in listed if not isinstance(node.value, str) or is_agent_name(node.value)
+        ]
 
     def experiment(self) -> Experiment:
         name = self._one("name", check_label, "study")
@@ -134,6 +128,8 @@ class _Reader(NodeReader):
                 spec = bundle.spec
                 if bundles.setdefault(spec.key, bundle) is not bundle:
                     raise self.file.error(place, f"two agents are called {spec.label!r}; give each its own label")
+                if title(spec.key).startswith("attacker") != (side == "red"):
+                    raise self.file.error(place, "a defender's label can't begin with 'red: '; give it another")
                 if side == "red" and {spec.label, spec.agent} & {*SCRIPTED}:
                     raise self.file.error(place, f"{', '.join(SCRIPTED)} name the scripts, which take no other keys")
         return bundles

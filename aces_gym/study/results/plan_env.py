@@ -24,12 +24,14 @@ def from_plan(path: str | Path, attackers: Mapping[str, Any] | None = None, **ke
         raise InputError(f"{fixed[0]} comes from the plan, and can't be given")
     folder = ResultFolder(path)
     specs, given = folder.inputs.attackers, dict(attackers or {})
-    given = {spec.label: {"agent": spec.agent, **spec.options} for spec in specs if spec.agent in BUILT_IN} | given
+    given = {spec.label: spec.agent for spec in specs if spec.agent in BUILT_IN} | given
     if odd := sorted(given.keys() ^ {spec.label for spec in specs}):
         cause = "the plan has no such attacker" if odd[0] in given else f"give it as attackers={{{odd[0]!r}: ...}}"
         raise InputError(f"attacker {odd[0]}: {cause}")
     entries = {label: one if isinstance(one, Mapping) else {"agent": one} for label, one in given.items()}
-    opponents = {label: AgentOpponent({**entry, "label": label}, "red") for label, entry in entries.items()}
+    opponents = {
+        spec.label: AgentOpponent({**spec.options, **entries[spec.label], "label": spec.label}, "red") for spec in specs
+    }
     return PlanEnv(folder, opponents, keywords)
 
 

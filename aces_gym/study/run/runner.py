@@ -247,7 +247,7 @@ def _check_sizes(experiment: Experiment) -> None:
 def _save_all(results: Iterable[Any], pending: list[Trial], known: dict[str, AgentRecord], result: RunResult) -> None:
     console = Console(stderr=True)
     columns = (*Progress.get_default_columns(), MofNCompleteColumn())
-    failing: set[str] = set()
+    failing: set[tuple[str, ...]] = set()  # the agents that have met a failure together
     with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as progress:
         bar = progress.add_task("Episodes", total=sum(len(trial.numbers) for trial in pending))
         for (trial, _, earlier), played in results:
@@ -263,8 +263,8 @@ def _save_all(results: Iterable[Any], pending: list[Trial], known: dict[str, Age
                         _say(f"{title(key, capital=True)} {DOES_NOT_REPEAT}.")
             result.folder.save(trial, played.table, played.record, earlier)
             result.played += 1
-            if played.failures and trial.agent not in failing:
-                failing.add(trial.agent)
+            if played.failures and (players := tuple(trial.keys.values())) not in failing:
+                failing.add(players)
                 _say(f"First failure ({trial.cell}): {next(iter(played.failures))}")
 
 

@@ -1,0 +1,120 @@
+"""`policy.safetensors`: a trained policy's weights and what it sees. It plays in NumPy, and holds no code."""
+
+import hashlib
+import json
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, Literal, Self
+
+import numpy as np
+import pydantic
+import safetensors
+import safetensors.numpy
+from numpy.typing import NDArray
+
+from aces_gym.agents.saved.networks import FORMS, Form
+from aces_gym.agents.saved.training import MEMORIES
+from aces_gym.envs import Game, Memory, RedMemory
+from aces_gym.envs.features.core import ActionKind, ObservationKind
+from aces_gym.errors import InputError
+from aces_gym.files.validation import described
+from aces_gym.scenario.actions import Side
+from aces_gym.scenario.model import MAX_HOSTS
+
+FORMAT = 1
+_KEY = "aces_gym"  # one key, since safetensors writes several in any order
+Weights = dict[str, NDArray[np.float32]]
+
+
+class Description(pydantic.BaseModel, extra="forbid", frozen=True):
+    format: Literal[1] = 1
+    side: Side
+    form: Form
+    width: int = pydantic.Field(ge=1)
+    observation: ObservationKind
+    actions: ActionKind
+    slots: int | None = pydantic.Field(ge=1, le=MAX_HOSTS)  # of a flat policy that was trained on several networks
+    training: dict[str, Any]  # for people to read
+
+
+class PolicyFile:
+    def __init__(self, description: Description, weights: Weights) -> None:
+        self.description, self.weights = description, weights
+        # In double precision, an episode's choices don't depend on how the rows of its batch are multiplied.
+        self._wide = {name: array.astype(np.float64) for name, array in weights.items()}
+
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        """Raises InputError for a file that is damaged, foreign or too new."""
+        if not path.is_file():
+            raise InputError(f"there is no file {path}")
+        try:
+            with safetensors.safe_open(path, "numpy") as file:
+                if _KEY not in (metadata := file.metadata() or {}):
+                    raise InputError(f"{path} is a safetensors file, but no policy that `aces-gym train` wrote")
+                stored = json.loads(metadata[_KEY])
+                if stored["format"] != FORMAT:
+                    raise InputError(f"{path} has format {stored['format']!r:.20}; this aces-gym reads {FORMAT}")
+                checksum, weights = stored.pop("sha256"), {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+            policy = cls(Description.model_validate(stored), weights)
+        except InputError:
+            raise
+        except pydantic.ValidationError as error:
+            raise InputError(f"{path} is damaged: {described(error)}") from None
+        except (safetensors.SafetensorError, OSError, ValueError, LookupError, TypeError) as error:
+            raise InputError(f"{path} is damaged, or no safetensors file ({error!s:.120})") from None
+        if checksum != policy._checksum():
+            raise InputError(f"{path} is damaged: its content doesn't match its checksum")
+        return policy
+
+    def to_bytes(self) -> bytes:
+        stored = self.description.model_dump(mode="json") | {"sha256": self._checksum()}
+        return safetensors.numpy.save(self.weights, {_KEY: json.dumps(stored, sort_keys=True)})
+
+    def logits(self, observations: Any, masks: NDArray[np.bool_]) -> NDArray[np.float64]:
+        """For rows of the env's observations; minus infinity for a masked action."""
+        logits, _ = FORMS[self.description.form](self._layer, np, observations, self.description.width, masks.shape[1])
+        return np.where(masks, logits, -np.inf)
+
+    def memory(self, game: Game, count: int) -> Memory | RedMemory:
+        one = self.description
+        return MEMORIES[one.side](game, count, one.observation, one.actions, one.slots)
+
+    def check(self, game: Game) -> None:
+        """Raise InputError unless it can play this network."""
+        memory = self.memory(game, 1)
+        self.logits(memory.observe(np.zeros((1, game.observation_size_of(self.description.side)))), memory.masks())
+
+    def _layer(self, name: str, inputs: Any, size: int, relu: bool) -> NDArray[np.float64]:
+        weight = self._wide.get(f"{name}.weight")
+        if weight is None or weight.shape != (size, inputs.shape[-1]):
+            advice = "; train with --form shared for a policy that plays any" * (self.description.form == "flat")
+            raise InputError(f"its weights don't fit a network of this size{advice}")
+        outputs = inputs @ weight.T + self._wide[f"{name}.bias"]
+        return np.maximum(outputs, 0, out=outputs) if relu else outputs
+
+    def _checksum(self) -> str:
+        digest = hashlib.sha256(json.dumps(self.description.model_dump(mode="json"), sort_keys=True).encode())
+        for name, array in sorted(self.weights.items()):
+            digest.update(f"{name} {array.shape}".encode() + array.astype("<f4").tobytes())
+        return digest.hexdigest()
+
+
+class PolicyAgent:
+    """Takes the likeliest action or, unless ``deterministic``, draws one from each episode's own generator."""
+
+    def __init__(
+        self, policy: PolicyFile, game: Game, rngs: Sequence[np.random.Generator], deterministic: bool = True
+    ) -> None:
+        self._policy, self._memory = policy, policy.memory(game, len(rngs))
+        self._rngs = None if deterministic else rngs
+        self._played: NDArray[np.int64] | None = None
+
+    def act_batch(self, observations: NDArray[np.int8]) -> NDArray[np.int64]:
+        if self._played is not None:
+            self._memory.record(self._played, observations)
+        logits = self._policy.logits(self._memory.observe(observations), self._memory.masks())
+        if self._rngs:
+            logits += [rng.gumbel(size=logits.shape[1]) for rng in self._rngs]
+        self._played = self._memory.translate(logits.round(8).argmax(axis=1))  # of hosts that are alike, the first
+        return self._played.copy()

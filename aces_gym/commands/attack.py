@@ -1,0 +1,40 @@
+"""`aces-gym attack`"""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from aces_gym.commands.options import Check, Minutes, Rules, Scenarios, Seed, Steps
+from aces_gym.commands.train import common_options, training_progress
+from aces_gym.files.redaction import printable
+
+
+def attack_command(
+    agent: Annotated[str, typer.Argument(metavar="AGENT", help="The defender, as in an experiment file.")],
+    out: Annotated[Path, typer.Option(metavar="DIR", help="Its folder. An attack goes on from what that holds.")],
+    scenario: Scenarios = None,
+    rules: Rules = None,
+    minutes: Minutes = None,
+    steps: Steps = None,
+    seed: Seed = 0,
+    attackers: Annotated[int, typer.Option(min=1, max=32, metavar="N", help="They share the budget.")] = 3,
+    episodes: Annotated[int | None, typer.Option(min=1, metavar="N", help="To score each on a network.")] = None,
+    check: Check = None,
+) -> None:
+    """Train attackers against a defender, and report the worst that they do to it."""
+    from aces_gym.commands.run import finish
+
+    keywords: dict[str, Any] = common_options(scenario, rules, steps) | {
+        "attackers": attackers,
+        "episodes": episodes,
+        "check": check,
+    }
+    with training_progress() as progress:
+        from aces_gym.study.attack import attack
+
+        found = attack(agent, out, minutes=minutes, seed=seed, progress=progress, **keywords)
+    try:
+        finish(found.study)
+    finally:
+        typer.echo("\n".join(map(printable, ["", *found.findings])))

@@ -1,0 +1,98 @@
+"""`aces-gym train`"""
+
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from importlib.util import find_spec
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from aces_gym.commands.options import Minutes, Rules, Scenarios, Seed, Steps
+from aces_gym.errors import InputError
+from aces_gym.study.experiment.values import parse_count, parse_setting
+
+if TYPE_CHECKING:
+    from aces_gym.learn.folder import Point
+
+_LINE_SECONDS = 10  # between lines of progress, where there is no terminal
+
+
+def train_command(
+    out: Annotated[Path, typer.Option(metavar="DIR", help="Its folder. A training goes on from what that holds.")],
+    side: Annotated[str, typer.Option(metavar="blue|red", help="The defender or the attacker.")] = "blue",
+    against: Annotated[
+        list[str] | None,
+        typer.Option(metavar="AGENT", help="An opponent; repeat it for a pool.", show_default="b_line and meander"),
+    ] = None,
+    scenario: Scenarios = None,
+    rules: Rules = None,
+    minutes: Minutes = None,
+    steps: Steps = None,
+    seed: Seed = 0,
+    form: Annotated[
+        str | None,
+        typer.Option(metavar="flat|shared", help="Fast on one network, or for any.", show_default="by networks"),
+    ] = None,
+    episode_steps: Annotated[
+        int | None, typer.Option(metavar="N", help="An episode's length.", show_default="100")
+    ] = None,
+    green: Annotated[bool, typer.Option("--green", help="Have ordinary users in half of the episodes.")] = False,
+    delay: Annotated[int, typer.Option(min=0, max=100, metavar="N", help="Let red start up to N steps late.")] = 0,
+) -> None:
+    """Train a defender or an attacker with PPO. The policy is an agent for any study."""
+    from aces_gym.study.experiment.agent_entry import opponent_entry
+
+    mixture = {"green": [False, True]} if green else {}
+    keywords: dict[str, Any] = common_options(scenario, rules, steps) | {
+        "side": side,
+        "form": form,
+        "episode_steps": episode_steps,
+    }
+    keywords["mixture"] = mixture | ({"red_delay": list(range(delay + 1))} if delay else {})
+    opponents = [opponent_entry(text, "blue" if side == "red" else "red") for text in against or ()]
+    with training_progress() as progress:
+        from aces_gym.learn import train
+
+        done = train(out, against=opponents, minutes=minutes, seed=seed, progress=progress, **keywords)
+    typer.echo(f"{done.steps:,} steps in {done.seconds:.0f} s; the last episodes scored {done.curve[-1].score:z.1f}.")
+    typer.echo(f"Policy: {done.policy}")
+
+
+def common_options(scenario: list[str] | None, rules: str | None, steps: str | None) -> dict[str, Any]:
+    """Those of `train` and `attack`, as keywords."""
+    try:
+        keywords: dict[str, Any] = {} if rules is None else {"rules": parse_setting("rules", rules)}
+        keywords["steps"] = None if steps is None else parse_count(steps, 1, 10**15)
+    except ValueError as error:
+        raise InputError(str(error)) from None
+    return keywords | {"scenario": scenario[0] if scenario and len(scenario) == 1 else scenario or "cage2"}
+
+
+@contextmanager
+def training_progress() -> Iterator[Callable[["Point", float], None]]:
+    from rich.console import Console
+    from rich.progress import Progress, TextColumn
+
+    if find_spec("torch") is None:
+        raise InputError("training needs torch: pip install 'aces-gym[train]'")
+    console, last_line = Console(stderr=True), time.monotonic()
+    columns = (*Progress.get_default_columns(), TextColumn("{task.fields[state]}"))
+    with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as bars:
+        bar = bars.add_task("Training", total=1, state="")
+
+        def show(point: "Point", share: float) -> None:
+            nonlocal last_line
+            state = f"{point.steps / 1e6:.1f} million steps, score {point.score:z.1f}"
+            bars.update(bar, completed=share, state=state)
+            if not console.is_terminal and time.monotonic() > last_line + _LINE_SECONDS:
+                print(f"{share:.0%}: {state}", file=sys.stderr)
+                last_line = time.monotonic()
+
+        try:
+            yield show
+        except KeyboardInterrupt:
+            typer.echo("Stopped. The same command goes on from here.", err=True)
+            raise typer.Exit(130) from None

@@ -1,0 +1,159 @@
+"""PPO with masks, on whole episodes: the model, playing a batch, and learning from it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from operator import itemgetter
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor, nn
+
+from aces_gym.agents.saved.networks import FORMS, Form
+from aces_gym.envs import Cage2VectorEnv
+
+CRITIC = ("critic", "hints", "value")  # the layers that a saved policy leaves out
+_ALLOWED = 1e4  # what an allowed action's logit has over a masked one's
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """The learner's own settings. The learning rate and the entropy bonus fall to 0 as training goes on."""
+
+    envs: int = 1024  # the episodes of one round
+    width: int = 48
+    minibatch: int = 4096  # steps
+    epochs: int = 1
+    learning_rate: float = 6e-3
+    entropy: float = 0.05
+    discount: float = 0.99
+    gae_lambda: float = 0.9
+    clip: float = 0.6  # wide, since a round is played with weights that are one round old
+    value_weight: float = 0.5
+    gradient_norm: float = 0.5
+
+
+class Steps(NamedTuple):
+    """A row for each step."""
+
+    observations: Any  # a tensor, or a dict of them for a graph
+    masks: Tensor
+    hints: Tensor  # what only the critic is told
+    actions: Tensor
+    odds: Tensor  # of that action, when it was played
+    advantages: Tensor
+    returns: Tensor
+
+
+class Round(NamedTuple):
+    minibatches: list[Steps]
+    scale: float  # of the returns
+    score: float  # the episodes' mean
+
+
+class Model(nn.Module):
+    """A policy of either form, and a critic on its summary. A layer is made when it is first used."""
+
+    scale: Tensor  # of the returns, so that the critic need not learn it
+
+    def __init__(self, form: Form, width: int, seed: int = 0) -> None:
+        super().__init__()
+        self.form, self.width, self._generator = form, width, torch.Generator().manual_seed(seed)
+        self.layers = nn.ModuleDict()
+        self.register_buffer("scale", torch.tensor(100.0))
+
+    def forward(self, observations: Any, masks: Tensor) -> tuple[Tensor, Tensor]:
+        """The actions' logits, and the summary for ``value``."""
+        inputs = observations if isinstance(observations, dict) else observations.float()
+        logits, summary = FORMS[self.form](self._layer, torch, inputs, self.width, masks.shape[1])
+        return logits.add_(masks.view(torch.uint8).float().sub_(1), alpha=_ALLOWED), summary
+
+    def value(self, summary: Tensor, hints: Tensor) -> Tensor:
+        """In units of ``scale``."""
+        size = self.width // 2
+        hidden = self._layer("critic", summary, size, False).add_(self._layer("hints", hints, size, False))
+        return self._layer("value", hidden.relu_(), 1, False)[:, 0]
+
+    def _layer(self, name: str, inputs: Tensor, size: int, relu: bool) -> Tensor:
+        if name not in self.layers:
+            self.layers[name] = made = nn.utils.skip_init(nn.Linear, inputs.shape[-1], size)
+            gain = 2**0.5 if relu else 0.01 if name in ("actions", "verbs", "sleep") else 1.0
+            nn.init.orthogonal_(made.weight, gain, self._generator)
+            nn.init.zeros_(made.bias)
+        layer: Any = self.layers[name]
+        outputs = nn.functional.linear(inputs, layer.weight, layer.bias)
+        return outputs.relu_() if relu else outputs
+
+
+@torch.no_grad()
+def play(model: Model, envs: Cage2VectorEnv, length: int, recipe: Recipe, rng: np.random.Generator) -> Round:
+    """One episode in each sub-env."""
+    observations, _ = envs.reset(seed=int(rng.integers(1 << 52)))
+    luck = torch.from_numpy(rng.random((length, envs.num_envs, 1), np.float32))
+    rewards, values = np.zeros((2, length + 1, envs.num_envs), np.float32)  # the last rows stay 0
+    rows = []
+    for step in range(length):
+        masks, hints = envs.action_masks(), _hints(envs, 1 - step / length, rewards[step - 1], model.form)
+        logits, summary = model(each(torch.from_numpy, observations), torch.from_numpy(masks))
+        values[step] = model.value(summary, torch.from_numpy(hints)) * model.scale
+        odds = logits.softmax(1)
+        below = odds.cumsum(1)
+        actions = torch.searchsorted(below, (1 - luck[step]) * below[:, -1:])
+        rows.append((observations, masks, hints, actions.numpy(), odds.gather(1, actions).numpy()))
+        observations, rewards[step], *_ = envs.step(actions[:, 0].numpy())
+
+    # An episode's end is a real end: the score counts nothing after it, and the critic knows the time.
+    advantages = rewards[:-1] + recipe.discount * values[1:] - values[:-1]
+    for step in reversed(range(length - 1)):
+        advantages[step] += recipe.discount * recipe.gae_lambda * advantages[step + 1]
+    returns = advantages + values[:-1]
+    scale = 0.9 * model.scale.item() + 0.1 * float(np.sqrt(np.mean(returns**2))) + 1e-3
+    advantages = (advantages - advantages.mean()) / (advantages.std() + 1e-6)
+    columns = [each(_by_episode, *column) for column in (*zip(*rows, strict=True), advantages, returns / scale)]
+    count = max(returns.size // recipe.minibatch, 1)
+    parts = [slice(returns.size * part // count, returns.size * (part + 1) // count) for part in range(count)]
+    minibatches = [Steps(*(each(itemgetter(part), column) for column in columns)) for part in parts]
+    return Round(minibatches * recipe.epochs, scale, float(envs.scores[:, 0].mean()))
+
+
+def learn(model: Model, optimizer: torch.optim.Optimizer, played: Round, recipe: Recipe, left: float) -> None:
+    """``left`` is the share of the training that is still to come."""
+    model.scale.fill_(played.scale)
+    optimizer.param_groups[0]["lr"] = recipe.learning_rate * left
+    for steps in played.minibatches:
+        logits, summary = model(steps.observations, steps.masks)
+        log_odds = logits.log_softmax(1)
+        ratios = (log_odds.gather(1, steps.actions).exp() / steps.odds)[:, 0]
+        clipped = ratios.clamp(1 - recipe.clip, 1 + recipe.clip)
+        gain = torch.min(ratios * steps.advantages, clipped * steps.advantages).mean()
+        terms = logits.detach().softmax(1).mul_(log_odds.detach())
+        entropy = -terms.ravel().dot(log_odds.ravel()) / len(ratios)  # not its value, but its gradient, at less cost
+        error = nn.functional.mse_loss(model.value(summary, steps.hints), steps.returns)
+        optimizer.zero_grad()
+        (recipe.value_weight * error - gain - recipe.entropy * left * entropy).backward()
+        nn.utils.clip_grad_norm_(optimizer.param_groups[0]["params"], recipe.gradient_norm, foreach=True)
+        optimizer.step()
+
+
+def each(function: Callable[..., Any], *arrays: Any) -> Any:
+    """``function(*arrays)``, or for graphs the same for each of their parts."""
+    if isinstance(arrays[0], dict):
+        return {name: function(*(one[name] for one in arrays)) for name in arrays[0]}
+    return function(*arrays)
+
+
+def _by_episode(*steps: NDArray[Any]) -> Tensor:
+    """Each episode's steps in turn. Episodes are independent, so a stretch of these needs no shuffling."""
+    return torch.from_numpy(np.stack(steps, 1)).flatten(0, 1)
+
+
+def _hints(
+    envs: Cage2VectorEnv, time_left: float, last_rewards: NDArray[np.float32], form: Form
+) -> NDArray[np.float32]:
+    """The time, the last reward and the hidden state. A critic for any size gets only the counts of hosts."""
+    truths = envs.truths()
+    hidden = [truths.red_access > 0, truths.red_access > 1, truths.red_knows]
+    hidden = hidden if form == "flat" else [np.log1p(flags.sum(axis=1, keepdims=True)) for flags in hidden]
+    times = np.full((envs.num_envs, 1), time_left)
+    return np.concatenate([times, np.log1p(np.abs(last_rewards))[:, None], *hidden], axis=1, dtype=np.float32)

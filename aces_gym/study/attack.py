@@ -1,0 +1,125 @@
+"""`aces-gym attack`: how badly can a defender be beaten? It trains attackers against it, and scores them in a study."""
+
+import itertools
+import json
+import os
+from collections.abc import Callable, Sequence
+from contextlib import chdir
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from aces_gym.agents.process.files import Bundle
+from aces_gym.envs import Game
+from aces_gym.errors import InputError
+from aces_gym.files.atomic import write_file
+from aces_gym.learn import train
+from aces_gym.learn.folder import POLICY, Point
+from aces_gym.learn.training import MINUTES
+from aces_gym.scenario.generate import is_suite
+from aces_gym.scenario.settings import check_count
+from aces_gym.study.experiment.agent_entry import in_this_process, read_agent
+from aces_gym.study.report.tables import with_margin
+from aces_gym.study.results.replaying import frames, write_gif
+from aces_gym.study.run.runner import RunResult, run_study
+
+BUILT_IN_ATTACKERS = ("b_line", "meander", "pathfinder")
+EXPERIMENT, STUDY, REPLAY, FINDINGS = "experiment.yaml", "study", "worst.gif", "findings.txt"
+CAVEAT = "This finds weaknesses, and can't prove their absence: a longer search, or another, may do worse to it."
+_MOVES_SHOWN = 20
+
+
+class Attack(NamedTuple):
+    study: RunResult
+    findings: list[str]  # lines for people
+
+
+def attack(
+    agent: str,
+    out: str | os.PathLike[str],
+    *,
+    scenario: str | Sequence[str] = "cage2",
+    minutes: float | None = None,
+    steps: int | None = None,
+    seed: int = 0,
+    attackers: int = 3,
+    episodes: int | None = None,
+    check: int | None = None,
+    progress: Callable[[Point, float], None] = lambda point, share: None,
+    **settings: Any,
+) -> Attack:
+    """The arguments are the command's options. The attackers share the ``minutes`` or ``steps``."""
+    defender, folder = read_agent(agent, "AGENT"), Path(out).resolve()
+    names = [f"attacker-{number + 1}" for number in range(check_count("attackers", attackers, 1))]
+    networks = [_located(one) for one in ([scenario] if isinstance(scenario, str | os.PathLike) else scenario)]
+    is_one = len(networks) == 1 and not is_suite(networks[0])
+    document = {
+        "name": f"Attacks on {defender.spec.label}"[:200],
+        "seed": seed,
+        "episodes": episodes or (1000 if is_one else 20),
+        "scenario": [os.path.relpath(one, folder) if isinstance(one, Path) else one for one in networks],
+        **settings,
+        "agent": _entry(defender, folder),
+        "red": [*BUILT_IN_ATTACKERS, *({"agent": f"{name}/{POLICY}", "label": name} for name in names)],
+    }
+    text = "".join(f"{key}: {json.dumps(value, ensure_ascii=False)}\n" for key, value in document.items()).encode()
+    if not (folder / names[0]).exists() and (
+        taken := [one for one in (EXPERIMENT, REPLAY, FINDINGS) if (folder / one).exists()]
+    ):
+        raise InputError(f"{out} is no folder of an attack, and its {taken[0]} would be overwritten; choose another")
+
+    minutes = MINUTES if minutes is None and steps is None else minutes
+    budget = {"minutes": minutes and minutes / attackers, "steps": steps and -(-steps // attackers)}
+    with chdir(defender.root):
+        for number, name in enumerate(names):
+            train(
+                folder / name,
+                side="red",
+                against=[in_this_process(defender)],
+                scenario=networks[0] if len(networks) == 1 else networks,
+                seed=seed * 1000 + number,
+                progress=lambda point, share: progress(point, (number + share) / attackers),  # noqa: B023
+                **budget,  # type: ignore[arg-type]
+                **settings,
+            )
+    write_file(folder / EXPERIMENT, text)
+    study = run_study(Path(out, EXPERIMENT), Path(out, STUDY), check=check)
+    findings = [*_worst_case(study, Path(out, REPLAY)), CAVEAT]
+    write_file(folder / FINDINGS, "\n".join([*findings, ""]).encode())
+    return Attack(study, findings)
+
+
+def _located(network: str | os.PathLike[str]) -> str | Path:
+    return str(network) if network == "cage2" or is_suite(network) else Path(network).resolve()
+
+
+def _entry(defender: Bundle, folder: Path) -> dict[str, Any]:
+    spec = defender.spec
+    home = {"root": os.path.relpath(defender.root, folder), "files": list(spec.files)} if spec.files else {}
+    return {"agent": spec.agent, "label": spec.label, **spec.options, **home}
+
+
+def _worst_case(study: RunResult, gif: Path) -> list[str]:
+    """Also writes the replay of that attacker's median episode."""
+    totals = next(iter(study.summary.matrix.values()), {}) if study.summary else {}
+    means = {red: total.mean for red, total in totals.items() if total}
+    if not means:
+        return ["No attacker has a score in every episode, so there is no worst case; see the study's report."]
+    worst, folder = min(means, key=means.__getitem__), study.folder
+    trials = [trial for trial in folder.trials if trial.settings.red == worst]
+    scored = [
+        (score, place, row)
+        for place, trial in enumerate(trials)
+        for row, score in enumerate(folder.rows(trial)["score"].to_pylist())
+    ]
+    _, place, index = sorted(scored)[len(scored) // 2]
+    trial, (row,) = trials[place], folder.rows(trials[place]).slice(index, 1).to_pylist()
+    write_gif(frames(folder, trial, row, "rgb_array", "auto"), gif, fps=4)
+    lines = [f"Worst case: {with_margin(totals[worst])} over {trial.settings.steps} steps, against {worst}."]
+    lines += [f"Against {red} some episodes failed, so it is left out." for red in totals if red not in means]
+    lines.append(f"{gif} shows its median episode, {row['episode_id']}, which scores {row['score']}.")
+    if row["red_actions"]:
+        names = Game(folder.scenario(trial.scenario_digest)).red_actions
+        runs = [(names[action], len(list(run))) for action, run in itertools.groupby(row["red_actions"])]
+        moves = [name + f" ({count} times)" * (count > 1) for name, count in runs[:_MOVES_SHOWN]]
+        lines.append(f"There red begins: {', '.join(moves)}.")
+    return lines

@@ -1,0 +1,174 @@
+"""`aces-gym train`, its folder and its policies."""
+
+import json
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import gymnasium as gym
+import numpy as np
+import pytest
+import safetensors.numpy
+import torch
+
+from aces_gym import InputError
+from aces_gym.agents import load_agent
+from aces_gym.learn import Recipe, load_model, train
+from aces_gym.learn.ppo import each
+from aces_gym.study import run_study
+from tests.study.support import command, rows_of
+
+SMALL = {"recipe": Recipe(envs=64, minibatch=320, learning_rate=4e-3), "episode_steps": 30, "steps": 64 * 30 * 40}
+FORMAT_1 = Path(__file__).with_name("format-1")
+KILLABLE = f"""
+import os, signal, sys
+from aces_gym.learn import Recipe, train, training
+training._SAVE_SECONDS = 0
+train(sys.argv[1], **{SMALL!r}, progress=lambda point, share: share > 0.3 and os.kill(os.getpid(), signal.SIGKILL))
+"""
+
+
+@pytest.fixture(scope="module")
+def flat(tmp_path_factory):
+    return train(tmp_path_factory.mktemp("flat"), **SMALL)
+
+
+@pytest.fixture(scope="module")
+def shared(tmp_path_factory):
+    options = {"recipe": Recipe(envs=32, width=16, minibatch=160), "episode_steps": 30, "steps": 32 * 30 * 40}
+    return train(tmp_path_factory.mktemp("shared"), scenario=["suite:test/3", "suite:test/21"], **options)
+
+
+def test_both_forms_learn(flat, shared):
+    for training in (flat, shared):
+        scores = [point.score for point in training.curve]
+        assert np.mean(scores[-3:]) > 0.5 * np.mean(scores[:2])
+
+
+def test_the_folder_has_the_record_the_curve_and_checkpoints(flat):
+    folder = flat.policy.parent
+    record = json.loads((folder / "training.json").read_bytes())
+    assert (record["steps"], record["finished"], record["seconds"] > 0) == (SMALL["steps"], True, True)
+    assert len((folder / "curve.csv").read_text().splitlines()) == 41
+    checkpoints = sorted((folder / "checkpoints").iterdir())
+    assert len(checkpoints) == 10
+    assert checkpoints[-1].read_bytes() == flat.policy.read_bytes()
+    assert train(folder, **SMALL) == flat
+
+
+def test_a_killed_training_goes_on_to_the_same_policy(flat, tmp_path):
+    assert subprocess.run([sys.executable, "-c", KILLABLE, tmp_path]).returncode == -signal.SIGKILL
+    shares = []
+    assert train(tmp_path, **SMALL, progress=lambda _, share: shares.append(share)).policy.read_bytes() == (
+        flat.policy.read_bytes()
+    )
+    assert shares[0] > 0.3
+
+
+def test_ctrl_c_loses_no_round_and_another_seed_gives_another_policy(flat, tmp_path):
+    def interrupt(point, share):
+        if share == 0.5:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        train(tmp_path, seed=1, progress=interrupt, **SMALL)
+    assert json.loads((tmp_path / "training.json").read_bytes())["steps"] == SMALL["steps"] // 2
+    ours, theirs = (load_model(one.policy).layers["first"].weight for one in (flat, train(tmp_path, seed=1, **SMALL)))
+    assert not torch.equal(ours, theirs)
+
+
+def test_a_policy_scores_the_same_in_a_study_in_numpy_and_in_torch(flat, shared, tmp_path):
+    for training, scenario, observation in [(flat, "cage2", "memory"), (shared, "suite:test/7", "graph")]:
+        (tmp_path / "study.yaml").write_text(f"agent: {training.policy}\nepisodes: 6\nsteps: 30\nscenario: {scenario}")
+        assert run_study(tmp_path / "study.yaml", tmp_path / observation, check=0).ok
+        rows, model = rows_of(tmp_path / observation), load_model(training.policy)
+        keywords = {"scenario": scenario, "steps": 30}
+        plain = gym.make_vec("aces_gym/Cage2-v0", 6, **keywords)
+        rich = gym.make_vec("aces_gym/Cage2-v0", 6, observation=observation, actions="compact", **keywords)
+        (bits, _), (features, _) = (envs.reset(seed=[row["seed"] for row in rows]) for envs in (plain, rich))
+        agent = load_agent(str(training.policy)).build(plain.game, [None] * 6)
+        for _ in range(30):
+            bits, *_ = plain.step(agent.act_batch(bits))
+            logits, _ = model(each(torch.from_numpy, features), torch.from_numpy(rich.action_masks()))
+            features, *_ = rich.step(logits.argmax(1).numpy())
+        assert plain.scores[:, 0].tolist() == rich.scores[:, 0].tolist() == [row["score"] for row in rows]
+
+
+def test_stored_policies_of_format_1_play_as_they_did_and_without_torch():
+    done = subprocess.run([sys.executable, FORMAT_1 / "play.py"], capture_output=True, text=True)
+    assert done.stdout == (FORMAT_1 / "actions.txt").read_text(), done.stderr
+
+
+def edited(content, old, new):
+    assert old in content
+    return content.replace(old, new)
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        (lambda content: content[:-100], "is damaged, or no safetensors file"),
+        (lambda content: b"", "is damaged, or no safetensors file"),
+        (lambda content: content[:-1] + bytes([content[-1] ^ 1]), "doesn't match its checksum"),
+        (lambda content: edited(content, b'\\"format\\": 1', b'\\"format\\": 2'), "has format 2"),
+        (lambda content: edited(content, b'\\"flat\\"', b'\\"tall\\"'), "is damaged: form"),
+        (lambda content: safetensors.numpy.save({"w": np.zeros(3)}), "no policy that `aces-gym train` wrote"),
+    ],
+)
+def test_a_damaged_or_foreign_file_is_named(flat, tmp_path, change, cause):
+    (tmp_path / "x.safetensors").write_bytes(change(flat.policy.read_bytes()))
+    with pytest.raises(InputError, match=cause):
+        load_agent(str(tmp_path / "x.safetensors"))
+
+
+def test_a_policy_is_refused_for_the_other_side_and_for_a_network_that_it_doesnt_fit(flat):
+    with pytest.raises(InputError, match="was trained to play blue"):
+        gym.make("aces_gym/Cage2-v0", red=str(flat.policy))
+    with pytest.raises(InputError, match="--form shared"):
+        gym.make("aces_gym/Cage2Red-v0", blue=str(flat.policy), scenario="suite:test/3")
+
+
+def test_a_folder_of_anything_else_is_left_alone(flat, tmp_path):
+    with pytest.raises(InputError, match="seed was 0 and is now 5"):
+        train(flat.policy.parent, seed=5, **SMALL)
+    (tmp_path / "policy.safetensors").write_text("mine")
+    with pytest.raises(InputError, match="would be overwritten"):
+        train(tmp_path, **SMALL)
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        (["--minutes", 1, "--steps", 5], "only one of minutes and steps"),
+        (["--minutes", 0], "above 0"),
+        (["--against", "meandr"], "did you mean"),
+        (["--side", "red", "--against", "pathfinder"], "blue"),
+        (["--side", "green"], "side can't be 'green'"),
+        (["--form", "flat", "--rules", "old"], "there is no rule set"),
+    ],
+)
+def test_a_mistaken_option_is_named_and_leaves_no_folder(tmp_path, options, cause):
+    result = command("train", "--out", tmp_path / "out", *options)
+    assert (result.exit_code, cause in result.output) == (2, True), result.output
+    assert not (tmp_path / "out").exists()
+
+
+def test_attack_trains_attackers_against_a_users_defender_and_reports_the_worst(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    Path("idle_helper.py").write_text("ACTION = 1")
+    Path("idle.py").write_text(
+        "from idle_helper import ACTION\nclass Idle:\n    def __init__(self, game, rngs): pass\n"
+        "    def act_batch(self, observations): return [ACTION] * len(observations)\n"
+    )
+    options = ("--steps", "2e5", "--attackers", 2, "--episodes", 5, "--check", 0)
+    result = command("attack", "idle.py:Idle", "--out", "out", *options)
+    assert result.exit_code == 0, result.output
+    rows = rows_of(Path("out/study"))
+    names = ("attacker-1", "attacker-2", "b_line", "meander", "pathfinder")
+    means = {name: np.mean([row["score"] for row in rows if row["red"] == name]) for name in names}
+    assert f"Worst case: {min(means.values()):.2f} ±" in result.output
+    assert "can't prove their absence" in result.output
+    assert Path("out/worst.gif").read_bytes().startswith(b"GIF")
+    assert len({Path(f"out/{name}/policy.safetensors").read_bytes() for name in names[:2]}) == 2
