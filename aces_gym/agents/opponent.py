@@ -3,6 +3,7 @@
 import copy
 import hashlib
 import os
+import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cached_property
@@ -12,9 +13,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from aces_gym.agents.loading import AgentFactory, built_in, load_agent, parse_reference
+from aces_gym.agents.loading import BUILT_IN, AgentFactory, built_in, load_agent, parse_reference
 from aces_gym.agents.policy import AgentError, Policy
-from aces_gym.agents.spec import json_digest
 from aces_gym.envs import Game
 from aces_gym.envs.players import Act, Opponent
 from aces_gym.errors import InputError
@@ -53,10 +53,17 @@ class AgentOpponent(Opponent):
 
     @property
     def description(self) -> str:
-        """Its label, and a checksum that changes with its arguments and with the file that it names."""
-        file = Path(parse_reference(self._agent).place if isinstance(self._agent, str) else ".")
-        content = [repr(self._options), hashlib.sha256(file.read_bytes()).hexdigest() if file.is_file() else None]
-        return self.label + f" sha256:{json_digest(content)[:16]}" * bool(self._options or content[1])
+        """Its label and, unless that says it all, a checksum of its name, its arguments and the file that it is in."""
+        agent = self._agent
+        if agent == self.label in BUILT_IN and not self._options:
+            return self.label
+        if isinstance(agent, type):
+            name, place = agent.__qualname__, getattr(sys.modules.get(agent.__module__), "__file__", None)
+        else:
+            name, (kind, place, _) = agent, parse_reference(agent)
+            place = sys.modules[place].__file__ if kind == "module" else place
+        content = Path(place).read_bytes() if place and Path(place).is_file() else b""
+        return f"{self.label} sha256:{hashlib.sha256(repr((name, self._options)).encode() + content).hexdigest()[:16]}"
 
     def check(self, scenario: Scenario) -> None:
         if id(scenario) not in self._policies:  # the policy keeps the scenario, so no other gets its id

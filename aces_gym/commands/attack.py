@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
-from aces_gym.commands.options import Check, Minutes, Rules, Scenarios, Seed, Steps
+from aces_gym.commands.options import Check, EpisodeSteps, Minutes, Rules, Scenarios, Seed, Steps
 from aces_gym.commands.train import common_options, training_progress
 from aces_gym.files.redaction import printable
 
@@ -20,6 +20,7 @@ def attack_command(
     seed: Seed = 0,
     attackers: Annotated[int, typer.Option(min=1, max=32, metavar="N", help="They share the budget.")] = 3,
     episodes: Annotated[int | None, typer.Option(min=1, metavar="N", help="To score each on a network.")] = None,
+    episode_steps: EpisodeSteps = None,
     check: Check = None,
 ) -> None:
     """Train attackers against a defender, and report the worst that they do to it."""
@@ -33,7 +34,9 @@ def attack_command(
     with training_progress() as progress:
         from aces_gym.study.attack import attack
 
-        found = attack(agent, out, minutes=minutes, seed=seed, progress=progress, **keywords)
+        found = attack(
+            agent, out, minutes=minutes, seed=seed, episode_steps=episode_steps, progress=progress, **keywords
+        )
     try:
         finish(found.study)
     finally:

@@ -19,4 +19,5 @@ Scenarios = Annotated[
 Rules = Annotated[str | None, typer.Option(metavar="release|leaderboard", help="The rule set.", show_default="release")]
 Minutes = Annotated[float | None, typer.Option(help="How long to train.", show_default="2")]
 Steps = Annotated[str | None, typer.Option(metavar="N", help="Train for N steps instead, such as 5e7. This repeats.")]
+EpisodeSteps = Annotated[int | None, typer.Option(metavar="N", help="An episode's length.", show_default="100")]
 Seed = Annotated[int, typer.Option(min=0, max=2**40, metavar="N", help="For the first weights and the episodes.")]

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from aces_gym.commands.options import Minutes, Rules, Scenarios, Seed, Steps
+from aces_gym.commands.options import EpisodeSteps, Minutes, Rules, Scenarios, Seed, Steps
 from aces_gym.errors import InputError
 from aces_gym.study.experiment.values import parse_count, parse_setting
 
@@ -36,9 +36,7 @@ def train_command(
         str | None,
         typer.Option(metavar="flat|shared", help="Fast on one network, or for any.", show_default="by networks"),
     ] = None,
-    episode_steps: Annotated[
-        int | None, typer.Option(metavar="N", help="An episode's length.", show_default="100")
-    ] = None,
+    episode_steps: EpisodeSteps = None,
     green: Annotated[bool, typer.Option("--green", help="Have ordinary users in half of the episodes.")] = False,
     delay: Annotated[int, typer.Option(min=0, max=100, metavar="N", help="Let red start up to N steps late.")] = 0,
 ) -> None:

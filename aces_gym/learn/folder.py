@@ -62,7 +62,22 @@ class TrainingFolder:
             yield self
 
     def resume(self) -> tuple[Progress, dict[str, Any]]:
-        """How far it has come, and the state of the learner's parts."""
+        """How far it has come, and the state of the learner's parts. Checkpoints past that are of a lost stretch."""
+        done, parts = self._state()
+        for path in (self._path / CHECKPOINTS).glob(_checkpoint_name("[0-9]" * 12)):
+            if path.name > _checkpoint_name(f"{done.steps:012d}"):
+                path.unlink()
+        return done, parts
+
+    def curve(self) -> Progress:
+        """Of a finished training, which no longer needs its state."""
+        try:
+            rows = (line.split(",") for line in (self._path / CURVE).read_text().splitlines()[1:])
+            return Progress([Point(int(steps), float(seconds), float(score)) for steps, seconds, score in rows])
+        except (OSError, ValueError):
+            raise InputError(f"the training in {self._path} is finished, but its {CURVE} can't be read") from None
+
+    def _state(self) -> tuple[Progress, dict[str, Any]]:
         if not (self._path / STATE).exists():
             return Progress([]), {}
         try:
@@ -74,12 +89,12 @@ class TrainingFolder:
     def save(self, done: Progress, parts: dict[str, Any]) -> None:
         torch.save({"curve": list(map(tuple, done.curve)), "parts": parts}, content := io.BytesIO())
         write_file(self._path / STATE, content.getvalue())
-        lines = [",".join(Point._fields), *(f"{one.steps},{one.seconds:.2f},{one.score:.3f}" for one in done.curve)]
+        lines = [",".join(Point._fields), *(",".join(map(str, point)) for point in done.curve)]
         write_file(self._path / CURVE, "\n".join([*lines, ""]).encode())
         self._record(done, finished=False)
 
     def keep(self, policy: PolicyFile, done: Progress) -> None:
-        write_file(self._path / CHECKPOINTS / f"step-{done.steps:012d}.safetensors", policy.to_bytes())
+        write_file(self._path / CHECKPOINTS / _checkpoint_name(f"{done.steps:012d}"), policy.to_bytes())
 
     def finish(self, policy: PolicyFile, done: Progress) -> None:
         write_file(self._path / POLICY, policy.to_bytes())
@@ -111,6 +126,10 @@ class TrainingFolder:
         record = {"steps": done.steps, "seconds": round(done.seconds, 2), "finished": finished}
         record |= {"options": self._options, "software": software}  # type: ignore[dict-item]
         write_file(self._path / RECORD, json.dumps(record, indent=1).encode() + b"\n")
+
+
+def _checkpoint_name(steps: str) -> str:
+    return f"step-{steps}.safetensors"
 
 
 def _chart(curve: list[Point]) -> bytes:

@@ -1,8 +1,10 @@
 """PPO with masks, on whole episodes: the model, playing a batch, and learning from it."""
 
 from collections.abc import Callable
+from concurrent.futures import CancelledError
 from dataclasses import dataclass
 from operator import itemgetter
+from threading import Event
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,6 +14,7 @@ from torch import Tensor, nn
 
 from aces_gym.agents.saved.networks import FORMS, Form
 from aces_gym.envs import Cage2VectorEnv
+from aces_gym.scenario.settings import check_count
 
 CRITIC = ("critic", "hints", "value")  # the layers that a saved policy leaves out
 _ALLOWED = 1e4  # what an allowed action's logit has over a masked one's
@@ -32,6 +35,10 @@ class Recipe:
     clip: float = 0.6  # wide, since a round is played with weights that are one round old
     value_weight: float = 0.5
     gradient_norm: float = 0.5
+
+    def __post_init__(self) -> None:
+        for name in ("envs", "width", "minibatch", "epochs"):
+            check_count(name, getattr(self, name), 2 if name == "width" else 1)
 
 
 class Steps(NamedTuple):
@@ -87,13 +94,17 @@ class Model(nn.Module):
 
 
 @torch.no_grad()
-def play(model: Model, envs: Cage2VectorEnv, length: int, recipe: Recipe, rng: np.random.Generator) -> Round:
-    """One episode in each sub-env."""
+def play(
+    model: Model, envs: Cage2VectorEnv, length: int, recipe: Recipe, rng: np.random.Generator, ended: Event
+) -> Round:
+    """One episode in each sub-env, unless the training has ``ended``."""
     observations, _ = envs.reset(seed=int(rng.integers(1 << 52)))
     luck = torch.from_numpy(rng.random((length, envs.num_envs, 1), np.float32))
     rewards, values = np.zeros((2, length + 1, envs.num_envs), np.float32)  # the last rows stay 0
     rows = []
     for step in range(length):
+        if ended.is_set():
+            raise CancelledError
         masks, hints = envs.action_masks(), _hints(envs, 1 - step / length, rewards[step - 1], model.form)
         logits, summary = model(each(torch.from_numpy, observations), torch.from_numpy(masks))
         values[step] = model.value(summary, torch.from_numpy(hints)) * model.scale

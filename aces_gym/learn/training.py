@@ -1,13 +1,15 @@
 """`aces-gym train`: the env, the loop around PPO, and the policy that comes out."""
 
 import copy
+import json
 import os
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import asdict, replace
 from pathlib import Path
+from threading import Event
 from typing import Any, NamedTuple, get_args
 
 import gymnasium as gym
@@ -74,7 +76,7 @@ def train(
     options = {
         "against": [one if isinstance(one, str) else one.description for one in opponents],
         "networks": json_digest([one.digest for one in envs.scenarios]),
-        "env": vars(envs.episode(0).settings) | {"red": None} | keywords,
+        "env": vars(envs.episode(0).settings) | {"red": None} | _as_json(keywords),
         "seed": seed,
         "budget": budget,
         "recipe": asdict(recipe),
@@ -109,29 +111,33 @@ class _Learner:
 
     def run(self, budget: dict[str, float], seed: int, report: Callable[[Point, float], None]) -> Progress:
         folder, envs, recipe = self._folder, self._envs, self._recipe
+        if folder.is_finished:
+            return folder.curve()
         done, saved = folder.resume()
-        if _share(done, budget) >= 1 and folder.is_finished:
-            return done
         model = Model(self._description.form, recipe.width, int(np.random.default_rng(seed).integers(1 << 63)))
-        ppo.play(model, envs, 1, recipe, np.random.default_rng(0))  # which makes the layers
+        ppo.play(model, envs, 1, recipe, np.random.default_rng(0), Event())  # which makes the layers
         actor = copy.deepcopy(model)
         optimizer = torch.optim.Adam(model.parameters(), eps=1e-5, fused=True)
         parts = {"model": model, "actor": actor, "optimizer": optimizer}
         _restore(parts, saved)
 
+        ended = Event()
+
         def play(number: int) -> ppo.Round:
-            return ppo.play(actor, envs, self._length, recipe, np.random.default_rng([seed, number]))
+            return ppo.play(actor, envs, self._length, recipe, np.random.default_rng([seed, number]), ended)
 
         start, last_save, whole = time.monotonic() - done.seconds, time.monotonic(), (done, saved)
         try:
-            with ThreadPoolExecutor(1) as player:
+            with ThreadPoolExecutor(1) as player, ExitStack() as on_exit:
+                on_exit.callback(ended.set)
                 coming = player.submit(play, len(done.curve))
                 while (before := _share(done, budget)) < 1:
                     played = coming.result()
                     actor.load_state_dict(model.state_dict())
                     coming = player.submit(play, len(done.curve) + 1)
                     ppo.learn(model, optimizer, played, recipe, 1 - before)
-                    point = Point(done.steps + envs.num_envs * self._length, time.monotonic() - start, played.score)
+                    figures = round(time.monotonic() - start, 3), round(played.score, 3)
+                    point = Point(done.steps + envs.num_envs * self._length, *figures)
                     done = Progress([*done.curve, point])
                     if int(_share(done, budget) * CHECKPOINTS) > int(before * CHECKPOINTS):
                         folder.keep(self._policy(model, done), done)
@@ -156,7 +162,8 @@ def _envs(
     side: Side, opponents: list[Any], scenario: Any, form: Form | None, recipe: Recipe | None, keywords: dict[str, Any]
 ) -> tuple[Any, dict[str, Any], Recipe]:
     """The batch, what a policy's description says about its features, and the recipe."""
-    if taken := sorted(keywords.keys() & {"red", "blue", "observation", "actions", "space", "autoreset_mode"}):
+    ours = {"red", "blue", "observation", "actions", "space", "autoreset_mode"}
+    if taken := sorted(ours & {*keywords, *keywords.get("mixture", {})}):
         raise InputError(f"the learner sets {taken[0]} itself; give opponents as against, and features by form")
     name, keywords = "aces_gym/Cage2-v0" if side == "blue" else "aces_gym/Cage2Red-v0", dict(keywords)
     keywords["mixture"] = {**keywords.get("mixture", {}), _other(side): opponents}
@@ -170,6 +177,12 @@ def _envs(
     features: dict[str, Any] = {"observation": "graph" if form == "shared" else "memory", "actions": "compact"}
     envs: Any = gym.make_vec(name, recipe.envs, **keywords, **features)
     return envs, features | {"form": form, "slots": envs.slots if form == "flat" else None}, recipe
+
+
+def _as_json(keywords: dict[str, Any]) -> dict[str, Any]:
+    """Those that can change the policy."""
+    kept = {name: value for name, value in keywords.items() if name not in ("threads", "engine")}
+    return json.loads(json.dumps(kept, default=lambda value: np.asarray(value).tolist()))
 
 
 def _other(side: Side) -> Side:

@@ -15,9 +15,10 @@ from aces_gym.files.atomic import write_file
 from aces_gym.learn import train
 from aces_gym.learn.folder import POLICY, Point
 from aces_gym.learn.training import MINUTES
-from aces_gym.scenario.generate import is_suite
+from aces_gym.scenario.generate import is_suite, load_suite
 from aces_gym.scenario.settings import check_count
 from aces_gym.study.experiment.agent_entry import in_this_process, read_agent
+from aces_gym.study.experiment.reader import read_experiment
 from aces_gym.study.report.tables import with_margin
 from aces_gym.study.results.replaying import frames, write_gif
 from aces_gym.study.run.runner import RunResult, run_study
@@ -34,7 +35,7 @@ class Attack(NamedTuple):
 
 
 def attack(
-    agent: str,
+    agent: str | os.PathLike[str],
     out: str | os.PathLike[str],
     *,
     scenario: str | Sequence[str] = "cage2",
@@ -43,29 +44,27 @@ def attack(
     seed: int = 0,
     attackers: int = 3,
     episodes: int | None = None,
+    episode_steps: int | None = None,
     check: int | None = None,
     progress: Callable[[Point, float], None] = lambda point, share: None,
     **settings: Any,
 ) -> Attack:
     """The arguments are the command's options. The attackers share the ``minutes`` or ``steps``."""
-    defender, folder = read_agent(agent, "AGENT"), Path(out).resolve()
+    defender, folder = read_agent(os.fspath(agent), "AGENT"), Path(out).resolve()
     names = [f"attacker-{number + 1}" for number in range(check_count("attackers", attackers, 1))]
     networks = [_located(one) for one in ([scenario] if isinstance(scenario, str | os.PathLike) else scenario)]
-    is_one = len(networks) == 1 and not is_suite(networks[0])
+    is_one = len(networks) == 1 and not (is_suite(networks[0]) and len(load_suite(str(networks[0]))) > 1)
     document = {
         "name": f"Attacks on {defender.spec.label}"[:200],
         "seed": seed,
         "episodes": episodes or (1000 if is_one else 20),
         "scenario": [os.path.relpath(one, folder) if isinstance(one, Path) else one for one in networks],
         **settings,
+        **({} if episode_steps is None else {"steps": episode_steps}),
         "agent": _entry(defender, folder),
         "red": [*BUILT_IN_ATTACKERS, *({"agent": f"{name}/{POLICY}", "label": name} for name in names)],
     }
-    text = "".join(f"{key}: {json.dumps(value, ensure_ascii=False)}\n" for key, value in document.items()).encode()
-    if not (folder / names[0]).exists() and (
-        taken := [one for one in (EXPERIMENT, REPLAY, FINDINGS) if (folder / one).exists()]
-    ):
-        raise InputError(f"{out} is no folder of an attack, and its {taken[0]} would be overwritten; choose another")
+    _check_before_training(folder, document)
 
     minutes = MINUTES if minutes is None and steps is None else minutes
     budget = {"minutes": minutes and minutes / attackers, "steps": steps and -(-steps // attackers)}
@@ -77,15 +76,35 @@ def attack(
                 against=[in_this_process(defender)],
                 scenario=networks[0] if len(networks) == 1 else networks,
                 seed=seed * 1000 + number,
+                episode_steps=episode_steps,
                 progress=lambda point, share: progress(point, (number + share) / attackers),  # noqa: B023
                 **budget,  # type: ignore[arg-type]
                 **settings,
             )
-    write_file(folder / EXPERIMENT, text)
+    write_file(folder / EXPERIMENT, _text(document))
     study = run_study(Path(out, EXPERIMENT), Path(out, STUDY), check=check)
     findings = [*_worst_case(study, Path(out, REPLAY)), CAVEAT]
     write_file(folder / FINDINGS, "\n".join([*findings, ""]).encode())
     return Attack(study, findings)
+
+
+def _text(document: dict[str, Any]) -> bytes:
+    return "".join(f"{key}: {json.dumps(value, ensure_ascii=False)}\n" for key, value in document.items()).encode()
+
+
+def _check_before_training(folder: Path, document: dict[str, Any]) -> None:
+    """That the folder is this attack's, and that its study can be run."""
+    if (folder / EXPERIMENT).exists():
+        if (folder / EXPERIMENT).read_bytes() != _text(document):
+            raise InputError(f"{folder / EXPERIMENT} is not this attack's experiment; choose another folder")
+    elif taken := [name for name in (STUDY, REPLAY, FINDINGS) if (folder / name).exists()]:
+        raise InputError(f"{folder} is no folder of an attack, and has its own {taken[0]}; choose another")
+    draft = folder / f".{EXPERIMENT}"
+    write_file(draft, _text(document | {"red": BUILT_IN_ATTACKERS}))
+    try:
+        read_experiment(draft)
+    finally:
+        draft.unlink()
 
 
 def _located(network: str | os.PathLike[str]) -> str | Path:

@@ -54,7 +54,8 @@ def test_the_folder_has_the_record_the_curve_and_checkpoints(flat):
     checkpoints = sorted((folder / "checkpoints").iterdir())
     assert len(checkpoints) == 10
     assert checkpoints[-1].read_bytes() == flat.policy.read_bytes()
-    assert train(folder, **SMALL) == flat
+    (folder / "state.pt").unlink()
+    assert train(folder, **SMALL, threads=1) == flat
 
 
 def test_a_killed_training_goes_on_to_the_same_policy(flat, tmp_path):
@@ -132,6 +133,12 @@ def test_a_policy_is_refused_for_the_other_side_and_for_a_network_that_it_doesnt
 def test_a_folder_of_anything_else_is_left_alone(flat, tmp_path):
     with pytest.raises(InputError, match="seed was 0 and is now 5"):
         train(flat.policy.parent, seed=5, **SMALL)
+    tiny = {"side": "red", "steps": 1, "recipe": Recipe(envs=2), "episode_steps": 3, "mixture": {"red_delay": range(2)}}
+    train(tmp_path / "red", against={"agent": "sleep", "label": "x"}, **tiny)
+    with pytest.raises(InputError, match="against was"):
+        train(tmp_path / "red", against={"agent": "random", "label": "x"}, **tiny)
+    with pytest.raises(InputError, match="give opponents as against"):
+        train(tmp_path / "mixed", mixture={"red": ["sleep"]})
     (tmp_path / "policy.safetensors").write_text("mine")
     with pytest.raises(InputError, match="would be overwritten"):
         train(tmp_path, **SMALL)
@@ -162,7 +169,7 @@ def test_attack_trains_attackers_against_a_users_defender_and_reports_the_worst(
         "from idle_helper import ACTION\nclass Idle:\n    def __init__(self, game, rngs): pass\n"
         "    def act_batch(self, observations): return [ACTION] * len(observations)\n"
     )
-    options = ("--steps", "2e5", "--attackers", 2, "--episodes", 5, "--check", 0)
+    options = ("--steps", "4e4", "--episode-steps", 20, "--attackers", 2, "--episodes", 5, "--check", 0)
     result = command("attack", "idle.py:Idle", "--out", "out", *options)
     assert result.exit_code == 0, result.output
     rows = rows_of(Path("out/study"))
@@ -171,4 +178,5 @@ def test_attack_trains_attackers_against_a_users_defender_and_reports_the_worst(
     assert f"Worst case: {min(means.values()):.2f} ±" in result.output
     assert "can't prove their absence" in result.output
     assert Path("out/worst.gif").read_bytes().startswith(b"GIF")
+    assert "not this attack's" in command("attack", "idle.py:Idle", "--out", "out", *options, "--episodes", 6).output
     assert len({Path(f"out/{name}/policy.safetensors").read_bytes() for name in names[:2]}) == 2
