@@ -32,7 +32,7 @@ class Scoring(BaseCallback):
         reached = score(lambda _: lambda seen: self.model.predict(seen, deterministic=True)[0], **FEATURES)
         print(f"{seconds:4.0f} s, {self.num_timesteps / seconds:7,.0f} steps a second: {reached:.1f}", flush=True)
         self.start = time.perf_counter() - seconds
-        return reached < GOAL
+        return bool(reached < GOAL)
 
 
 if __name__ == "__main__":
