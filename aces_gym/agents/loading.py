@@ -6,7 +6,7 @@ import importlib
 import importlib.util
 import inspect
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,7 +15,9 @@ from typing import Any, Literal, NamedTuple
 
 from aces_gym.agents.challenge import ChallengeAdapter, offer_cyborg_names
 from aces_gym.envs import Game
+from aces_gym.envs.players import BuildAcross
 from aces_gym.errors import InputError, suggestion
+from aces_gym.scenario import Scenario
 from aces_gym.scenario.actions import SIDES, Side
 from aces_gym.scenario.settings import check_choice
 
@@ -53,6 +55,7 @@ class AgentFactory:
     takes_rng: bool = True
     played_as: str = ""  # what a saved model is given
     check: Callable[[Game], None] | None = None  # refuses a network that it can't play
+    across: Callable[[Sequence[Scenario]], BuildAcross] | None = None  # for ours that play many networks at once
 
 
 def built_in(side: Side) -> tuple[str, ...]:
@@ -117,7 +120,9 @@ def load_agent(
 
     agent_class = _member(reference, inspect.isclass, "class") if isinstance(text, str) else text
     if hasattr(agent_class, "act_batch"):
-        return AgentFactory(_bound(agent_class, ["game", "rngs"], args), batched=True)
+        is_ours = agent_class.__module__.startswith("aces_gym.")
+        across = getattr(agent_class, "across", None) if is_ours and not args else None
+        return AgentFactory(_bound(agent_class, ["game", "rngs"], args), batched=True, across=across)
     if hasattr(agent_class, "act") and not _is_for_the_challenge(agent_class):
         return AgentFactory(_bound(agent_class, ["game", "rng"], args), batched=False)
     if hasattr(agent_class, "get_action"):

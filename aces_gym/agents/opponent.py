@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from aces_gym.agents.loading import BUILT_IN, AgentFactory, built_in, load_agent, parse_reference
 from aces_gym.agents.policy import AgentError, Policy
 from aces_gym.envs import Game
-from aces_gym.envs.players import Act, Opponent
+from aces_gym.envs.players import Act, BuildAcross, Opponent
 from aces_gym.errors import InputError
 from aces_gym.scenario import Scenario
 from aces_gym.scenario.actions import Side
@@ -41,11 +41,13 @@ class AgentOpponent(Opponent):
         self.label = check_label(str(entry.pop("label", agent if isinstance(agent, str) else agent.__name__)))
         self._agent, self._options, self._side = agent, entry, side
         self._policies: dict[int, Policy] = {}
+        self._builders: dict[tuple[int, ...], tuple[Sequence[Scenario], BuildAcross]] = {}
         self.batched = self._factory.batched
 
     def __getstate__(self) -> dict[str, Any]:
         """What was loaded may not survive pickling, so it is loaded again."""
-        return {name: value for name, value in vars(self).items() if name != "_factory"} | {"_policies": {}}
+        kept = {name: value for name, value in vars(self).items() if name != "_factory"}
+        return kept | {"_policies": {}, "_builders": {}}
 
     @cached_property
     def _factory(self) -> AgentFactory:
@@ -81,6 +83,19 @@ class AgentOpponent(Opponent):
                 return policy.act(observations)
 
         return act
+
+    def spans(self, scenarios: Sequence[Scenario]) -> bool:
+        if self._factory.across and (key := tuple(map(id, scenarios))) not in self._builders:
+            with self._named():
+                self._builders[key] = scenarios, self._factory.across(scenarios)
+        return self._factory.across is not None
+
+    def start_across(
+        self, scenarios: Sequence[Scenario], networks: NDArray[np.int64], rngs: Sequence[np.random.Generator]
+    ) -> Act:
+        self.spans(scenarios)
+        _, build = self._builders[tuple(map(id, scenarios))]
+        return build(networks, rngs).act_batch
 
     @contextmanager
     def _named(self) -> Iterator[None]:

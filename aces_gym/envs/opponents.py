@@ -29,13 +29,15 @@ def opponent_seed(seed: int, side: Side) -> int:
 
 @dataclass
 class _Group:
-    """Episodes that began together, on one network and against one opponent. One agent plays them all."""
+    """One agent's episodes. They began together, and are on one network unless it ``spans``."""
 
     opponent: Opponent
     side: Side
-    scenario: Scenario
+    scenarios: Sequence[Scenario]
+    spans: bool
     size: int  # of an observation
     games: Indices
+    networks: Indices
     seeds: dict[int, list[int]]  # of the episodes' streams, by the step from which they hold
     seen: list[NDArray[np.uint8]] = field(default_factory=list)  # packed
     agent: Act | None = field(default=None, init=False)
@@ -47,7 +49,10 @@ class _Group:
     def act(self, observations: Bits) -> Indices:
         if self.agent is None:
             self.rngs = self._generators(0)
-            self.agent = self.opponent.start(self.scenario, list(self.rngs))
+            if self.spans:
+                self.agent = self.opponent.start_across(self.scenarios, self.networks, list(self.rngs))
+            else:
+                self.agent = self.opponent.start(self.scenarios[self.networks[0]], list(self.rngs))
             for step, packed in enumerate(self.seen):
                 self._show(self.agent, step, np.unpackbits(packed, axis=1, count=self.size).view(np.int8))
         own = observations[self.games, : self.size]
@@ -56,7 +61,8 @@ class _Group:
 
     def part(self, members: Indices, games: Indices) -> Self:
         seeds = {step: [seeds[member] for member in members] for step, seeds in self.seeds.items()}
-        return replace(self, games=games, seeds=seeds, seen=[packed[members] for packed in self.seen])
+        seen = [packed[members] for packed in self.seen]
+        return replace(self, games=games, networks=self.networks[members], seeds=seeds, seen=seen)
 
     def _show(self, agent: Act, step: int, observations: Bits) -> Indices:
         if step and step in self.seeds:
@@ -75,8 +81,9 @@ class Opponents:
         self.places = np.zeros(count, np.int64)  # of each game's opponent; negative for a script
         self._sizes = [Game(scenario).observation_size_of(self.side) for scenario in scenarios]
         self._groups: list[_Group] = []
-        for opponent in players.opponents:
-            for scenario in scenarios:
+        self._spans = [len(scenarios) > 1 and opponent.spans(scenarios) for opponent in players.opponents]
+        for opponent, spans in zip(players.opponents, self._spans, strict=True):
+            for scenario in () if spans else scenarios:
                 opponent.check(scenario)
 
     def begin(self, games: list[int], seeds: Sequence[int], settings: NDArray[np.void]) -> None:
@@ -87,10 +94,12 @@ class Opponents:
         for game, seed, place, network in zip(games, seeds, places, chosen["network"].tolist(), strict=True):
             if place >= 0:
                 alone = 0 if self._players.opponents[place].batched else game
-                groups.setdefault((place, network, alone), {})[game] = seed
+                groups.setdefault((place, 0 if self._spans[place] else network, alone), {})[game] = seed
         for (place, network, _), seed_of in groups.items():
-            facts = self._players.opponents[place], self.side, self._scenarios[network], self._sizes[network]
-            self._groups.append(_Group(*facts, np.array(list(seed_of)), {0: list(seed_of.values())}))
+            spans, members = self._spans[place], np.array(list(seed_of))
+            size = max(self._sizes) if spans else self._sizes[network]
+            facts = self._players.opponents[place], self.side, self._scenarios, spans, size, members
+            self._groups.append(_Group(*facts, settings["network"][members].astype(int), {0: list(seed_of.values())}))
 
     def end(self, ended: NDArray[np.bool_]) -> None:
         groups = []

@@ -14,6 +14,7 @@ from aces_gym.scenario.actions import Side
 from aces_gym.scenario.settings import SCRIPTED, SETTINGS, check_choice
 
 Act = Callable[[NDArray[np.int8]], NDArray[np.int64]]
+BuildAcross = Callable[[NDArray[np.int64], Sequence[np.random.Generator]], Any]  # gives a batch agent
 CALLER = "player"  # the label of a red that the caller plays, unless it gives another
 
 
@@ -30,6 +31,16 @@ class Opponent(ABC):
     @abstractmethod
     def start(self, scenario: Scenario, rngs: Sequence[np.random.Generator]) -> Act:
         """A new agent for these episodes. It is given plain observations, and gives valid actions."""
+
+    def spans(self, scenarios: Sequence[Scenario]) -> bool:
+        """Whether one agent can play episodes on any of these networks at once, which is faster."""
+        return False
+
+    def start_across(
+        self, scenarios: Sequence[Scenario], networks: NDArray[np.int64], rngs: Sequence[np.random.Generator]
+    ) -> Act:
+        """``start``, where it ``spans``, with each episode's place among the networks. Short rows end in zeros."""
+        raise NotImplementedError
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         return self

@@ -48,6 +48,7 @@ def moves(env, steps):
         (ENV, {"red": Wanderers}),
         (ENV, {"mixture": {"red": ["b_line", Wanderer, Wanderers, "random"]}}),
         (ENV, {"mixture": {"red": {"random": 2, "meander": 1}}, "scenario": [CAGE2, generate_scenario(1, 9)]}),
+        (ENV, {"red": "pathfinder", "scenario": [CAGE2, generate_scenario(1, 9), generate_scenario(2, 22)]}),
         (RED_ENV, {"blue": "random", "zero_sum": True}),
         (RED_ENV, {"mixture": {"blue": ["guardian", "random", "sleep"], "red_delay": [0, 2]}}),
         (RED_ENV, {"blue": "react-restore", "scenario": [CAGE2, generate_scenario(1, 9)]}),

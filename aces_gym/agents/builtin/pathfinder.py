@@ -1,13 +1,16 @@
 """An attacker for any network. It reads the routes off the network's map, and its progress off its observations."""
 
 from collections.abc import Sequence
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from aces_gym.envs import RED_HOST, RED_SUBNET, RED_TURN, Game
+from aces_gym.envs.players import BuildAcross
 from aces_gym.scenario import Scenario
 from aces_gym.scenario.actions import RED_HOST_VERBS
+from aces_gym.scenario.observation import red_size
 
 # Hosts are ranked by what is left to do after them, in steps. These are on the same scale.
 _STEPS_FOR_A_HOST = 3  # scan, exploit and escalate
@@ -15,8 +18,24 @@ _DEAD_END = 30.0
 _WHIM = 3.0  # the most that an episode's liking for a host counts
 _SETBACK = 0.75  # for each action that failed on it
 _TRIES_FOR_A_SCAN = 3  # failed exploits, after which it looks again
+_SCAN, _EXPLOIT, _ESCALATE, _IMPACT = range(len(RED_HOST_VERBS))
+_READ = ("address", "name", "scanned", "answered", "shell", "privileged")
 
 Flags = NDArray[np.bool_]
+
+
+class _Map(NamedTuple):
+    """Of one network, padded; or of one for each episode. Flags and distances are by host."""
+
+    members: Flags  # by subnet and host
+    present: Flags
+    guarded: Flags
+    closed: Flags
+    is_target: Flags
+    is_key: Flags  # it opens the firewall
+    distance: NDArray[np.float64]
+    subnet_bits: NDArray[np.int64]  # in the observation
+    subnet_count: NDArray[np.int64]
 
 
 class Pathfinder:
@@ -27,62 +46,83 @@ class Pathfinder:
     """
 
     def __init__(self, game: Game, rngs: Sequence[np.random.Generator]) -> None:
-        scenario, names = game.scenario, game.scenario.host_names
-        self._game, self._episodes = game, np.arange(len(rngs))
-        self._members = np.array([[name in subnet.hosts for name in names] for subnet in scenario.subnets])
-        self._guarded, closed = _firewalls(scenario, self._members)
-        self._is_target = np.array(names) == scenario.red.target
-        self._is_key = np.array(["enterprise" in host.roles for host in scenario.hosts]) & ~self._guarded
-        self._whim = _WHIM * np.array([rng.random(len(names)) for rng in rngs]) + np.where(closed, np.inf, 0)
-        self._distance = _distances(scenario, self._members, closed)
+        self._begin(_maps([game.scenario]), np.zeros(len(rngs), np.int64), rngs)
+
+    @classmethod
+    def across(cls, scenarios: Sequence[Scenario]) -> BuildAcross:
+        maps = _maps(scenarios)
+        return lambda networks, rngs: cls.__new__(cls)._begin(maps, networks, rngs)
+
+    def _begin(self, maps: _Map, networks: NDArray[np.int64], rngs: Sequence[np.random.Generator]) -> Self:
+        self._map = chart = _Map._make(column[networks] for column in maps)
+        self._episodes, self._host_count = np.arange(len(rngs)), chart.present.sum(axis=1)
+        self._whim = np.where(chart.present & ~chart.closed, 0, np.inf)
+        for whim, count, rng in zip(self._whim, self._host_count, rngs, strict=True):
+            whim[:count] += _WHIM * rng.random(count)
         self._failures = np.zeros(self._whim.shape, np.int64)
         self._held, self._searched, self._must_scan = np.zeros((3, *self._whim.shape), bool)
         self._goal = np.zeros(len(rngs), np.int64)
-        self._first = {verb: game.red_action_index(f"{verb} {names[0]}") for verb in RED_HOST_VERBS}
+        return self
 
     def act_batch(self, observations: NDArray[np.int8]) -> NDArray[np.int64]:
-        count, split = len(observations), len(RED_TURN) + len(RED_HOST) * len(self._is_target)
-        bits = observations.astype(bool)
+        chart, episodes, bits = self._map, self._episodes, observations.astype(bool)
         turn = dict(zip(RED_TURN, bits.T, strict=False))
-        hosts = bits[:, len(RED_TURN) : split].reshape(count, -1, len(RED_HOST))
-        host = dict(zip(RED_HOST, hosts.transpose(2, 0, 1), strict=True))
-        subnets = bits[:, split :: len(RED_SUBNET)]
+        hosts = bits[:, len(RED_TURN) : red_size(chart.present.shape[1], 0)].reshape(len(bits), -1, len(RED_HOST))
+        host = {name: hosts[..., RED_HOST.index(name)] & chart.present for name in _READ}
+        subnets = np.take_along_axis(bits, chart.subnet_bits, axis=1)
         self._learn(turn, host)
 
-        in_sight = host["address"] | (subnets @ self._members)
+        in_sight = host["address"] | (subnets[..., None] & chart.members).any(axis=1)
         cost = np.where(in_sight, self._whim + _SETBACK * self._failures - host["scanned"] - self._held, np.inf)
-        goal = np.where(self._searched & ~self._is_target, np.inf, cost + self._distance).argmin(axis=1)
-        key_cost = np.where(self._is_key, cost, np.inf)
-        needs_key = self._guarded[goal] & ~(self._held & self._is_key).any(axis=1) & ~self._held[self._episodes, goal]
+        goal = np.where(self._searched & ~chart.is_target, np.inf, cost + chart.distance).argmin(axis=1)
+        key_cost, at = np.where(chart.is_key, cost, np.inf), (episodes, goal)
+        needs_key = chart.guarded[at] & ~(self._held & chart.is_key).any(axis=1) & ~self._held[at]
         self._goal = goal = np.where(needs_key & np.isfinite(key_cost).any(axis=1), key_cost.argmin(axis=1), goal)
 
-        at = self._episodes, goal
-        actions = np.select(
+        at = episodes, goal
+        subnet = (subnets & chart.members[episodes, :, goal]).argmax(axis=1)
+        verb = np.select(
             [
-                ~host["address"][at],
                 ~self._held[at] & (self._must_scan[at] | ~host["answered"][at]),
                 ~self._held[at],
-                ~host["privileged"][at] | ~self._is_target[goal],
+                ~host["privileged"][at] | ~chart.is_target[at],
             ],
-            [
-                1 + (subnets & self._members.T[goal]).argmax(axis=1),
-                *(self._first[verb] + goal for verb in ("scan", "exploit", "escalate")),
-            ],
-            self._first["impact"] + goal,
+            [_SCAN, _EXPLOIT, _ESCALATE],
+            _IMPACT,
         )
-        return np.where(self._game.red_mask(observations)[self._episodes, actions], actions, 0)
+        actions = 1 + np.where(host["address"][at], chart.subnet_count + verb * self._host_count + goal, subnet)
+        is_valid = np.where(host["address"][at], (verb <= _EXPLOIT) | host["name"][at], subnets[episodes, subnet])
+        return actions * (is_valid & ~turn["waiting"])
 
     def _learn(self, turn: dict[str, Flags], host: dict[str, Flags]) -> None:
         at = self._episodes, self._goal
         unanswered = turn["scan"] & ~host["answered"][at]
         failed = ~turn["succeeded"] & (turn["sweep"] | turn["exploit"] | turn["escalate"] | turn["impact"])
-        shut_out = self._guarded[self._goal] & (unanswered | (failed & turn["sweep"]))
+        shut_out = self._map.guarded[at] & (unanswered | (failed & turn["sweep"]))
         self._held[at] |= turn["exploit"] & turn["succeeded"]
-        self._held &= host["shell"] & ~(shut_out[:, None] & self._is_key)
+        self._held &= host["shell"] & ~(shut_out[:, None] & self._map.is_key)
         self._searched |= host["privileged"]
         self._failures[at] += failed | unanswered
-        due = self._guarded[self._goal] | (self._failures[at] % _TRIES_FOR_A_SCAN == 0)
+        due = self._map.guarded[at] | (self._failures[at] % _TRIES_FOR_A_SCAN == 0)
         self._must_scan[at] = failed & turn["exploit"] & due
+
+
+def _maps(scenarios: Sequence[Scenario]) -> _Map:
+    hosts, subnets = max(len(one.hosts) for one in scenarios), max(len(one.subnets) for one in scenarios)
+    return _Map(*map(np.array, zip(*(_map(one, hosts, subnets) for one in scenarios), strict=True)))
+
+
+def _map(scenario: Scenario, most_hosts: int, most_subnets: int) -> _Map:
+    names, subnets = np.array(scenario.host_names), len(scenario.subnets)
+    members = np.array([[name in subnet.hosts for name in scenario.host_names] for subnet in scenario.subnets])
+    guarded, closed = _firewalls(scenario, members)
+    is_key = np.array(["enterprise" in host.roles for host in scenario.hosts]) & ~guarded
+    is_target, distance = names == scenario.red.target, _distances(scenario, members, closed)
+    by_host: list[Any] = [np.ones(len(names), bool), guarded, closed, is_target, is_key, distance]
+    subnet_bits = red_size(len(names), 0) + len(RED_SUBNET) * np.arange(most_subnets).clip(max=subnets - 1)
+    spare = (0, most_hosts - len(names))
+    by_host = [np.pad(column, spare) for column in by_host]
+    return _Map._make([np.pad(members, ((0, most_subnets - subnets), spare)), *by_host, subnet_bits, subnets])
 
 
 def _firewalls(scenario: Scenario, members: Flags) -> tuple[Flags, Flags]:
