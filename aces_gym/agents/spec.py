@@ -6,12 +6,13 @@ import re
 from collections.abc import Iterator
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, JsonValue
+from pydantic import AfterValidator, BaseModel, ConfigDict, JsonValue, NonNegativeInt
 
 from aces_gym.scenario.actions import Side
 from aces_gym.scenario.settings import check_label
 
 _OPTIONS = ("args", "env", "wrap", "normalize")
+METHOD_KEYS = ("method", "training", "trained_steps")
 _RED = "red: "
 Label = Annotated[str, AfterValidator(check_label)]
 
@@ -45,6 +46,10 @@ class AgentSpec(BaseModel):
     env: dict[str, JsonValue] | None = None
     wrap: str | None = None
     normalize: str | Literal[False] | None = None
+    method: Label | None = None
+    training: Label | None = None  # which of its method's; checkpoints share one
+    trained_steps: NonNegativeInt | None = None
+    updates: NonNegativeInt = 0  # of an SB3 model, whose last checkpoint has its final steps and fewer of these
 
     @property
     def key(self) -> str:
@@ -56,6 +61,16 @@ class AgentSpec(BaseModel):
         return self.model_dump(include=set(_OPTIONS), exclude_defaults=True)
 
     @property
+    def progress(self) -> tuple[int, int]:
+        """Orders the agents of one training."""
+        return self.trained_steps or 0, self.updates
+
+    @property
+    def content(self) -> str:
+        """A digest of what decides how it plays, whatever it is called and wherever its root is."""
+        return json_digest(self.model_dump(exclude_defaults=True, exclude={"label", "root", "updates", *METHOD_KEYS}))
+
+    @property
     def level(self) -> str:
         """How the plan names this agent. It pins the arguments and the files, and is part of the folder's format."""
         content = self.model_dump(exclude_defaults=True, exclude={"side"})
@@ -65,7 +80,7 @@ class AgentSpec(BaseModel):
         return f"{hint} sha256:{json_digest(content)}"
 
     def differences(self, new: "AgentSpec") -> Iterator[str]:
-        for key in ("agent", "root", *_OPTIONS):
+        for key in ("agent", "root", *_OPTIONS, *METHOD_KEYS):
             was, now = (json.dumps(getattr(spec, key), sort_keys=True) for spec in (self, new))
             if was != now:
                 yield f"{key} was {was:.200} and is now {now:.200}"

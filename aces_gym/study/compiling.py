@@ -15,7 +15,7 @@ from aces_gym.backend.sdl.families import Family, load_family
 from aces_gym.backend.trials import request as requests
 from aces_gym.backend.trials.factors import NETWORK, Crossing
 from aces_gym.errors import InputError
-from aces_gym.study.experiment.inputs import Network, family_file
+from aces_gym.study.experiment.inputs import MAX_LEVELS, Network, family_file
 from aces_gym.study.experiment.reader import Experiment, read_experiment
 
 
@@ -28,7 +28,7 @@ def experiment_request(path: str | Path) -> TrialCompilationRequest:
 
 
 def experiment_requests(path: str | Path) -> list[TrialCompilationRequest]:
-    """The requests of an experiment file, which has several if one plan can't hold its networks."""
+    """The requests of an experiment file, which has several if one plan can't hold its networks or agents."""
     return list(requests_for(read_experiment(path)))
 
 
@@ -41,8 +41,13 @@ def family_request(path: str | os.PathLike[str], run_plan: Mapping[str, Any] | N
 
 
 def requests_for(experiment: Experiment) -> Iterator[TrialCompilationRequest]:
+    agents = tuple(spec.level for spec in experiment.inputs.agents)
+    for start in range(0, len(agents), MAX_LEVELS):  # raes allows a factor no more
+        yield from _requests(experiment, agents[start : start + MAX_LEVELS])
+
+
+def _requests(experiment: Experiment, agents: tuple[str, ...]) -> Iterator[TrialCompilationRequest]:
     inputs = experiment.inputs
-    agents = tuple(spec.level for spec in inputs.agents)
     pinned = {spec.label: spec.level for spec in inputs.attackers}
     settings = inputs.settings | {"red": tuple(pinned.get(label, label) for label in inputs.levels("red"))}
     crossing = Crossing(inputs.name, agents, settings, inputs.seed, inputs.episodes, inputs.block)

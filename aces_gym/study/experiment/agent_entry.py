@@ -5,6 +5,7 @@ import math
 import os
 import sys
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,7 @@ import yaml
 from aces_gym.agents.loading import BUILT_IN, parse_reference
 from aces_gym.agents.process.files import MAX_FILES, Bundle, gather, typed_path
 from aces_gym.agents.saved.training import check_env_keywords
-from aces_gym.agents.spec import AgentSpec, check_label
+from aces_gym.agents.spec import METHOD_KEYS, AgentSpec, check_label
 from aces_gym.errors import InputError
 from aces_gym.files.redaction import has_secret_form, is_secret
 from aces_gym.files.validation import Place
@@ -21,9 +22,10 @@ from aces_gym.files.yaml_file import YamlFile
 from aces_gym.scenario.actions import Side
 from aces_gym.scenario.settings import SCRIPTED
 from aces_gym.study.experiment.nodes import NodeReader
-from aces_gym.study.experiment.values import parse_setting
+from aces_gym.study.experiment.patterns import Match, matches
+from aces_gym.study.experiment.values import parse_count, parse_setting
 
-_AGENT_KEYS = ("agent", "label", "args", "files", "root", "env", "wrap", "normalize")
+_AGENT_KEYS = ("agent", "label", *METHOD_KEYS, "args", "files", "root", "env", "wrap", "normalize")
 _MODEL_KEYS = _AGENT_KEYS[-3:]
 _NO_SECRETS = "arguments are stored with the results; let the agent read secrets from the environment"
 
@@ -31,7 +33,14 @@ _NO_SECRETS = "arguments are stored with the results; let the agent read secrets
 def read_agent(text: str, option: str = "--agent", side: Side = "blue") -> Bundle:
     """An agent on the command line: its name, or an entry in braces. Paths are relative to the working folder."""
     file = YamlFile(option, (text if text.lstrip().startswith("{") else json.dumps(text, ensure_ascii=False)).encode())
-    return AgentReader(file).agent([], file.root, side)
+    reader = AgentReader(file)
+    match, *others = reader.matches([], file.root)
+    if others:
+        raise InputError(f"{option} takes one agent, and this pattern matches {len(others) + 1:,}")
+    bundle = reader.agent([], file.root, side, match)
+    if bundle.spec.method:
+        raise InputError(f"{option} takes no method, which groups the agents of an experiment file")
+    return bundle
 
 
 def opponent_entry(text: str, side: Side) -> str | dict[str, Any]:
@@ -62,21 +71,35 @@ def is_agent_name(text: str) -> bool:
 
 
 class AgentReader(NodeReader):
-    def agent(self, place: Place, node: yaml.Node, side: Side) -> Bundle:
+    def matches(self, place: Place, node: yaml.Node) -> list[Match]:
+        """The agents that an entry names. None of their files is read."""
         if not isinstance(node, yaml.MappingNode):
-            text = self.parsed(place, node, check_label)
-            with self.at(place):
-                return gather(AgentSpec(label=text, agent=text, side=side), [], self.folder, Path.cwd())
+            return self.parsed(place, node, lambda text: matches(check_label(text), self.folder))
         if len(node.value) == 1 and node.value[0][0].value.endswith(".py"):
             raise self.file.error(place, "write 'file.py:Class' with no space after the colon")
         nodes = self.mapping(place, node, _AGENT_KEYS, needed="agent")
         text = self.parsed([*place, "agent"], nodes["agent"], str)
-        label = self.parsed([*place, "label"], nodes.get("label", nodes["agent"]), check_label)
+        root = self.parsed([*place, "root"], nodes["root"], self._root) if "root" in nodes else "."
+        with self.at(place):
+            return matches(text, self.folder / root)
+
+    def agent(self, place: Place, node: yaml.Node, side: Side, match: Match) -> Bundle:
+        """One of an entry's ``matches``."""
+        text, kind = match.agent, parse_reference(match.agent).kind
+        if not isinstance(node, yaml.MappingNode):
+            with self.at(place):
+                return gather(AgentSpec(label=check_label(text), agent=text, side=side), [], self.folder, Path.cwd())
+        nodes = self.mapping(place, node, _AGENT_KEYS, needed="agent")
+        with self.at([*place, "label"]):
+            label = self.parsed([*place, "label"], nodes["label"], match.fill) if "label" in nodes else text
+            if match.parts and "label" in nodes and "*" not in nodes["label"].value:
+                raise ValueError("beside a pattern, a label needs a * for what that matches; 'method' names them all")
+            check_label(label)
         listed = self.items([*place, "files"], nodes["files"], MAX_FILES) if "files" in nodes else []
         files = [self.parsed(where, item, str) for where, item in listed]
-        with self.at(place):
-            kind = parse_reference(text).kind
         for key in nodes:
+            if key in METHOD_KEYS and "method" not in nodes:
+                raise self.file.error([*place, key], "only an agent with a 'method' takes this key")
             if key in _MODEL_KEYS and kind != "model":
                 raise self.file.error(
                     [*place, key],
@@ -90,7 +113,10 @@ class AgentReader(NodeReader):
         parsers: dict[str, Callable[[str], Any]] = {
             "root": self._root,
             "wrap": _parse_wrap,
-            "normalize": _parse_normalize,
+            "normalize": lambda text: _parse_normalize(match.fill(text)),
+            "method": lambda text: check_label(match.fill(text)),
+            "training": lambda text: check_label(match.fill(text)),
+            "trained_steps": partial(parse_count, least=0, most=2**53 - 1),
         }
         given |= {key: self.parsed([*place, key], nodes[key], parse) for key, parse in parsers.items() if key in nodes}
         with self.at([*place, "env"]):

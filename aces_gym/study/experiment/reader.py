@@ -3,6 +3,7 @@
 import itertools
 import math
 import re
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
@@ -12,9 +13,10 @@ from typing import Any, Self
 import yaml
 
 from aces_gym.agents.process.files import Bundle
-from aces_gym.agents.spec import AgentSpec, check_label, title
+from aces_gym.agents.spec import AgentSpec, check_label, key_of, title
 from aces_gym.backend.sources import read_source
 from aces_gym.errors import InputError
+from aces_gym.files.validation import Place
 from aces_gym.files.yaml_file import YamlFile
 from aces_gym.scenario import Scenario, Settings
 from aces_gym.scenario.actions import SIDES, Side
@@ -22,6 +24,7 @@ from aces_gym.scenario.settings import MAX_STEPS, SCRIPTED, SETTINGS
 from aces_gym.study.experiment.agent_entry import AgentReader, is_agent_name
 from aces_gym.study.experiment.inputs import (
     MAX_EPISODES,
+    MAX_LEVELS,
     MAX_NETWORK_CELLS,
     MAX_NETWORK_TRIALS,
     MAX_TRIAL_STEPS,
@@ -31,6 +34,8 @@ from aces_gym.study.experiment.inputs import (
 )
 from aces_gym.study.experiment.network_entry import Entry, Found, NetworkReader, check_scripted, distinct, levels_of
 from aces_gym.study.experiment.nodes import NodeReader
+from aces_gym.study.experiment.patterns import Match
+from aces_gym.study.experiment.trainings import with_trainings
 from aces_gym.study.experiment.values import parse_count, parse_setting
 
 FIRST_BLOCK = 100
@@ -74,15 +79,18 @@ def _specs(bundles: dict[str, Bundle], side: Side) -> tuple[AgentSpec, ...]:
     return tuple(bundles[key].spec for key in sorted(bundles) if bundles[key].spec.side == side)
 
 
+def _is_attacker(node: yaml.Node) -> bool:
+    """As against a script."""
+    return not isinstance(node.value, str) or is_agent_name(node.value)
+
+
 class _Reader(NodeReader):
     def __init__(self, file: YamlFile) -> None:
         super().__init__(file)
         self.nodes = self.mapping([], file.root, _KEYS, needed="agent")
-        self.agents = self.items(["agent"], self.nodes["agent"])
+        self.agents = self._matches(self.items(["agent"], self.nodes["agent"], MAX_NETWORK_CELLS))
         listed = self.items(["red"], self.nodes["red"]) if "red" in self.nodes else []
-        self.attackers = [
-            (place, node) for place, node in listed if not isinstance(node.value, str) or is_agent_name(node.value)
-        ]
+        self.attackers = self._matches([(place, node) for place, node in listed if _is_attacker(node)])
 
     def experiment(self) -> Experiment:
         name = self._one("name", check_label, "study")
@@ -90,6 +98,8 @@ class _Reader(NodeReader):
         episodes = self._one("episodes", partial(parse_count, least=1, most=MAX_EPISODES), 1000)
         given = {key: self._levels(key) for key in SETTINGS if key in self.nodes}
         sizes = {key: len(levels) + len(self.attackers) * (key == "red") for key, levels in given.items()}
+        if sizes.get("red", 0) > MAX_LEVELS:
+            raise self.file.error(["red"], f"these are {sizes['red']:,} attackers, and the limit is {MAX_LEVELS}")
         cells = len(self.agents) * math.prod(sizes.values())
         entries = list(self._entries(seed, cells, episodes))
         bundles = self.bundles()
@@ -122,9 +132,10 @@ class _Reader(NodeReader):
 
     def bundles(self) -> dict[str, Bundle]:
         bundles: dict[str, Bundle] = {}
+        methods: dict[str, list[tuple[Place, Bundle]]] = defaultdict(list)
         for side, items in zip(SIDES, (self.agents, self.attackers), strict=True):
-            for place, node in items:
-                bundle = AgentReader(self.file).agent(place, node, side)
+            for place, node, match in items:
+                bundle = AgentReader(self.file).agent(place, node, side, match)
                 spec = bundle.spec
                 if bundles.setdefault(spec.key, bundle) is not bundle:
                     raise self.file.error(place, f"two agents are called {spec.label!r}; give each its own label")
@@ -132,7 +143,27 @@ class _Reader(NodeReader):
                     raise self.file.error(place, "a defender's label can't begin with 'red: '; give it another")
                 if side == "red" and {spec.label, spec.agent} & {*SCRIPTED}:
                     raise self.file.error(place, f"{', '.join(SCRIPTED)} name the scripts, which take no other keys")
+                if spec.method:
+                    if side == "blue" and title(spec.method).startswith("attacker"):
+                        raise self.file.error(place, "a defender's method can't begin with 'red: '; give it another")
+                    methods[key_of(spec.method, side)].append((place, bundle))
+        for name, members in methods.items():
+            place = members[-1][0]
+            if name in bundles and not bundles[name].spec.method:
+                raise self.file.error(place, f"{name!r} is both a method and an agent outside it; rename one")
+            try:
+                bundles |= {one.spec.key: one for one in with_trainings([bundle for _, bundle in members])}
+            except ValueError as error:
+                raise self.file.error(place, f"method {name}: {error}") from None
         return bundles
+
+    def _matches(self, items: list[tuple[Place, yaml.Node]]) -> list[tuple[Place, yaml.Node, Match]]:
+        found = []
+        for place, node in items:
+            found += [(place, node, match) for match in AgentReader(self.file).matches(place, node)]
+            if len(found) > MAX_NETWORK_CELLS:
+                raise self.file.error(place, f"these are more than the limit of {MAX_NETWORK_CELLS:,} agents")
+        return found
 
     def _entries(self, seed: int, cells: int, episodes: int) -> Iterator[Entry]:
         """Stops as soon as there are too many networks."""
@@ -188,7 +219,8 @@ class _Reader(NodeReader):
         return self.parsed([key], self.nodes[key], parse) if key in self.nodes else default
 
     def _levels(self, key: str) -> tuple[Any, ...]:
-        items = [item for item in self.items([key], self.nodes[key]) if key != "red" or item not in self.attackers]
+        listed = self.items([key], self.nodes[key])
+        items = [(place, node) for place, node in listed if key != "red" or not _is_attacker(node)]
         self._check_commas(key, [node for _, node in items])
         levels: list[Any] = []
         for place, node in items:

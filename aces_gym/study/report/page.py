@@ -12,7 +12,7 @@ from typing import Any
 import jinja2
 from PIL import Image
 
-from aces_gym.agents.spec import AgentSpec, title
+from aces_gym.agents.spec import METHOD_KEYS, AgentSpec, title
 from aces_gym.envs.render import draw_network
 from aces_gym.scenario import Scenario
 from aces_gym.study.experiment.inputs import ONLY_NETWORK, REQUEST, STUDY, Inputs, scenario_name
@@ -97,6 +97,7 @@ def _agent_entry(spec: AgentSpec) -> str | dict[str, Any]:
     files = [name for name in spec.files if name != spec.agent.partition(":")[0]]
     entry = {"label": spec.label if spec.label != spec.agent else None, "files": files}
     given = {key: value for key, value in entry.items() if value} | spec.options
+    given |= spec.model_dump(include=set(METHOD_KEYS), exclude_none=True)
     given |= {"root": spec.root} if spec.root != "." else {}
     return {"agent": spec.agent, **given} if given else spec.agent
 

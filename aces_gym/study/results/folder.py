@@ -37,7 +37,7 @@ class Header(pydantic.BaseModel):
     aces_gym: str
     via: Via
     plan_id: str
-    further_plan_ids: list[str] = []  # if one plan can't hold the networks
+    further_plan_ids: list[str] = []  # if one plan can't hold the networks or the agents
     inputs: Inputs
 
     @property
@@ -109,7 +109,8 @@ class ResultFolder:
             changes.append(f"--via was {self.header.via} and is now {via}")
         if changes:
             lines = [f"{self.path} holds the results of other inputs, so choose another folder:", *changes[:20]]
-            raise InputError("\n  ".join(lines))
+            hint = f"\nThere, --reuse {self.path} takes the rows that still hold." * (via == "env")
+            raise InputError("\n  ".join(lines) + hint * (self.header.format == FORMAT))
 
     def check_same_release(self) -> None:
         if (self.header.format, self.header.aces_gym) != (FORMAT, version("aces-gym")):

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
+import pydantic
 from numpy.typing import NDArray
 
 from aces_gym.envs import Score
@@ -58,6 +59,17 @@ class Outcome:
     counters: dict[str, int] | None = None
 
 
+class Reused(pydantic.BaseModel):
+    """How many of a trial's rows an earlier study played, and with what."""
+
+    plan_id: str
+    episodes: pydantic.PositiveInt
+    software: dict[str, str]
+
+
+_REUSED = pydantic.TypeAdapter(list[Reused])
+
+
 def identity_columns(trial: Trial, seeds: list[int]) -> dict[str, list[Any]]:
     """The columns that follow from the plan."""
     shared = {"agent": trial.agent, "scenario": scenario_name(trial.scenario_digest), "plan_entry_id": trial.entry_id}
@@ -76,9 +88,26 @@ def encode(identity: dict[str, list[Any]], outcomes: list[Outcome], engine: str)
     columns |= {name: [outcome.actions.get(side) for outcome in outcomes] for side, name in ACTION_COLUMNS.items()}
     table = pa.table(columns, SCHEMA)
     facts = {"rows_sha256": checksum(table), "software": {"engine": engine, **_versions()}}
-    sink = pa.BufferOutputStream()
-    pq.write_table(table.replace_schema_metadata({_METADATA_KEY: json.dumps(facts)}), sink, compression="zstd")
-    return sink.getvalue().to_pybytes()
+    return _file(table, facts)
+
+
+def decode(file: bytes) -> pa.Table:
+    return pq.ParquetFile(pa.BufferReader(file)).read(use_threads=False)
+
+
+def with_reused(file: bytes, sources: list[Reused]) -> bytes:
+    """An encoded trial that says which studies some of its rows were taken from."""
+    if not sources:
+        return file
+    table = decode(file)
+    return _file(table, _facts(table) | {"reused": [source.model_dump() for source in sources]})
+
+
+def reused(table: pa.Table) -> list[Reused]:
+    try:
+        return _REUSED.validate_python(_facts(table).get("reused", []))
+    except pydantic.ValidationError:
+        raise DamagedFile("its record of reused rows is damaged") from None
 
 
 def read_rows(path: Path, trial: Trial) -> pa.Table:
@@ -101,7 +130,7 @@ def read_rows(path: Path, trial: Trial) -> pa.Table:
 
 def completed_outcomes(file: bytes) -> dict[int, Outcome]:
     """The completed episodes of an encoded trial, by their place in it."""
-    stored = pq.ParquetFile(pa.BufferReader(file)).read(use_threads=False).to_pylist()
+    stored = decode(file).to_pylist()
     return {
         place: Outcome(moves_of(row), [row[name] for name in SCORE_COLUMNS], counters=dict(row["counters"]))
         for place, row in enumerate(stored)
@@ -118,6 +147,8 @@ def check_checksum(table: pa.Table, trial: Trial) -> None:
         raise DamagedFile("its rows don't match their checksum")
     if table["plan_entry_id"][0].as_py() != trial.entry_id:
         raise DamagedFile("it holds the rows of another trial")
+    if sum(source.episodes for source in reused(table)) > len(table):
+        raise DamagedFile("it has fewer rows than it says were reused")
 
 
 def software(table: pa.Table) -> dict[str, str]:
@@ -138,6 +169,12 @@ def checksum(table: pa.Table) -> str:
     digest = hashlib.sha256(json.dumps(table.drop_columns("actions").to_pydict()).encode())
     digest.update(lengths.astype("<i4").tobytes() + actions.astype("<i2").tobytes())
     return digest.hexdigest()
+
+
+def _file(table: pa.Table, facts: dict[str, Any]) -> bytes:
+    sink = pa.BufferOutputStream()
+    pq.write_table(table.replace_schema_metadata({_METADATA_KEY: json.dumps(facts)}), sink, compression="zstd")
+    return sink.getvalue().to_pybytes()
 
 
 def _facts(table: pa.Table) -> dict[str, Any]:

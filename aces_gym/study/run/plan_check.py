@@ -28,7 +28,8 @@ def plan_problems(folder: ResultFolder) -> Iterator[str]:
         request = _checked_request(folder, index)
         if folder.header.format > 1 and not inputs.request:  # format 1 did not keep these files
             yield from citation_problems(request, folder.path)
-    first = inputs.networks[0]
+        if inputs.is_plain:
+            _check_held_network(folder, request, index)
     if inputs.request and hashlib.sha256(folder.read(REQUEST)).hexdigest() != inputs.request:
         raise DamagedFolder(f"{folder.path / REQUEST}: this is not the request that {STUDY} pins")
 
@@ -39,8 +40,6 @@ def plan_problems(folder: ResultFolder) -> Iterator[str]:
         return Family(folder.load(family_file(digest), lambda content: validated_family(json.loads(content))))
 
     try:
-        if inputs.is_plain and read_family(request.family) != (folder.scenario(first.digest), first.goals):
-            raise DamagedFolder(f"{folder.path / REQUEST}: its scenario is not the stored one")
         for network in inputs.networks:
             if network.family or inputs.request:
                 yield from _member_problems(folder, network, family(network.family).member(network.choice))
@@ -68,6 +67,15 @@ def _checked_request(folder: ResultFolder, index: int) -> TrialCompilationReques
     except InputError as error:
         raise DamagedFolder(str(error)) from None
     return request
+
+
+def _check_held_network(folder: ResultFolder, request: TrialCompilationRequest, index: int) -> None:
+    try:
+        held, (network,) = read_family(request.family), folder.inputs.networks
+    except InputError as error:
+        raise DamagedFolder(str(error)) from None
+    if held != (folder.scenario(network.digest), network.goals):
+        raise DamagedFolder(f"{folder.path / numbered(REQUEST, index)}: its scenario is not the stored one")
 
 
 def _member_problems(folder: ResultFolder, network: Network, member: Source) -> Iterator[str]:

@@ -67,7 +67,7 @@ def _problems(folder: ResultFolder, engine: str, check: int | None, verdict: Ver
     yield from _stray_files(folder)
     route, sound = lru_cache(1)(lambda digest: EnvRoute(folder.scenario(digest), engine)), True
     for trial in trials:
-        for problem in _trial_problems(folder, trial, route(trial.scenario_digest), verdict):
+        for problem in trial_problems(folder, trial, route(trial.scenario_digest), verdict):
             sound = False
             yield f"{folder.path / episode_file(trial)}: {problem}"
     if not sound:
@@ -91,7 +91,7 @@ def _stray_files(folder: ResultFolder) -> Iterator[str]:
             yield f"{path}: this file is no trial of the plan"
 
 
-def _trial_problems(folder: ResultFolder, trial: Trial, route: EnvRoute, verdict: Verdict) -> Iterator[str]:
+def trial_problems(folder: ResultFolder, trial: Trial, route: EnvRoute, verdict: Verdict) -> Iterator[str]:
     if not folder.has(trial):
         yield f"the file is missing ({trial})"
         return

@@ -1,0 +1,52 @@
+"""An agent's path as a pattern, such as ``runs/ppo-*/model.zip``."""
+
+import glob
+import itertools
+import os
+import re
+from pathlib import Path
+from typing import NamedTuple
+
+from aces_gym.agents.loading import parse_reference
+from aces_gym.agents.process.files import typed_path
+from aces_gym.study.experiment.inputs import MAX_NETWORK_CELLS
+
+_WILDCARD = re.compile(r"((?<![^/])\*\*/|\*+|\?|\[!?+[^/][^/\]]*\])")
+
+
+class Match(NamedTuple):
+    agent: str  # as the user would type it without a pattern, so no other match changes it
+    parts: tuple[str, ...] = ()  # what each wildcard stands for
+
+    def fill(self, text: str) -> str:
+        """With the parts in the place of its stars, in turn."""
+        if not self.parts:
+            return text
+        if text.count("*") > len(self.parts):
+            raise ValueError(f"it has {text.count('*')} stars, and the agent's pattern fills only {len(self.parts)}")
+        parts = iter(self.parts)
+        return re.sub(r"\*", lambda _: next(parts), text)
+
+
+def matches(text: str, root: Path) -> list[Match]:
+    """The agents that ``text`` names. A path that exists is no pattern, whatever is in its name."""
+    reference = parse_reference(text)
+    pattern = typed_path(reference.place).as_posix()
+    if not _WILDCARD.search(pattern) or os.path.isfile(root / pattern):  # noqa: PTH113 (any text)
+        return [Match(text)]
+    found = glob.iglob(pattern, root_dir=root, recursive=True)  # noqa: PTH207
+    names = sorted(itertools.islice((name for name in found if not (root / name).is_dir()), MAX_NETWORK_CELLS + 1))
+    if not names:
+        hint = "; in a pattern, write a name's own [ as [[]" * ("[" in pattern)
+        raise ValueError(f"no file matches {reference.place!r:.200} in {root.resolve()}{hint}")
+    if len(names) > MAX_NETWORK_CELLS:
+        raise ValueError(f"{reference.place!r:.200} matches more than the limit of {MAX_NETWORK_CELLS:,} agents")
+    pieces = enumerate(_WILDCARD.split(pattern))
+    shape = re.compile("".join(_group(piece) if place % 2 else re.escape(piece) for place, piece in pieces), re.DOTALL)
+    shaped = filter(None, map(shape.fullmatch, dict.fromkeys(names)))
+    home = Path.home().as_posix() if reference.place.startswith("~/") else "~"  # which stays out of labels
+    return [Match(str(reference._replace(place=one[0].replace(home, "~", 1))), one.groups("")) for one in shaped]
+
+
+def _group(wildcard: str) -> str:
+    return "(?:(.*)/)?" if wildcard == "**/" else "([^/]*)" if wildcard[0] == "*" else "([^/])"

@@ -1,0 +1,101 @@
+"""Which of a method's agents come from one training, so that its checkpoints never count as independent seeds."""
+
+import itertools
+import json
+import zipfile
+import zlib
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from aces_gym.agents.loading import parse_reference
+from aces_gym.agents.process.files import Bundle
+from aces_gym.agents.saved.policy_file import PolicyFile
+from aces_gym.agents.spec import AgentSpec, json_digest
+
+_MAX_DATA = 256 << 20
+_STATE = "say which training each comes from with 'training', such as training: \"*\" beside a pattern"
+
+
+class _Model(NamedTuple):
+    spec: AgentSpec  # with the progress that its file shows
+    seed: int | None
+    origin: str  # equal only within one training, though not always throughout it
+
+
+def with_trainings(bundles: list[Bundle]) -> list[Bundle]:
+    """The agents of one method, each with its training and its progress. Raises ValueError where that is in doubt."""
+    models = list(map(_read, bundles))
+    if len({model.spec.training is None for model in models}) > 1:
+        raise ValueError("state 'training' for all of its agents, or for none")
+    unnamed = [model for model in models if model.spec.training is None and model.seed is None]
+    last = {origin: max(group, key=_progress).spec for origin, group in _by(unnamed, lambda one: one.origin).items()}
+    # Models that have come equally far can't be checkpoints of each other. Any others may be.
+    unlike = {spec.progress: spec.label for spec in last.values() if spec.trained_steps is not None}
+    if len(unlike) > 1:
+        first, second, *_ = unlike.values()
+        raise ValueError(f"{first} and {second} may be checkpoints of one training, or not; {_STATE}")
+
+    def name(model: _Model) -> str:
+        return model.spec.training or (last[model.origin].label if model.seed is None else f"seed {model.seed}")
+
+    for first_model, other in _neighbours(models, lambda one: one.origin):
+        if name(first_model) != name(other):
+            both = f"{first_model.spec.label} and {other.spec.label}"
+            raise ValueError(f"{both} are of one training or seed, so they can't count as two; correct 'training'")
+    for first_model, other in _neighbours(models, lambda one: (name(one), one.spec.progress)):
+        if (first_model.origin, first_model.spec.args) != (other.origin, other.spec.args):
+            both = f"{first_model.spec.label} and {other.spec.label} differ, and both have the training {name(other)!r}"
+            advice = "give each its 'trained_steps'" if other.spec.trained_steps is None else _STATE
+            raise ValueError(f"{both} and the same steps; {advice}")
+    return [
+        replace(bundle, spec=model.spec.model_copy(update={"training": name(model)}))
+        for bundle, model in zip(bundles, models, strict=True)
+    ]
+
+
+def _progress(model: _Model) -> tuple[int, int]:
+    return model.spec.progress
+
+
+def _by(models: list[_Model], key: Callable[[_Model], Any]) -> dict[Any, list[_Model]]:
+    groups = defaultdict(list)
+    for model in models:
+        groups[key(model)].append(model)
+    return groups
+
+
+def _neighbours(models: list[_Model], key: Callable[[_Model], Any]) -> Iterable[tuple[_Model, _Model]]:
+    return itertools.chain.from_iterable(map(itertools.pairwise, _by(models, key).values()))
+
+
+def _read(bundle: Bundle) -> _Model:
+    spec, kind = bundle.spec, parse_reference(bundle.spec.agent).kind
+    if kind == "policy":
+        facts = PolicyFile.read(bundle.root / spec.agent).description.model_dump()
+        steps, seed, updates = facts["training"].pop("steps", None), facts["training"].get("seed"), None
+        origin = None if seed is None else json_digest(facts)
+    elif kind == "model":
+        facts = _sb3_data(bundle.root / spec.agent)
+        steps, seed, updates = (facts.get(key) for key in ("num_timesteps", "seed", "_n_updates"))
+        origin = facts.get("start_time")  # of its last call of `learn`
+    else:
+        return _Model(spec, None, spec.content)
+    steps = _count(steps) if spec.trained_steps is None else spec.trained_steps
+    shown = spec.model_copy(update={"trained_steps": steps, "updates": _count(updates) or 0})
+    return _Model(shown, _count(seed), str(origin or spec.files[spec.agent]))
+
+
+def _count(value: Any) -> int | None:
+    return value if type(value) is int and 0 <= value < 2**63 else None
+
+
+def _sb3_data(path: Path) -> dict[str, Any]:
+    """A zip's plain values. Nothing is unpickled."""
+    try:
+        with zipfile.ZipFile(path) as archive, archive.open("data") as file:
+            return dict(json.loads(file.read(_MAX_DATA)))
+    except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, TypeError, ValueError, RuntimeError):
+        raise ValueError(f"{path} is damaged, or no model that Stable-Baselines3 saved") from None
