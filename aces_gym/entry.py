@@ -114,8 +114,11 @@ def _arguments(scenario: Scenarios, given: dict[str, Any], plays_red: bool = Fal
         name for settings in owners for name in settings.changed() if name != "red" or not plays_red
     )
     stated = {name: _agreed(name, owners) for name in changed if name not in given and name not in mixed}
-    if stated.get("red", Settings.red) not in SCRIPTED:  # a file's label is text, and never names code to load
-        raise InputError("in this file red is a participant; give an attacker as red, or use parallel_env")
+    if (red := stated.get("red", Settings.red)) not in SCRIPTED:  # a file's label is text, and never names code to load
+        raise InputError(
+            f"in this file red is a participant, {red!r}, and no built-in script; "
+            "give an attacker as red, or use parallel_env"
+        )
     return {"scenario": networks if is_list or len(networks) > 1 else networks[0], **stated, **given}
 
 

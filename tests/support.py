@@ -57,10 +57,10 @@ def small_document():
 
 
 def plain_cyborg_episode(native, red, seed, actions, green=False):
-    """What CybORG plays by itself, on the global random stream."""
+    """What CybORG plays by itself, on the global random stream. Without ``red``, the file's agents play."""
     from aces_gym.engines.cyborg.binding import ChallengeWrapper, Main, agents
 
-    players = {"Red": {"b_line": agents.B_lineAgent, "meander": agents.RedMeanderAgent}[red]}
+    players = {"Red": {"b_line": agents.B_lineAgent, "meander": agents.RedMeanderAgent}[red]} if red else {}
     wrapper = ChallengeWrapper(
         "Blue", Main(native, "sim", agents=players | ({"Green": agents.GreenAgent} if green else {}))
     )

@@ -27,7 +27,7 @@ def read_source(source: ScenarioSource) -> Source:
         from aces_gym.backend.sdl.files import load_sdl  # raes takes seconds to import
 
         return load_sdl(file.path)
-    return Source(read_cyborg(file))
+    return Source(*read_cyborg(file))
 
 
 def _suite_network(name: str) -> Source:

@@ -40,15 +40,18 @@ def _to_sdl(source: "Source", out: Path | None) -> None:
 
 
 def _to_cyborg(source: "Source", out: Path | None) -> None:
-    from aces_gym.scenario.cyborg import images_that_cyborg_lacks, save_cyborg, write_cyborg
+    from aces_gym.scenario.cyborg import images_that_cyborg_lacks, save_cyborg, settings_that_cyborg_lacks, write_cyborg
 
     if out is None:
-        typer.echo(write_cyborg(source.scenario), nl=False)
+        typer.echo(write_cyborg(source.scenario, source.settings), nl=False)
     else:
-        added = save_cyborg(source.scenario, out)
+        added = save_cyborg(source.scenario, out, source.settings)
         typer.echo(f"Wrote {out}" + (f", and added images to {added[0].parent}" if added else ""))
         if added or images_that_cyborg_lacks(source.scenario):
             typer.echo("note: CybORG finds this network's images only if --out is in its Shared/Scenarios", err=True)
-    left_out = [f"{name}: {value}" for name, value in source.settings.changed().items()]
+    left_out = [f"{name}: {value}" for name, value in settings_that_cyborg_lacks(source.settings).items()]
     if left_out := left_out + ["the objectives"] * ("objectives" in source.goals):
-        typer.echo(f"note: a CybORG file holds only the network, so it leaves out {', '.join(left_out)}", err=True)
+        typer.echo(
+            f"note: a CybORG file holds only the network and its agents, so it leaves out {', '.join(left_out)}",
+            err=True,
+        )

@@ -3,7 +3,20 @@
 from aces_gym.scenario.actions import Action, action_table
 from aces_gym.scenario.builtin import CAGE2
 from aces_gym.scenario.images import CATALOGUE
-from aces_gym.scenario.model import Account, Blue, Green, Host, Image, Process, Red, Reveal, Scenario, Session, Subnet
+from aces_gym.scenario.model import (
+    Account,
+    Blue,
+    Green,
+    Host,
+    Image,
+    PortFilter,
+    Process,
+    Red,
+    Reveal,
+    Scenario,
+    Session,
+    Subnet,
+)
 from aces_gym.scenario.settings import Settings
 
 __all__ = [
@@ -15,6 +28,7 @@ __all__ = [
     "Green",
     "Host",
     "Image",
+    "PortFilter",
     "Process",
     "Red",
     "Reveal",

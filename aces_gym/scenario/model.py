@@ -8,6 +8,7 @@ import hashlib
 import json
 from collections import Counter
 from collections.abc import Iterable
+from itertools import pairwise
 from typing import Annotated, Literal, Self
 from weakref import WeakValueDictionary
 
@@ -18,10 +19,12 @@ from aces_gym.files.validation import described
 from aces_gym.scenario.settings import Settings
 
 MAX_HOSTS = 512
+MAX_PORT = 65535
 POOL_BITS = 16  # every episode draws its addresses from one pool of this size
 PRIVILEGED_USERS = ("root", "SYSTEM")
 
 Name = Annotated[str, Field(pattern=r"^[a-z0-9][a-z0-9_-]{0,63}$")]
+Port = Annotated[int, Field(ge=0, le=MAX_PORT)]
 Value = Literal["none", "low", "medium", "high"]
 LOSS_TENTHS: dict[Value, int] = {"none": 0, "low": 1, "medium": 10, "high": 100}  # of a point, in each step
 ProcessKind = Literal["ssh", "smb", "smtp", "ftp", "web", "rdp", "sql", "other"]
@@ -56,7 +59,7 @@ class Process(Frozen):
 
     pid: int = Field(ge=0)
     user: str
-    ports: tuple[Annotated[int, Field(ge=0, le=65535)], ...] = Field(min_length=1)
+    ports: tuple[Port, ...] = Field(min_length=1)
     kind: ProcessKind = "other"
     file_inclusion: bool = False  # a web server falls only if it has this flaw
     version: str | None = None  # of a mail server
@@ -114,6 +117,19 @@ class Host(Frozen):
     watched: bool = True  # if not, blue's observation leaves it out and an action on it only costs 0.1
 
 
+class PortFilter(Frozen):
+    """From the subnet ``source``, only sweeps and these ports get in. A range has its first and its last port."""
+
+    source: Name
+    ranges: tuple[tuple[Port, Port], ...] = ()
+
+    @model_validator(mode="after")
+    def _ranges_ascend(self) -> Self:
+        if any(first > last for first, last in self.ranges) or any(a[1] >= b[0] for a, b in pairwise(self.ranges)):
+            raise ValueError("the ranges of ports must ascend, and must not overlap")
+        return self
+
+
 class Subnet(Frozen):
     """Hosts that one sweep finds, in this order. It is open to every subnet that it doesn't list."""
 
@@ -122,6 +138,7 @@ class Subnet(Frozen):
     address_bits: int = Field(default=4, ge=4, le=POOL_BITS)
     guarded_from: tuple[Name, ...] = ()  # shut until red has a session on an enterprise host
     closed_to: tuple[Name, ...] = ()
+    filters: tuple[PortFilter, ...] = ()
 
 
 class Session(Frozen):
@@ -220,8 +237,9 @@ class Scenario(Frozen):
         names = {subnet.name for subnet in self.subnets}
         for subnet in self.subnets:
             _check_unique(f"subnet {subnet.name}'s host", subnet.hosts)
-            _check_unique(f"subnet {subnet.name}'s rule for", subnet.guarded_from + subnet.closed_to)
-            if unknown := sorted({*subnet.guarded_from, *subnet.closed_to} - names):
+            sources = [*subnet.guarded_from, *subnet.closed_to, *(one.source for one in subnet.filters)]
+            _check_unique(f"subnet {subnet.name}'s rule for", sources)
+            if unknown := sorted(set(sources) - names):
                 raise ValueError(f"subnet {subnet.name} has a rule for {unknown[0]}, which is no subnet")
             if len(subnet.hosts) > (1 << subnet.address_bits) - 2:
                 raise ValueError(f"subnet {subnet.name} has more hosts than addresses; raise its address_bits")

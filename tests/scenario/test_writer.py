@@ -128,8 +128,8 @@ def test_a_refusal_changes_nothing(tmp_path, files, out, message):
 
 def test_what_a_file_cannot_hold_is_named(tmp_path):
     source = as_sdl(NO_SSH, tmp_path)
-    source.write_text(source.read_text().replace("default: b_line", "default: meander"))
+    source.write_text(source.read_text().replace("default: b_line", "default: sleep"))
     assert "CybORG lacks the image sealed" in convert(source).stderr
-    assert "leaves out red: meander" in convert(source, "--out", tmp_path / "net.yaml").stderr
+    assert "leaves out red: sleep" in convert(source, "--out", tmp_path / "net.yaml").stderr
     refused = CliRunner().invoke(app, ["convert", "cage2", "--to", "cybrog"])
     assert (refused.exit_code, "did you mean 'cyborg'" in refused.stderr) == (2, True)

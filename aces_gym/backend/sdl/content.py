@@ -7,7 +7,7 @@ from urllib.parse import quote, unquote
 from pydantic import Field
 
 from aces_gym.errors import InputError, suggestion
-from aces_gym.scenario.model import Frozen, Green, Image, Name, Reveal, Role, Verb
+from aces_gym.scenario.model import Frozen, Green, Image, Name, PortFilter, Reveal, Role, Verb
 
 GAME_PATH = "/aces-gym/game.yaml"
 SETTINGS_PATH = "/aces-gym/settings.yaml"
@@ -37,6 +37,7 @@ class SubnetFacts(Frozen):
     node: Name | None = None
     order: tuple[Name, ...] = ()
     address_bits: int = 4
+    filters: tuple[PortFilter, ...] = ()  # an ACL has no ranges of ports
 
 
 class BlueFacts(Frozen):

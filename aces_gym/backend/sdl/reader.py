@@ -174,6 +174,7 @@ class _Reader:
             address_bits=facts.address_bits,
             guarded_from=tuple(guarded),
             closed_to=tuple(closed),
+            filters=facts.filters,
         )
 
     def _denied(self, node: str, rule: Payload) -> str:

@@ -36,8 +36,14 @@ class Roster:
         self._names = {facts.name: copy_names(facts.name, counts.get(node, 0)) for node, facts in hosts.items()}
         self.copies = {node: copy_names(node, counts[node]) for node in hosts if node in counts}
         self.hosts = dict(self._hosts(hosts))
+        absent = {facts.name for node, facts in subnets.items() if node not in switches}
         self.subnets = {
-            node: facts.model_copy(update={"order": self._all(facts.order)})
+            node: facts.model_copy(
+                update={
+                    "order": self._all(facts.order),
+                    "filters": tuple(one for one in facts.filters if one.source not in absent),
+                }
+            )
             for node, facts in subnets.items()
             if node in switches
         }

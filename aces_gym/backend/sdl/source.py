@@ -8,7 +8,7 @@ Goals = dict[str, Any]
 
 
 class Source(NamedTuple):
-    """Only an SDL file states more than its scenario: its variables' defaults, and its name and objectives."""
+    """A file can give defaults for the settings. Only an SDL file has goals: its name and objectives."""
 
     scenario: Scenario
     settings: Settings = Settings()

@@ -41,7 +41,7 @@ def read_network(simulation: Simulation, scenario: Scenario) -> NetworkReading:
         )
     denied = {
         subnets[one.name]: sorted(
-            name for native, name in subnets.items() if one.nacls.get(native, {}).get("in") != "all"
+            name for native, name in subnets.items() if one.nacls.get(native, {}).get("in", "None") == "None"
         )
         for one in state.subnets.values()
     }

@@ -49,7 +49,9 @@ def firewall(scenario: Scenario, subnet: Subnet) -> str:
     sources = {net.name for net in scenario.subnets if scenario.red.foothold.host in net.hosts}
     if sources <= set(subnet.closed_to):
         return "closed"
-    return "guarded" if sources.intersection(subnet.guarded_from) else ""
+    if sources.intersection(subnet.guarded_from):
+        return "guarded"
+    return "filtered" if any(one.source in sources for one in subnet.filters) else ""
 
 
 def host_scenes(frame: Frame) -> dict[str, HostScene]:

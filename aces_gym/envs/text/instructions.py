@@ -3,7 +3,7 @@
 from typing import Any, get_args
 
 from aces_gym.envs.game import Game
-from aces_gym.scenario import Host, Scenario
+from aces_gym.scenario import Host, PortFilter, Scenario
 from aces_gym.scenario.actions import HOSTLESS_VERBS, INVALID_COST, RESTORE_COST
 from aces_gym.scenario.decoys import DECOYS
 from aces_gym.scenario.model import LOSS_TENTHS, PRIVILEGED_USERS, Verb
@@ -65,6 +65,7 @@ def briefing(game: Game) -> str:
     for subnet in scenario.subnets:
         rules = [f"closed to {name}" for name in subnet.closed_to]
         rules += [f"closed to {name} until the attacker is on an enterprise host" for name in subnet.guarded_from]
+        rules += map(_filter_rule, subnet.filters)
         network.append(f"Subnet {subnet.name}{' (' + '; '.join(rules) + ')' if rules else ''}:")
         network += [hosts[name] for name in subnet.hosts]
     actions = "\n".join(f"- {_form(verb)}: {_effect(verb)}." for verb in verbs)
@@ -112,6 +113,11 @@ def _form(verb: str) -> str:
 
 def _effect(verb: Verb) -> str:
     return _EFFECTS.get(verb) or f"start a decoy on port {DECOYS[verb].port}"
+
+
+def _filter_rule(rule: PortFilter) -> str:
+    ports = ", ".join(str(first) if first == last else f"{first} to {last}" for first, last in rule.ranges)
+    return f"open to {rule.source} only for sweeps" + (f" and on ports {ports}" if ports else "")
 
 
 def _host_line(scenario: Scenario, host: Host) -> str:

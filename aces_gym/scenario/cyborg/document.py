@@ -44,7 +44,7 @@ class Translation:
 
     def document(self) -> dict[str, Any]:
         agents = {"Blue": self.blue(), "Green": self.green(), "Red": self.red()}
-        common = {"AllowedSubnets": list(self.subnets.values()), "agent_type": "SleepAgent"}
+        common = {"AllowedSubnets": list(self.subnets.values()), "agent_type": names.PLACEHOLDER}
         return {
             "Agents": {side: common | agent for side, agent in agents.items() if agent},
             "Hosts": {self.hosts[host.name]: self.host(host) for host in self.scenario.hosts},
@@ -107,11 +107,15 @@ class Translation:
         }
 
     def subnet(self, subnet: Subnet) -> dict[str, Any]:
+        rules: dict[str, Any] = dict.fromkeys(subnet.guarded_from, "None")
+        rules |= {
+            one.source: [{"PortRange": [first, last + 1]} for first, last in one.ranges] for one in subnet.filters
+        }
         return {
             "Hosts": [self.hosts[host] for host in subnet.hosts],
             "Size": (1 << subnet.address_bits) - 5,
             "NACLs": {
-                native: {"in": "None" if source in subnet.guarded_from else "all"}
+                native: {"in": rules.get(source, "all")}
                 for source, native in self.subnets.items()
                 if source not in subnet.closed_to
             },

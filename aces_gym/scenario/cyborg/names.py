@@ -13,6 +13,9 @@ SMB_PATCH = "ms17-010"
 ADDRESS_POOL = "10.0.0.0/16"
 BLUE_REWARD = "HybridAvailabilityConfidentiality"
 RED_REWARD = "HybridImpactPwn"
+ATTACKERS = {"B_lineAgent": "b_line", "RedMeanderAgent": "meander"}
+GREEN_AGENT = "GreenAgent"
+PLACEHOLDER = "SleepAgent"  # the challenge's file has it for every side, and a program then chooses the agents
 # The catalogue's images, as CybORG's own index spells them.
 IMAGES = (
     "Gateway",

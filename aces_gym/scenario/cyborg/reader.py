@@ -5,18 +5,22 @@ from pathlib import Path
 
 import pydantic
 
-from aces_gym.errors import suggestion
+from aces_gym.errors import InputError, suggestion
 from aces_gym.files.validation import first_fault
 from aces_gym.files.yaml_file import Place, YamlFile
 from aces_gym.scenario.cyborg import names, schema
 from aces_gym.scenario.cyborg.images import ImageSource
 from aces_gym.scenario.cyborg.names import portable
-from aces_gym.scenario.model import MAX_HOSTS, Blue, Green, Host, Red, Reveal, Scenario, Session, Subnet
+from aces_gym.scenario.model import MAX_HOSTS, Blue, Green, Host, PortFilter, Red, Reveal, Scenario, Session, Subnet
+from aces_gym.scenario.settings import Settings
+
+Ranges = tuple[tuple[int, int], ...]
 
 
-def read_cyborg(source: str | Path | YamlFile) -> Scenario:
+def read_cyborg(source: str | Path | YamlFile) -> tuple[Scenario, Settings]:
     """Read a CybORG scenario file, with the ``images/`` folder beside it or else the built-in catalogue."""
-    return _Reader(source if isinstance(source, YamlFile) else YamlFile(source)).scenario()
+    reader = _Reader(source if isinstance(source, YamlFile) else YamlFile(source))
+    return reader.scenario(), reader.settings()
 
 
 class _Reader:
@@ -44,6 +48,17 @@ class _Reader:
         except pydantic.ValidationError as error:
             raise self.file.error(*first_fault(error)) from None
 
+    def settings(self) -> Settings:
+        """An attacker that is no script of ours becomes a label, so the user has to give one."""
+        red, green = self.agents.red.agent_type, self.agents.green
+        try:
+            return Settings(
+                red=Settings.red if red is None or red == names.PLACEHOLDER else names.ATTACKERS.get(red, red),
+                green=green is not None and green.agent_type == names.GREEN_AGENT,
+            )
+        except InputError as error:
+            raise self.file.error(("Agents", "Red", "agent_type"), str(error)) from None
+
     def check_names(self, section: str, natives: Mapping[str, object]) -> None:
         if len(natives) > MAX_HOSTS:
             raise self.file.error((section,), f"{len(natives)} are more than the limit of {MAX_HOSTS}")
@@ -61,9 +76,6 @@ class _Reader:
         for side, agent in (("Blue", self.agents.blue), ("Green", self.agents.green), ("Red", self.agents.red)):
             if agent is None:
                 continue
-            if side != "Blue" and agent.agent_type != "SleepAgent":
-                cause = f"keep SleepAgent here, and choose what {side.lower()} does with the setting '{side.lower()}'"
-                raise self.file.error(("Agents", side, "agent_type"), cause)
             self.check_spelling(("Agents", side, "INT", "Hosts"), agent.knowledge.hosts)
             for index, session in enumerate(agent.starting_sessions):
                 place = ("Agents", side, "starting_sessions", index)
@@ -122,20 +134,41 @@ class _Reader:
             if source != "all" and source not in self.native.subnets:
                 hint = suggestion(source, [*self.native.subnets, "all"])
                 raise self.file.error(("Subnets", name, "NACLs", source), f"there is no such subnet; {hint}")
-        unlisted = [source for source in self.native.subnets if source not in subnet.rules]
-        default = subnet.rules["all"].inbound if "all" in subnet.rules else None
-        red_hosts = {session.hostname for session in self.agents.red.starting_sessions}
-        if default == "None" and any(red_hosts.intersection(self.native.subnets[s].hosts) for s in unlisted):
-            cause = "CybORG crashes when red meets 'in: None' here; leave the rule out to close the subnet"
-            raise self.file.error(("Subnets", name, "NACLs", "all"), cause)
-        guarded = [s for s in self.native.subnets if s in subnet.rules and subnet.rules[s].inbound == "None"]
+        keys = {source: source if source in subnet.rules else "all" for source in self.native.subnets}
+        met = {
+            keys[home] for session in self.agents.red.starting_sessions for home in self.subnets_of(session.hostname)
+        }
+        rules = {key: self.rule(name, key, rule.inbound, key in met) for key, rule in subnet.rules.items()}
+        admitted = {portable(source): rules.get(key) for source, key in keys.items()}
         return Subnet(
             name=portable(name),
             hosts=tuple(map(portable, subnet.hosts)),
             address_bits=bits,
-            guarded_from=tuple(map(portable, guarded)),
-            closed_to=() if default == "all" else tuple(map(portable, unlisted)),
+            guarded_from=tuple(source for source, rule in admitted.items() if rule == "None"),
+            closed_to=tuple(source for source, rule in admitted.items() if rule is None),
+            filters=tuple(
+                PortFilter(source=source, ranges=rule) for source, rule in admitted.items() if isinstance(rule, tuple)
+            ),
         )
+
+    def rule(self, subnet: str, key: str, inbound: schema.Inbound, red_meets: bool) -> str | Ranges | None:
+        """None if it lets nothing in. Only red's traffic ever meets a rule."""
+        place = ("Subnets", subnet, "NACLs", key)
+        if (key, inbound) == ("all", "None"):
+            if red_meets:
+                cause = "CybORG crashes when red meets 'in: None' here; leave the rule out to close the subnet"
+                raise self.file.error(place, cause)
+            return None
+        if isinstance(inbound, str):
+            return inbound
+        for index, ports in enumerate(inbound):
+            if isinstance(ports, int) and red_meets:
+                cause = f"CybORG crashes when red meets a single port; write [{ports}, {ports + 1}]"
+                raise self.file.error((*place, "in", index, "PortRange"), cause)
+            if isinstance(ports, range) and not ports:
+                cause = "this opens no port, since CybORG's ranges end before their second number"
+                self.file.warn((*place, "in", index, "PortRange"), cause)
+        return _merged(range(ports, ports + 1) if isinstance(ports, int) else ports for ports in inbound)
 
     def host(self, name: str, host: schema.Host) -> Host:
         if not self.subnets_of(name):
@@ -234,6 +267,16 @@ class _Reader:
             entry=portable(names.ENTRY) if names.ENTRY in self.native.hosts else None,
             target=portable(names.TARGET) if names.TARGET in self.native.hosts else None,
         )
+
+
+def _merged(ranges: Iterable[range]) -> Ranges:
+    merged: list[tuple[int, int]] = []
+    for first, last in sorted((ports[0], ports[-1]) for ports in ranges if ports):
+        if merged and first <= merged[-1][1] + 1:
+            first, earlier = merged.pop()
+            last = max(last, earlier)
+        merged.append((first, last))
+    return tuple(merged)
 
 
 def _session(session: schema.SessionEntry) -> Session:

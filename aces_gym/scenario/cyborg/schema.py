@@ -2,15 +2,16 @@
 
 from typing import Annotated, Any, ClassVar, Literal
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PlainValidator, field_validator
 
 from aces_gym.errors import nearest, suggestion
 from aces_gym.files.yaml_file import Model, Place, YamlFile
-from aces_gym.scenario.cyborg.names import BLUE_REWARD, SERVICE, VERBS, portable
-from aces_gym.scenario.model import Value
+from aces_gym.scenario.cyborg.names import BLUE_REWARD, GREEN_AGENT, PLACEHOLDER, SERVICE, VERBS, portable
+from aces_gym.scenario.model import MAX_PORT, Value
 
 Level = Annotated[Value, BeforeValidator(lambda value: value.lower() if isinstance(value, str) else value)]
 OrEmpty = BeforeValidator(lambda value: [] if value is None else value)
+Inbound = Literal["all", "None"] | tuple[int | range, ...]
 _MISSPELLING = 0.75  # how alike a key must be to one that is not there
 
 
@@ -38,6 +39,24 @@ def _known_verb(name: Any) -> Any:
     if not isinstance(name, str) or name not in VERBS:
         raise ValueError(f"blue has no action {name!r}; {suggestion(name, VERBS)}")
     return name
+
+
+def _inbound(rules: Any) -> Inbound:
+    listed = rules if isinstance(rules, list) else [rules]
+    if "all" in listed:
+        return "all"
+    if "None" in listed:
+        return "None"
+    if listed is not rules or not all(isinstance(rule, dict) and "PortRange" in rule for rule in rules):
+        raise ValueError("give all, None, or a list of rules such as {PortRange: [22, 23]}")
+    return tuple(_ports(rule["PortRange"]) for rule in rules)  # CybORG reads no other key of a rule
+
+
+def _ports(given: Any) -> int | range:
+    ends = given if isinstance(given, list) and len(given) == 2 else [given]
+    if not all(type(end) is int and 0 <= end <= MAX_PORT + 1 for end in ends) or given == MAX_PORT + 1:
+        raise ValueError(f"a PortRange is a port and the one after the last, such as [22, 23], not {given!r:.60}")
+    return range(*ends) if ends is given else int(given)
 
 
 class Section(BaseModel):
@@ -100,6 +119,7 @@ class BlueAgent(Agent):
 
 class GreenAgent(Agent):
     actions: list[Literal["Sleep", "GreenPingSweep", "GreenPortScan", "GreenConnection"]]  # type: ignore[assignment]
+    agent_type: Literal[PLACEHOLDER, GREEN_AGENT] | None = None  # type: ignore[valid-type]
 
 
 class Agents(BaseModel):
@@ -120,7 +140,7 @@ class Host(Section):
 
 
 class Rule(Section):
-    inbound: Literal["all", "None"] = Field(alias="in")
+    inbound: Annotated[Inbound, PlainValidator(_inbound)] = Field(alias="in")
     out: Any = None  # CybORG never reads it
 
 
@@ -137,7 +157,7 @@ class ScenarioFile(Section):
 
 
 class Connection(BaseModel):  # the challenge's own images have more keys here, which CybORG never reads
-    local_port: int = Field(ge=0, le=65535)
+    local_port: int = Field(ge=0, le=MAX_PORT)
     local_address: str
 
 

@@ -12,8 +12,13 @@ from aces_gym.scenario.cyborg.document import Translation, as_yaml, fixed_host_n
 from aces_gym.scenario.cyborg.image_folder import SHIPPED, ImageFolder
 from aces_gym.scenario.cyborg.images import FOLDER
 from aces_gym.scenario.model import Host, Image, Scenario
+from aces_gym.scenario.settings import Settings
 
 _HEADER = "# A network for CAGE Challenge 2, in CybORG's format. Its rules read meaning into host names.\n"
+_AGENT_TYPES = {("red", ours): theirs for theirs, ours in names.ATTACKERS.items()} | {
+    ("green", True): names.GREEN_AGENT
+}
+_DEFAULTS = Settings()
 _STEM = 44  # letters; with the marks of two roles and a number, a name then has at most 64
 
 
@@ -21,18 +26,22 @@ def images_that_cyborg_lacks(scenario: Scenario) -> list[Image]:
     return list(dict.fromkeys(host.image for host in scenario.hosts if host.image not in SHIPPED))
 
 
-def write_cyborg(scenario: Scenario) -> str:
+def settings_that_cyborg_lacks(settings: Settings) -> dict[str, Any]:
+    return {name: value for name, value in settings.changed().items() if (name, value) not in _AGENT_TYPES}
+
+
+def write_cyborg(scenario: Scenario, settings: Settings = _DEFAULTS) -> str:
     """The text of a file for a network whose images all come with CybORG."""
     if lacking := images_that_cyborg_lacks(scenario):
         raise InputError(f"CybORG lacks the image {lacking[0].name}, which needs a file of its own; give --out")
-    return _text(scenario, SHIPPED)
+    return _text(scenario, settings, SHIPPED)
 
 
-def save_cyborg(scenario: Scenario, path: Path) -> list[Path]:
+def save_cyborg(scenario: Scenario, path: Path, settings: Settings = _DEFAULTS) -> list[Path]:
     """Write a new file, and add any images that it needs to the folder beside it. Gives the images' new files."""
     folder = ImageFolder(path.parent / FOLDER)
     images = folder.plan(dict.fromkeys(host.image for host in scenario.hosts))
-    write_new_file(path, _text(scenario, images).encode())
+    write_new_file(path, _text(scenario, settings, images).encode())
     try:
         return folder.save()
     except InputError:
@@ -40,11 +49,14 @@ def save_cyborg(scenario: Scenario, path: Path) -> list[Path]:
         raise
 
 
-def _text(scenario: Scenario, images: dict[Image, str]) -> str:
+def _text(scenario: Scenario, settings: Settings, images: dict[Image, str]) -> str:
     hosts = _host_names(scenario)
     subnets = _distinct({subnet.name: [subnet.name.title()] for subnet in scenario.subnets}, {})
     document = Translation(scenario, hosts, subnets, lambda image: {"image": images[image]}).document()
     document["Agents"]["Red"]["reward_calculator_type"] = names.RED_REWARD
+    for side, value in settings.changed().items():
+        if agent_type := _AGENT_TYPES.get((side, value)):
+            document["Agents"][side.title()]["agent_type"] = agent_type
     for subnet, written in zip(scenario.subnets, document["Subnets"].values(), strict=True):
         if not subnet.closed_to:
             written["NACLs"] = _shortened(written["NACLs"])

@@ -60,6 +60,10 @@ def _lacks(scenario: Scenario) -> Iterator[str]:
         yield "the action misinform"
     if scenario.red.foothold.user not in PRIVILEGED_USERS:
         yield "a foothold that is neither root nor SYSTEM"
+    homes = {subnet.name for subnet in scenario.subnets if scenario.red.foothold.host in subnet.hosts}
+    for subnet in scenario.subnets:
+        if any(one.source in homes for one in subnet.filters):
+            yield f"a rule that filters red's traffic by port (subnet {subnet.name})"
     memberships = Counter(host for subnet in scenario.subnets for host in subnet.hosts)
     for host in scenario.hosts:
         if memberships[host.name] > 1:
