@@ -117,8 +117,11 @@ def levels_of(found: list[Found], names: Iterable[str]) -> dict[str, tuple[Any, 
 
 def check_scripted(levels: Iterable[str]) -> None:
     """For the attackers that scenario files state. A file's label is text, and never names code to load."""
-    if any(red not in SCRIPTED for red in levels):
-        raise InputError("in this scenario red is a participant, so an experiment must name the attackers as red")
+    if labels := [red for red in levels if red not in SCRIPTED]:
+        raise InputError(
+            f"in this scenario red is a participant, {labels[0]!r}, and no built-in script, "
+            "so an experiment must name the attackers as red"
+        )
 
 
 def distinct(found: list[Found], own: list[str]) -> list[tuple[Network, Found]]:
