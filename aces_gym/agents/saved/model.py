@@ -11,7 +11,7 @@ import numpy as np
 from gymnasium import spaces
 from numpy.typing import NDArray
 
-from aces_gym.agents.saved import training
+from aces_gym.agents.saved import archive, training
 from aces_gym.agents.saved.wrapped import Wrap, WrappedAgent, check_blind_to_rewards
 from aces_gym.envs import Game, Memory, RedMemory
 from aces_gym.envs.imprint import spaces_for
@@ -142,20 +142,17 @@ def _load(path: Path) -> tuple[dict[str, Any], Any]:
         raise InputError("a saved model needs Stable-Baselines3: install aces-gym with the extra 'train'") from None
     if not path.is_file():
         raise InputError(f"there is no file {path}")
-    try:
-        saved, parameters, _ = load_from_zip_file(path, device="cpu")
-    except ValueError:
-        saved = None
-    if not saved or "policy_class" not in saved:
-        raise InputError(f"{path.name} is not a model that Stable-Baselines3 saved")
-    return saved, parameters["policy"]
+    saved = archive.read_attributes(path)
+    _, parameters, _ = load_from_zip_file(path, load_data=False, device="cpu")
+    saved["policy_kwargs"], weights = archive.without_shared_layers(saved["policy_kwargs"], parameters["policy"])
+    return saved, weights
 
 
 def _build_policy(saved: Mapping[str, Any], weights: Any, observed: spaces.Space[Any], acted: spaces.Space[Any]) -> Any:
     options = {key: value for key, value in saved["policy_kwargs"].items() if key != "device"}
     schedule = [] if training.is_ars(saved) else [lambda _: 0.0]
     policy = saved["policy_class"](observed, acted, *schedule, **options)
-    policy.load_state_dict(weights)
+    policy.load_state_dict(archive.with_both_extractors(weights, policy.state_dict()))
     policy.set_training_mode(False)
     return policy
 
@@ -164,7 +161,7 @@ def _load_statistics(path: Path, policy: Any) -> Any:
     from stable_baselines3.common.vec_env import VecNormalize
 
     try:
-        statistics = pickle.loads(path.read_bytes())
+        statistics = archive.unpickle(path.read_bytes())
     except (pickle.UnpicklingError, EOFError):
         statistics = None
     if not isinstance(statistics, VecNormalize):
