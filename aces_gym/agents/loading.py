@@ -13,7 +13,9 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any, Literal, NamedTuple
 
-from aces_gym.agents.challenge import ChallengeAdapter, offer_cyborg_names
+from aces_gym.agents.challenge import ChallengeAdapter
+from aces_gym.agents.cyborg.adapter import CyborgAdapter
+from aces_gym.agents.cyborg.imports import offer_cyborg_names, provide_cyborg
 from aces_gym.envs import Game
 from aces_gym.envs.players import BuildAcross
 from aces_gym.errors import InputError, suggestion
@@ -56,6 +58,7 @@ class AgentFactory:
     played_as: str = ""  # what a saved model is given
     check: Callable[[Game], None] | None = None  # refuses a network that it can't play
     across: Callable[[Sequence[Scenario]], BuildAcross] | None = None  # for ours that play many networks at once
+    sees_cyborg: bool = False  # it must be told the news of its game
 
 
 def built_in(side: Side) -> tuple[str, ...]:
@@ -85,8 +88,9 @@ def load_agent(
     args: Mapping[str, Any] | None = None,
     *,
     env: Mapping[str, Any] | None = None,
-    wrap: str | None = None,
+    wrap: str | Callable[[Any], Any] | None = None,
     normalize: str | Literal[False] | None = None,
+    sees: Literal["cyborg"] | None = None,
     side: Side = "blue",
 ) -> AgentFactory:
     """Load a built-in agent, ``file.py:Class``, ``module:Class``, an SB3 zip, a policy file or a class.
@@ -94,9 +98,15 @@ def load_agent(
     Unless it is a policy file, this runs the agent's code.
 
     ``args`` are keywords for the class, or for ``SavedModel``. ``env``, ``wrap`` and ``normalize`` say how a saved
-    model was trained. An agent that is known not to play ``side`` is refused.
+    model was trained. With ``sees``, the agent meets CybORG itself, or what ``wrap`` makes of it. An agent that is
+    known not to play ``side`` is refused.
     """
     check_choice("side", side, SIDES)
+    if sees is not None:
+        check_choice("sees", sees, ("cyborg",))
+        if (env, normalize) != (None, None):
+            raise InputError("env and normalize are for saved models")
+        return _cyborg_factory(text, args or {}, wrap, side)
     if isinstance(text, str) and text in BUILT_IN:
         if side not in BUILT_IN[text]:
             raise InputError(
@@ -107,14 +117,13 @@ def load_agent(
     if isinstance(text, str) and (reference := parse_reference(text)).kind == "model":
         from aces_gym.agents.saved.model import SavedModel
 
-        function = _member(parse_reference(wrap), callable, "function") if wrap else None
         model = _bound(SavedModel, ["path", "env", "wrap", "normalize", "side"], args)(
-            Path(reference.place), env, function, normalize, side
+            Path(reference.place), env, _function(wrap), normalize, side
         )
         played_as = model.played_as + f", wrap {wrap}" * bool(wrap)
         return AgentFactory(model.agent, batched=not wrap, played_as=played_as, check=model.check)
     if (env, wrap, normalize) != (None, None, None):
-        raise InputError("env, wrap and normalize are for saved models")
+        raise InputError("env, wrap and normalize are for saved models; for a wrap around CybORG, add sees: cyborg")
     if isinstance(text, str) and reference.kind == "policy":
         return _policy_factory(Path(reference.place), args, side)
 
@@ -128,11 +137,28 @@ def load_agent(
     if hasattr(agent_class, "get_action"):
         if side == "red":
             raise InputError(
-                f"{agent_class.__name__} has the challenge's get_action; an attacker needs act or act_batch"
+                f"{agent_class.__name__} has CybORG's get_action; give it with sees: cyborg, or write act or act_batch"
             )
         build = functools.partial(ChallengeAdapter, _bound(agent_class, [], args))
         return AgentFactory(build, batched=False, takes_rng=False)
     raise InputError(f"the class {agent_class.__name__} has no method act, act_batch or get_action")
+
+
+def _cyborg_factory(text: str | type, args: Mapping[str, Any], wrap: Any, side: Side) -> AgentFactory:
+    """The field often builds its agents with a function, so one may stand in the place of a class."""
+    if isinstance(text, str) and parse_reference(text).kind not in ("file", "module"):
+        raise InputError(f"sees is for code that was written for CybORG, which {text} is not")
+    provide_cyborg()
+    importlib.import_module("aces_gym.agents.cyborg.loop")  # now, and not in each episode's fork
+    build = _member(parse_reference(text), callable, "class or function") if isinstance(text, str) else text
+    if inspect.isclass(build) and not hasattr(build, "get_action"):
+        raise InputError(f"with sees: cyborg an agent needs get_action, which {build.__name__} lacks")
+    adapter = functools.partial(CyborgAdapter, _bound(build, [], args), _function(wrap), side)
+    return AgentFactory(adapter, batched=False, takes_rng=False, sees_cyborg=True)
+
+
+def _function(wrap: Any) -> Any:
+    return _member(parse_reference(wrap), callable, "function") if isinstance(wrap, str) else wrap
 
 
 def _policy_factory(path: Path, args: Mapping[str, Any], side: Side) -> AgentFactory:

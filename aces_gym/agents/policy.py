@@ -11,8 +11,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from aces_gym.agents.challenge import ChallengeAdapter
+from aces_gym.agents.cyborg.adapter import CyborgAdapter
 from aces_gym.agents.loading import AgentFactory
+from aces_gym.agents.protocol import TRUE_STATE_READS, Unplayable
 from aces_gym.envs import Game
+from aces_gym.envs.news import News
 from aces_gym.envs.single import checked_action
 from aces_gym.errors import AcesGymError, InputError
 from aces_gym.scenario.actions import SIDES, Side
@@ -20,6 +23,7 @@ from aces_gym.scenario.settings import check_choice
 
 MAX_COUNTERS = 32
 Counters = dict[str, int]
+_MAY_SEE_CYBORG = "; if it needs CybORG's own observations and actions, give it with sees: cyborg"
 
 
 class AgentError(AcesGymError):
@@ -29,14 +33,14 @@ class AgentError(AcesGymError):
 class Policy:
     """Call ``begin``, then ``act`` for each step, then ``end``. Each raises only ``AgentError``.
 
-    Unless ``batched``, it plays one episode at a time.
+    Unless ``batched``, it plays one episode at a time. If it ``sees_cyborg``, ``tell`` it each piece of news in turn.
     """
 
     def __init__(self, factory: AgentFactory, game: Game, side: Side = "blue") -> None:
         check_choice("side", side, SIDES)
         self._side = side
         self._agent: Any = None
-        self.batched = factory.batched
+        self.batched, self.sees_cyborg = factory.batched, factory.sees_cyborg
         self._build, self._check = factory.build, factory.check
         self.move_to(game)
 
@@ -52,9 +56,17 @@ class Policy:
         self._count = len(rngs)
         self.drop()  # so that two large agents are never in memory at once
         self._agent = _guarded(lambda: self._build(self._game, rngs if self.batched else rngs[0]))
+        self._has_acted = False
+        if self.sees_cyborg:
+            _guarded(lambda: self._agent.prepare(self._game))
+
+    def tell(self, news: News) -> None:
+        _guarded(lambda: self._agent.tell(news))
 
     def act(self, observations: NDArray[np.int8]) -> NDArray[np.int64]:
         agent = self._agent
+        if isinstance(agent, ChallengeAdapter):
+            return np.array([self._challenge_action(observations[0])])
         if not self.batched:
             return np.array([self._checked(_guarded(lambda: agent.act(observations[0])))])
         actions = _guarded(lambda: np.asarray(agent.act_batch(observations)))
@@ -70,16 +82,34 @@ class Policy:
 
     def end(self) -> list[Counters]:
         """Each episode's counters."""
-        if isinstance(self._agent, ChallengeAdapter):
-            _guarded(self._agent.end)
-            try:
-                return _guarded(self._counters)
-            except AgentError:  # it was not written for us, and may use that name for something else
-                return [{}]
-        return _guarded(self._counters)
+        if not isinstance(self._agent, ChallengeAdapter | CyborgAdapter):
+            return _guarded(self._counters)
+        _guarded(self._agent.end)
+        try:
+            (counters,) = _guarded(self._counters)
+        except AgentError:  # it was not written for us, and may use that name for something else
+            counters = {}
+        if isinstance(self._agent, CyborgAdapter) and self._agent.true_state_reads:
+            counters[TRUE_STATE_READS] = self._agent.true_state_reads
+        return [counters]
 
     def drop(self) -> None:
+        if isinstance(self._agent, CyborgAdapter):
+            self._agent.close()
         self._agent = None
+
+    def _challenge_action(self, observation: NDArray[np.int8]) -> int:
+        """An agent for CybORG itself has the same methods. It trips over the first bits, or gives an object."""
+        is_first, self._has_acted, action = not self._has_acted, True, None
+        try:
+            return self._checked(action := _guarded(lambda: self._agent.act(observation)))
+        except AgentError as error:
+            has_tripped = is_first and isinstance(
+                error.__cause__, TypeError | AttributeError | LookupError | ValueError
+            )
+            if has_tripped or hasattr(action, "sim_execute"):
+                raise AgentError(f"{error}{_MAY_SEE_CYBORG}") from error.__cause__
+            raise
 
     def _checked(self, action: Any) -> int:
         try:
@@ -124,5 +154,7 @@ def is_library(filename: str) -> bool:
 def _guarded(call: Any) -> Any:
     try:
         return call()
+    except Unplayable as error:
+        raise AgentError(str(error)) from None
     except (Exception, SystemExit) as error:
         raise AgentError(f"the agent raised {describe(error)}") from error

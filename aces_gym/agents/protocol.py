@@ -13,6 +13,13 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from aces_gym.envs import Game
+from aces_gym.errors import InputError
+
+TRUE_STATE_READS = "true_state_reads"  # a counter of ours, in the episodes of an agent that has looked at it
+
+
+class Unplayable(InputError):
+    """An agent did something that no episode can hold."""
 
 
 class Agent(Protocol):

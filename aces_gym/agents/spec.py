@@ -11,7 +11,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, JsonValue, NonNegati
 from aces_gym.scenario.actions import Side
 from aces_gym.scenario.settings import check_label
 
-_OPTIONS = ("args", "env", "wrap", "normalize")
+_OPTIONS = ("args", "env", "wrap", "normalize", "sees")
 METHOD_KEYS = ("method", "training", "trained_steps")
 _RED = "red: "
 Label = Annotated[str, AfterValidator(check_label)]
@@ -46,6 +46,7 @@ class AgentSpec(BaseModel):
     env: dict[str, JsonValue] | None = None
     wrap: str | None = None
     normalize: str | Literal[False] | None = None
+    sees: Literal["cyborg"] | None = None
     method: Label | None = None
     training: Label | None = None  # which of its method's; checkpoints share one
     trained_steps: NonNegativeInt | None = None

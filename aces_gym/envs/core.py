@@ -91,15 +91,18 @@ class EnvCore:
         episode_seeds = list(map(episode_seed, roots, resets))
         if self._mixture.values or len(self.networks) > 1:
             self._write_draws(rows, np.array([seed % 2**64 for seed in episode_seeds], np.uint64))
+        streams = None
         if not origins[0].continued:
             self.engine.seed(games, episode_seeds)
+        elif self._opponents and self._opponents.see_cyborg:
+            streams = {game: self.engine.stream_state(game) for game in games}
         self.engine.start(games)
         chosen = np.zeros(self.count, bool)
         chosen[rows] = True
         self._forget(chosen)
         if self._opponents:
             self._opponents.end(chosen)
-            self._opponents.begin(list(games), episode_seeds, self.engine.settings)
+            self._opponents.begin(list(games), episode_seeds, self.engine.settings, streams)
         self._ended_early = {game: reason for game, reason in self._ended_early.items() if not chosen[game]}
         self.started = self._identities.all_started
         self._note_ends(status["over"])
@@ -123,6 +126,8 @@ class EnvCore:
             played = memory.translate(blue)
         elif opponents:
             played = opponents.act(engine.observations)
+        if opponents:
+            opponents.note(played if opponents.side == "red" else red)
         if restarting is not None:
             self._draw(restarting)
         if weights := self._weights:

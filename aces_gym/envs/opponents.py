@@ -17,9 +17,13 @@ from aces_gym.engines.protocol import FREE
 from aces_gym.envs.features.core import Bits, Indices
 from aces_gym.envs.game import Game
 from aces_gym.envs.mixture import Mixture
-from aces_gym.envs.players import Act, Opponent, Players
-from aces_gym.scenario import Scenario
+from aces_gym.envs.news import Begun, News, Played, Reseeded
+from aces_gym.envs.players import CALLER, Act, Opponent, Players
+from aces_gym.scenario import Scenario, Settings
 from aces_gym.scenario.actions import Side
+from aces_gym.scenario.settings import SETTINGS
+
+Streams = dict[int, tuple[int, ...]] | None
 
 
 def opponent_seed(seed: int, side: Side) -> int:
@@ -40,6 +44,7 @@ class _Group:
     networks: Indices
     seeds: dict[int, list[int]]  # of the episodes' streams, by the step from which they hold
     seen: list[NDArray[np.uint8]] = field(default_factory=list)  # packed
+    news: list[tuple[News, ...]] = field(default_factory=list)  # before each step, if the opponent sees CybORG
     agent: Act | None = field(default=None, init=False)
     rngs: list[np.random.Generator] = field(default_factory=list, init=False)
 
@@ -62,13 +67,13 @@ class _Group:
     def part(self, members: Indices, games: Indices) -> Self:
         seeds = {step: [seeds[member] for member in members] for step, seeds in self.seeds.items()}
         seen = [packed[members] for packed in self.seen]
-        return replace(self, games=games, networks=self.networks[members], seeds=seeds, seen=seen)
+        return replace(self, games=games, networks=self.networks[members], seeds=seeds, seen=seen, news=[*self.news])
 
     def _show(self, agent: Act, step: int, observations: Bits) -> Indices:
         if step and step in self.seeds:
             for rng, fresh in zip(self.rngs, self._generators(step), strict=True):
                 rng.bit_generator.state = fresh.bit_generator.state
-        return agent(observations)
+        return agent(observations, *(self.news[step] if self.news else ()))
 
     def _generators(self, step: int) -> list[np.random.Generator]:
         return [np.random.default_rng(opponent_seed(seed, self.side)) for seed in self.seeds[step]]
@@ -81,13 +86,19 @@ class Opponents:
         self.places = np.zeros(count, np.int64)  # of each game's opponent; negative for a script
         self._sizes = [Game(scenario).observation_size_of(self.side) for scenario in scenarios]
         self._groups: list[_Group] = []
+        self.see_cyborg = any(opponent.sees_cyborg for opponent in players.opponents)
         self._spans = [len(scenarios) > 1 and opponent.spans(scenarios) for opponent in players.opponents]
         for opponent, spans in zip(players.opponents, self._spans, strict=True):
             for scenario in () if spans else scenarios:
                 opponent.check(scenario)
 
-    def begin(self, games: list[int], seeds: Sequence[int], settings: NDArray[np.void]) -> None:
-        """These games begin episodes with these seeds, and with what an engine's ``settings`` has for them."""
+    def begin(
+        self, games: list[int], seeds: Sequence[int], settings: NDArray[np.void], streams: Streams = None
+    ) -> None:
+        """These games begin episodes with these seeds, and with what an engine's ``settings`` has for them.
+
+        ``streams`` has the state from which each one's stream went on, unless its seed began that.
+        """
         chosen, groups = settings[games], dict[tuple[int, ...], dict[int, int]]()
         self.places[games] = self._mixture.defenders(seeds) if self.side == "blue" else FREE - chosen["red"]
         places = self.places[games].tolist()
@@ -100,6 +111,15 @@ class Opponents:
             size = max(self._sizes) if spans else self._sizes[network]
             facts = self._players.opponents[place], self.side, self._scenarios, spans, size, members
             self._groups.append(_Group(*facts, settings["network"][members].astype(int), {0: list(seed_of.values())}))
+            if self._players.opponents[place].sees_cyborg:
+                ((game, seed),) = seed_of.items()
+                self._groups[-1].news.append((Begun(_decoded(settings[game]), streams[game] if streams else seed),))
+
+    def note(self, others: Any) -> None:
+        """The caller's actions, in the step for which ``act`` has just chosen."""
+        for group in self._groups if self.see_cyborg else ():
+            if group.news:
+                group.news.append((Played(int(others[group.games[0]])),))
 
     def end(self, ended: NDArray[np.bool_]) -> None:
         groups = []
@@ -135,4 +155,13 @@ class Opponents:
                 chosen._groups.append(part := group.part(*np.array(together).T))
                 if seeds is not None:
                     part.seeds[len(part.seen)] = [seeds[game] for game in part.games]
+                    if part.news:
+                        part.news[-1] += (Reseeded(seeds[part.games[0]]),)
         return chosen
+
+
+def _decoded(codes: np.void) -> Settings:
+    """Of a game with an opponent, whose red is never a script."""
+    values = {name: int(codes[name]) for name in SETTINGS.keys() - {"red"}}
+    chosen = {name: SETTINGS[name].choices[code] for name, code in values.items() if SETTINGS[name].choices}
+    return Settings(red=CALLER, **values | chosen)  # type: ignore[arg-type]

@@ -13,7 +13,7 @@ from aces_gym.scenario import Scenario, Settings
 from aces_gym.scenario.actions import Side
 from aces_gym.scenario.settings import SCRIPTED, SETTINGS, check_choice
 
-Act = Callable[[NDArray[np.int8]], NDArray[np.int64]]
+Act = Callable[..., NDArray[np.int64]]  # given observations, and then any news since the last ones
 BuildAcross = Callable[[NDArray[np.int64], Sequence[np.random.Generator]], Any]  # gives a batch agent
 CALLER = "player"  # the label of a red that the caller plays, unless it gives another
 
@@ -23,6 +23,7 @@ class Opponent(ABC):
 
     label: str
     batched: bool
+    sees_cyborg = False  # if so, it is given news
 
     @abstractmethod
     def check(self, scenario: Scenario) -> None:

@@ -8,11 +8,12 @@ import hashlib
 import json
 from collections import Counter
 from collections.abc import Iterable
+from dataclasses import dataclass, field
 from itertools import pairwise
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 from weakref import WeakValueDictionary
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import BaseModel, ConfigDict, Field, PrivateAttr, ValidationError, model_validator
 
 from aces_gym.errors import InputError
 from aces_gym.files.validation import described
@@ -170,12 +171,32 @@ class Red(Frozen):
     target: Name | None  # both attackers end by stopping this host's operational service
 
 
+@dataclass(frozen=True)
+class Wording:
+    """How a CybORG file put what changes no game. Only code for CybORG sees it, so all wordings count as equal."""
+
+    hosts: dict[str, str] = field(default_factory=dict, compare=False)  # the file's name for each
+    subnets: dict[str, str] = field(default_factory=dict, compare=False)
+    images: dict[Image, dict[str, Any]] = field(default_factory=dict, compare=False)  # the content of their files
+    red_actions: tuple[str, ...] = field(default=(), compare=False)
+
+
 class Scenario(Frozen):
     hosts: tuple[Host, ...] = Field(min_length=1, max_length=MAX_HOSTS)
     subnets: tuple[Subnet, ...] = Field(min_length=1, max_length=MAX_HOSTS)
     blue: Blue
     green: Green | None
     red: Red
+    _wording: Wording = PrivateAttr(Wording())
+
+    @property
+    def wording(self) -> Wording:
+        return self._wording
+
+    def worded(self, wording: Wording) -> Self:
+        copy = self.model_copy()
+        copy._wording = wording
+        return copy
 
     @property
     def host_names(self) -> tuple[str, ...]:
@@ -197,7 +218,7 @@ class Scenario(Frozen):
         if _VALID.get(id(self)) is self:
             return self
         try:
-            return known_valid(Scenario.model_validate(self.model_dump(warnings=False)))
+            return known_valid(Scenario.model_validate(self.model_dump(warnings=False)).worded(self._wording))
         except ValidationError as error:
             raise InputError(f"the scenario is invalid: {described(error)}") from None
 

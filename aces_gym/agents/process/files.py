@@ -124,6 +124,8 @@ def _existing(root: Path, text: str) -> Path:
 def _installed_digest(module: str) -> str:
     """The SHA-256 of an installed module's own file. No package is imported to find it."""
     package, *inner = module.split(".")
+    if package == "CybORG" and not getattr(find_spec(package), "origin", None):
+        package, inner = "csle_cyborg", ["main"]  # which stands in for it
     if spec := find_spec(package):
         folders = [Path(folder) for folder in spec.submodule_search_locations or []]
         found = _module_files(folders, inner) if inner else [Path(spec.origin or "")]

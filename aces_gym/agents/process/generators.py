@@ -4,7 +4,9 @@ import gc
 import pickle
 import random
 import sys
-from collections.abc import Sequence
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from importlib.machinery import PathFinder
 from typing import Any
 
@@ -30,12 +32,12 @@ def among(objects: list[Any]) -> list[Any]:
     return [each for each in found.values() if each is not torchs and not isinstance(each, random.SystemRandom)]
 
 
-def seed_all(held: Held, seed: int, stream: int) -> None:
+def seed_all(held: Held, seed: int, stream: int, on_gpus: bool = True) -> None:
     python, numpy, LateTorch.seed = np.random.SeedSequence(seed, spawn_key=[stream]).generate_state(3).tolist()
     random.seed(python)
     np.random.seed(numpy)
-    if "torch" in sys.modules:
-        sys.modules["torch"].manual_seed(LateTorch.seed)
+    if torch := sys.modules.get("torch"):
+        (torch if on_gpus else torch.default_generator).manual_seed(LateTorch.seed)
     for group, generators in enumerate(held):
         for place, generator in enumerate(generators):
             own = int(np.random.SeedSequence(seed, spawn_key=[stream, group, place]).generate_state(1, np.uint64)[0])
@@ -64,6 +66,51 @@ def _state(generator: Any) -> Any:
     if isinstance(generator, np.random.BitGenerator):
         return generator.state
     return generator.getstate() if isinstance(generator, random.Random) else generator.get_state().numpy().tobytes()
+
+
+class OwnLuck:
+    """Global generators of its own, for an agent that runs in the user's process. They are seeded as in a study."""
+
+    _lock = threading.RLock()
+
+    def __init__(self) -> None:
+        self._own: list[tuple[Callable[[Any], Any], Any]] = []
+        self._made: list[Any] = []
+
+    @contextmanager
+    def active(self) -> Iterator[None]:
+        with self._lock:
+            outer = self._swap(self._own)
+            try:
+                yield
+            finally:
+                self._own = self._swap(outer)
+
+    def build(self, call: Callable[[], None], seed: int) -> None:
+        """Also seeds the generators that ``call`` makes."""
+        seed_all([], seed, 0, on_gpus=False)
+        was_enabled = gc.isenabled()
+        gc.disable()
+        try:
+            gc.collect(0)  # so that the youngest generation has only what comes now
+            call()
+            self._made = among(gc.get_objects(0))
+        finally:
+            if was_enabled:
+                gc.enable()
+        self.seed(seed)
+
+    def seed(self, seed: int) -> None:
+        seed_all([self._made], seed, 1, on_gpus=False)
+
+    @staticmethod
+    def _swap(states: list[tuple[Callable[[Any], Any], Any]]) -> list[tuple[Callable[[Any], Any], Any]]:
+        before: list[Any] = [(random.setstate, random.getstate()), (np.random.set_state, np.random.get_state())]
+        if torch := sys.modules.get("torch"):
+            before.append((torch.set_rng_state, torch.get_rng_state()))
+        for restore, state in states:
+            restore(state)
+        return before
 
 
 class LateTorch:

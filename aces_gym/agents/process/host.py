@@ -1,4 +1,4 @@
-"""The inside of a user's agent's process. It gets observations and its own seeds, and never the game's."""
+"""The inside of a user's agent's process. It gets observations and its own seeds. Only a twin gets the game's."""
 
 import gc
 import importlib
@@ -15,11 +15,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from aces_gym.agents.loading import FOLDER_VARIABLE, AgentFactory, load_agent, package_folder, parse_reference
+from aces_gym.agents.loading import FOLDER_VARIABLE, load_agent, package_folder, parse_reference
 from aces_gym.agents.policy import AgentError, Counters, Policy, describe, is_library
 from aces_gym.agents.process import generators, state
 from aces_gym.agents.process.files import Bundle, checksum
 from aces_gym.envs import Game
+from aces_gym.envs.news import News
 from aces_gym.errors import InputError
 from aces_gym.files.redaction import printable, without_secrets
 from aces_gym.scenario import Scenario
@@ -71,7 +72,8 @@ class AgentHost:
         network = getattr(sys.modules.get("torch.nn"), "Module", ())
         has_network = any(issubclass(type(each), network) for each in made)  # whose first weights are no luck
         has_drawn = generators.globals_have_drawn() or (generators.states()[2:] != torch_before and not has_network)
-        self._policy = Policy(AgentFactory(lambda game, _: self._built.on(game), batched=False), self._game)
+        factory = replace(self._factory, build=lambda game, _: self._built.on(game))
+        self._policy = Policy(factory, self._game, self._spec.side)
         return (self._import_has_seeded or not has_drawn) and self.settle(generators.among(made))
 
     def preload(self, libraries: Iterable[str]) -> bool:
@@ -125,6 +127,9 @@ class AgentHost:
         self._seed(seeds[0], 1)
         if follows_one and not self._factory.takes_rng:
             self.end()  # where the challenge's agents prepare their next episode
+
+    def tell(self, news: News) -> None:
+        self._call(self._policy.tell, news)
 
     def act(self, observations: bytes) -> bytes:
         given = np.frombuffer(bytearray(observations), np.int8).reshape(self._count, -1)

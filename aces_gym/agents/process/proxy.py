@@ -18,11 +18,12 @@ from aces_gym.agents.process.child import Child, ChildDied
 from aces_gym.agents.process.files import Bundle
 from aces_gym.agents.process.host import AgentHost, SharedLuck
 from aces_gym.agents.spec import title
+from aces_gym.envs.news import News
 from aces_gym.scenario import Scenario
 
 LOADING_SECONDS = 60  # on top of the time limit, for starting Python and importing
 UNUSED_SEED = 1 << 60  # this and those after it are no episode's, and none that an agent would choose
-Episode = Sequence[NDArray[np.int8]]  # its observations
+Episode = Sequence[NDArray[np.int8] | News]  # what the agent is shown and told
 _ONE_AT_A_TIME = (
     "draws from a generator that its episodes share, so it plays one at a time, which is slow. "
     "To play in batches, draw from each episode's own generator, and build networks on import."
@@ -50,6 +51,7 @@ class AgentProcess:
     def __init__(self, bundle: Bundle, scenarios: Sequence[Scenario], time_limit: float) -> None:
         self._host, self._time_limit = partial(AgentHost, bundle, scenarios), time_limit
         self._title, self.network = title(bundle.spec.key, capital=True), 0
+        self.sees_cyborg = bundle.spec.sees == "cyborg"
         self._child: Any = None
         self.sources: dict[str, str] = {}
         self._imported: dict[str, None] = {}  # the libraries that episodes have imported, in order
@@ -103,6 +105,9 @@ class AgentProcess:
             self._warm()
         self._call("begin", self.network, list(seeds), not self._has_failed, bool(self._earlier))
 
+    def tell(self, news: News) -> None:
+        self._call("tell", news)
+
     def act(self, observations: NDArray[np.int8]) -> NDArray[np.int64]:
         return np.frombuffer(self._call("act", observations.tobytes()), np.int64)
 
@@ -120,8 +125,7 @@ class AgentProcess:
         found = []
         for episode in episodes:
             self.begin([UNUSED_SEED + seed])
-            for observations in episode:
-                self.act(observations)
+            self._show(episode)
             found.append(self._call("end_rehearsal"))
             self._tidy()
         return found
@@ -142,9 +146,12 @@ class AgentProcess:
     def _warm(self) -> bool:
         for number, episode in enumerate(self._earlier):
             self._call("begin", 0, [UNUSED_SEED], not self._has_failed, number > 0)
-            for observations in episode:
-                self.act(observations)
+            self._show(episode)
         return self._call("settle")
+
+    def _show(self, episode: Episode) -> None:
+        for item in episode:
+            self.act(item) if isinstance(item, np.ndarray) else self.tell(item)
 
     def _keep_if(self, forkable: bool) -> bool:
         self._guarded(self._child.keep, LOADING_SECONDS) if forkable else self._rewind()

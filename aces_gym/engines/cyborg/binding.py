@@ -98,6 +98,9 @@ def _bind_rule_changes() -> None:
 
 agents = _import_agents()
 actions = importlib.import_module("csle_cyborg.shared.actions")
+Action = importlib.import_module("csle_cyborg.shared.actions.action").Action
+Observation = importlib.import_module("csle_cyborg.shared.observation").Observation
+Results = importlib.import_module("csle_cyborg.shared.results").Results
 Main = importlib.import_module("csle_cyborg.main").Main
 ChallengeWrapper = importlib.import_module("csle_cyborg.agents.wrappers.challenge_wrapper").ChallengeWrapper
 _bind_random_names()

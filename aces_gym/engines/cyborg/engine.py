@@ -8,6 +8,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
+from aces_gym.engines.cyborg.native import native_scenario
 from aces_gym.engines.cyborg.readback import NetworkReading, read_network
 from aces_gym.engines.cyborg.simulation import Simulation
 from aces_gym.engines.protocol import (
@@ -33,7 +34,7 @@ class CyborgEngine:
         self.status = np.zeros(count, STATUS_FIELDS)
         self._scenarios, self._bits = scenarios, BITS_PER_HOST * most_watched(scenarios)
         self._red_bits = most_red_bits(scenarios)
-        self._games = [Simulation(scenarios[0]) for _ in range(count)]
+        self._games = [Simulation(native_scenario(scenarios[0])) for _ in range(count)]
         self._networks = np.zeros(count, int)  # that each simulation was built for
 
     def observations(self) -> NDArray[np.int8]:
@@ -60,7 +61,7 @@ class CyborgEngine:
     def start(self, games: Sequence[int]) -> None:
         for game in games:
             if (network := self.settings[game]["network"]) != self._networks[game]:
-                simulation = Simulation(self._scenarios[network])
+                simulation = Simulation(native_scenario(self._scenarios[network]))
                 simulation.context.stream.setstate(self._games[game].context.stream.getstate())
                 self._games[game], self._networks[game] = simulation, network
             self._games[game].start(self.settings[game], self.status[game])

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from aces_gym.engines.cyborg.binding import actions, agents
 from aces_gym.engines.protocol import RedVerb
+from aces_gym.scenario.actions import RED_HOST_VERBS
 from aces_gym.scenario.cyborg import names
 from aces_gym.scenario.model import PRIVILEGED_USERS
 from aces_gym.scenario.observation import PORTS, RED_HOST, RED_SUBNET, RED_TURN
@@ -36,11 +37,18 @@ class FreeRed(agents.SleepAgent):  # type: ignore[name-defined]
         self._note_known(controller)
 
     def get_action(self, observation: Any, action_space: Any) -> Any:
-        if self.choice == 0:
-            return super().get_action(observation, action_space)
-        if self.choice <= len(self._networks):
-            return _CLASSES[RedVerb.SWEEP](session=0, agent="Red", subnet=self._networks[self.choice - 1])
-        place, at = divmod(self.choice - 1 - len(self._networks), len(self._names))
+        return self._action(self.choice)
+
+    def choices(self) -> list[Any]:
+        """This episode's action for each index."""
+        return list(map(self._action, range(1 + len(self._networks) + len(RED_HOST_VERBS) * len(self._names))))
+
+    def _action(self, index: int) -> Any:
+        if index == 0:
+            return actions.Sleep()
+        if index <= len(self._networks):
+            return _CLASSES[RedVerb.SWEEP](session=0, agent="Red", subnet=self._networks[index - 1])
+        place, at = divmod(index - 1 - len(self._networks), len(self._names))
         verb = RedVerb(RedVerb.SCAN + place)
         named = {"ip_address": self._addresses[at]} if verb <= RedVerb.EXPLOIT else {"hostname": self._names[at]}
         return _CLASSES[verb](session=0, agent="Red", **named)

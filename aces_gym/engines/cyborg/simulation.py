@@ -7,9 +7,7 @@ from numpy.typing import NDArray
 
 from aces_gym.engines.cyborg.binding import ChallengeWrapper, Context, Main, agents
 from aces_gym.engines.cyborg.free_red import FreeRed
-from aces_gym.engines.cyborg.native import native_host_names, native_scenario
 from aces_gym.engines.protocol import FREE, Crash, HostTruth, RedVerb
-from aces_gym.scenario import Scenario
 from aces_gym.scenario.cyborg import names
 from aces_gym.scenario.model import PRIVILEGED_USERS
 from aces_gym.scenario.settings import SETTINGS
@@ -43,13 +41,12 @@ class _DelayedRed(agents.SleepAgent):  # type: ignore[name-defined]
 
 
 class Simulation:
-    def __init__(self, scenario: Scenario) -> None:
-        self.context = Context()
-        self.hosts = list(native_host_names(scenario).values())
+    def __init__(self, document: dict[str, Any]) -> None:
+        self.context, self.hosts = Context(), list(document["Hosts"])
         with self.context.active():
-            main = Main(native_scenario(scenario), "sim")
-            self.wrapper = ChallengeWrapper(agent_name="Blue", env=main)
-        self.controller = main.environment_controller
+            self.main = Main(document, "sim")
+            self.wrapper = ChallengeWrapper(agent_name="Blue", env=self.main)
+        self.controller = self.main.environment_controller
         self.free_red: FreeRed | None = None
         self.observation: NDArray[np.int8] = np.zeros(self.wrapper.observation_space.shape, np.int8)
         # CybORG keeps signatures as mapping proxies, which can be neither copied nor pickled.
@@ -57,7 +54,7 @@ class Simulation:
         for table in (*signatures, self.wrapper.env.env.action_signature):
             table.update({action: dict(parameters) for action, parameters in table.items()})
 
-    def start(self, settings: np.void, status: np.void) -> None:
+    def start(self, settings: np.void, status: np.void, rewards_red: bool = False) -> None:
         self.steps = int(settings["steps"])
         self.context.leaderboard = SETTINGS["rules"].choices[settings["rules"]] == "leaderboard"
         self.free_red = FreeRed(self.hosts, self.context.leaderboard) if settings["red"] <= FREE else None
@@ -66,7 +63,7 @@ class Simulation:
         players = self.controller.agent_interfaces
         players["Red"].agent = self.red
         players["Red"].reward_calculator = players["Red"].create_reward_calculator(
-            names.RED_REWARD if self.free_red else None, "Red", self.controller.scenario
+            names.RED_REWARD if self.free_red or rewards_red else None, "Red", self.controller.scenario
         )
         if "Green" in players:
             players["Green"].agent = agents.GreenAgent() if settings["green"] else agents.SleepAgent()

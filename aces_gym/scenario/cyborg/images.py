@@ -2,6 +2,7 @@
 
 from ipaddress import IPv4Address, IPv4Network
 from pathlib import Path
+from typing import Any
 
 from pydantic import RootModel
 
@@ -43,12 +44,14 @@ class ImageSource:
         index = read_index(folder)
         self._paths = {names.portable(name): path for name, path in (index or {}).items()}
         self._images = CATALOGUE if index is None else {}
+        self.contents: dict[Image, dict[str, Any]] = {}  # of the files that were read
         self._origin = "the built-in catalogue" if index is None else str(folder / INDEX)
 
     def find(self, native: str, place: Place) -> Image:
         name = names.portable(native)
         if name in self._paths and name not in self._images:
-            self._images[name] = read_image(name, YamlFile(self._paths[name]))
+            image = self._images[name] = read_image(name, file := YamlFile(self._paths[name]))
+            self.contents[image] = file.data["Test_Host"]
         if name not in self._images:
             hint = suggestion(native, self._paths or self._images)
             raise self._scenario_file.error(place, f"{self._origin} has no image {native!r}; {hint}")

@@ -11,7 +11,19 @@ from aces_gym.files.yaml_file import Place, YamlFile
 from aces_gym.scenario.cyborg import names, schema
 from aces_gym.scenario.cyborg.images import ImageSource
 from aces_gym.scenario.cyborg.names import portable
-from aces_gym.scenario.model import MAX_HOSTS, Blue, Green, Host, PortFilter, Red, Reveal, Scenario, Session, Subnet
+from aces_gym.scenario.model import (
+    MAX_HOSTS,
+    Blue,
+    Green,
+    Host,
+    PortFilter,
+    Red,
+    Reveal,
+    Scenario,
+    Session,
+    Subnet,
+    Wording,
+)
 from aces_gym.scenario.settings import Settings
 
 Ranges = tuple[tuple[int, int], ...]
@@ -20,7 +32,7 @@ Ranges = tuple[tuple[int, int], ...]
 def read_cyborg(source: str | Path | YamlFile) -> tuple[Scenario, Settings]:
     """Read a CybORG scenario file, with the ``images/`` folder beside it or else the built-in catalogue."""
     reader = _Reader(source if isinstance(source, YamlFile) else YamlFile(source))
-    return reader.scenario(), reader.settings()
+    return reader.scenario().worded(reader.wording()), reader.settings()
 
 
 class _Reader:
@@ -47,6 +59,14 @@ class _Reader:
             )
         except pydantic.ValidationError as error:
             raise self.file.error(*first_fault(error)) from None
+
+    def wording(self) -> Wording:
+        hosts, subnets = (
+            {portable(name): name for name in names} for names in (self.native.hosts, self.native.subnets)
+        )
+        known = [action for action in self.agents.red.actions if action in (*names.RED_VERBS, *names.EXPLOITS)]
+        red_actions = tuple(dict.fromkeys([*known, "Sleep"]))  # in an env and a study, red can always sleep
+        return Wording(hosts, subnets, self.images.contents, red_actions)
 
     def settings(self) -> Settings:
         """An attacker that is no script of ours becomes a label, so the user has to give one."""

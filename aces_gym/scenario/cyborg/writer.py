@@ -50,8 +50,7 @@ def save_cyborg(scenario: Scenario, path: Path, settings: Settings = _DEFAULTS) 
 
 
 def _text(scenario: Scenario, settings: Settings, images: dict[Image, str]) -> str:
-    hosts = _host_names(scenario)
-    subnets = _distinct({subnet.name: [subnet.name.title()] for subnet in scenario.subnets}, {})
+    hosts, subnets = host_names(scenario, {}), subnet_names(scenario, {})
     document = Translation(scenario, hosts, subnets, lambda image: {"image": images[image]}).document()
     document["Agents"]["Red"]["reward_calculator_type"] = names.RED_REWARD
     for side, value in settings.changed().items():
@@ -69,15 +68,21 @@ def _shortened(rules: dict[str, Any]) -> dict[str, Any]:
     return {source: rule for source, rule in rules.items() if rule["in"] != "all"} | {"all": {"in": "all"}}
 
 
-def _host_names(scenario: Scenario) -> dict[str, str]:
+def subnet_names(scenario: Scenario, preferred: dict[str, str]) -> dict[str, str]:
+    return _distinct({one.name: [preferred.get(one.name, one.name.title())] for one in scenario.subnets}, {})
+
+
+def host_names(scenario: Scenario, preferred: dict[str, str]) -> dict[str, str]:
+    """A ``preferred`` name is taken only if CybORG reads the right meaning into it."""
     fixed = fixed_host_names(scenario)
-    native = _distinct({host.name: list(_spellings(host)) for host in scenario.hosts if host.name not in fixed}, fixed)
+    free = [host for host in scenario.hosts if host.name not in fixed]
+    native = _distinct({one.name: list(_spellings(one, preferred.get(one.name))) for one in free}, fixed)
     return {name: native[name] for name in scenario.host_names}
 
 
-def _spellings(host: Host) -> Iterator[str]:
+def _spellings(host: Host, preferred: str | None) -> Iterator[str]:
     """Those from which CybORG reads the host's roles and no others, best first. Lower case means nothing to it."""
-    title = host.name.title()
+    title = preferred or host.name.title()
     if set(names.roles(title)) == set(host.roles) and title not in (names.ENTRY, names.TARGET):
         yield title
     yield "_".join([*(names.ROLE_MARKS[role] for role in host.roles), host.name[:_STEM]])

@@ -20,12 +20,12 @@ from aces_gym.files.redaction import has_secret_form, is_secret
 from aces_gym.files.validation import Place
 from aces_gym.files.yaml_file import YamlFile
 from aces_gym.scenario.actions import Side
-from aces_gym.scenario.settings import SCRIPTED
+from aces_gym.scenario.settings import SCRIPTED, check_choice
 from aces_gym.study.experiment.nodes import NodeReader
 from aces_gym.study.experiment.patterns import Match, matches
 from aces_gym.study.experiment.values import parse_count, parse_setting
 
-_AGENT_KEYS = ("agent", "label", *METHOD_KEYS, "args", "files", "root", "env", "wrap", "normalize")
+_AGENT_KEYS = ("agent", "label", *METHOD_KEYS, "args", "files", "root", "sees", "env", "wrap", "normalize")
 _MODEL_KEYS = _AGENT_KEYS[-3:]
 _NO_SECRETS = "arguments are stored with the results; let the agent read secrets from the environment"
 
@@ -100,7 +100,15 @@ class AgentReader(NodeReader):
         for key in nodes:
             if key in METHOD_KEYS and "method" not in nodes:
                 raise self.file.error([*place, key], "only an agent with a 'method' takes this key")
-            if key in _MODEL_KEYS and kind != "model":
+            if key == "sees" and kind not in ("file", "module"):
+                raise self.file.error([*place, key], "only code that was written for CybORG takes this key")
+            if key == "wrap" and kind in ("file", "module"):
+                if "sees" not in nodes:
+                    cause = (
+                        "only a saved model takes this key, or an agent with 'sees: cyborg', for which it wraps CybORG"
+                    )
+                    raise self.file.error([*place, key], cause)
+            elif key in _MODEL_KEYS and kind != "model":
                 raise self.file.error(
                     [*place, key],
                     "only a saved model takes this key" + "; a policy file has its features" * (kind == "policy"),
@@ -112,6 +120,7 @@ class AgentReader(NodeReader):
         }
         parsers: dict[str, Callable[[str], Any]] = {
             "root": self._root,
+            "sees": _parse_sees,
             "wrap": _parse_wrap,
             "normalize": lambda text: _parse_normalize(match.fill(text)),
             "method": lambda text: check_label(match.fill(text)),
@@ -166,6 +175,11 @@ class AgentReader(NodeReader):
         if not (isinstance(value, str | int | None) or (isinstance(value, float) and math.isfinite(value))):
             raise self.file.error(place, "expected text, a finite number, true, false or null; try quotes")
         return value
+
+
+def _parse_sees(text: str) -> str:
+    check_choice("sees", text.lower(), ("cyborg",))
+    return text.lower()
 
 
 def _parse_wrap(text: str) -> str:

@@ -39,6 +39,7 @@ from aces_gym.study.experiment.trainings import with_trainings
 from aces_gym.study.experiment.values import parse_count, parse_setting
 
 FIRST_BLOCK = 100
+FIRST_SLOW_BLOCK = 25  # at CybORG's speed, so that even one cell keeps several workers busy
 _KEYS = ("name", "seed", "episodes", "block", "scenario", "agent", *SETTINGS)
 
 
@@ -113,13 +114,14 @@ class _Reader(NodeReader):
             kept = distinct(found, [key for key in SETTINGS if key not in given and len(levels[key]) > 1])
         for network, one in kept:
             self._check_settings(one, given, f"{network.title}: " * (len(kept) > 1))
+        is_slow = any(bundle.spec.sees for bundle in bundles.values())
         inputs = Inputs(
             name=name,
             networks=tuple(network for network, _ in kept),
             request=None,
             seed=seed,
             episodes=episodes,
-            block=self._block(cells, len(kept), episodes, max(levels["steps"])),
+            block=self._block(cells, len(kept), episodes, max(levels["steps"]), is_slow),
             agents=_specs(bundles, "blue"),
             attackers=attackers,
             **levels,
@@ -198,10 +200,10 @@ class _Reader(NodeReader):
                 except InputError as error:
                     raise self.file.error([key], f"{context}{error}") from None
 
-    def _block(self, cells: int, networks: int, episodes: int, steps: int) -> int:
+    def _block(self, cells: int, networks: int, episodes: int, steps: int, is_slow: bool) -> int:
         block = self._one("block", partial(parse_count, least=1, most=MAX_EPISODES), None)
         if block is None:
-            block = FIRST_BLOCK
+            block = FIRST_SLOW_BLOCK if is_slow else FIRST_BLOCK
             while block < episodes / max(MAX_NETWORK_TRIALS // (cells * networks), 1):
                 block *= 2
         most, limit = min(

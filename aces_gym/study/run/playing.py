@@ -12,6 +12,7 @@ from aces_gym.agents.policy import Counters
 from aces_gym.agents.process.proxy import AgentDied, AgentLost
 from aces_gym.envs import Cage2VectorEnv, ParallelBatch
 from aces_gym.envs.features.memory import Bits, Indices
+from aces_gym.envs.news import Begun, News, Played, Scored
 from aces_gym.envs.opponents import opponent_seed
 from aces_gym.errors import SimulationError
 from aces_gym.files.redaction import public_reason
@@ -28,7 +29,10 @@ class Player(Protocol):
 
     @property
     def batched(self) -> bool: ...
+    @property
+    def sees_cyborg(self) -> bool: ...
     def begin(self, seeds: Sequence[int]) -> None: ...
+    def tell(self, news: News) -> None: ...
     def act(self, observations: Bits) -> Indices: ...
     def end(self) -> list[Counters]: ...
 
@@ -59,25 +63,33 @@ def play_batch(
         return {side: played[index, :step] for side, played in actions.items()}
 
     views, side = route.reset(settings, seeds), "blue"
+    followers = {side: player for side, player in players.items() if player.sees_cyborg}  # they play one at a time
     try:
-        for side, player in players.items():
-            player.begin(agent_seeds if side == "blue" else [opponent_seed(seed, side) for seed in seeds])
-        while step < settings.steps and len(crashed) < len(seeds):
-            chosen = {}
+        try:
             for side, player in players.items():
-                actions[side][:, step] = chosen[side] = player.act(views[side])
-            views, crashes = route.step(chosen)
-            step += 1
-            for index, reason in crashes.items():  # such a game goes on to episodes that nobody reads
-                crashed.setdefault(index, Outcome(so_far(index), error=reason))
+                player.begin(agent_seeds if side == "blue" else [opponent_seed(seed, side) for seed in seeds])
+                if player.sees_cyborg:
+                    player.tell(Begun(settings, seeds[0]))
+            while step < settings.steps and len(crashed) < len(seeds):
+                chosen = {}
+                for side, player in players.items():
+                    actions[side][:, step] = chosen[side] = player.act(views[side])
+                views, crashes = route.step(chosen)
+                step += 1
+                for index, reason in crashes.items():  # such a game goes on to episodes that nobody reads
+                    crashed.setdefault(index, Outcome(so_far(index), error=reason))
+                for side, player in () if crashed else followers.items():
+                    player.tell(Played(next((int(one[0]) for other, one in chosen.items() if other != side), 0)))
+        finally:
+            scores = route.end()
         for side, player in players.items() if len(crashed) < len(seeds) else ():
+            if player.sees_cyborg:
+                player.tell(Scored(scores[0]))
             for own, given in zip(counters, player.end(), strict=True):
                 own.update({f"{side}." * (side == "red") + name: count for name, count in given.items()})
     except AgentError as error:
         reason = public_reason(f"attacker {settings.red}: " * (side == "red") + str(error))
         return [Outcome(so_far(index), error=reason) for index in range(len(seeds))], error
-    finally:
-        scores = route.end()
     return [crashed.get(i) or Outcome(so_far(i), scores[i], counters=counters[i]) for i in range(len(seeds))], None
 
 
@@ -143,13 +155,16 @@ class EnvRoute:
 class _Script:
     """Plays stored actions, a row for each episode, in the place of an agent."""
 
-    batched = True
+    batched, sees_cyborg = True, False
 
     def __init__(self, actions: Sequence[NDArray[np.int16]]) -> None:
         self._actions = np.array(actions, np.int64)
 
     def begin(self, seeds: Sequence[int]) -> None:
         self._steps = iter(self._actions.T)
+
+    def tell(self, news: News) -> None:
+        """It follows no game."""
 
     def act(self, observations: Bits) -> Indices:
         return next(self._steps)

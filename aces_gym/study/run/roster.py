@@ -1,15 +1,16 @@
 """A worker's agents, of both sides: it starts them, and makes sure that they are the study's own."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import lru_cache, reduce
 
 import numpy as np
 
 from aces_gym.agents import BUILT_IN, AgentError, Policy, load_agent
-from aces_gym.agents.process.proxy import UNUSED_SEED, AgentProcess
+from aces_gym.agents.process.proxy import UNUSED_SEED, AgentProcess, Episode
 from aces_gym.agents.spec import title
 from aces_gym.envs import Game
-from aces_gym.envs.features.memory import Bits
+from aces_gym.envs.news import Begun, Played
 from aces_gym.errors import InputError
 from aces_gym.files.redaction import public_reason
 from aces_gym.scenario import Settings
@@ -105,7 +106,7 @@ class Roster:
         if process.misfit:
             raise InputError(self._on_network(*process.misfit))
         attacked = [game for game in self._games[key] if game.red != "sleep"] or list(self._games[key])
-        process.rehearse([self._watch(game, spec.side) for game in attacked])
+        process.rehearse([self._watch(game, spec.side, process.sees_cyborg) for game in attacked])
 
     def _check_fit(self, key: str, built_in: Policy) -> None:
         for network in range(len(self._scenarios)):
@@ -128,13 +129,19 @@ class Roster:
     def _stand_in(self, name: str, side: Side) -> Policy:
         return Policy(load_agent(name, side=side), Game(self._scenarios[0]), side)
 
-    def _watch(self, game: Settings, side: Side) -> list[Bits]:
-        """What a side sees at the start of a game in which blue only ever plays its first action."""
-        env, attacker = self.route(0), self._stand_in("pathfinder", "red")
+    def _watch(self, game: Settings, side: Side, sees_cyborg: bool) -> Episode:
+        """What a side sees at the start of a game in which blue only ever plays its first action.
+
+        An agent that sees CybORG plays that start on its own twin instead.
+        """
+        steps = min(game.steps, _REHEARSED_STEPS)
+        if sees_cyborg:
+            return [Begun(replace(game, steps=steps), 0), *[Played(0)] * steps]
+        env = self.route(0)
         seen = [env.reset(game, [0])]
         if side == "red":
-            attacker.begin([0])
-        for _ in range(min(game.steps, _REHEARSED_STEPS) - 1):
+            (attacker := self._stand_in("pathfinder", "red")).begin([0])
+        for _ in range(steps - 1):
             actions = {
                 each: attacker.act(bits) if each == "red" else np.zeros(1, int) for each, bits in seen[-1].items()
             }
