@@ -29,6 +29,9 @@ def run_command(
     time_limit: Annotated[float, typer.Option(metavar="SECONDS", help="For each call of your agent.")] = TIME_LIMIT,
     check: Check = None,
     retry_failed: Annotated[bool, typer.Option("--retry-failed", help="Play the failed episodes again.")] = False,
+    reuse: Annotated[
+        list[Path] | None, typer.Option(metavar="DIR", help="An earlier folder whose matching rows are taken.")
+    ] = None,
 ) -> None:
     """Score agents: compile an experiment to a trial plan, play it, and write a report."""
     from aces_gym.study.run.runner import run_study
@@ -37,7 +40,7 @@ def run_command(
         raise InputError("a request's trials have one agent; give --agent once, and a folder for each agent")
     share = parse_shard(shard)
     options: dict[str, Any] = {"engine": engine, "via": via, "workers": workers, "shard": share, "cluster": cluster}
-    options |= {"agent": agent[0] if agent else None, "episodes": episodes, "seed": seed}
+    options |= {"agent": agent[0] if agent else None, "episodes": episodes, "seed": seed, "reuse": reuse or ()}
     try:
         result = run_study(file, out, time_limit=time_limit, check=check, retry_failed=retry_failed, **options)
     except KeyboardInterrupt:

@@ -10,16 +10,23 @@ from aces_gym.study.report.summary import Summary, summarise
 from aces_gym.study.results.crosscheck import stored_check
 from aces_gym.study.results.folder import REPORT, SUMMARY, ResultFolder
 
-_TABLES = {
+Exports = dict[str, Callable[[Summary], str]]
+_TABLES: Exports = {
     "tables/results.csv": exports.results_csv,
     "tables/paired.csv": exports.paired_csv,
     "tables/results.md": exports.markdown,
     "tables/results.tex": exports.latex,
 }
+_METHOD_TABLES: Exports = {
+    "tables/methods.csv": exports.methods_csv,
+    "tables/probabilities.csv": exports.chances_csv,
+    "tables/methods.tex": exports.methods_latex,
+}
 
 
-def tables_of(summary: Summary) -> dict[str, Callable[[Summary], str]]:
-    return _TABLES | ({"tables/networks.csv": exports.networks_csv} if summary.networks else {})
+def tables_of(summary: Summary) -> Exports:
+    networks: Exports = {"tables/networks.csv": exports.networks_csv} if summary.networks else {}
+    return _TABLES | networks | (_METHOD_TABLES if summary.contests else {})
 
 
 def report_files(folder: ResultFolder, summary: Summary) -> dict[str, str]:

@@ -17,6 +17,7 @@ from aces_gym.study.results.folder import ResultFolder
 from aces_gym.study.results.trials import Trial
 
 WORST_EPISODES = 3
+AND = " and "  # between the versions of rows that have been reused more than once
 
 
 @dataclass(frozen=True)
@@ -76,6 +77,7 @@ class CellReader:
         self._folder = folder
         self.conduct = {spec.label: Conduct() for spec in folder.inputs.agents}
         self.software: dict[str, set[str]] = defaultdict(set)
+        self.reused: Counter[str] = Counter()  # episodes, by the plan of the study that they were taken from
 
     def read(self, trials: list[Trial]) -> tuple[Result, Scores]:
         """A cell's result, and its scores by episode number, with NaN where there is none."""
@@ -90,14 +92,25 @@ class CellReader:
             parts += [np.nansum(table[part].to_numpy()) for part in rows.PARTS]
             for pairs in filter(None, table["counters"].to_pylist()):
                 counters.update(dict(pairs))
-            for name, version in rows.software(table).items():
-                self.software[name].add(version)
+            for source in rows.reused(table):
+                self.reused[source.plan_id] += source.episodes
+            for name, versions in versions_behind(table).items():
+                self.software[name] |= versions
             _note_conduct(self.conduct[agent], trial, table, names)
         score = describe(scores)
         completed = score.n if score else 0
         means = dict(zip(rows.PARTS, (parts / completed).round(9).tolist(), strict=True)) if completed else {}
         missing = len(scores) - completed - failed
         return Result(agent, game, completed, failed, missing, score, means, dict(sorted(counters.items()))), scores
+
+
+def versions_behind(table: pa.Table) -> dict[str, set[str]]:
+    """The engines and the libraries that played a trial's rows, here or in an earlier study."""
+    found = defaultdict(set)
+    for software in (rows.software(table), *(source.software for source in rows.reused(table))):
+        for name, versions in software.items():
+            found[name].update(versions.split(AND))
+    return found
 
 
 def _note_conduct(conduct: Conduct, trial: Trial, table: pa.Table, action_names: list[str]) -> None:

@@ -9,12 +9,13 @@ from typing import Any
 
 from aces_gym.scenario import Settings
 from aces_gym.study.experiment.inputs import scenario_name
-from aces_gym.study.report import tables
+from aces_gym.study.report import method_tables, tables
 from aces_gym.study.report.statistics import Description, Estimate
 from aces_gym.study.report.summary import Summary
 from aces_gym.study.report.tables import Table
 from aces_gym.study.results.rows import PARTS
 
+_MEAN, _IQM = ("mean", "std", "ci_low", "ci_high"), ("iqm", "iqm_low", "iqm_high")
 _LATEX = str.maketrans(
     {character: "\\" + character for character in "&%$#_{}"}
     | {character: "{" + character + "}" for character in "[]*"}  # after a line end, these would be its options
@@ -26,12 +27,12 @@ _LATEX = str.maketrans(
 def results_csv(summary: Summary) -> str:
     """A row for each cell, and one for each agent's total, whose settings are empty."""
     measures = [field.name for field in fields(Description)][1:]
-    counters = sorted({name for total in summary.totals for name in total.counters})
+    counters = sorted({name for total in summary.all_totals for name in total.counters})
     rows: list[list[Any]] = [
         ["agent", "scope", *summary.inputs.settings, "completed", "failed", "missing", *measures, *PARTS]
     ]
     rows[0] += [f"counter_{name}" for name in counters]
-    for total in summary.totals:
+    for total in summary.all_totals:
         for result in (*(summary.cells[total.agent, game] for game in summary.inputs.games), total):
             row = [result.agent, *_scope(result.game, summary), result.completed, result.failed, result.missing]
             row += [getattr(result.score, name, None) for name in measures]
@@ -45,7 +46,7 @@ def networks_csv(summary: Summary) -> str:
     measures, settings = [field.name for field in fields(Description)][1:], summary.inputs.settings
     rows: list[list[Any]] = [["agent", "network", "scenario", "hosts", *settings, "completed", "failed", "missing"]]
     rows[0] += [*measures, *PARTS, "stake"]
-    for agent in summary.agents:
+    for agent in (total.agent for total in summary.all_totals):
         for network in summary.networks.played:
             for game in network.games:
                 cell = summary.networks.cells[agent, network.digest, game]
@@ -69,6 +70,28 @@ def paired_csv(summary: Summary) -> str:
     return _csv(rows)
 
 
+def methods_csv(summary: Summary) -> str:
+    """A row for each method's total, and one for each point of its learning curve."""
+    rows: list[list[Any]] = [["method", "side", "scope", "steps", "trainings", "unscored", *_MEAN, *_IQM]]
+    for contest in summary.contests:
+        for method in (one for one in contest.methods if one.is_stated):
+            iqm = [method.iqm.value, *(method.iqm.interval or [None] * 2)] if method.iqm else [None] * 3
+            points = [("total", None, method.score), *(("curve", *point) for point in method.curve.items())]
+            for scope, steps, score in points:
+                row = [method.name, contest.side, scope, steps, len(method.trainings)]
+                row += [method.unscored if steps is None else None, *(getattr(score, name, None) for name in _MEAN)]
+                rows.append(row + (iqm if steps is None else [None] * 3))
+    return _csv(rows)
+
+
+def chances_csv(summary: Summary) -> str:
+    rows: list[list[Any]] = [["method", "other", "side", "probability", "ci_low", "ci_high"]]
+    for contest in summary.contests:
+        for names, (chance, interval) in contest.chances.items():
+            rows.append([*names, contest.side, chance, *(interval or [None] * 2)])
+    return _csv(rows)
+
+
 def markdown(summary: Summary) -> str:
     lines = [f"# {_markdown_text(summary.inputs.name)}", ""]
     for table in _exported(summary):
@@ -81,11 +104,20 @@ def markdown(summary: Summary) -> str:
 
 
 def latex(summary: Summary) -> str:
+    return _latex(summary, _exported(summary))
+
+
+def methods_latex(summary: Summary) -> str:
+    """The main table alone, for a paper to input."""
+    return _latex(summary, list(map(method_tables.totals, summary.contests)))
+
+
+def _latex(summary: Summary, shown: list[Table]) -> str:
     lines = [
         r"% Needs \usepackage{booktabs,graphicx}",
         *(f"% {note}" for note in (*summary.remarks, summary.leaderboard.note)),
     ]
-    for table in _exported(summary):
+    for table in shown:
         alignment = "l" * table.text_columns + "r" * (len(table.header) - table.text_columns)
         header, *rows = (" & ".join(map(_latex_text, row)) + r" \\" for row in (table.header, *table.rows))
         lines += ["", r"\begin{table}", r"\centering", rf"\caption{{{_latex_text(table.title)}}}"]
@@ -96,9 +128,11 @@ def latex(summary: Summary) -> str:
 
 
 def _exported(summary: Summary) -> list[Table]:
-    makers = [tables.means, tables.ranking, tables.matrix, tables.shares, tables.worst_networks, tables.paired]
+    """Beside methods, a column for each agent and a row for each pair would fill pages, so only CSV has those."""
+    makers = [method_tables.trainings] if summary.methods else [tables.means, tables.ranking]
+    makers += [tables.matrix, tables.shares, tables.worst_networks, *[tables.paired] * (not summary.methods)]
     makers += [tables.leaderboard, tables.counters, tables.failures]
-    return [table for make in makers if (table := make(summary)).rows]
+    return [*method_tables.leading(summary), *(table for make in makers if (table := make(summary)).rows)]
 
 
 def _scope(game: Settings | None, summary: Summary) -> list[Any]:
@@ -122,4 +156,4 @@ def _markdown_text(text: str) -> str:
 
 def _latex_text(text: str) -> str:
     escaped = re.sub(r"-(?=-)", "-{}", text.translate(_LATEX))
-    return re.sub(r"^-(?=[0-9])", "$-$", escaped)
+    return re.sub(r"(?<![^ (])-(?=[0-9])", "$-$", escaped)

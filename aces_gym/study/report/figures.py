@@ -4,15 +4,17 @@ import io
 import math
 import warnings
 from collections.abc import Callable
+from typing import TypeVar
 
 import matplotlib.style
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from matplotlib.ticker import MaxNLocator, NullLocator, PercentFormatter
+from matplotlib.ticker import EngFormatter, MaxNLocator, NullLocator, PercentFormatter
 
 from aces_gym.study.report.cells import Result
+from aces_gym.study.report.methods import Contest
 from aces_gym.study.report.summary import Summary
 from aces_gym.study.report.tables import game_name, with_margin
 from aces_gym.study.results.rows import PARTS
@@ -22,6 +24,7 @@ MAX_GAMES = 12
 _PART_COLOURS = ("#35608d", "#d9822b", "#9aa5b1")
 _WIDTH = 9.6
 _SIZE_BANDS = 5
+_BAND = ("ci_low", "mean", "ci_high")
 _STYLE = {
     "svg.fonttype": "none",  # the browser draws the text, in any script
     "svg.hashsalt": "aces-gym",
@@ -38,12 +41,13 @@ _STYLE = {
     "ytick.color": "#52606d",
     "legend.frameon": False,
 }
+Subject = TypeVar("Subject", Summary, Contest)
 
 
-def svg(draw: Callable[[Summary], Figure | None], summary: Summary) -> bytes | None:
+def svg(draw: Callable[[Subject], Figure | None], subject: Subject) -> bytes | None:
     with matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
-        if (figure := draw(summary)) is None:
+        if (figure := draw(subject)) is None:
             return None
         output = io.BytesIO()
         figure.savefig(output, format="svg", metadata={"Date": None, "Creator": None}, bbox_inches="tight")
@@ -54,7 +58,7 @@ def ranking(summary: Summary) -> Figure | None:
     totals = [total for total in summary.totals if total.score]
     if not totals:
         return None
-    figure, axes = _bar_chart(totals)
+    figure, axes = _bar_chart([total.agent for total in totals])
     for place, total in enumerate(totals):
         assert total.score
         colour = COLOURS[min(place, len(COLOURS) - 1)]
@@ -64,11 +68,62 @@ def ranking(summary: Summary) -> Figure | None:
     return figure
 
 
+def methods(contest: Contest) -> Figure | None:
+    scored = [(method, method.score) for method in contest.methods if method.score]
+    if not scored:
+        return None
+    figure, axes = _bar_chart([method.name for method, _ in scored])
+    for place, (method, score) in enumerate(scored):
+        colour = COLOURS[min(place, len(COLOURS) - 1)]
+        axes.barh(place, 2 * (score.margin or 0), 0.5, score.mean - (score.margin or 0), color=colour, alpha=0.25)
+        axes.vlines(score.mean, place - 0.33, place + 0.33, color=colour, linewidth=2)
+        axes.plot(method.totals, [place] * score.n, "o", color=colour, markersize=5, markeredgecolor="white")
+        axes.text(1.01, place, with_margin(score), transform=axes.get_yaxis_transform(), va="center")
+    axes.use_sticky_edges = False
+    axes.autoscale(axis="x")
+    axes.set_xlabel("total score: the trainings, their mean and its 95% interval (0 is perfect for the defender)")
+    return figure
+
+
+def curves(contest: Contest) -> Figure | None:
+    """Methods with checkpoints come first if there are too few colours. Otherwise each has the same as above."""
+    first = sorted(contest.methods, key=lambda method: not method.has_checkpoints)[: len(COLOURS)]
+    if not first[0].has_checkpoints:
+        return None
+    figure, lines, drawn = Figure((_WIDTH, 3.8)), {}, list[float]()
+    axes = figure.add_axes((0.07, 0.12, 0.92, 0.87), xlabel="training steps", ylabel="total score")
+    for method, colour in zip((one for one in contest.methods if one in first), COLOURS, strict=False):
+        if method.has_checkpoints:
+            for points in (training.points for training in method.trainings):
+                axes.plot(list(points), list(points.values()), ".-", color=colour, alpha=0.45, linewidth=0.7, ms=3)
+                drawn += points.values()
+            figures = [[getattr(one, key, None) for one in method.curve.values()] for key in _BAND]
+            low, mean, high = np.array(figures, float)
+            axes.fill_between(list(method.curve), low, high, color=colour, alpha=0.18, linewidth=0)
+            (lines[method.name],) = axes.plot(list(method.curve), mean, color=colour, linewidth=2.2)
+            drawn += [*low, *high[high < -1]]
+        elif method.score:
+            lines[method.name] = axes.axhline(method.score.mean, color=colour, linestyle="--", linewidth=1.3)
+            drawn.append(method.score.mean)
+    known = [total for total in drawn if not math.isnan(total)] or [0]
+    ends, ticks = _score_range(min(known), max(known))
+    axes.set_yscale("symlog", linthresh=1, linscale=0.4)
+    axes.set_yticks(list(ticks), list(ticks.values()))
+    axes.yaxis.set_minor_locator(NullLocator())
+    axes.set_ylim(ends)
+    axes.set_xlim(left=0)
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10]))
+    axes.xaxis.set_major_formatter(EngFormatter(sep=""))
+    axes.grid()
+    figure.legend(lines.values(), map(_short, lines), loc="lower center", bbox_to_anchor=(0.5, 1), ncols=4)
+    return figure
+
+
 def losses(summary: Summary) -> Figure | None:
     totals = [total for total in summary.totals if total.score and total.score.mean]
     if not totals:
         return None
-    figure, axes = _bar_chart(totals)
+    figure, axes = _bar_chart([total.agent for total in totals])
     amounts = -np.array([[total.parts[part] for total in totals] for part in PARTS])
     shares = amounts / amounts.sum(axis=0)
     for index, part in enumerate(PARTS):
@@ -138,22 +193,28 @@ def _add_legend(figure: Figure, summary: Summary) -> None:
 
 
 def _score_axis(axes: Axes, lowest: float, highest: float) -> None:
-    left, right = 1.3 * min(lowest, -1), highest / 1.3 if highest < -1 else 0.15
+    ends, ticks = _score_range(lowest, highest)
     axes.set_xscale("symlog", linthresh=1, linscale=0.4)
+    axes.set_xticks(list(ticks), list(ticks.values()))
+    axes.xaxis.set_minor_locator(NullLocator())
+    axes.set_xlim(ends)
+
+
+def _score_range(lowest: float, highest: float) -> tuple[tuple[float, float], dict[float, str]]:
+    """The ends and the ticks of a logarithmic axis."""
+    left, right = 1.3 * min(lowest, -1), highest / 1.3 if highest < -1 else 0.15
     for multiples in ((1,), (1, 3), (1, 2, 5), (1, 1.5, 2, 3, 5, 7)):
         candidates = [0, *(-multiple * 10**power for power in range(9) for multiple in multiples)]
         if len(ticks := [tick for tick in candidates if left <= tick <= right]) >= 3:
             break
-    axes.set_xticks(ticks, [f"{tick:,.1f}".removesuffix(".0") for tick in ticks])
-    axes.xaxis.set_minor_locator(NullLocator())
-    axes.set_xlim(left, right)
+    return (left, right), {tick: f"{tick:,.1f}".removesuffix(".0") for tick in ticks}
 
 
-def _bar_chart(totals: list[Result]) -> tuple[Figure, Axes]:
-    figure = Figure((_WIDTH, 0.36 * len(totals) + 0.2))
+def _bar_chart(names: list[str]) -> tuple[Figure, Axes]:
+    figure = Figure((_WIDTH, 0.36 * len(names) + 0.2))
     axes = figure.add_axes((0.14, 0, 0.72, 1))
-    axes.set_yticks(range(len(totals)), [_short(total.agent) for total in totals], color="#1f2933")
-    axes.set_ylim(len(totals) - 0.4, -0.6)
+    axes.set_yticks(range(len(names)), list(map(_short, names)), color="#1f2933")
+    axes.set_ylim(len(names) - 0.4, -0.6)
     axes.tick_params(axis="y", length=0)
     axes.spines["left"].set_visible(False)
     axes.grid(axis="x")

@@ -12,13 +12,18 @@ from typing import Any
 import jinja2
 from PIL import Image
 
-from aces_gym.agents.spec import METHOD_KEYS, AgentSpec, title
+from aces_gym.agents.spec import METHOD_KEYS, AgentSpec
 from aces_gym.envs.render import draw_network
 from aces_gym.scenario import Scenario
 from aces_gym.study.experiment.inputs import ONLY_NETWORK, REQUEST, STUDY, Inputs, scenario_name
-from aces_gym.study.report import figures, tables
+from aces_gym.study.report import figures, method_tables, tables
+from aces_gym.study.report.bootstrap import LEAST_TRAININGS
+from aces_gym.study.report.methods import MAX_COMPARED
 from aces_gym.study.report.summary import Summary
 from aces_gym.study.results.crosscheck import CrossCheck
+from aces_gym.study.results.probe import DOES_NOT_REPEAT
+
+_METHOD_CHARTS = (figures.methods, figures.curves)
 
 
 @dataclass(frozen=True)
@@ -40,6 +45,8 @@ def report_page(summary: Summary, scenario: Callable[[str], Scenario], checked: 
     )
     charts = (figures.ranking, figures.distributions, figures.losses, figures.sizes)
     pictures = {draw.__name__: figures.svg(draw, summary) for draw in charts}
+    for contest in summary.contests:
+        pictures |= {f"{contest.side} {draw.__name__}": figures.svg(draw, contest) for draw in _METHOD_CHARTS}
     networks, digests = summary.networks, summary.inputs.digests
     verbs = list(dict.fromkeys(verb.partition("_")[0] for one in digests for verb in scenario(one).blue.verbs))
     worst = [networks.played[place] for place in networks.worst(*summary.agents)] if networks else []
@@ -48,7 +55,10 @@ def report_page(summary: Summary, scenario: Callable[[str], Scenario], checked: 
         inputs=summary.inputs,
         checked=checked,
         tables=tables,
-        title=title,
+        method_tables=method_tables,
+        does_not_repeat=DOES_NOT_REPEAT,
+        least_trainings=LEAST_TRAININGS,
+        most_compared=MAX_COMPARED,
         pictures={name: svg and base64.b64encode(svg).decode() for name, svg in pictures.items()},
         most_games=figures.MAX_GAMES,
         most_agents=len(figures.COLOURS),

@@ -41,10 +41,10 @@ def estimate(scores: Scores) -> Estimate | None:
     """NaN stands for an episode without a score. Whoever shows the result must show how many there were."""
     scores = scores[~np.isnan(scores)]
     if len(scores) < 2:
-        return Estimate(1, _tidy(scores[0]), None, None, None) if len(scores) else None
+        return Estimate(1, tidy(scores[0]), None, None, None) if len(scores) else None
     mean, std = scores.mean(), scores.std(ddof=1)
-    margin = _t_quantile(len(scores) - 1) * std / math.sqrt(len(scores))
-    return Estimate(len(scores), *map(_tidy, (mean, std, mean - margin, mean + margin)))
+    margin = t_quantile(len(scores) - 1) * std / math.sqrt(len(scores))
+    return Estimate(len(scores), *map(tidy, (mean, std, mean - margin, mean + margin)))
 
 
 def describe(scores: Scores) -> Description | None:
@@ -52,14 +52,14 @@ def describe(scores: Scores) -> Description | None:
         return None
     ordered = np.sort(scores[~np.isnan(scores)])
     worst = ordered[: math.ceil(TAIL * len(ordered))]
-    return Description(**vars(basics), iqm=_tidy(stats.trim_mean(ordered, 0.25)), worst_5_percent=_tidy(worst.mean()))
+    return Description(**vars(basics), iqm=tidy(stats.trim_mean(ordered, 0.25)), worst_5_percent=tidy(worst.mean()))
 
 
 @cache
-def _t_quantile(degrees_of_freedom: int) -> float:
+def t_quantile(degrees_of_freedom: int) -> float:
     return float(stats.t.ppf(0.975, degrees_of_freedom))
 
 
-def _tidy(value: float) -> float:
+def tidy(value: float) -> float:
     """Without the last bits, which differ between processors, and without -0.0."""
     return round(float(value), 9) + 0.0

@@ -1,17 +1,19 @@
 """A study's statistics, from its rows. Only the scores are held in memory."""
 
 import itertools
+from collections import defaultdict
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from aces_gym.agents.spec import title
+from aces_gym.agents.spec import key_of, title
 from aces_gym.scenario import Settings
 from aces_gym.study.experiment.inputs import Inputs
 from aces_gym.study.report.cells import CellReader, Conduct, Result, joined
 from aces_gym.study.report.leaderboard import NINE_GAMES, Entry, Leaderboard, leaderboard_for
+from aces_gym.study.report.methods import MAX_COMPARED, Contest, Method, across, contests, earlier_checkpoints
 from aces_gym.study.report.networks import Networks
 from aces_gym.study.report.statistics import Estimate, Scores, estimate
 from aces_gym.study.results.folder import ResultFolder
@@ -33,7 +35,10 @@ class Difference:
 
 @dataclass(frozen=True)
 class Summary:
-    """Agents are in the order of their totals, best first, and then come those without one."""
+    """Agents are in the order of their totals, best first, and then come those without one.
+
+    A training's earlier checkpoints are neither ranked nor compared, so ``totals`` and ``agents`` leave them out.
+    """
 
     format: int  # the folder's
     inputs: Inputs
@@ -47,6 +52,18 @@ class Summary:
     leaderboard: Leaderboard
     software: dict[str, list[str]]
     networks: Networks | None  # if there are several
+    checkpoints: list[Result]  # their totals
+    contests: list[Contest]
+    reused: dict[str, int]  # episodes, by the plan of the study that they were taken from
+
+    @property
+    def all_totals(self) -> list[Result]:
+        return self.totals + self.checkpoints
+
+    @property
+    def methods(self) -> list[Method]:
+        """The defenders', with the defenders that have none. Empty unless one has."""
+        return next((contest.methods for contest in self.contests if contest.side == "blue"), [])
 
     @property
     def agents(self) -> list[str]:
@@ -54,16 +71,31 @@ class Summary:
 
     @property
     def failed(self) -> int:
-        return sum(total.failed for total in self.totals)
+        return sum(total.failed for total in self.all_totals)
 
     @property
     def missing(self) -> int:
-        return sum(total.missing for total in self.totals)
+        return sum(total.missing for total in self.all_totals)
 
     @property
     def remarks(self) -> list[str]:
-        records = self.records.items()
-        return [f"{title(key, capital=True)} {remark}." for key, record in records for remark in record.remarks()]
+        return [f"{subject} {remark}." for subject, remark in self.remarks_by_subject]
+
+    @cached_property
+    def remarks_by_subject(self) -> list[tuple[str, str]]:
+        """What all agents of a method share is said once, and how an earlier checkpoint is played is not said."""
+        specs, earlier = self.inputs.specs, {total.agent for total in self.checkpoints}
+        groups, said = defaultdict(list), []
+        for key, spec in specs.items():
+            groups[key_of(spec.method or spec.label, spec.side)].append(key)
+        for name in sorted(groups if self.records else ()):
+            first, *others = (self.records[key].remarks() for key in groups[name])
+            shared = [remark for remark in first if others and all(remark in each for each in others)]
+            said += [(f"Each {title(name).replace(' ', ' of ', 1)}", remark) for remark in shared]
+            for key in groups[name]:
+                record = self.records[key].model_copy(update={"played_as": ""} if key in earlier else {})
+                said += [(title(key, capital=True), remark) for remark in record.remarks() if remark not in shared]
+        return said
 
     @cached_property
     def matrix(self) -> dict[str, dict[str, Estimate | None]]:
@@ -103,6 +135,14 @@ class Summary:
         means = [cell.score.mean if cell.score and not cell.unscored else None for cell in cells]
         return Entry(agent, means, total.mean if total else None, total.margin if total else None, unscored)
 
+    def method_entry(self, method: Method) -> Entry:
+        """On the leaderboard. Its margin is across trainings."""
+        entries = [self.leaderboard_entry(training.agent) for training in method.trainings]
+        figures = np.array([[*entry.means, entry.total] for entry in entries], float)
+        *cells, total = map(across, figures.T)
+        means, unscored = [cell.mean if cell else None for cell in cells], sum(entry.unscored for entry in entries)
+        return Entry(method.name, means, total.mean if total else None, total.margin if total else None, unscored)
+
     def document(self) -> dict[str, Any]:
         """The content of ``summary.json``."""
         agents = {label: record.model_dump(include={"repeats", "played_as"}) for label, record in self.records.items()}
@@ -113,18 +153,23 @@ class Summary:
             }
             for agent, row in self.matrix.items()
         }
+        labels = [total.agent for total in self.all_totals]
+        ranks = [*map(self.rank, self.totals), *[None] * len(self.checkpoints)]
+        methods = {name: one for contest in self.contests for name, one in contest.document().items()}
         return {
             "format": self.format,
             "name": self.inputs.name,
             "plan_id": self.plan_id,
             "failed": self.failed,
             "missing": self.missing,
-            "totals": [{"rank": self.rank(total), **asdict(total)} for total in self.totals],
-            "cells": [asdict(self.cells[agent, game]) for agent in self.agents for game in self.inputs.games],
+            **({"methods": methods} if methods else {}),
+            "totals": [{"rank": rank, **asdict(total)} for rank, total in zip(ranks, self.all_totals, strict=True)],
+            "cells": [asdict(self.cells[agent, game]) for agent in labels for game in self.inputs.games],
             "paired": [asdict(difference) for difference in self.differences],
-            "failures": {agent: dict(self.conduct[agent].failures.most_common(MAX_REASONS)) for agent in self.agents},
+            "failures": {agent: dict(self.conduct[agent].failures.most_common(MAX_REASONS)) for agent in labels},
             "leaderboard": asdict(self.leaderboard),
             "software": self.software,
+            **({"reused": self.reused} if self.reused else {}),
             **({"agents": agents} if agents else {}),
             **({"attackers": against} if against and self.format > 1 else {}),
             **({"networks": self.networks.document()} if self.networks else {}),
@@ -144,11 +189,13 @@ def summarise(folder: ResultFolder) -> Summary:
         samples = {(agent, game): reader.read(trials) for (agent, _, game), trials in by_cell}
         overall = [_total([samples[agent, game] for game in games]) for agent in labels]
     cells, scores = {key: one[0] for key, one in samples.items()}, {key: one[1] for key, one in samples.items()}
-    totals, sums = [total for total, _ in overall], {total.agent: summed for total, summed in overall}
+    earlier, sums = earlier_checkpoints(inputs.agents), {total.agent: summed for total, summed in overall}
+    totals = [total for total, _ in overall if total.agent not in earlier]
+    checkpoints = [total for total, _ in overall if total.agent in earlier]
     totals.sort(key=lambda total: -total.score.mean if total.score else np.inf)
 
     differences = []
-    for agent, other in itertools.combinations([total.agent for total in totals], 2):
+    for agent, other in itertools.combinations([total.agent for total in totals[:MAX_COMPARED]], 2):
         by_game = {game: scores[agent, game] - scores[other, game] for game in games}
         unpaired = {game: int(np.isnan(paired).sum()) for game, paired in by_game.items()}
         whole = None if any(unpaired.values()) else estimate(sums[agent] - sums[other])
@@ -170,6 +217,9 @@ def summarise(folder: ResultFolder) -> Summary:
         board,
         software,
         networks,
+        checkpoints,
+        contests(inputs, totals + checkpoints, cells),
+        dict(sorted(reader.reused.items())),
     )
 
 

@@ -26,9 +26,11 @@ def means(summary: Summary) -> Table:
     """A row for each game and a column for each agent."""
     inputs, agents = summary.inputs, summary.agents
     names = shown_settings(inputs)
-    rows = [[*_levels(game, names), *(_mean(summary.cells[agent, game]) for agent in agents)] for game in inputs.games]
+    rows = [
+        [*levels(game, names), *(mean_text(summary.cells[agent, game]) for agent in agents)] for game in inputs.games
+    ]
     totals = {total.agent: total for total in summary.totals}
-    rows.append(["total", *[""] * (len(names) - 1), *(_mean(totals[agent]) for agent in agents)])
+    rows.append(["total", *[""] * (len(names) - 1), *(mean_text(totals[agent]) for agent in agents)])
     over = f" across {len(summary.networks.played):,} networks" if summary.networks else ""
     title = f"Mean score with its 95% interval{over}, {inputs.episodes:,} episodes per {episodes_unit(inputs)}"
     if summary.networks and not summary.networks.is_crossed:
@@ -72,7 +74,7 @@ def worst_networks(summary: Summary) -> Table:
 def cells(summary: Summary) -> Table:
     names = shown_settings(summary.inputs)
     rows = [
-        [agent, *_levels(game, names), *_spread(summary.cells[agent, game])]
+        [agent, *levels(game, names), *_spread(summary.cells[agent, game])]
         for agent in summary.agents
         for game in summary.inputs.games
     ]
@@ -90,7 +92,7 @@ def paired(summary: Summary) -> Table:
 
 
 def leaderboard(summary: Summary) -> Table:
-    board = summary.leaderboard
+    board, specs = summary.leaderboard, summary.inputs.specs
     header = ["agent", "source", *(f"{game.red} {game.steps}" for game in board.games), *["total"] * board.has_totals]
 
     def row(entry: Entry, source: str) -> list[str]:
@@ -99,7 +101,10 @@ def leaderboard(summary: Summary) -> Table:
         return [entry.name, source, *map(number, entry.means), *total]
 
     entries = [(entry, "published") for entry in board.published]
-    entries += [(summary.leaderboard_entry(agent), "this study") for agent in summary.agents if board.games]
+    methods = [method for method in summary.methods if method.is_stated and board.games]
+    entries += [(summary.method_entry(one), f"this study, trainings: {len(one.trainings):,}") for one in methods]
+    alone = [agent for agent in summary.agents if board.games and not specs[agent].method]
+    entries += [(summary.leaderboard_entry(agent), "this study") for agent in alone]
     if board.has_totals:
         entries.sort(key=lambda pair: (pair[0].total is None, -(pair[0].total or 0)))
     return Table("Beside the published leaderboard", header, [row(*pair) for pair in entries], 2)
@@ -116,7 +121,7 @@ def counters(summary: Summary) -> Table:
 
 def failures(summary: Summary) -> Table:
     rows = []
-    for agent in summary.agents:
+    for agent in (total.agent for total in summary.all_totals):
         reasons = summary.conduct[agent].failures
         commonest = reasons.most_common(MAX_REASONS)
         if others := reasons.total() - sum(count for _, count in commonest):
@@ -136,7 +141,7 @@ def shown_settings(inputs: Inputs) -> list[str]:
 
 def game_name(game: Settings, inputs: Inputs) -> str:
     varying = [name for name in SETTINGS if name not in _ALWAYS_SHOWN and len(inputs.levels(name)) > 1]
-    others = (f"{name} {level}" for name, level in zip(varying, _levels(game, varying), strict=True))
+    others = (f"{name} {level}" for name, level in zip(varying, levels(game, varying), strict=True))
     return ", ".join([game.red, f"{game.steps} steps", *others])
 
 
@@ -152,7 +157,7 @@ def _plus_minus(value: float | None, margin: float | None) -> str:
     return number(value) if margin is None else f"{number(value)} ± {number(margin)}"
 
 
-def _levels(game: Settings, names: Sequence[str]) -> list[str]:
+def levels(game: Settings, names: Sequence[str]) -> list[str]:
     return [str(one).lower() if isinstance(one := getattr(game, name), bool) else str(one) for name in names]
 
 
@@ -162,7 +167,7 @@ def _unscored(result: Result) -> str:
     return f" ({text})" if text else ""
 
 
-def _mean(result: Result) -> str:
+def mean_text(result: Result) -> str:
     return with_margin(result.score) + _unscored(result)
 
 
@@ -171,7 +176,7 @@ _SPREAD = ["mean ± 95%", "std", "IQM", "worst 5%", "completed"]
 
 def _spread(result: Result) -> list[str]:
     values = [getattr(result.score, name, None) for name in ("std", "iqm", "worst_5_percent")]
-    return [_mean(result), *map(number, values), f"{result.completed:,}"]
+    return [mean_text(result), *map(number, values), f"{result.completed:,}"]
 
 
 def _verdict(difference: Estimate | None, unpaired: int) -> str:

@@ -8,7 +8,7 @@ from rich.console import Console
 from rich.text import Text
 
 from aces_gym.files.redaction import printable
-from aces_gym.study.report import tables
+from aces_gym.study.report import method_tables, tables
 from aces_gym.study.report.summary import Summary
 from aces_gym.study.report.tables import Table
 
@@ -19,11 +19,13 @@ def print_summary(summary: Summary) -> None:
     console = Console(highlight=False)
     if not console.is_terminal:
         console.width = _PIPE_WIDTH
-    for make in (tables.means, _worst_cases, tables.shares, _short_leaderboard, tables.counters, tables.failures):
-        if (table := make(summary)).rows:
+    by_agent = method_tables.trainings(summary) if summary.methods else tables.means(summary)
+    others = (_worst_cases, tables.shares, _short_leaderboard, tables.counters, tables.failures)
+    for table in (*method_tables.leading(summary), by_agent, *(make(summary) for make in others)):
+        if table.rows:
             console.print(Text(table.title, "bold"))
             for part in _fitted(table, console.width):
-                _print(console, part, bold_last=make is tables.means)
+                _print(console, part, bold_last=table is by_agent and not summary.methods)
     for note in (*summary.remarks, summary.leaderboard.note):
         console.print(Text(printable(note)), soft_wrap=True)
 

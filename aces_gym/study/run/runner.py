@@ -6,6 +6,7 @@ from contextlib import AbstractContextManager, ExitStack, closing, nullcontext
 from dataclasses import dataclass, field, replace
 from functools import partial
 from importlib.metadata import version
+from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -22,6 +23,7 @@ from aces_gym.study.experiment.agent_entry import read_agent
 from aces_gym.study.experiment.inputs import REQUEST, STUDY, numbered
 from aces_gym.study.experiment.reader import Experiment, read_agents, read_experiment
 from aces_gym.study.experiment.values import TIME_LIMIT
+from aces_gym.study.results import rows
 from aces_gym.study.results.crosscheck import CrossCheck, cross_check, store_check, stored_check
 from aces_gym.study.results.folder import (
     AGENTS,
@@ -52,6 +54,7 @@ class RunResult:
     lost: list[str] = field(default_factory=list)
     checked: CrossCheck | None = None
     summary: "Summary | None" = None
+    reused: int = 0  # episodes that this run took from earlier folders
 
     @property
     def ok(self) -> bool:
@@ -73,6 +76,7 @@ def run_study(
     time_limit: float = TIME_LIMIT,
     check: int | None = None,
     retry_failed: bool = False,
+    reuse: str | Path | Sequence[str | Path] = (),
 ) -> RunResult:
     """The keywords are the options of ``aces-gym run``. Raises InputError, before any trial, for bad input."""
     check_choice("--via", via, ("env", "aces"))
@@ -82,6 +86,7 @@ def run_study(
         raise InputError("workers and shards count from 1")
     if cluster and workers > 1:
         raise InputError("give only one of --workers and --cluster")
+    sources = _open_earlier([reuse] if isinstance(reuse, str | PathLike) else reuse, Path(out), via)
     experiment, out = _read(Path(file), agent, episodes, seed, via), Path(out)
     if experiment.repeated:
         kept = len(experiment.inputs.networks)
@@ -108,9 +113,14 @@ def run_study(
         pending.sort(key=lambda trial: list(trial.keys.values()))  # so that agents' processes start seldom
         if 0 < len(pending) < len(mine):
             _say(f"Going on: {len(mine) - len(pending):,} of {len(mine):,} trials are finished.")
+        begun: dict[Trial, bytes] = {}  # with the rows that were taken, if those are not all
         if pending:
             folder.check_same_release()
             known = _recognise(folder, pool, found, pending)
+        if sources and (unplayed := [trial for trial in pending if trial not in again]):
+            begun, result.reused = _reuse(folder, sources, unplayed, pool, job.engine)
+            pending, known = [trial for trial in pending if trial in again or not folder.has(trial)], folder.agents()
+        if pending:
             if via == "aces" or client:
                 pool.close()
                 plans = range(len(folder.header.plan_ids) if via == "aces" else 0)
@@ -121,7 +131,7 @@ def run_study(
                 (
                     trial,
                     {key: known[key] for key in trial.keys.values()},
-                    folder.read(episode_file(trial)) if trial in again else b"",
+                    folder.read(episode_file(trial)) if trial in again else begun.get(trial, b""),
                 )
                 for trial in pending
                 if trial in again or not folder.has(trial)
@@ -166,6 +176,31 @@ def _read(file: Path, agent: str | None, episodes: int | None, seed: int | None,
         raise InputError(f"--episodes and --seed are for a compile request; set them in {file}")
     with _doing("Reading the experiment"):
         return read_experiment(file)
+
+
+def _open_earlier(paths: Sequence[str | Path], out: Path, via: Via) -> list[ResultFolder]:
+    if not paths:
+        return []
+    if via == "aces":
+        raise InputError("--reuse can't go with --via aces, whose records say that each agent played its trials there")
+    from aces_gym.study.run.reusing import open_earlier
+
+    return [open_earlier(Path(path), out) for path in paths]
+
+
+def _reuse(
+    folder: ResultFolder, sources: list[ResultFolder], trials: list[Trial], pool: Worker | Workers, engine: str
+) -> tuple[dict[Trial, bytes], int]:
+    from aces_gym.study.run.reusing import Reuse
+
+    reuse = Reuse(folder, engine, _say)
+    with _doing("Checking the earlier rows"):
+        for source in sources:
+            reuse.consider(source, trials, pool)
+        begun, count = reuse.take()
+    wanted = sum(len(trial.numbers) for trial in trials)
+    _say(f"Reused {count:,} of {wanted:,} episodes, each checked by replay; {wanted - count:,} are left to play.")
+    return begun, count
 
 
 def _pool(job: Job, workers: int) -> closing[Any]:
@@ -261,7 +296,8 @@ def _save_all(results: Iterable[Any], pending: list[Trial], known: dict[str, Age
                     known[key] = result.folder.note(key, before.joined(found))
                     if before.repeats and not known[key].repeats:
                         _say(f"{title(key, capital=True)} {DOES_NOT_REPEAT}.")
-            result.folder.save(trial, played.table, played.record, earlier)
+            table = rows.with_reused(played.table, rows.reused(rows.decode(earlier)) if earlier else [])
+            result.folder.save(trial, table, played.record, earlier)
             result.played += 1
             if played.failures and (players := tuple(trial.keys.values())) not in failing:
                 failing.add(players)

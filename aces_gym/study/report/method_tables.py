@@ -1,0 +1,66 @@
+"""The tables that lead a study with methods. Their titles name each interval, since a table may be copied alone."""
+
+from aces_gym.study.report.bootstrap import Bounded
+from aces_gym.study.report.methods import Contest, Method, across, mean_of
+from aces_gym.study.report.summary import Summary
+from aces_gym.study.report.tables import NO_VALUE, Table, levels, mean_text, number, shown_settings, with_margin
+
+
+def leading(summary: Summary) -> list[Table]:
+    made = []
+    for contest in summary.contests:
+        made += [totals(contest), chances(contest), *([by_game(summary, contest)] if contest.side == "blue" else [])]
+    return [table for table in made if table.rows]
+
+
+def totals(contest: Contest) -> Table:
+    rows = [
+        [method.name, _count(method), with_margin(method.score), _bounded(method.iqm)] for method in contest.methods
+    ]
+    subject = "Methods: total score" if contest.side == "blue" else "Attackers' methods: the defenders' mean total"
+    title = f"{subject}, with 95% intervals across trainings (Student's t for the mean, bootstrap for the IQM)"
+    return Table(title, ["method", "trainings", "mean", "IQM"], rows, 1)
+
+
+def chances(contest: Contest) -> Table:
+    rows = [[*names, _bounded(chance)] for names, chance in contest.chances.items()]
+    whose = "method" if contest.side == "blue" else "attackers' method"
+    title = f"Probability that a training of the first {whose} beats one of the second, with its 95% interval"
+    return Table(title, ["first", "second", "probability"], rows, 2)
+
+
+def by_game(summary: Summary, contest: Contest) -> Table:
+    names, games = shown_settings(summary.inputs), summary.inputs.games
+    rows = [levels(game, names) for game in games] if len(games) > 1 else []
+    for row, game in zip(rows, games, strict=False):
+        for method in contest.methods:
+            row.append(with_margin(across(mean_of(summary.cells[one.agent, game]) for one in method.trainings)))
+    title = "Each method's mean score in each game, with its 95% interval across trainings"
+    return Table(title, [*names, *(method.name for method in contest.methods)], rows, len(names))
+
+
+def trainings(summary: Summary) -> Table:
+    """The defenders that count, by method."""
+    results, rows = {total.agent: total for total in summary.totals}, []
+    for method in summary.methods:
+        for one in method.trainings:
+            name, steps = "" if one.name == one.agent else one.name, f"{max(one.points):,}" if one.points else ""
+            rows.append([method.name * method.is_stated, one.agent, name, steps, mean_text(results[one.agent])])
+    header = ["method", "agent", "training", "steps", "total"]
+    used = [column for column in range(len(header)) if any(row[column] for row in rows)]
+    unit = "networks" if summary.networks else "episodes"
+    title = f"Each training's last agent, with its own 95% interval across {unit}"
+    kept = [[row[column] for column in used] for row in rows]
+    return Table(title, [header[column] for column in used], kept, sum(column < 3 for column in used))
+
+
+def _count(method: Method) -> str:
+    if not method.is_stated:
+        return "one agent"
+    return f"{len(method.trainings):,}" + f" ({method.unscored:,} without a total)" * bool(method.unscored)
+
+
+def _bounded(figure: Bounded | None) -> str:
+    if figure is None:
+        return NO_VALUE
+    return number(figure.value) + (" ({} to {})".format(*map(number, figure.interval)) if figure.interval else "")
