@@ -2,9 +2,11 @@ PYTHON ?= python3
 OLDEST_PYTHON ?= 3.11
 NEWEST_PYTHON ?= 3.14
 BIN := .venv/bin
+RECIPES := cleanrl torchrl rllib
+RECIPE_BIN := build/recipes/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: demo engine test lint versions
+.PHONY: demo engine test lint versions recipes
 
 demo: .venv/base-installed
 	$(BIN)/aces-gym run examples/cage2.yaml --out results/cage2
@@ -25,6 +27,19 @@ lint: .venv/dev-installed
 # Needs uv. OLDEST_PYTHON and NEWEST_PYTHON each take a version, which uv finds or fetches, or an interpreter's path.
 versions:
 	$(PYTHON) .ci/check_versions.py "$(OLDEST_PYTHON)" "$(NEWEST_PYTHON)"
+
+# RLlib needs another Gymnasium than CI tests, so the recipes have an environment of their own.
+recipes: $(RECIPES:%=results/recipes/%/study/report.html)
+
+results/recipes/%/study/report.html: | build/recipes/installed
+	rm -rf results/recipes/$*
+	$(RECIPE_BIN)/python examples/recipes/$*_ppo.py --out results/recipes/$*
+	$(RECIPE_BIN)/aces-gym run results/recipes/$*/experiment.yaml --out results/recipes/$*/study
+
+build/recipes/installed: pyproject.toml examples/recipes/requirements.txt
+	$(PYTHON) -m venv build/recipes
+	$(RECIPE_BIN)/python -m pip install --quiet --requirement examples/recipes/requirements.txt --editable .
+	touch $@
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

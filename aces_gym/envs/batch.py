@@ -57,6 +57,11 @@ class BatchBase(EnvBase):
         return batch
 
     @property
+    def autoreset_mode(self) -> AutoresetMode:
+        """Gymnasium's own batches have this beside their metadata, and TorchRL reads it."""
+        return AutoresetMode(self.metadata["autoreset_mode"])
+
+    @property
     def scores(self) -> NDArray[np.float64]:
         """A row for each sub-env: its episode's total so far, confidentiality, availability and action cost."""
         return self._core.scores(self._side)

@@ -44,7 +44,7 @@ def assert_equal_steps(native, sync, count, rng):
 def test_the_batch_equals_sync_vector_env_across_autoresets(count, engine, mode, keywords):
     native = make_vec(count, engine=engine, autoreset_mode=mode, steps=15, **keywords)
     sync = make_vec(count, vectorization_mode="sync", vector_kwargs={"autoreset_mode": mode}, steps=15, **keywords)
-    assert native.metadata["autoreset_mode"] is AutoresetMode(mode)
+    assert native.metadata["autoreset_mode"] is native.autoreset_mode is sync.autoreset_mode is AutoresetMode(mode)
     assert type(native) is not type(sync)
     assert (native.observation_space, native.action_space) == (sync.observation_space, sync.action_space)
     rng = np.random.default_rng(0)
