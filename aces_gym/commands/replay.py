@@ -23,6 +23,8 @@ def replay_command(
     from rich.live import Live
     from rich.text import Text
 
+    from aces_gym.agents.spec import title
+    from aces_gym.study.report.marks import READS_TRUE_STATE, readers
     from aces_gym.study.results.folder import ResultFolder
     from aces_gym.study.results.replaying import MAX_GIF_STEPS, find_episode, frames, write_gif
 
@@ -45,5 +47,7 @@ def replay_command(
     else:
         for frame in shown:
             console.print(Text.from_ansi(frame), "", sep="\n", soft_wrap=True)
+    for key in readers(opened.inputs, trial.agent, trial.settings, dict(row["counters"])):
+        typer.echo(printable(f"{title(key, capital=True)} {READS_TRUE_STATE}."))
     ending = f"failed: {row['error']}" if row["score"] is None else f"score {row['score']}"
     typer.echo(printable(f"{row['episode_id']} ({trial.cell}, episode {row['episode']}, seed {row['seed']}): {ending}"))

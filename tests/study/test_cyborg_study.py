@@ -1,34 +1,48 @@
 """A study of agents that see CybORG."""
 
+import csv
+import json
+import re
 import shutil
 
 import pytest
 
 from aces_gym import InputError
-from aces_gym.study import run_study
 from aces_gym.study.experiment.reader import read_experiment
-from aces_gym.study.run.verifying import verify_folder
 from tests.study.support import command, play, rows_of, write_experiment
 from tests.support import ROOT
 
 EXPERIMENT = """
 episodes: 2
 steps: 6
-agent: [{agent: "field.py:Restorer", label: peeker, sees: cyborg, wrap: "field.py:peeking"}, sleep]
+agent: {agent: "field.py:Restorer", label: peeker, method: spy, sees: cyborg, wrap: "field.py:peeking"}
 red: {agent: "field.py:Dawdler", label: dawdler, sees: cyborg}
 """
 
 
-def test_it_runs_through_aces_resumes_verifies_and_is_marked(tmp_path):
+def test_two_such_agents_meet_through_aces_and_the_one_that_peeks_is_marked(tmp_path):
     shutil.copy(ROOT / "tests/agents/cyborg_code/field.py", tmp_path)
     file, out = write_experiment(tmp_path, EXPERIMENT), tmp_path / "out"
-    assert run_study(file, out, via="aces", check=0, shard=(1, 2)).ok
-    assert command("run", file, "--out", out, "--via", "aces", "--check", 0).exit_code == 0
+    printed = command("run", file, "--out", out, "--via", "aces", "--check", 1).output
+    assert "at CybORG's speed" in printed
+    assert "on CybORG: no difference" in printed
     rows = rows_of(out)
-    assert [dict(row["counters"]).get("true_state_reads") for row in rows] == [6, 6, None, None]
+    assert [dict(row["counters"])["true_state_reads"] for row in rows] == [6, 6]
     assert rows[0]["red_actions"] != rows[1]["red_actions"]
-    assert [row["red_actions"][0] for row in rows[:2]] == [row["red_actions"][0] for row in rows[2:]]
-    assert verify_folder(out, check=0).problems == []
+    assert "[true state]" in command("replay", out, rows[0]["episode_id"]).output
+
+    for text in (
+        printed,
+        *((out / name).read_text() for name in ("report.html", "tables/results.md", "tables/results.tex")),
+    ):
+        plain = re.sub(r"[{}\\]", "", text)
+        assert "peeker [true state]" in plain
+        assert "spy [true state]" in plain
+        assert "dawdler [true state]" not in plain
+    assert json.loads((out / "summary.json").read_text())["reads_true_state"] == ["peeker"]
+    for name, marked in (("results", "peeker"), ("methods", "spy")):
+        with (out / f"tables/{name}.csv").open() as table:
+            assert {row["reads_true_state"] for row in csv.DictReader(table)} == {marked}
 
 
 def test_a_copy_of_cyborg_gives_its_agents_but_not_its_simulator(tmp_path):

@@ -10,6 +10,7 @@ from typing import Any
 from aces_gym.scenario import Settings
 from aces_gym.study.experiment.inputs import scenario_name
 from aces_gym.study.report import method_tables, tables
+from aces_gym.study.report.marks import Marks
 from aces_gym.study.report.statistics import Description, Estimate
 from aces_gym.study.report.summary import Summary
 from aces_gym.study.report.tables import Table
@@ -37,7 +38,7 @@ def results_csv(summary: Summary) -> str:
             row = [result.agent, *_scope(result.game, summary), result.completed, result.failed, result.missing]
             row += [getattr(result.score, name, None) for name in measures]
             rows.append([*row, *map(result.parts.get, PARTS), *map(result.counters.get, counters)])
-    return _csv(rows)
+    return _csv(rows, summary.marks)
 
 
 def networks_csv(summary: Summary) -> str:
@@ -58,7 +59,7 @@ def networks_csv(summary: Summary) -> str:
                     *(getattr(cell.score, key, None) for key in measures),
                 ]
                 rows.append([*row, *map(cell.parts.get, PARTS), network.stake(game)])
-    return _csv(rows)
+    return _csv(rows, summary.marks)
 
 
 def paired_csv(summary: Summary) -> str:
@@ -67,7 +68,7 @@ def paired_csv(summary: Summary) -> str:
     for pair in summary.differences:
         values = [getattr(pair.score, name, None) for name in measures]
         rows.append([pair.agent, pair.other, *_scope(pair.game, summary), pair.unpaired, *values])
-    return _csv(rows)
+    return _csv(rows, summary.marks)
 
 
 def methods_csv(summary: Summary) -> str:
@@ -81,7 +82,7 @@ def methods_csv(summary: Summary) -> str:
                 row = [method.name, contest.side, scope, steps, len(method.trainings)]
                 row += [method.unscored if steps is None else None, *(getattr(score, name, None) for name in _MEAN)]
                 rows.append(row + (iqm if steps is None else [None] * 3))
-    return _csv(rows)
+    return _csv(rows, summary.marks)
 
 
 def chances_csv(summary: Summary) -> str:
@@ -89,12 +90,12 @@ def chances_csv(summary: Summary) -> str:
     for contest in summary.contests:
         for names, (chance, interval) in contest.chances.items():
             rows.append([*names, contest.side, chance, *(interval or [None] * 2)])
-    return _csv(rows)
+    return _csv(rows, summary.marks)
 
 
 def markdown(summary: Summary) -> str:
     lines = [f"# {_markdown_text(summary.inputs.name)}", ""]
-    for table in _exported(summary):
+    for table in (one.marked(summary.marks) for one in _exported(summary)):
         rule = ["---" if column < table.text_columns else "---:" for column in range(len(table.header))]
         header, *rows = ([_markdown_text(text) for text in row] for row in (table.header, *table.rows))
         lines += [f"## {table.title}", "", *("| " + " | ".join(row) + " |" for row in (header, rule, *rows)), ""]
@@ -117,7 +118,7 @@ def _latex(summary: Summary, shown: list[Table]) -> str:
         r"% Needs \usepackage{booktabs,graphicx}",
         *(f"% {note}" for note in (*summary.remarks, summary.leaderboard.note)),
     ]
-    for table in shown:
+    for table in (one.marked(summary.marks) for one in shown):
         alignment = "l" * table.text_columns + "r" * (len(table.header) - table.text_columns)
         header, *rows = (" & ".join(map(_latex_text, row)) + r" \\" for row in (table.header, *table.rows))
         lines += ["", r"\begin{table}", r"\centering", rf"\caption{{{_latex_text(table.title)}}}"]
@@ -139,8 +140,12 @@ def _scope(game: Settings | None, summary: Summary) -> list[Any]:
     return ["cell" if game else "total", *(getattr(game, name, None) for name in summary.inputs.settings)]
 
 
-def _csv(rows: list[list[Any]]) -> str:
+def _csv(rows: list[list[Any]], marks: Marks) -> str:
     """A spreadsheet runs text that starts like a formula, unless an apostrophe comes first."""
+    if marks.keys:
+        columns = [place for place, name in enumerate(rows[0]) if name in ("agent", "method", "other", "red")]
+        named = ("; ".join(row[place] for place in columns if row[place] in marks.names) for row in rows[1:])
+        rows = [[*row, last] for row, last in zip(rows, ["reads_true_state", *named], strict=True)]
     text = io.StringIO()
     csv.writer(text, lineterminator="\n", quoting=csv.QUOTE_NONNUMERIC).writerows(
         ["'" + value if isinstance(value, str) and re.match(r"\s*[=+@-]", value) else value for value in row]

@@ -58,7 +58,7 @@ def ranking(summary: Summary) -> Figure | None:
     totals = [total for total in summary.totals if total.score]
     if not totals:
         return None
-    figure, axes = _bar_chart([total.agent for total in totals])
+    figure, axes = _bar_chart([summary.marks.shown(total.agent) for total in totals])
     for place, total in enumerate(totals):
         assert total.score
         colour = COLOURS[min(place, len(COLOURS) - 1)]
@@ -72,7 +72,7 @@ def methods(contest: Contest) -> Figure | None:
     scored = [(method, method.score) for method in contest.methods if method.score]
     if not scored:
         return None
-    figure, axes = _bar_chart([method.name for method, _ in scored])
+    figure, axes = _bar_chart([contest.marks.shown(method.name) for method, _ in scored])
     for place, (method, score) in enumerate(scored):
         colour = COLOURS[min(place, len(COLOURS) - 1)]
         axes.barh(place, 2 * (score.margin or 0), 0.5, score.mean - (score.margin or 0), color=colour, alpha=0.25)
@@ -115,7 +115,8 @@ def curves(contest: Contest) -> Figure | None:
     axes.xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10]))
     axes.xaxis.set_major_formatter(EngFormatter(sep=""))
     axes.grid()
-    figure.legend(lines.values(), map(_short, lines), loc="lower center", bbox_to_anchor=(0.5, 1), ncols=4)
+    names = [_short(contest.marks.shown(name)) for name in lines]
+    figure.legend(lines.values(), names, loc="lower center", bbox_to_anchor=(0.5, 1), ncols=4)
     return figure
 
 
@@ -123,7 +124,7 @@ def losses(summary: Summary) -> Figure | None:
     totals = [total for total in summary.totals if total.score and total.score.mean]
     if not totals:
         return None
-    figure, axes = _bar_chart([total.agent for total in totals])
+    figure, axes = _bar_chart([summary.marks.shown(total.agent) for total in totals])
     amounts = -np.array([[total.parts[part] for total in totals] for part in PARTS])
     shares = amounts / amounts.sum(axis=0)
     for index, part in enumerate(PARTS):
@@ -187,7 +188,7 @@ def sizes(summary: Summary) -> Figure | None:
 
 
 def _add_legend(figure: Figure, summary: Summary) -> None:
-    names = [_legend_name(total) for total in summary.totals[: len(COLOURS)]]
+    names = [_legend_name(total, summary) for total in summary.totals[: len(COLOURS)]]
     lines = [Line2D([], [], color=colour, linewidth=2.5) for colour in COLOURS[: len(names)]]
     figure.legend(lines, names, loc="lower center", bbox_to_anchor=(0.5, 1), ncols=min(len(names), 4))
 
@@ -221,8 +222,9 @@ def _bar_chart(names: list[str]) -> tuple[Figure, Axes]:
     return figure, axes
 
 
-def _legend_name(total: Result) -> str:
-    return _short(total.agent) + (f" ({total.unscored:,} without a score)" if total.unscored else "")
+def _legend_name(total: Result, summary: Summary) -> str:
+    name = _short(summary.marks.shown(total.agent))
+    return name + (f" ({total.unscored:,} without a score)" if total.unscored else "")
 
 
 def _short(label: str) -> str:

@@ -3,7 +3,7 @@
 import itertools
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -15,6 +15,7 @@ from aces_gym.scenario.actions import Side
 from aces_gym.study.experiment.inputs import Inputs
 from aces_gym.study.report.bootstrap import Bounded, chance_of_higher, interquartile_mean
 from aces_gym.study.report.cells import Result
+from aces_gym.study.report.marks import Marks
 from aces_gym.study.report.statistics import Estimate, Scores, estimate, tidy
 
 MAX_COMPARED = 64  # agents or methods, since their pairs grow with the square
@@ -77,6 +78,7 @@ class Contest:
 
     side: Side
     methods: list[Method]
+    marks: Marks = field(default_factory=Marks)
 
     @cached_property
     def chances(self) -> dict[tuple[str, str], Bounded]:

@@ -18,6 +18,7 @@ from aces_gym.scenario import Scenario
 from aces_gym.study.experiment.inputs import ONLY_NETWORK, REQUEST, STUDY, Inputs, scenario_name
 from aces_gym.study.report import figures, method_tables, tables
 from aces_gym.study.report.bootstrap import LEAST_TRAININGS
+from aces_gym.study.report.marks import READS_TRUE_STATE
 from aces_gym.study.report.methods import MAX_COMPARED
 from aces_gym.study.report.summary import Summary
 from aces_gym.study.results.crosscheck import CrossCheck
@@ -56,7 +57,7 @@ def report_page(summary: Summary, scenario: Callable[[str], Scenario], checked: 
         checked=checked,
         tables=tables,
         method_tables=method_tables,
-        does_not_repeat=DOES_NOT_REPEAT,
+        warnings=(DOES_NOT_REPEAT, READS_TRUE_STATE),
         least_trainings=LEAST_TRAININGS,
         most_compared=MAX_COMPARED,
         pictures={name: svg and base64.b64encode(svg).decode() for name, svg in pictures.items()},

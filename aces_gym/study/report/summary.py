@@ -13,6 +13,7 @@ from aces_gym.scenario import Settings
 from aces_gym.study.experiment.inputs import Inputs
 from aces_gym.study.report.cells import CellReader, Conduct, Result, joined
 from aces_gym.study.report.leaderboard import NINE_GAMES, Entry, Leaderboard, leaderboard_for
+from aces_gym.study.report.marks import READS_TRUE_STATE, Marks
 from aces_gym.study.report.methods import MAX_COMPARED, Contest, Method, across, contests, earlier_checkpoints
 from aces_gym.study.report.networks import Networks
 from aces_gym.study.report.statistics import Estimate, Scores, estimate
@@ -55,6 +56,7 @@ class Summary:
     checkpoints: list[Result]  # their totals
     contests: list[Contest]
     reused: dict[str, int]  # episodes, by the plan of the study that they were taken from
+    marks: Marks
 
     @property
     def all_totals(self) -> list[Result]:
@@ -95,7 +97,7 @@ class Summary:
             for key in groups[name]:
                 record = self.records[key].model_copy(update={"played_as": ""} if key in earlier else {})
                 said += [(title(key, capital=True), remark) for remark in record.remarks() if remark not in shared]
-        return said
+        return said + [(title(key, capital=True), READS_TRUE_STATE) for key in self.marks.keys]
 
     @cached_property
     def matrix(self) -> dict[str, dict[str, Estimate | None]]:
@@ -169,6 +171,7 @@ class Summary:
             "failures": {agent: dict(self.conduct[agent].failures.most_common(MAX_REASONS)) for agent in labels},
             "leaderboard": asdict(self.leaderboard),
             "software": self.software,
+            **({"reads_true_state": list(self.marks.keys)} if self.marks.keys else {}),
             **({"reused": self.reused} if self.reused else {}),
             **({"agents": agents} if agents else {}),
             **({"attackers": against} if against and self.format > 1 else {}),
@@ -203,7 +206,7 @@ def summarise(folder: ResultFolder) -> Summary:
         differences.append(Difference(agent, other, None, sum(unpaired.values()), whole))
         differences += [Difference(agent, other, game, unpaired[game], estimate(by_game[game])) for game in games]
     software = {name: sorted(versions) for name, versions in sorted(reader.software.items())}
-    header, board = folder.header, leaderboard_for(inputs)
+    header, board, marks = folder.header, leaderboard_for(inputs), Marks.of(inputs, cells)
     return Summary(
         header.format,
         inputs,
@@ -218,8 +221,9 @@ def summarise(folder: ResultFolder) -> Summary:
         software,
         networks,
         checkpoints,
-        contests(inputs, totals + checkpoints, cells),
+        [replace(contest, marks=marks) for contest in contests(inputs, totals + checkpoints, cells)],
         dict(sorted(reader.reused.items())),
+        marks,
     )
 
 

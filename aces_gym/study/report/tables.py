@@ -1,12 +1,13 @@
 """The summary as tables of plain text, which the terminal, HTML, Markdown and LaTeX each escape in their own way."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from aces_gym.scenario.settings import SETTINGS, Settings
 from aces_gym.study.experiment.inputs import Inputs
 from aces_gym.study.report.cells import Result
 from aces_gym.study.report.leaderboard import Entry
+from aces_gym.study.report.marks import Marks
 from aces_gym.study.report.statistics import Estimate
 from aces_gym.study.report.summary import MAX_REASONS, Summary
 
@@ -20,6 +21,10 @@ class Table:
     header: list[str]
     rows: list[list[str]]
     text_columns: int  # the first ones; the others hold numbers
+
+    def marked(self, marks: Marks) -> "Table":
+        rows = [[*map(marks.shown, row[: self.text_columns]), *row[self.text_columns :]] for row in self.rows]
+        return replace(self, header=list(map(marks.shown, self.header)), rows=rows)
 
 
 def means(summary: Summary) -> Table:

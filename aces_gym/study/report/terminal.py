@@ -24,7 +24,7 @@ def print_summary(summary: Summary) -> None:
     for table in (*method_tables.leading(summary), by_agent, *(make(summary) for make in others)):
         if table.rows:
             console.print(Text(table.title, "bold"))
-            for part in _fitted(table, console.width):
+            for part in _fitted(table.marked(summary.marks), console.width):
                 _print(console, part, bold_last=table is by_agent and not summary.methods)
     for note in (*summary.remarks, summary.leaderboard.note):
         console.print(Text(printable(note)), soft_wrap=True)

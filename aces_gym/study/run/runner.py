@@ -1,5 +1,6 @@
 """``aces-gym run``: from an experiment file to a folder of results, going on from whatever the folder has."""
 
+import os
 import sys
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, closing, nullcontext
@@ -18,6 +19,7 @@ from aces_gym.agents.process.workers import Lost, Workers
 from aces_gym.agents.spec import title
 from aces_gym.errors import AcesGymError, InputError
 from aces_gym.files.redaction import printable
+from aces_gym.scenario import CAGE2
 from aces_gym.scenario.settings import SCRIPTED, check_choice
 from aces_gym.study.experiment.agent_entry import read_agent
 from aces_gym.study.experiment.inputs import REQUEST, STUDY, numbered
@@ -42,6 +44,8 @@ from aces_gym.study.run.worker import Job, Worker
 
 if TYPE_CHECKING:
     from aces_gym.study.report.summary import Summary
+
+_CYBORG_RESET_SECONDS, _CYBORG_STEP_SECONDS = 0.12, 1 / 250  # with the challenge's network, on a core of today
 
 
 @dataclass
@@ -121,6 +125,7 @@ def run_study(
             begun, result.reused = _reuse(folder, sources, unplayed, pool, job.engine)
             pending, known = [trial for trial in pending if trial in again or not folder.has(trial)], folder.agents()
         if pending:
+            _say_time(experiment, pending, workers)
             if via == "aces" or client:
                 pool.close()
                 plans = range(len(folder.header.plan_ids) if via == "aces" else 0)
@@ -277,6 +282,27 @@ def _check_sizes(experiment: Experiment) -> None:
                 check_trial_size(experiment.scenarios[network.digest], longest)
         except InputError as error:
             raise InputError(f"{network.title}: " * (len(inputs.networks) > 1) + str(error)) from None
+
+
+def _say_time(experiment: Experiment, pending: list[Trial], workers: int) -> None:
+    """Where agents see CybORG, which then takes nearly all of it. Its steps cost more with each host."""
+    seconds = []
+    for trial in pending:
+        if twins := sum(bool(experiment.bundles[key].spec.sees) for key in trial.keys.values()):
+            size = len(experiment.scenarios[trial.scenario_digest].hosts) / len(CAGE2.hosts)
+            episode = size * (_CYBORG_RESET_SECONDS + trial.settings.steps * _CYBORG_STEP_SECONDS)
+            seconds.append(twins * (len(trial.numbers) + 1) * episode)  # with the probe after it
+    if seconds:
+        cores = min(workers, len(seconds), os.cpu_count() or 1)
+        _say(
+            f"Agents that see CybORG play at CybORG's speed. Expect about {_duration(sum(seconds) / cores)} on "
+            f"{cores} core{'s' * (cores > 1)}, besides their own thinking; --workers shares that out."
+        )
+
+
+def _duration(seconds: float) -> str:
+    unit, length = ("hours", 3600) if seconds > 7200 else ("minutes", 60) if seconds > 120 else ("seconds", 1)
+    return f"{max(seconds / length, 2):,.0f} {unit}"
 
 
 def _save_all(results: Iterable[Any], pending: list[Trial], known: dict[str, AgentRecord], result: RunResult) -> None:

@@ -1,0 +1,36 @@
+"""The mark on agents that have read the true state. It follows from the rows' counters, so it goes where they go."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Self
+
+from aces_gym.agents.protocol import TRUE_STATE_READS
+from aces_gym.agents.spec import key_of
+from aces_gym.scenario import Settings
+from aces_gym.study.experiment.inputs import Inputs
+from aces_gym.study.report.cells import Result
+
+MARK = "[true state]"
+READS_TRUE_STATE = f"reads the true state, which the challenge hides from a player, so its scores are marked {MARK}"
+
+
+@dataclass(frozen=True)
+class Marks:
+    keys: tuple[str, ...] = ()  # of those agents
+    names: frozenset[str] = frozenset()  # their labels, and their methods
+
+    @classmethod
+    def of(cls, inputs: Inputs, cells: Mapping[tuple[str, Settings], Result]) -> Self:
+        found = {key for (agent, game), cell in cells.items() for key in readers(inputs, agent, game, cell.counters)}
+        specs = [inputs.specs[key] for key in found]
+        return cls(tuple(sorted(found)), frozenset(name for one in specs for name in (one.label, one.method) if name))
+
+    def shown(self, name: str) -> str:
+        return f"{name} {MARK}" if name in self.names else name
+
+
+def readers(inputs: Inputs, agent: str, game: Settings, counters: Iterable[str]) -> list[str]:
+    """The keys of those in a cell or an episode with these counters."""
+    keys = {TRUE_STATE_READS: agent, f"red.{TRUE_STATE_READS}": key_of(game.red, "red")}
+    found = (keys[name] for name in counters if name in keys)
+    return [key for key in found if getattr(inputs.specs.get(key), "sees", None)]
