@@ -216,7 +216,8 @@ def _import_file(path: Path) -> ModuleType:
         raise InputError(f"there is no file {path}")
     offer_names(folder := package_folder(path))
     parts = [*path.parent.relative_to(folder).parts, path.stem.replace(".", "_")]
-    if len(parts) > 1 and _is_found(".".join(parts), path):
+    is_in_a_checkout = "CybORG" in parts[1:-1]  # whose package can't be imported under another name
+    if len(parts) > 1 and not is_in_a_checkout and _is_found(".".join(parts), path):
         return importlib.import_module(".".join(parts))
     spec = importlib.util.spec_from_file_location(".".join([_FILE_PACKAGE, *parts]), path)
     assert spec and spec.loader

@@ -285,6 +285,15 @@ def test_an_agent_that_needs_the_key_is_told_of_it():
         load_agent("guardian", sees="cyborg")
 
 
+def test_a_file_inside_a_checkout_of_the_challenge_loads(tmp_path, monkeypatch):
+    (package := tmp_path / "challenge/CybORG/CybORG").mkdir(parents=True)
+    (package / "__init__.py").write_text("open('version.txt')")
+    (package / "evaluation.py").write_text("from CybORG import CYBORG_VERSION\ndef wrap(env): return env")
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.syspath_prepend(tmp_path)
+    assert episode(seeing(SLEEPER, "challenge/CybORG/CybORG/evaluation.py:wrap"), steps=1).score == [0] * 4
+
+
 def test_another_cyborg_in_the_process_is_refused(monkeypatch):
     monkeypatch.setitem(sys.modules, "CybORG", type(sys)("CybORG"))
     with pytest.raises(InputError, match="provide_cyborg"):
