@@ -1,9 +1,12 @@
 """What a CybORG file says of its agents and of single ports."""
 
+import random
+
 import pytest
 
 from aces_gym import InputError, UnsupportedError, load_scenario
 from aces_gym.backend.sources import read_source
+from aces_gym.engines.cyborg.official import ChallengeWrapper, CybORG
 from aces_gym.envs.render.scene import firewall
 from aces_gym.envs.text.instructions import briefing
 from aces_gym.scenario import PortFilter
@@ -41,6 +44,14 @@ def test_the_agents_of_a_file_play_as_in_plain_cyborg(tmp_path, red, green):
     batch.reset(seed=5)
     assert [batch.step([action])[1][0] for action in ACTIONS] == [reward for _, reward in expected]
     assert episode(scenario=path, red="b_line", green=False) == episode(scenario=load_scenario(path)) != expected
+
+
+def test_a_programs_own_cyborg_plays_the_agents_of_its_file(tmp_path):
+    path = write(tmp_path, with_agents(small_document()), OWN_IMAGES)
+    env = ChallengeWrapper("Blue", CybORG(path, "sim"))
+    random.seed(5)
+    env.reset()
+    assert [env.step(action)[1] for action in ACTIONS] == [reward for _, reward in episode(scenario=path)]
 
 
 def test_an_attacker_that_is_no_script_must_be_given(tmp_path):

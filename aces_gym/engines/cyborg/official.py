@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import Any
 
 from aces_gym.engines.cyborg import binding
+from aces_gym.files.yaml_file import YamlFile
 from aces_gym.scenario import CAGE2
 from aces_gym.scenario.cyborg import read_cyborg
 from aces_gym.scenario.cyborg.written import as_written
@@ -33,12 +34,18 @@ class CybORG(binding.Main):
 
     def __init__(self, scenario_file: Any, environment: str = "sim", env_config: Any = None, agents: Any = None):
         if isinstance(scenario_file, str | os.PathLike):
-            path = Path(
-                scenario_file
-            )  # programs look for the challenge's beside CybORG's code, where the fork has none
-            is_challenge = path.name == "Scenario2.yaml" and not path.exists()
-            scenario_file = as_written(CAGE2 if is_challenge else read_cyborg(path)[0])
+            scenario_file = _document(Path(scenario_file))
         super().__init__(scenario_file, environment, env_config, agents)
+
+
+def _document(path: Path) -> dict[str, Any]:
+    """Programs look for the challenge's file beside CybORG's code, where the fork has none."""
+    if path.name == "Scenario2.yaml" and not path.exists():
+        return as_written(CAGE2)
+    document = as_written(read_cyborg(file := YamlFile(path))[0])
+    for side, agent in document["Agents"].items():
+        agent["agent_type"] = file.data["Agents"][side].get("agent_type") or agent["agent_type"]
+    return document
 
 
 class _StepResult(tuple[Any, ...]):
