@@ -68,8 +68,8 @@ class AgentSpec(BaseModel):
 
     @property
     def content(self) -> str:
-        """A digest of what decides how it plays, whatever it is called and wherever its root is."""
-        return json_digest(self.model_dump(exclude_defaults=True, exclude={"label", "root", "updates", *METHOD_KEYS}))
+        """A digest of what decides how it plays, whatever it is called. Its root counts, as it may read files there."""
+        return json_digest(self.model_dump(exclude_defaults=True, exclude={"label", "updates", *METHOD_KEYS}))
 
     @property
     def level(self) -> str:

@@ -77,6 +77,10 @@ def test_a_path_that_exists_is_no_pattern(read, tmp_path):
             "{agent: 'a.py:A', method: m, trained_steps: 1}, {agent: 'b.py:A', method: m, trained_steps: 2}",
             "method m: a.py:A and b.py:A may be checkpoints of one training",
         ),
+        (
+            "{agent: 'a.py:A', method: m, training: 1, trained_steps: 1}, {agent: 'b.py:A', method: m, training: 1}",
+            "don't show which came later; give each its 'trained_steps'",
+        ),
     ],
 )
 def test_a_fault_is_named(read, tmp_path, agents, message):
@@ -85,15 +89,29 @@ def test_a_fault_is_named(read, tmp_path, agents, message):
         read(agents)
 
 
+def test_the_same_code_in_two_roots_is_two_trainings(read, tmp_path):
+    """Each may read weights of its own there."""
+    for root in "ab":
+        touch(tmp_path / root, "agent.py")
+    entries = ["{agent: 'agent.py:A', root: R, label: R, method: m}".replace("R", root) for root in "ab"]
+    assert trainings(read(*entries)) == {"a": ("a", None), "b": ("b", None)}
+
+
 def test_a_policy_file_shows_its_training_and_steps(read, tmp_path):
-    for name, seed, steps in [("a-10", 0, 10), ("a-21", 0, 21), ("a-final", 0, 21), ("b-11", 1, 11)]:
+    def save(name, **training):
         facts = {"side": "blue", "form": "flat", "width": 1, "observation": "memory", "actions": "compact"}
-        description = Description(**facts, slots=None, training={"seed": seed, "steps": steps})
+        description = Description(**facts, slots=None, training=training)
         (tmp_path / f"{name}.safetensors").write_bytes(PolicyFile(description, {"w": np.zeros(1, "f4")}).to_bytes())
+
+    for name, seed, steps in [("a-10", 0, 10), ("a-21", 0, 21), ("a-final", 0, 21), ("b-11", 1, 11)]:
+        save(name, seed=seed, steps=steps)
     found = trainings(read("{agent: '*.safetensors', method: m, label: '*'}"))
     assert found == {"a-10": ("seed 0", 10), "a-21": ("seed 0", 21), "a-final": ("seed 0", 21), "b-11": ("seed 1", 11)}
     with pytest.raises(InputError, match="are of one training or seed"):
         read("{agent: '*.safetensors', method: m, training: '*'}")
+    save("c", seed=1, steps=12, against=["meander"])
+    with pytest.raises(InputError, match="b-11 and c have one seed, but neither goes on from the other"):
+        read("{agent: '*.safetensors', method: m, label: '*'}")
 
 
 def test_sb3_checkpoints_are_never_seeds(read, tmp_path):
@@ -114,3 +132,21 @@ def test_sb3_checkpoints_are_never_seeds(read, tmp_path):
     with pytest.raises(InputError, match="may be checkpoints of one training"):
         read(entry % "")
     assert {training for training, _ in trainings(read(entry % ", training: '*'")).values()} == {"1", "2"}
+
+
+def test_one_seed_is_one_training_only_if_its_steps_go_on(read, tmp_path):
+    from stable_baselines3 import A2C
+
+    model = A2C("MlpPolicy", "aces_gym/Cage2-v0", seed=1, policy_kwargs={"net_arch": []})
+    model.learn(10).save(tmp_path / "a")
+    model.learn(5, reset_num_timesteps=False).save(tmp_path / "b")
+    entry = "{agent: '*.zip', method: m, label: '*'%s}"
+    assert trainings(read(entry % "")) == {"a": ("seed 1", 10), "b": ("seed 1", 15)}
+
+    model.learn(5).save(tmp_path / "c")  # the last, though it has the fewest steps
+    with pytest.raises(InputError, match="c and a have one seed, but neither goes on from the other"):
+        read(entry % "")
+    with pytest.raises(InputError, match="c and a have the training 'one', and their steps don't show which came"):
+        read(entry % ", training: one")
+    stated = "{agent: %s.zip, method: m, training: one, trained_steps: %d}"
+    assert trainings(read(stated % ("a", 10), stated % ("c", 20))) == {"a.zip": ("one", 10), "c.zip": ("one", 20)}

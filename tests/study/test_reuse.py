@@ -81,6 +81,22 @@ def test_an_agent_that_has_changed_takes_no_rows(tmp_path, capsys):
     assert {row["actions"][0] for row in rows_of(tmp_path / "second") if row["agent"] != "sleep"} == {2}
 
 
+def test_the_same_code_in_another_root_is_another_agent(tmp_path):
+    """It doesn't repeat itself, so no probe could tell that it reads other weights."""
+    for root, action in ("a", 2), ("b", 3):
+        (tmp_path / root).mkdir()
+        (tmp_path / root / "unlisted").write_text(str(action))
+        (tmp_path / root / "a.py").write_text(
+            "import os\n"
+            "class A:\n"
+            "    def __init__(self, game, rng): self.actions = iter([int(open('unlisted').read())])\n"
+            "    def act(self, observation): return next(self.actions, os.urandom(1)[0] % 100)\n"
+        )
+        (tmp_path / "e.yaml").write_text(f"episodes: 2\nsteps: 6\nagent: {{agent: 'a.py:A', root: {root}}}")
+        run_study(tmp_path / "e.yaml", tmp_path / f"out-{root}", reuse=list(tmp_path.glob("out-a")), check=0)
+        assert {row["actions"][0] for row in rows_of(tmp_path / f"out-{root}")} == {action}
+
+
 @pytest.mark.parametrize(
     ("earlier", "more", "message"),
     [

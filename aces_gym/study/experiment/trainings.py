@@ -23,6 +23,8 @@ class _Model(NamedTuple):
     spec: AgentSpec  # with the progress that its file shows
     seed: int | None
     origin: str  # equal only within one training, though not always throughout it
+    began: int = 0  # the steps that it had when its origin began
+    has_stated_steps: bool = False
 
 
 def with_trainings(bundles: list[Bundle]) -> list[Bundle]:
@@ -50,10 +52,26 @@ def with_trainings(bundles: list[Bundle]) -> list[Bundle]:
             both = f"{first_model.spec.label} and {other.spec.label} differ, and both have the training {name(other)!r}"
             advice = "give each its 'trained_steps'" if other.spec.trained_steps is None else _STATE
             raise ValueError(f"{both} and the same steps; {advice}")
+    for earlier, later in _neighbours(sorted(models, key=_progress), name):
+        _check_order(earlier, later, name(later))
     return [
         replace(bundle, spec=model.spec.model_copy(update={"training": name(model)}))
         for bundle, model in zip(bundles, models, strict=True)
     ]
+
+
+def _check_order(earlier: _Model, later: _Model, training: str) -> None:
+    """Of two agents of one training, in the order of their steps. Only the later would count."""
+    both, steps = f"{earlier.spec.label} and {later.spec.label}", earlier.spec.trained_steps
+    if later.spec.training is None and earlier.origin != later.origin and later.began < (steps or 0):
+        raise ValueError(f"{both} have one seed, but neither goes on from the other; {_STATE}")
+    # SB3 counts its steps from 0 in each call of `learn`, and its updates throughout.
+    is_recounted = later.spec.updates < earlier.spec.updates and not (
+        earlier.has_stated_steps or later.has_stated_steps
+    )
+    if is_recounted or (steps is None) != (later.spec.trained_steps is None):
+        cause = f"{both} have the training {training!r}, and their steps don't show which came later"
+        raise ValueError(f"{cause}; give each its 'trained_steps'")
 
 
 def _progress(model: _Model) -> tuple[int, int]:
@@ -85,7 +103,8 @@ def _read(bundle: Bundle) -> _Model:
         return _Model(spec, None, spec.content)
     steps = _count(steps) if spec.trained_steps is None else spec.trained_steps
     shown = spec.model_copy(update={"trained_steps": steps, "updates": _count(updates) or 0})
-    return _Model(shown, _count(seed), str(origin or spec.files[spec.agent]))
+    began = _count(facts.get("_num_timesteps_at_start")) or 0
+    return _Model(shown, _count(seed), str(origin or spec.files[spec.agent]), began, spec.trained_steps is not None)
 
 
 def _count(value: Any) -> int | None:
