@@ -16,7 +16,7 @@ EXPERIMENT = """
 episodes: 2
 steps: 6
 agent: {agent: "field.py:Restorer", label: peeker, method: spy, sees: cyborg, wrap: "field.py:peeking"}
-red: {agent: "field.py:Dawdler", label: dawdler, sees: cyborg}
+red: {agent: "field.py:Dawdler", label: peeker, sees: cyborg}
 """
 
 
@@ -38,7 +38,7 @@ def test_two_such_agents_meet_through_aces_and_the_one_that_peeks_is_marked(tmp_
         plain = re.sub(r"[{}\\]", "", text)
         assert "peeker [true state]" in plain
         assert "spy [true state]" in plain
-        assert "dawdler [true state]" not in plain
+    assert '<td class="text">peeker</td><td class="text">6</td>' in (out / "report.html").read_text()  # the attacker
     assert json.loads((out / "summary.json").read_text())["reads_true_state"] == ["peeker"]
     for name, marked in (("results", "peeker"), ("methods", "spy")):
         with (out / f"tables/{name}.csv").open() as table:

@@ -143,8 +143,7 @@ def _scope(game: Settings | None, summary: Summary) -> list[Any]:
 def _csv(rows: list[list[Any]], marks: Marks) -> str:
     """A spreadsheet runs text that starts like a formula, unless an apostrophe comes first."""
     if marks.keys:
-        columns = [place for place, name in enumerate(rows[0]) if name in ("agent", "method", "other", "red")]
-        named = ("; ".join(row[place] for place in columns if row[place] in marks.names) for row in rows[1:])
+        named = (_marked(dict(zip(rows[0], row, strict=True)), marks) for row in rows[1:])
         rows = [[*row, last] for row, last in zip(rows, ["reads_true_state", *named], strict=True)]
     text = io.StringIO()
     csv.writer(text, lineterminator="\n", quoting=csv.QUOTE_NONNUMERIC).writerows(
@@ -152,6 +151,11 @@ def _csv(rows: list[list[Any]], marks: Marks) -> str:
         for row in rows
     )
     return text.getvalue()
+
+
+def _marked(row: dict[str, Any], marks: Marks) -> str:
+    sides = dict.fromkeys(("agent", "method", "other"), row.get("side", "blue")) | {"red": "red"}
+    return "; ".join(row[column] for column, side in sides.items() if (row.get(column), side) in marks.names)
 
 
 def _markdown_text(text: str) -> str:

@@ -72,7 +72,7 @@ def methods(contest: Contest) -> Figure | None:
     scored = [(method, method.score) for method in contest.methods if method.score]
     if not scored:
         return None
-    figure, axes = _bar_chart([contest.marks.shown(method.name) for method, _ in scored])
+    figure, axes = _bar_chart([contest.marks.shown(method.name, contest.side) for method, _ in scored])
     for place, (method, score) in enumerate(scored):
         colour = COLOURS[min(place, len(COLOURS) - 1)]
         axes.barh(place, 2 * (score.margin or 0), 0.5, score.mean - (score.margin or 0), color=colour, alpha=0.25)
@@ -115,7 +115,7 @@ def curves(contest: Contest) -> Figure | None:
     axes.xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10]))
     axes.xaxis.set_major_formatter(EngFormatter(sep=""))
     axes.grid()
-    names = [_short(contest.marks.shown(name)) for name in lines]
+    names = [_short(contest.marks.shown(name, contest.side)) for name in lines]
     figure.legend(lines.values(), names, loc="lower center", bbox_to_anchor=(0.5, 1), ncols=4)
     return figure
 

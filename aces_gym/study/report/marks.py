@@ -7,6 +7,7 @@ from typing import Self
 from aces_gym.agents.protocol import TRUE_STATE_READS
 from aces_gym.agents.spec import key_of
 from aces_gym.scenario import Settings
+from aces_gym.scenario.actions import Side
 from aces_gym.study.experiment.inputs import Inputs
 from aces_gym.study.report.cells import Result
 
@@ -17,16 +18,17 @@ READS_TRUE_STATE = f"reads the true state, which the challenge hides from a play
 @dataclass(frozen=True)
 class Marks:
     keys: tuple[str, ...] = ()  # of those agents
-    names: frozenset[str] = frozenset()  # their labels, and their methods
+    names: frozenset[tuple[str, Side]] = frozenset()  # their labels, and their methods
 
     @classmethod
     def of(cls, inputs: Inputs, cells: Mapping[tuple[str, Settings], Result]) -> Self:
         found = {key for (agent, game), cell in cells.items() for key in readers(inputs, agent, game, cell.counters)}
         specs = [inputs.specs[key] for key in found]
-        return cls(tuple(sorted(found)), frozenset(name for one in specs for name in (one.label, one.method) if name))
+        names = frozenset((name, one.side) for one in specs for name in (one.label, one.method) if name)
+        return cls(tuple(sorted(found)), names)
 
-    def shown(self, name: str) -> str:
-        return f"{name} {MARK}" if name in self.names else name
+    def shown(self, name: str, side: Side = "blue") -> str:
+        return f"{name} {MARK}" if (name, side) in self.names else name
 
 
 def readers(inputs: Inputs, agent: str, game: Settings, counters: Iterable[str]) -> list[str]:

@@ -19,14 +19,14 @@ def totals(contest: Contest) -> Table:
     ]
     subject = "Methods: total score" if contest.side == "blue" else "Attackers' methods: the defenders' mean total"
     title = f"{subject}, with 95% intervals across trainings (Student's t for the mean, bootstrap for the IQM)"
-    return Table(title, ["method", "trainings", "mean", "IQM"], rows, 1)
+    return Table(title, ["method", "trainings", "mean", "IQM"], rows, 1, contest.side)
 
 
 def chances(contest: Contest) -> Table:
     rows = [[*names, _bounded(chance)] for names, chance in contest.chances.items()]
     whose = "method" if contest.side == "blue" else "attackers' method"
     title = f"Probability that a training of the first {whose} beats one of the second, with its 95% interval"
-    return Table(title, ["first", "second", "probability"], rows, 2)
+    return Table(title, ["first", "second", "probability"], rows, 2, contest.side)
 
 
 def by_game(summary: Summary, contest: Contest) -> Table:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from aces_gym.scenario.actions import Side
 from aces_gym.scenario.settings import SETTINGS, Settings
 from aces_gym.study.experiment.inputs import Inputs
 from aces_gym.study.report.cells import Result
@@ -21,10 +22,14 @@ class Table:
     header: list[str]
     rows: list[list[str]]
     text_columns: int  # the first ones; the others hold numbers
+    row_side: Side = "blue"  # of the agents that its rows name, outside a column of attackers
+    header_side: Side = "blue"
 
     def marked(self, marks: Marks) -> "Table":
-        rows = [[*map(marks.shown, row[: self.text_columns]), *row[self.text_columns :]] for row in self.rows]
-        return replace(self, header=list(map(marks.shown, self.header)), rows=rows)
+        texts, others = self.header[: self.text_columns], self.header[self.text_columns :]
+        sides: list[Side] = ["red" if name in ("red", "worst attacker") else self.row_side for name in texts]
+        rows = [[*map(marks.shown, row, sides), *row[self.text_columns :]] for row in self.rows]
+        return replace(self, header=[*texts, *(marks.shown(name, self.header_side) for name in others)], rows=rows)
 
 
 def means(summary: Summary) -> Table:
@@ -56,7 +61,8 @@ def matrix(summary: Summary) -> Table:
         worst = summary.worst_attacker(agent)
         rows.append([agent, worst or NO_VALUE, *map(with_margin, [totals[worst] if worst else None, *totals.values()])])
     header = ["defender", "worst attacker", "worst case", *summary.inputs.levels("red")]
-    return Table("Each defender's total against each attacker, with its 95% interval", header, rows, 2)
+    title = "Each defender's total against each attacker, with its 95% interval"
+    return Table(title, header, rows, 2, header_side="red")
 
 
 def shares(summary: Summary) -> Table:
