@@ -22,6 +22,7 @@ from aces_gym.errors import AcesGymError
 
 _BUILD, _KEEP, _REWIND = range(3)
 _USERS_PATH = "ACES_GYM_PYTHONPATH"
+_ONE_THREAD = {"OMP_NUM_THREADS": "1"}  # children share the cores, and a sum over threads differs between machines
 
 
 class ChildDied(Exception):
@@ -73,7 +74,7 @@ class Child:
         with theirs:
             self._process = subprocess.Popen(
                 [sys.executable, "-P", "-u", "-m", f"{__package__}.start", str(theirs.fileno())],
-                env={**os.environ, **paths, **(environment or {})},
+                env={**_ONE_THREAD, **os.environ, **paths, **(environment or {})},
                 stdin=subprocess.DEVNULL,
                 stdout=2,  # what an agent prints must not mix with the results
                 pass_fds=[theirs.fileno()],

@@ -3,7 +3,6 @@
 The process imports the agent once and keeps that state. An episode that leaves a trace is followed by a new fork.
 """
 
-import os
 import sys
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -22,6 +21,10 @@ from aces_gym.envs.news import News
 from aces_gym.scenario import Scenario
 
 LOADING_SECONDS = 60  # on top of the time limit, for starting Python and importing
+_ENVIRONMENT = {
+    "PYTHONHASHSEED": "0",  # the order of a set must not differ between machines
+    "JE_ARROW_MALLOC_CONF": "background_thread:false",  # or importing pandas would rule out forks
+}
 UNUSED_SEED = 1 << 60  # this and those after it are no episode's, and none that an agent would choose
 Episode = Sequence[NDArray[np.int8] | News]  # what the agent is shown and told
 _ONE_AT_A_TIME = (
@@ -64,7 +67,7 @@ class AgentProcess:
         return self.loaded.batched and not self._shares_luck
 
     def load(self) -> None:
-        self._child, self._playing = Child(self._host, _environment()), False
+        self._child, self._playing = Child(self._host, _ENVIRONMENT), False
         try:
             self._guarded(self._child.keep, LOADING_SECONDS)
             self._is_imported, self.loaded = self._call("load", extra=LOADING_SECONDS)
@@ -190,11 +193,3 @@ class AgentProcess:
         except ChildDied as how:
             self._child = None
             raise AgentDied(f"the agent's process {how}") from None
-
-
-def _environment() -> dict[str, str]:
-    return {
-        "PYTHONHASHSEED": "0",  # the order of a set, and of a sum over threads, must not differ between machines
-        "OMP_NUM_THREADS": os.environ.get("OMP_NUM_THREADS", "1"),
-        "JE_ARROW_MALLOC_CONF": "background_thread:false",  # or importing pandas would rule out forks
-    }

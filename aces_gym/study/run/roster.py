@@ -7,6 +7,7 @@ from functools import lru_cache, reduce
 import numpy as np
 
 from aces_gym.agents import BUILT_IN, AgentError, Policy, load_agent
+from aces_gym.agents.loading import parse_reference
 from aces_gym.agents.process.proxy import UNUSED_SEED, AgentProcess, Episode
 from aces_gym.agents.spec import title
 from aces_gym.envs import Game
@@ -97,9 +98,13 @@ class Roster:
     def _start(self, key: str) -> None:
         bundle = self._bundles[key]
         spec = bundle.spec
-        if spec.agent in BUILT_IN:
-            factory = load_agent(spec.agent, **spec.options, side=spec.side)
-            self._running[key] = Policy(factory, Game(self._scenarios[0]), spec.side)
+        if (kind := parse_reference(spec.agent).kind) in ("built-in", "policy"):  # neither has a user's code
+            place = str(bundle.root / spec.agent) if kind == "policy" else spec.agent
+            factory = load_agent(place, **spec.options, side=spec.side)
+            try:
+                self._running[key] = Policy(factory, Game(self._scenarios[0]), spec.side)
+            except InputError as error:
+                raise InputError(self._on_network(0, str(error))) from None
             return
         process = self._running[key] = AgentProcess(bundle, self._scenarios, self._time_limit)
         process.load()
@@ -108,10 +113,10 @@ class Roster:
         attacked = [game for game in self._games[key] if game.red != "sleep"] or list(self._games[key])
         process.rehearse([self._watch(game, spec.side, process.sees_cyborg) for game in attacked])
 
-    def _check_fit(self, key: str, built_in: Policy) -> None:
+    def _check_fit(self, key: str, agent: Policy) -> None:
         for network in range(len(self._scenarios)):
             try:
-                self._moved(built_in, network).begin([0])
+                self._moved(agent, network).begin([0])
             except (AgentError, InputError) as error:
                 cause = error.__cause__ if isinstance(error.__cause__, InputError) else error
                 raise InputError(f"{title(key)}: {self._on_network(network, public_reason(str(cause)))}") from None
