@@ -244,6 +244,7 @@ def test_only_a_look_beyond_its_own_side_is_counted():
         "get_ip_map(), env.get_rewards(), env.get_agent_state('Blue'), env.get_attr('get_ip_map')()": 0,
         "get_agent_state('True')": 1,
         "get_true_state({})": 1,
+        "get_rewards(), copy.copy(env).get_true_state({})": 1,
         "get_last_action('Red')": 1,
         "get_observation('Red')": 1,
         "get_action_space('Red')": 1,
@@ -255,9 +256,9 @@ def test_only_a_look_beyond_its_own_side_is_counted():
     def step(self, agent=None, action=None):
         results = self.env.step(agent, action)
         for call in looks:
-            before = self.env.true_state_reads
-            eval(f"env.{call}", {"env": self.env})
-            counted[call] = self.env.true_state_reads - before
+            before = self.env._twin.true_state_reads
+            eval(f"env.{call}", {"env": self.env, "copy": copy})
+            counted[call] = self.env._twin.true_state_reads - before
         return results
 
     def reset(self, agent=None):
@@ -356,8 +357,10 @@ def test_an_envs_attacker_follows_forks_and_a_continued_stream():
     env = make(red=ATTACKER | {"agent": f"{FIELD}:Wanderer"})
     env.reset(seed=1)
     moves(env, 3)
-    copied, fresh = copy.deepcopy(env), env.fork(seed=9)
+    copied, fresh, other = copy.deepcopy(env), env.fork(seed=9), env.fork(seed=0)
     assert moves(copied, 12) == moves(env, 12) != moves(fresh, 12)  # a twin that went astray would raise
+    for _ in range(25):  # long enough for a twin with other luck to show it
+        other.step(0)
     env.reset(options={"continue_stream": True})
     assert any(move.startswith("escalate") for _, move in moves(env, 14))
 

@@ -20,7 +20,6 @@ class CyborgAdapter:
 
     def __init__(self, build: Callable[[], Any], wrap: Callable[[Any], Any] | None, side: Side, *_: Any) -> None:
         self._agent, self._wrap, self._side = build(), wrap, side
-        self._loop: Any = None
         self._indices: Any = None
 
     def on(self, game: Game) -> "CyborgAdapter":
@@ -58,7 +57,7 @@ class CyborgAdapter:
 
     @property
     def true_state_reads(self) -> int:
-        return self._loop.true_state_reads
+        return self._twin.true_state_reads
 
     def end(self) -> None:
         with suppress(NotImplementedError):  # BaseAgent's own

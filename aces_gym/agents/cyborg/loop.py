@@ -18,8 +18,6 @@ Indices = Generator[int, None, None]
 class PlainLoop:
     """The agent meets CybORG itself. An attacker gets the calls that CybORG makes to an agent in its ``agents``."""
 
-    true_state_reads = 0
-
     def __init__(self, agent: Any, twin: Twin) -> None:
         self._twin, self._choose = twin, _chooser(agent)
         self._train = None
@@ -50,15 +48,11 @@ class WrappedLoop:
 
     def __init__(self, agent: Any, twin: Twin, wrap: Callable[[Any], Any]) -> None:
         self._twin, self._choose, self._pauses = twin, _chooser(agent), Pauses()
-        self._handle = Handle(twin, lambda step: twin.practise(*step) if step else twin.rewind())
-        self._env = wrap(self._handle)
+        handle = Handle(twin, lambda step: twin.practise(*step) if step else twin.rewind())
+        self._env = wrap(handle)
         if not all(hasattr(self._env, name) for name in ("reset", "step")):
             raise Unplayable(f"wrap must return an env with reset and step, not {self._env!r:.60}")
-        self._handle.ask, self._was_reset = self._pauses.pause, False
-
-    @property
-    def true_state_reads(self) -> int:
-        return self._handle.true_state_reads
+        handle.ask, self._was_reset = self._pauses.pause, False
 
     def play(self) -> Indices:
         twin, env = self._twin, self._env

@@ -18,13 +18,10 @@ class Step(NamedTuple):
 
 
 class Handle(CybORG):
-    """It moves no game itself: it passes each ``Step``, and None for a reset, to ``ask``.
-
-    ``true_state_reads`` counts the calls that told the side more than its observations do.
-    """
+    """It moves no game itself: it passes each ``Step``, and None for a reset, to ``ask``."""
 
     def __init__(self, twin: Twin, ask: Callable[[Step | None], None]) -> None:
-        self._twin, self.ask, self.true_state_reads = twin, ask, 0
+        self._twin, self.ask = twin, ask
         self.env = "sim"
 
     @property
@@ -91,7 +88,7 @@ class Handle(CybORG):
         frame = inspect.currentframe()
         while frame and frame.f_code.co_qualname not in _STOCK_CALLERS:
             frame = frame.f_back
-        self.true_state_reads += frame is None
+        self._twin.true_state_reads += frame is None
 
 
 class _Watched(Results):

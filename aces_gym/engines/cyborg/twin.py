@@ -1,6 +1,7 @@
 """The CybORG that an agent written for it looks at. It plays the scored game's seed and actions, and gives no score."""
 
 import copy
+import random
 from typing import Any
 
 import numpy as np
@@ -29,7 +30,7 @@ class Twin:
         self._game = Simulation(as_written(scenario))
         self.main, self.controller = self._game.main, self._game.controller
         self._status = np.zeros(1, STATUS_FIELDS)[0]
-        self._has_practised = False
+        self.true_state_reads = 0  # calls that told the side more than its observations do
         self._note_start()
 
     def practise(self, agent: str | None, action: Any) -> None:
@@ -58,7 +59,7 @@ class Twin:
 
     def seed(self, stream: int | tuple[int, ...]) -> None:
         """With a seed, or with an engine's ``stream_state``."""
-        own = self._game.context.stream
+        own = self._game.context.stream = random.Random()  # the first was made with the agent, and is seeded with it
         own.setstate((own.VERSION, stream, None)) if isinstance(stream, tuple) else own.seed(stream)
 
     def step(self, own: int, other: int) -> None:
