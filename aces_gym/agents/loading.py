@@ -30,6 +30,7 @@ BUILT_IN: dict[str, dict[Side, str]] = {
     "react-remove": {"blue": "baselines:ReactRemove"},
     "react-restore": {"blue": "baselines:ReactRestore"},
     "guardian": {"blue": "guardian:Guardian"},
+    "triage": {"blue": "triage:Triage"},
     "pathfinder": {"red": "pathfinder:Pathfinder"},
 }
 
@@ -162,15 +163,16 @@ def _function(wrap: Any) -> Any:
 
 
 def _policy_factory(path: Path, args: Mapping[str, Any], side: Side) -> AgentFactory:
-    from aces_gym.agents.saved.policy_file import PolicyAgent, PolicyFile
+    from aces_gym.agents.saved.policy_file import PolicyFile
 
     policy, deterministic = PolicyFile.read(path), args.get("deterministic", True)
     if args.keys() - {"deterministic"} or not isinstance(deterministic, bool):
         raise InputError(f"a policy's only argument is deterministic, which is true or false, not {dict(args)!r:.80}")
     if policy.description.side != side:
         raise InputError(f"{path} was trained to play {policy.description.side}, not {side}")
-    build = functools.partial(PolicyAgent, policy, deterministic=deterministic)
-    return AgentFactory(build, batched=True, check=policy.check)
+    build, across = (functools.partial(call, deterministic=deterministic) for call in (policy.agent, policy.across))
+    spans = policy.description.form == "shortlist"
+    return AgentFactory(build, batched=True, check=policy.check, across=across if spans else None)
 
 
 def package_folder(file: Path) -> Path:

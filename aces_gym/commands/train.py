@@ -34,8 +34,12 @@ def train_command(
     seed: Seed = 0,
     form: Annotated[
         str | None,
-        typer.Option(metavar="flat|shared", help="Fast on one network, or for any.", show_default="by networks"),
+        typer.Option(metavar="flat|shortlist|shared", help="For one network, or any.", show_default="by networks"),
     ] = None,
+    rivals: Annotated[
+        int,
+        typer.Option(min=0, metavar="N", help="Train N opponents against it along the way, and add each to the pool."),
+    ] = 0,
     episode_steps: EpisodeSteps = None,
     green: Annotated[bool, typer.Option("--green", help="Have ordinary users in half of the episodes.")] = False,
     delay: Annotated[int, typer.Option(min=0, max=100, metavar="N", help="Let red start up to N steps late.")] = 0,
@@ -47,6 +51,7 @@ def train_command(
     keywords: dict[str, Any] = common_options(scenario, rules, steps) | {
         "side": side,
         "form": form,
+        "rivals": rivals,
         "episode_steps": episode_steps,
     }
     keywords["mixture"] = mixture | ({"red_delay": list(range(delay + 1))} if delay else {})

@@ -102,6 +102,10 @@ class BatchBase(EnvBase):
         """The hidden state of all sub-envs as arrays, for critics and analysis. Never give it to a policy."""
         return self._core.truths()
 
+    def draws(self) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+        """For critics: each episode's place in ``scenarios``, and a number for its opponent. The scripts' come first."""
+        return self._core.draws()
+
     def _reset(self, seed: Seeds, options: dict[str, Any] | None) -> int | None:
         """Gives the first seed that it used."""
         options = dict(options or {})

@@ -25,7 +25,7 @@ from aces_gym.envs.rewards import PARTS, Weights, weighted
 from aces_gym.errors import EpisodeError
 from aces_gym.scenario import Scenario, Settings
 from aces_gym.scenario.actions import Side, red_action_names
-from aces_gym.scenario.settings import check_choice, check_count
+from aces_gym.scenario.settings import SCRIPTED, check_choice, check_count
 
 SpaceKind = Literal["bits", "box"]
 Step = tuple[Observations, NDArray[np.float64], NDArray[np.bool_], bool]
@@ -262,6 +262,10 @@ class EnvCore:
         if not self.started:
             raise EpisodeError("not every sub-env has an episode; call reset first")
         return self.engine.truths(self.networks.slots or len(self.networks.scenarios[0].hosts))
+
+    def draws(self) -> tuple[Indices, Indices]:
+        settings, agents = self.engine.settings, self._opponents.places if self._opponents else -1
+        return settings["network"].astype(np.int64), np.where(agents < 0, settings["red"], len(SCRIPTED) + agents)
 
     def frame(self, game: int) -> Frame:
         step, unpadded = int(self.engine.status[game]["steps_taken"]), Game(self._scenario(game))

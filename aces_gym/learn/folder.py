@@ -17,7 +17,8 @@ from aces_gym.errors import InputError
 from aces_gym.files.atomic import write_file
 
 POLICY, RECORD, STATE = "policy.safetensors", "training.json", "state.pt"
-CURVE, CHART, CHECKPOINTS = "curve.csv", "curve.png", "checkpoints"
+CURVE, CHART, CHECKPOINTS, RIVALS = "curve.csv", "curve.png", "checkpoints", "rivals"
+_OURS = (POLICY, STATE, CURVE, CHART, CHECKPOINTS, RIVALS)
 
 
 class Point(NamedTuple):
@@ -28,16 +29,11 @@ class Point(NamedTuple):
     score: float
 
 
-class Progress(NamedTuple):
-    curve: list[Point]
+Curve = list[Point]
 
-    @property
-    def steps(self) -> int:
-        return self.curve[-1].steps if self.curve else 0
 
-    @property
-    def seconds(self) -> float:
-        return self.curve[-1].seconds if self.curve else 0.0
+def reached(curve: Curve) -> Point:
+    return curve[-1] if curve else Point(0, 0.0, 0.0)
 
 
 class TrainingFolder:
@@ -61,51 +57,51 @@ class TrainingFolder:
             self._claim()
             yield self
 
-    def resume(self) -> tuple[Progress, dict[str, Any]]:
+    def resume(self) -> tuple[Curve, dict[str, Any]]:
         """How far it has come, and the state of the learner's parts. Checkpoints past that are of a lost stretch."""
         done, parts = self._state()
         for path in (self._path / CHECKPOINTS).glob(_checkpoint_name("[0-9]" * 12)):
-            if path.name > _checkpoint_name(f"{done.steps:012d}"):
+            if path.name > _checkpoint_name(f"{reached(done).steps:012d}"):
                 path.unlink()
         return done, parts
 
-    def curve(self) -> Progress:
+    def curve(self) -> Curve:
         """Of a finished training, which no longer needs its state."""
         try:
             rows = (line.split(",") for line in (self._path / CURVE).read_text().splitlines()[1:])
-            return Progress([Point(int(steps), float(seconds), float(score)) for steps, seconds, score in rows])
+            return [Point(int(steps), float(seconds), float(score)) for steps, seconds, score in rows]
         except (OSError, ValueError):
             raise InputError(f"the training in {self._path} is finished, but its {CURVE} can't be read") from None
 
-    def _state(self) -> tuple[Progress, dict[str, Any]]:
+    def _state(self) -> tuple[Curve, dict[str, Any]]:
         if not (self._path / STATE).exists():
-            return Progress([]), {}
+            return [], {}
         try:
             state = torch.load(self._path / STATE, weights_only=True)
-            return Progress([Point(*point) for point in state["curve"]]), state["parts"]
+            return [Point(*point) for point in state["curve"]], state["parts"]
         except (OSError, RuntimeError, EOFError, LookupError, pickle.UnpicklingError) as error:
             raise InputError(f"{self._path / STATE} is damaged ({error!s:.100}); delete it to train anew") from None
 
-    def save(self, done: Progress, parts: dict[str, Any]) -> None:
-        torch.save({"curve": list(map(tuple, done.curve)), "parts": parts}, content := io.BytesIO())
+    def save(self, done: Curve, parts: dict[str, Any]) -> None:
+        torch.save({"curve": list(map(tuple, done)), "parts": parts}, content := io.BytesIO())
         write_file(self._path / STATE, content.getvalue())
-        lines = [",".join(Point._fields), *(",".join(map(str, point)) for point in done.curve)]
+        lines = [",".join(Point._fields), *(",".join(map(str, point)) for point in done)]
         write_file(self._path / CURVE, "\n".join([*lines, ""]).encode())
         self._record(done, finished=False)
 
-    def keep(self, policy: PolicyFile, done: Progress) -> None:
-        write_file(self._path / CHECKPOINTS / _checkpoint_name(f"{done.steps:012d}"), policy.to_bytes())
+    def keep(self, policy: PolicyFile, done: Curve) -> None:
+        write_file(self._path / CHECKPOINTS / _checkpoint_name(f"{reached(done).steps:012d}"), policy.to_bytes())
 
-    def finish(self, policy: PolicyFile, done: Progress) -> None:
+    def finish(self, policy: PolicyFile, done: Curve) -> None:
         write_file(self._path / POLICY, policy.to_bytes())
-        write_file(self._path / CHART, _chart(done.curve))
+        write_file(self._path / CHART, _chart(done))
         self._record(done, finished=True)
 
     def _claim(self) -> None:
         if not (self._path / RECORD).exists():
-            if taken := [name for name in (POLICY, STATE, CURVE, CHART, CHECKPOINTS) if (self._path / name).exists()]:
+            if taken := [name for name in _OURS if (self._path / name).exists()]:
                 raise InputError(f"{self._path} is no training's folder, and its {taken[0]} would be overwritten")
-            self._record(Progress([]), finished=False)
+            self._record([], finished=False)
         try:
             record = json.loads((self._path / RECORD).read_bytes())
             stored, is_finished, release = dict(record["options"]), record["finished"], record["software"]["aces-gym"]
@@ -121,9 +117,9 @@ class TrainingFolder:
         if not self.is_finished and release != version("aces-gym"):
             raise InputError(f"{self._path} was begun by aces-gym {release}; finish it with that release")
 
-    def _record(self, done: Progress, finished: bool) -> None:
+    def _record(self, done: Curve, finished: bool) -> None:
         software = {name: version(name) for name in ("aces-gym", "torch", "numpy")}
-        record = {"steps": done.steps, "seconds": round(done.seconds, 2), "finished": finished}
+        record = {"steps": reached(done).steps, "seconds": round(reached(done).seconds, 2), "finished": finished}
         record |= {"options": self._options, "software": software}  # type: ignore[dict-item]
         write_file(self._path / RECORD, json.dumps(record, indent=1).encode() + b"\n")
 
@@ -132,7 +128,7 @@ def _checkpoint_name(steps: str) -> str:
     return f"step-{steps}.safetensors"
 
 
-def _chart(curve: list[Point]) -> bytes:
+def _chart(curve: Curve) -> bytes:
     from matplotlib.figure import Figure
 
     figure = Figure((7, 3.5), layout="constrained")

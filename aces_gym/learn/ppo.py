@@ -1,6 +1,5 @@
 """PPO with masks, on whole episodes: the model, playing a batch, and learning from it."""
 
-from collections.abc import Callable
 from concurrent.futures import CancelledError
 from dataclasses import dataclass
 from operator import itemgetter
@@ -13,7 +12,7 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from aces_gym.agents.saved.networks import FORMS, Form
-from aces_gym.envs import Cage2VectorEnv
+from aces_gym.learn.arena import Arena, each
 from aces_gym.scenario.settings import check_count
 
 CRITIC = ("critic", "hints", "value")  # the layers that a saved policy leaves out
@@ -35,6 +34,7 @@ class Recipe:
     clip: float = 0.6  # wide, since a round is played with weights that are one round old
     value_weight: float = 0.5
     gradient_norm: float = 0.5
+    balanced: bool = False
 
     def __post_init__(self) -> None:
         for name in ("envs", "width", "minibatch", "epochs"):
@@ -60,7 +60,7 @@ class Round(NamedTuple):
 
 
 class Model(nn.Module):
-    """A policy of either form, and a critic on its summary. A layer is made when it is first used."""
+    """A policy of any form, and a critic on its summary. A layer is made when it is first used."""
 
     scale: Tensor  # of the returns, so that the critic need not learn it
 
@@ -94,25 +94,27 @@ class Model(nn.Module):
 
 
 @torch.no_grad()
-def play(
-    model: Model, envs: Cage2VectorEnv, length: int, recipe: Recipe, rng: np.random.Generator, ended: Event
-) -> Round:
+def play(model: Model, arena: Arena, length: int, recipe: Recipe, rng: np.random.Generator, ended: Event) -> Round:
     """One episode in each sub-env, unless the training has ``ended``."""
-    observations, _ = envs.reset(seed=int(rng.integers(1 << 52)))
-    luck = torch.from_numpy(rng.random((length, envs.num_envs, 1), np.float32))
-    rewards, values = np.zeros((2, length + 1, envs.num_envs), np.float32)  # the last rows stay 0
+    observations, masks = arena.reset(int(rng.integers(1 << 52)))
+    luck = torch.from_numpy(rng.random((length, arena.count, 1), np.float32))
+    rewards, values = np.zeros((2, length + 1, arena.count), np.float32)  # the last rows stay 0
+    kept = arena.spare(observations, length)
     rows = []
     for step in range(length):
         if ended.is_set():
             raise CancelledError
-        masks, hints = envs.action_masks(), _hints(envs, 1 - step / length, rewards[step - 1], model.form)
+        hints = arena.hints()
         logits, summary = model(each(torch.from_numpy, observations), torch.from_numpy(masks))
         values[step] = model.value(summary, torch.from_numpy(hints)) * model.scale
         odds = logits.softmax(1)
         below = odds.cumsum(1)
         actions = torch.searchsorted(below, (1 - luck[step]) * below[:, -1:])
-        rows.append((observations, masks, hints, actions.numpy(), odds.gather(1, actions).numpy()))
-        observations, rewards[step], *_ = envs.step(actions[:, 0].numpy())
+        each(lambda whole, part: np.copyto(whole[:, step], part), kept, observations)  # noqa: B023
+        rows.append((masks, hints, actions.numpy(), odds.gather(1, actions).numpy()))
+        (observations, masks), rewards[step] = arena.step(actions[:, 0].numpy())
+    if recipe.balanced:
+        rewards *= _balance(rewards.sum(axis=0), arena.opponents)
 
     # An episode's end is a real end: the score counts nothing after it, and the critic knows the time.
     advantages = rewards[:-1] + recipe.discount * values[1:] - values[:-1]
@@ -121,11 +123,13 @@ def play(
     returns = advantages + values[:-1]
     scale = 0.9 * model.scale.item() + 0.1 * float(np.sqrt(np.mean(returns**2))) + 1e-3
     advantages = (advantages - advantages.mean()) / (advantages.std() + 1e-6)
-    columns = [each(_by_episode, *column) for column in (*zip(*rows, strict=True), advantages, returns / scale)]
+    stacked = [kept, *(np.stack(column, 1) for column in (*zip(*rows, strict=True), advantages, returns / scale))]
+    # Each episode's steps in turn. Episodes are independent, so a stretch of these needs no shuffling.
+    columns = [each(lambda array: torch.from_numpy(array).flatten(0, 1), column) for column in stacked]
     count = max(returns.size // recipe.minibatch, 1)
     parts = [slice(returns.size * part // count, returns.size * (part + 1) // count) for part in range(count)]
     minibatches = [Steps(*(each(itemgetter(part), column) for column in columns)) for part in parts]
-    return Round(minibatches * recipe.epochs, scale, float(envs.scores[:, 0].mean()))
+    return Round(minibatches * recipe.epochs, scale, float(arena.envs.scores[:, 0].mean()))
 
 
 def learn(model: Model, optimizer: torch.optim.Optimizer, played: Round, recipe: Recipe, left: float) -> None:
@@ -147,24 +151,8 @@ def learn(model: Model, optimizer: torch.optim.Optimizer, played: Round, recipe:
         optimizer.step()
 
 
-def each(function: Callable[..., Any], *arrays: Any) -> Any:
-    """``function(*arrays)``, or for graphs the same for each of their parts."""
-    if isinstance(arrays[0], dict):
-        return {name: function(*(one[name] for one in arrays)) for name in arrays[0]}
-    return function(*arrays)
-
-
-def _by_episode(*steps: NDArray[Any]) -> Tensor:
-    """Each episode's steps in turn. Episodes are independent, so a stretch of these needs no shuffling."""
-    return torch.from_numpy(np.stack(steps, 1)).flatten(0, 1)
-
-
-def _hints(
-    envs: Cage2VectorEnv, time_left: float, last_rewards: NDArray[np.float32], form: Form
-) -> NDArray[np.float32]:
-    """The time, the last reward and the hidden state. A critic for any size gets only the counts of hosts."""
-    truths = envs.truths()
-    hidden = [truths.red_access > 0, truths.red_access > 1, truths.red_knows]
-    hidden = hidden if form == "flat" else [np.log1p(flags.sum(axis=1, keepdims=True)) for flags in hidden]
-    times = np.full((envs.num_envs, 1), time_left)
-    return np.concatenate([times, np.log1p(np.abs(last_rewards))[:, None], *hidden], axis=1, dtype=np.float32)
+def _balance(scores: NDArray[np.float32], opponents: NDArray[np.int64]) -> NDArray[np.float32]:
+    """For each episode, a factor with which a tenth of the usual score is worth the same against every opponent."""
+    _, kinds, counts = np.unique(opponents, return_inverse=True, return_counts=True)
+    usual = np.abs(scores).mean() + 1
+    return (usual / ((np.bincount(kinds, np.abs(scores)) + usual) / (counts + 1)))[kinds].astype(np.float32)

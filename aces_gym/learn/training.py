@@ -1,41 +1,45 @@
-"""`aces-gym train`: the env, the loop around PPO, and the policy that comes out."""
+"""`aces-gym train`: from its options to the arena, the rivals and the policy that comes out."""
 
-import copy
 import json
+import math
 import os
-import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import asdict, replace
 from pathlib import Path
-from threading import Event
 from typing import Any, NamedTuple, get_args
 
 import gymnasium as gym
 import numpy as np
 import torch
+from threadpoolctl import threadpool_limits
 
 from aces_gym.agents.opponent import AgentOpponent
 from aces_gym.agents.saved.networks import Form
 from aces_gym.agents.saved.policy_file import Description, PolicyFile
 from aces_gym.agents.spec import json_digest
 from aces_gym.errors import InputError
-from aces_gym.learn import ppo
-from aces_gym.learn.folder import POLICY, Point, Progress, TrainingFolder
+from aces_gym.files.atomic import write_file
+from aces_gym.learn.arena import Arena
+from aces_gym.learn.folder import POLICY, RIVALS, Point, TrainingFolder, reached
+from aces_gym.learn.learner import Learner, Report
 from aces_gym.learn.ppo import Model, Recipe
 from aces_gym.scenario.actions import SIDES, Side
+from aces_gym.scenario.generate import is_suite, load_suite
 from aces_gym.scenario.settings import SCRIPTED, check_choice, check_count
 
 MINUTES = 2.0  # unless the user gives a budget
-CHECKPOINTS = 10  # policies that are kept along the way
+MAX_RIVALS = 50
 OPPONENTS: dict[Side, tuple[str, ...]] = {"blue": ("b_line", "meander"), "red": ("react-restore",)}
 RECIPES: dict[Form, Recipe] = {
     "flat": Recipe(),
+    "shortlist": Recipe(minibatch=2048, learning_rate=4e-3, entropy=0.02, balanced=True),
     "shared": Recipe(envs=128, width=32, minibatch=512, learning_rate=4e-3),
 }
+_OBSERVATIONS: dict[Form, Any] = {"flat": "memory", "shortlist": "challenge", "shared": "graph"}
 _FEW_ENVS = 64  # against an agent that plays one episode at a time
-_SAVE_SECONDS = 5
+_RIVAL_BUDGET = 0.25  # of a stage's
 
 
 class Training(NamedTuple):
@@ -56,8 +60,9 @@ def train(
     seed: int = 0,
     form: Form | None = None,
     episode_steps: int | None = None,
+    rivals: int = 0,
     recipe: Recipe | None = None,
-    progress: Callable[[Point, float], None] = lambda point, share: None,
+    progress: Report = lambda point, share: None,
     **keywords: Any,
 ) -> Training:
     """Train a policy in the folder ``out``, going on from whatever that holds. The arguments are the command's options.
@@ -69,22 +74,45 @@ def train(
     budget, seed = _budget(minutes, steps), check_count("seed", seed, 0)
     against = [against] if isinstance(against, str | Mapping | type | os.PathLike) else list(against or OPPONENTS[side])
     opponents = [one if side == "blue" and one in SCRIPTED else AgentOpponent(one, _other(side)) for one in against]
+    stages = check_count("rivals", rivals, 0, MAX_RIVALS) + 1
     keywords |= {} if episode_steps is None else {"steps": episode_steps}
-    envs, features, recipe = _envs(side, opponents, scenario, form, recipe, keywords)
-    envs.reset(seed=0)
-    length = envs.episode(0).settings.steps
+    form = form or ("shortlist" if count_networks(scenario) > 1 else "flat")
+    check_choice("form", form, get_args(Form))
+    if recipe is None:
+        recipe = _usual_recipe(side, form, all(isinstance(one, str) or one.batched for one in opponents))
+    arena = _arena(side, Counter(opponents), scenario, form, recipe, keywords)
     options = {
         "against": [one if isinstance(one, str) else one.description for one in opponents],
-        "networks": json_digest([one.digest for one in envs.scenarios]),
-        "env": vars(envs.episode(0).settings) | {"red": None} | _as_json(keywords),
+        "rivals": rivals,
+        "networks": json_digest([one.digest for one in arena.envs.scenarios]),
+        "env": vars(arena.envs.episode(0).settings) | {"red": None} | _as_json(keywords),
         "seed": seed,
         "budget": budget,
         "recipe": asdict(recipe),
     }
-    description = Description(side=side, width=recipe.width, training=options, **features)
-    with TrainingFolder(Path(out), description).opened() as folder, _one_torch_thread():
-        done = _Learner(envs, length, recipe, description, folder).run(budget, seed, progress)
-    return Training(Path(out, POLICY), done.steps, done.seconds, done.curve)
+    features = {"observation": _OBSERVATIONS[form], "slots": arena.envs.slots if form == "flat" else None}
+    description = Description(side=side, form=form, width=recipe.width, actions="compact", training=options, **features)
+
+    with TrainingFolder(Path(out), description).opened() as folder, _one_thread_each():
+        if not folder.is_finished:
+            learner, pool = Learner(arena, recipe, description, folder), list[AgentOpponent]()
+            for stage in range(stages):
+                if stage:
+                    game = keywords | {"scenario": scenario, "episode_steps": keywords.get("steps")}
+                    pool.append(_rival(Path(out, RIVALS, f"rival-{stage}"), learner.policy, stage, game))
+                if learner.share < (stage + 1) / stages:
+                    if pool:
+                        weights = {**Counter(opponents), **dict.fromkeys(pool, 1 / len(pool))}
+                        arena = _arena(side, weights, scenario, form, recipe, keywords)
+                    learner.run(arena, (stage + 1) / stages, progress)
+            folder.finish(learner.policy, learner.curve)
+        curve = folder.curve()
+    return Training(Path(out, POLICY), reached(curve).steps, reached(curve).seconds, curve)
+
+
+def count_networks(scenario: Any) -> int:
+    entries = scenario if isinstance(scenario, list | tuple) else [scenario]
+    return sum(len(load_suite(entry)) if is_suite(entry) else 1 for entry in entries)
 
 
 def load_model(path: str | os.PathLike[str]) -> Model:
@@ -97,86 +125,40 @@ def load_model(path: str | os.PathLike[str]) -> Model:
     return model
 
 
-class _Learner:
-    """One thread plays the next round with the weights of the last, while the other learns.
-
-    So the result doesn't depend on how fast either is, and each round's luck follows from the seed and its number.
-    """
-
-    def __init__(
-        self, envs: Any, length: int, recipe: Recipe, description: Description, folder: TrainingFolder
-    ) -> None:
-        self._envs, self._length, self._recipe, self._folder = envs, length, recipe, folder
-        self._description = description
-
-    def run(self, budget: dict[str, float], seed: int, report: Callable[[Point, float], None]) -> Progress:
-        folder, envs, recipe = self._folder, self._envs, self._recipe
-        if folder.is_finished:
-            return folder.curve()
-        done, saved = folder.resume()
-        model = Model(self._description.form, recipe.width, int(np.random.default_rng(seed).integers(1 << 63)))
-        ppo.play(model, envs, 1, recipe, np.random.default_rng(0), Event())  # which makes the layers
-        actor = copy.deepcopy(model)
-        optimizer = torch.optim.Adam(model.parameters(), eps=1e-5, fused=True)
-        parts = {"model": model, "actor": actor, "optimizer": optimizer}
-        _restore(parts, saved)
-
-        ended = Event()
-
-        def play(number: int) -> ppo.Round:
-            return ppo.play(actor, envs, self._length, recipe, np.random.default_rng([seed, number]), ended)
-
-        start, last_save, whole = time.monotonic() - done.seconds, time.monotonic(), (done, saved)
-        try:
-            with ThreadPoolExecutor(1) as player, ExitStack() as on_exit:
-                on_exit.callback(ended.set)
-                coming = player.submit(play, len(done.curve))
-                while (before := _share(done, budget)) < 1:
-                    played = coming.result()
-                    actor.load_state_dict(model.state_dict())
-                    coming = player.submit(play, len(done.curve) + 1)
-                    ppo.learn(model, optimizer, played, recipe, 1 - before)
-                    figures = round(time.monotonic() - start, 3), round(played.score, 3)
-                    point = Point(done.steps + envs.num_envs * self._length, *figures)
-                    done = Progress([*done.curve, point])
-                    if int(_share(done, budget) * CHECKPOINTS) > int(before * CHECKPOINTS):
-                        folder.keep(self._policy(model, done), done)
-                    whole = done, _state(parts)
-                    if time.monotonic() > last_save + _SAVE_SECONDS:
-                        folder.save(*whole)
-                        last_save = time.monotonic()
-                    report(point, min(_share(done, budget), 1))
-        finally:
-            folder.save(*whole)
-        folder.finish(self._policy(model, done), done)
-        return done
-
-    def _policy(self, model: Model, done: Progress) -> PolicyFile:
-        state = model.layers.state_dict().items()
-        weights = {name: tensor.numpy().copy() for name, tensor in state if name.partition(".")[0] not in ppo.CRITIC}
-        training = self._description.training | {"steps": done.steps}
-        return PolicyFile(self._description.model_copy(update={"training": training}), weights)
+def _usual_recipe(side: Side, form: Form, opponents_are_fast: bool) -> Recipe:
+    recipe = RECIPES[form]
+    if (side, form) == ("red", "shortlist"):  # it has less to learn
+        recipe = replace(recipe, envs=512, minibatch=1024, width=32)
+    return recipe if opponents_are_fast else replace(recipe, envs=_FEW_ENVS, minibatch=400)
 
 
-def _envs(
-    side: Side, opponents: list[Any], scenario: Any, form: Form | None, recipe: Recipe | None, keywords: dict[str, Any]
-) -> tuple[Any, dict[str, Any], Recipe]:
-    """The batch, what a policy's description says about its features, and the recipe."""
+def _arena(
+    side: Side, opponents: Mapping[Any, float], scenario: Any, form: Form, recipe: Recipe, keywords: dict[str, Any]
+) -> Arena:
     ours = {"red", "blue", "observation", "actions", "space", "autoreset_mode"}
     if taken := sorted(ours & {*keywords, *keywords.get("mixture", {})}):
         raise InputError(f"the learner sets {taken[0]} itself; give opponents as against, and features by form")
-    name, keywords = "aces_gym/Cage2-v0" if side == "blue" else "aces_gym/Cage2Red-v0", dict(keywords)
-    keywords["mixture"] = {**keywords.get("mixture", {}), _other(side): opponents}
-    keywords |= {"scenario": scenario} | ({"zero_sum": True} if side == "red" else {})
-    if form is None:
-        form = "shared" if len(gym.make_vec(name, 1, **keywords).scenarios) > 1 else "flat"  # type: ignore[attr-defined]
-    check_choice("form", form, get_args(Form))
-    if recipe is None:
-        is_slow = not all(isinstance(one, str) or one.batched for one in opponents)
-        recipe = replace(RECIPES[form], envs=_FEW_ENVS, minibatch=400) if is_slow else RECIPES[form]
-    features: dict[str, Any] = {"observation": "graph" if form == "shared" else "memory", "actions": "compact"}
-    envs: Any = gym.make_vec(name, recipe.envs, **keywords, **features)
-    return envs, features | {"form": form, "slots": envs.slots if form == "flat" else None}, recipe
+    if form == "shortlist" and not isinstance(scenario, list | tuple):
+        scenario = [scenario]  # a list's spaces are padded
+    name = "aces_gym/Cage2-v0" if side == "blue" else "aces_gym/Cage2Red-v0"
+    keywords = keywords | {"mixture": {**keywords.get("mixture", {}), _other(side): opponents}, "scenario": scenario}
+    keywords |= {"observation": _OBSERVATIONS[form], "actions": "compact"}
+    return Arena(gym.make_vec(name, recipe.envs, **keywords, **{"zero_sum": True} if side == "red" else {}), side, form)
+
+
+def _rival(out: Path, policy: PolicyFile, number: int, game: dict[str, Any]) -> AgentOpponent:
+    """Trained against the policy, unless an earlier run of this training has done that."""
+    options, side = policy.description.training, _other(policy.description.side)
+    if not (out / POLICY).exists():
+        write_file(target := out / "against.safetensors", policy.to_bytes())
+        (unit, amount), seed = *options["budget"].items(), options["seed"] * (MAX_RIVALS + 1) + number
+        amount *= _RIVAL_BUDGET / (options["rivals"] + 1)
+        budget = {unit: math.ceil(amount) if unit == "steps" else amount}
+        against = {"agent": target, "label": "the learner"}
+        train(
+            out, side=side, against=against, seed=seed, form=policy.description.form, **game | {"steps": None} | budget
+        )
+    return AgentOpponent({"agent": out / POLICY, "label": out.name, "args": {"deterministic": False}}, side)
 
 
 def _as_json(keywords: dict[str, Any]) -> dict[str, Any]:
@@ -199,25 +181,13 @@ def _budget(minutes: float | None, steps: int | None) -> dict[str, float]:
     return {"minutes": float(minutes or MINUTES)}
 
 
-def _share(done: Progress, budget: dict[str, float]) -> float:
-    return done.steps / budget["steps"] if "steps" in budget else done.seconds / (60 * budget["minutes"])
-
-
-def _state(parts: dict[str, Any]) -> dict[str, Any]:
-    return copy.deepcopy({name: part.state_dict() for name, part in parts.items()})
-
-
-def _restore(parts: dict[str, Any], state: dict[str, Any]) -> None:
-    for name, saved in copy.deepcopy(state).items():
-        parts[name].load_state_dict(saved)
-
-
 @contextmanager
-def _one_torch_thread() -> Iterator[None]:
+def _one_thread_each() -> Iterator[None]:
     """Layers this small gain little from more, and sums would then depend on the number of cores."""
     before = torch.get_num_threads()
     torch.set_num_threads(1)
     try:
-        yield
+        with threadpool_limits(1, "blas"):  # NumPy's, for opponents
+            yield
     finally:
         torch.set_num_threads(before)

@@ -15,7 +15,7 @@ import torch
 from aces_gym import InputError
 from aces_gym.agents import load_agent
 from aces_gym.learn import Recipe, load_model, train
-from aces_gym.learn.ppo import each
+from aces_gym.learn.arena import each
 from aces_gym.study import run_study
 from tests.study.support import command, rows_of
 
@@ -23,8 +23,8 @@ SMALL = {"recipe": Recipe(envs=64, minibatch=320, learning_rate=4e-3), "episode_
 FORMAT_1 = Path(__file__).with_name("format-1")
 KILLABLE = f"""
 import os, signal, sys
-from aces_gym.learn import Recipe, train, training
-training._SAVE_SECONDS = 0
+from aces_gym.learn import Recipe, learner, train
+learner._SAVE_SECONDS = 0
 train(sys.argv[1], **{SMALL!r}, progress=lambda point, share: share > 0.3 and os.kill(os.getpid(), signal.SIGKILL))
 """
 
@@ -37,7 +37,9 @@ def flat(tmp_path_factory):
 @pytest.fixture(scope="module")
 def shared(tmp_path_factory):
     options = {"recipe": Recipe(envs=32, width=16, minibatch=160), "episode_steps": 30, "steps": 32 * 30 * 40}
-    return train(tmp_path_factory.mktemp("shared"), scenario=["suite:test/3", "suite:test/21"], **options)
+    return train(
+        tmp_path_factory.mktemp("shared"), scenario=["suite:test/3", "suite:test/21"], form="shared", **options
+    )
 
 
 def test_both_forms_learn(flat, shared):
@@ -126,7 +128,7 @@ def test_a_damaged_or_foreign_file_is_named(flat, tmp_path, change, cause):
 def test_a_policy_is_refused_for_the_other_side_and_for_a_network_that_it_doesnt_fit(flat):
     with pytest.raises(InputError, match="was trained to play blue"):
         gym.make("aces_gym/Cage2-v0", red=str(flat.policy))
-    with pytest.raises(InputError, match="--form shared"):
+    with pytest.raises(InputError, match="--form shortlist"):
         gym.make("aces_gym/Cage2Red-v0", blue=str(flat.policy), scenario="suite:test/3")
 
 

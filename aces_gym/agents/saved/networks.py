@@ -1,4 +1,4 @@
-"""The two forms of a trained policy. Each is written once, for NumPy and for torch.
+"""The forms of a trained policy. Each is written once, for NumPy and for torch.
 
 A form takes ``layer(name, inputs, size, relu)``, which applies a dense layer, and the array library. It gives the
 actions' logits, and a summary of the observation from which a critic can start.
@@ -10,7 +10,7 @@ from typing import Any, Literal
 
 from aces_gym.envs import Link
 
-Form = Literal["flat", "shared"]
+Form = Literal["flat", "shortlist", "shared"]
 Layer = Callable[[str, Any, int, bool], Any]
 
 
@@ -18,6 +18,20 @@ def flat(layer: Layer, xp: ModuleType, observations: Any, width: int, actions: i
     """For one network: two hidden layers over its bits."""
     hidden = layer("second", layer("first", observations, width, True), width, True)
     return layer("actions", hidden, actions, False), hidden
+
+
+def shortlist(layer: Layer, xp: ModuleType, listed: Any, width: int, actions: int) -> tuple[Any, Any]:
+    """For any network: the same weights for each of the few hosts on a shortlist. Each also sees the whole."""
+    count, places, columns = listed["hosts"].shape
+    own = layer("host", listed["hosts"].reshape(-1, columns), width, True)
+    pooled = own.reshape(count, places, width).mean(1)
+    whole = layer("whole", xp.concatenate([pooled, listed["whole"]], 1), width, True)
+    mixed = (
+        layer("own", own, width, False).reshape(count, places, width) + layer("context", whole, width, False)[:, None]
+    )
+    mixed = mixed.relu_() if hasattr(mixed, "relu_") else mixed.clip(min=0)  # torch's clip is slow to learn through
+    verbs = layer("verbs", mixed.reshape(-1, width), (actions - 1) // places, False).reshape(count, places, -1)
+    return xp.concatenate([layer("sleep", whole, 1, False), xp.swapaxes(verbs, 1, 2).reshape(count, -1)], 1), whole
 
 
 def shared(layer: Layer, xp: ModuleType, graph: Any, width: int, actions: int) -> tuple[Any, Any]:
@@ -33,4 +47,4 @@ def shared(layer: Layer, xp: ModuleType, graph: Any, width: int, actions: int) -
     return xp.concatenate([layer("sleep", whole, 1, False), by_verb], 1), whole
 
 
-FORMS = {"flat": flat, "shared": shared}
+FORMS = {"flat": flat, "shortlist": shortlist, "shared": shared}

@@ -13,16 +13,22 @@ import safetensors.numpy
 from numpy.typing import NDArray
 
 from aces_gym.agents.saved.networks import FORMS, Form
+from aces_gym.agents.saved.shortlist import Shortlist, Shortlists
 from aces_gym.agents.saved.training import MEMORIES
 from aces_gym.envs import Game, Memory, RedMemory
 from aces_gym.envs.features.core import ActionKind, ObservationKind
+from aces_gym.envs.features.memory import memories_across
+from aces_gym.envs.game import checked_slots
+from aces_gym.envs.players import BuildAcross
 from aces_gym.errors import InputError
 from aces_gym.files.validation import described
+from aces_gym.scenario import Scenario
 from aces_gym.scenario.actions import Side
 from aces_gym.scenario.model import MAX_HOSTS
 
 FORMAT = 1
 _KEY = "aces_gym"  # one key, since safetensors writes several in any order
+Generators = Sequence[np.random.Generator]
 Weights = dict[str, NDArray[np.float32]]
 
 
@@ -78,17 +84,32 @@ class PolicyFile:
 
     def memory(self, game: Game, count: int) -> Memory | RedMemory:
         one = self.description
-        return MEMORIES[one.side](game, count, one.observation, one.actions, one.slots)
+        slots = game.slots or len(game.scenario.hosts) if one.form == "shortlist" else one.slots
+        return MEMORIES[one.side](game, count, one.observation, one.actions, slots)
 
     def check(self, game: Game) -> None:
         """Raise InputError unless it can play this network."""
-        memory = self.memory(game, 1)
-        self.logits(memory.observe(np.zeros((1, game.observation_size_of(self.description.side)))), memory.masks())
+        agent = self.agent(game, [np.random.default_rng(0)])
+        agent.act_batch(np.zeros((1, game.observation_size_of(self.description.side)), np.int8))
+
+    def agent(self, game: Game, rngs: Generators, deterministic: bool = True) -> "PolicyAgent":
+        memory, shortlist = self.memory(game, len(rngs)), None
+        if self.description.form == "shortlist" and memory.slots:
+            shortlist = Shortlists([game.scenario], self.description.side, memory.slots).begin(np.zeros(len(rngs), int))
+        return PolicyAgent(self, memory, shortlist, None if deterministic else rngs)
+
+    def across(self, scenarios: Sequence[Scenario], deterministic: bool = True) -> BuildAcross:
+        """For a shortlist policy, whose choices don't depend on the padding."""
+        slots, side = checked_slots(None, scenarios), self.description.side
+        lists, memories = Shortlists(scenarios, side, slots), memories_across(scenarios, side, slots)
+        return lambda networks, rngs: PolicyAgent(
+            self, memories(networks), lists.begin(networks), None if deterministic else rngs
+        )
 
     def _layer(self, name: str, inputs: Any, size: int, relu: bool) -> NDArray[np.float64]:
         weight = self._wide.get(f"{name}.weight")
         if weight is None or weight.shape != (size, inputs.shape[-1]):
-            advice = "; train with --form shared for a policy that plays any" * (self.description.form == "flat")
+            advice = "; train with --form shortlist for a policy that plays any" * (self.description.form == "flat")
             raise InputError(f"its weights don't fit a network of this size{advice}")
         outputs = inputs @ weight.T + self._wide[f"{name}.bias"]
         return np.maximum(outputs, 0, out=outputs) if relu else outputs
@@ -101,20 +122,21 @@ class PolicyFile:
 
 
 class PolicyAgent:
-    """Takes the likeliest action or, unless ``deterministic``, draws one from each episode's own generator."""
+    """Takes the likeliest action or, given generators, draws one from each episode's own."""
 
-    def __init__(
-        self, policy: PolicyFile, game: Game, rngs: Sequence[np.random.Generator], deterministic: bool = True
-    ) -> None:
-        self._policy, self._memory = policy, policy.memory(game, len(rngs))
-        self._rngs = None if deterministic else rngs
+    def __init__(self, policy: PolicyFile, memory: Any, shortlist: Shortlist | None, rngs: Generators | None) -> None:
+        self._policy, self._memory, self._shortlist, self._rngs = policy, memory, shortlist, rngs
         self._played: NDArray[np.int64] | None = None
 
     def act_batch(self, observations: NDArray[np.int8]) -> NDArray[np.int64]:
         if self._played is not None:
             self._memory.record(self._played, observations)
-        logits = self._policy.logits(self._memory.observe(observations), self._memory.masks())
+        seen = self._memory.observe(observations), self._memory.masks()
+        logits = self._policy.logits(*(self._shortlist.look(*seen) if self._shortlist else seen)).round(8)
         if self._rngs:
-            logits += [rng.gumbel(size=logits.shape[1]) for rng in self._rngs]
-        self._played = self._memory.translate(logits.round(8).argmax(axis=1))  # of hosts that are alike, the first
+            below = np.exp(logits - logits.max(axis=1, keepdims=True)).cumsum(axis=1)
+            choices = (below > np.array([[rng.random()] for rng in self._rngs]) * below[:, -1:]).argmax(axis=1)
+        else:
+            choices = logits.argmax(axis=1)  # of hosts that are alike, the first
+        self._played = self._memory.translate(self._shortlist.translate(choices) if self._shortlist else choices)
         return self._played.copy()

@@ -1,8 +1,9 @@
 """Richer observations, fewer actions and masks, all from nothing but what one side has seen and done."""
 
 import copy
-from collections.abc import Sequence
-from typing import Self
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -11,6 +12,8 @@ from aces_gym.envs.features.core import ActionKind, Bits, Indices, MemoryCore, O
 from aces_gym.envs.features.red import RedFeatures
 from aces_gym.envs.game import Game, checked_slots
 from aces_gym.errors import InputError
+from aces_gym.scenario import Scenario
+from aces_gym.scenario.actions import Side
 from aces_gym.scenario.settings import check_count
 
 
@@ -128,6 +131,38 @@ class RedMemory:
 
     def masks(self) -> NDArray[np.bool_]:
         return self.core.masks(self._bits, self._networks)
+
+
+class _RedAcross:
+    def __init__(self, features: RedFeatures, networks: Indices) -> None:
+        self._features, self._networks = features, networks
+
+    def translate(self, actions: Indices) -> Indices:
+        return self._features.translate(actions, self._networks)
+
+    def record(self, actions: Indices, observations: Bits) -> None:
+        """The observations hold all that there is to note."""
+
+    def observe(self, observations: Bits) -> Observations:
+        self._bits = np.ascontiguousarray(observations)
+        return self._features.observe(self._bits, self._networks)
+
+    def masks(self) -> NDArray[np.bool_]:
+        return self._features.masks(self._bits, self._networks)
+
+
+def memories_across(scenarios: Sequence[Scenario], side: Side, slots: int) -> Callable[[Indices], Any]:
+    """Makes padded memories with compact actions, given the place of each episode's network. They check nothing."""
+    if side == "red":
+        return partial(_RedAcross, RedFeatures(scenarios, "challenge", slots))
+    blank = MemoryCore(scenarios, 1, "challenge", "compact", slots)
+
+    def memory(networks: Indices) -> MemoryCore:
+        made = blank.select([0] * len(networks))
+        made.forget(np.ones(len(networks), bool), networks.astype(np.uint32))
+        return made
+
+    return memory
 
 
 def _slots_for(game: Game, observation: ObservationKind, slots: int | None) -> int | None:

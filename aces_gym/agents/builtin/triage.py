@@ -1,0 +1,51 @@
+"""A short heuristic for any network: it restores by a host's value, and lays decoys ahead of red."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from aces_gym.envs import GRAPH_COLUMNS, Game, Link, Memory
+
+_ANALYSE, _REMOVE, _RESTORE, _DECOY = range(4)
+_MEDIUM = 0.5  # of the graph's values. From here, a step under red's control costs as much as a restore
+_URGENT = 100.0
+
+
+class Triage:
+    """Each rule bids for actions, and the highest bid is played."""
+
+    def __init__(self, game: Game, rngs: Sequence[np.random.Generator]) -> None:
+        self._memory = Memory(game, len(rngs), "graph", "compact")
+        self._played: NDArray[np.int64] | None = None
+        self._restores = np.zeros((len(rngs), self._memory.slots or 0))
+
+    def act_batch(self, observations: NDArray[np.int8]) -> NDArray[np.int64]:
+        if self._played is not None:
+            self._memory.record(self._played, observations)
+        graph = self._memory.observe(observations)
+        host = dict(zip(GRAPH_COLUMNS, np.moveaxis(graph["hosts"], 2, 0), strict=True))
+        value = np.maximum(host["confidentiality"], host["availability"] * host["service"]) * (1 - host["foothold"])
+        breached = host["user"] + host["privileged"]
+        bids = np.zeros((len(observations), 4, value.shape[1]))
+
+        # A cheap host is restored once, after red has moved on. If red comes back, it is cheaper to leave it there.
+        cheap = (value > 0) * (self._restores == 0) * (1 - host["exploit"])
+        bids[:, _RESTORE] = breached * np.where(value > _MEDIUM, _URGENT * value, cheap)
+
+        # A decoy counts only if it is there when red scans, and one placed during an exploit looks like a breach.
+        lately = np.maximum(host["scan_recency"], host["exploit_recency"])
+        ahead = ((graph["links"][0] & Link.REVEALS.value > 0) & ~np.eye(value.shape[1], dtype=bool)) * lately[..., None]
+        decoys = sum(host[name] for name in GRAPH_COLUMNS if name.startswith("decoy_") and name != "decoy_recency")
+        nearness = 6 * ahead.max(axis=1) + 0.5 * host["from_foothold"] + 2 * host["to_target"] * (host["to_target"] >= 0.5)
+        bids[:, _DECOY] = value * nearness / (1 + 0.3 * decoys) * (1 - host["scan"]) / (1 + host["scanned"])
+
+        # One exploit in twenty looks like a scan, and analysis is free.
+        rescanned = (host["scans"] > 0.6 - host["restored"]) * (host["scan_recency"] > host["analyse_recency"])
+        bids[:, _ANALYSE] = 2 * value * rescanned * (1 - breached)
+
+        flat = bids.reshape(len(bids), -1) * self._memory.masks()[:, 1:]
+        choices = (1 + flat.argmax(axis=1)) * (flat.max(axis=1) > 0)  # sleep, and then verb by verb
+        self._restores += choices[:, None] == 1 + _RESTORE * value.shape[1] + np.arange(value.shape[1])
+        self._played = self._memory.translate(choices)
+        return self._played.copy()
