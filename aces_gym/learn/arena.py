@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from aces_gym.agents.saved.networks import Form
 from aces_gym.agents.saved.shortlist import Shortlists
+from aces_gym.agents.saved.shortlist.facts import STAKES
 from aces_gym.scenario.actions import Side
 from aces_gym.scenario.settings import SCRIPTED
 
@@ -32,6 +33,7 @@ class Arena:
         if self._lists:
             self._list = self._lists.begin(networks)
             self._stakes, self._nearness = (self._lists.facts[name][networks] for name in ("stake", "to_target"))
+            self._cheap = (self._stakes == np.float32(STAKES["low"])).astype(np.float32)
         return self._seen(observations)
 
     def step(self, actions: NDArray[np.int64]) -> tuple[Seen, NDArray[np.float32]]:
@@ -41,16 +43,18 @@ class Arena:
 
     def hints(self) -> NDArray[np.float32]:
         """The time, the last reward and the hidden state. A critic for any size gets only sums over hosts."""
-        truths = self.envs.truths()
+        truths, time_left = self.envs.truths(), 1 - self._step / self.length
         hidden: Sequence[NDArray[Any]] = [truths.red_access > 0, truths.red_access > 1, truths.red_knows]
         if self._lists:
             shells, held, known = (flags.astype(np.float32) for flags in hidden)
             pairs = [(shells - held, self._stakes), (shells, self._nearness), (known, self._stakes)]
             sums = [*(np.einsum("ij,ij->i", *pair) for pair in pairs), np.abs(self._total) / (self._step + 5)]
-            hidden = [np.log1p(sums).T, self.opponents[:, None] == np.arange(len(SCRIPTED) + 1)]
+            # What cheap hosts will cost if they are left to red. A small critic is slow to learn this product.
+            drain = np.einsum("ij,ij->i", held, self._cheap) * time_left / 2
+            hidden = [np.log1p(sums).T, drain[:, None], self.opponents[:, None] == np.arange(len(SCRIPTED) + 1)]
         elif self._form == "shared":
             hidden = [np.log1p(flags.sum(axis=1, keepdims=True)) for flags in hidden]
-        times = np.full((self.count, 1), 1 - self._step / self.length)
+        times = np.full((self.count, 1), time_left)
         return np.concatenate([times, np.log1p(np.abs(self._rewards))[:, None], *hidden], axis=1, dtype=np.float32)
 
     def spare(self, observations: Any, length: int) -> Any:

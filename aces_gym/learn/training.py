@@ -34,7 +34,9 @@ MAX_RIVALS = 50
 OPPONENTS: dict[Side, tuple[str, ...]] = {"blue": ("b_line", "meander"), "red": ("react-restore",)}
 RECIPES: dict[Form, Recipe] = {
     "flat": Recipe(),
-    "shortlist": Recipe(minibatch=2048, learning_rate=4e-3, entropy=0.02, balanced=True),
+    "shortlist": Recipe(
+        minibatch=2048, learning_rate=4e-3, entropy=0.03, gae_lambda=0.93, discount=0.995, balanced=True
+    ),
     "shared": Recipe(envs=128, width=32, minibatch=512, learning_rate=4e-3),
 }
 _OBSERVATIONS: dict[Form, Any] = {"flat": "memory", "shortlist": "challenge", "shared": "graph"}

@@ -37,7 +37,9 @@ class Triage:
         lately = np.maximum(host["scan_recency"], host["exploit_recency"])
         ahead = ((graph["links"][0] & Link.REVEALS.value > 0) & ~np.eye(value.shape[1], dtype=bool)) * lately[..., None]
         decoys = sum(host[name] for name in GRAPH_COLUMNS if name.startswith("decoy_") and name != "decoy_recency")
-        nearness = 6 * ahead.max(axis=1) + 0.5 * host["from_foothold"] + 2 * host["to_target"] * (host["to_target"] >= 0.5)
+        nearness = (
+            6 * ahead.max(axis=1) + 0.5 * host["from_foothold"] + 2 * host["to_target"] * (host["to_target"] >= 0.5)
+        )
         bids[:, _DECOY] = value * nearness / (1 + 0.3 * decoys) * (1 - host["scan"]) / (1 + host["scanned"])
 
         # One exploit in twenty looks like a scan, and analysis is free.

@@ -8,6 +8,7 @@ from aces_gym.scenario.observation import BITS_PER_HOST
 
 VERBS = 4
 ANALYSE, REMOVE, RESTORE, DECOY = range(VERBS)
+_FRESH_PLACES = 2  # for hosts that have shown no activity yet
 _CLEAN, _USER, _UNKNOWN, _PRIVILEGED = range(4)  # the two bits of known compromise, as a number
 
 EPISODE = record(
@@ -17,9 +18,10 @@ EPISODE = record(
     ("green", "?"),  # red touches one host a step, so two at once mean ordinary users
 )
 HOST = record(
-    *((f"{event}_step", "i4") for event in ("active", "earlier", "exploit", "analyse", "remove", "restore", "onward")),
+    *((f"{event}_step", "i4") for event in ("active", "earlier", "exploit", "onward")),
+    *((f"{verb}_step", "i4") for verb in ("analyse", "remove", "restore", "decoy")),
     *((name, "i2") for name in ("sightings", "doubts", "restores", "decoys", "decoys_at_first", "decoys_at_last")),
-    *((name, "f4") for name in ("rank", "upstream", "subnet_heat")),
+    *((name, "f4") for name in ("rank", "exposure", "upstream", "subnet_heat")),
     ("compromise", "i1"),
     *((name, "?") for name in ("breached", "listed", "upstream_open", "subnet_open")),
 )
@@ -35,7 +37,7 @@ WHOLE = columns(
     *("start_recency", "early", "active", "exploit", "active_recency", "exploit_recency", "news_recency"),
     *("restore_recency", "activity_rate", "exploit_rate", "restore_rate", "repeat_rate", "green"),
     *("hosts_seen", "hosts_breached", "entrances_seen", "entrances_breached", "several_entrances", "exposed"),
-    "entrance_size",
+    *("entrance_size", "bare_ahead", "bare_behind"),
 )
 
 
@@ -70,19 +72,35 @@ def look(
             hosts[slot]["listed"], hosts[slot]["rank"] = False, _suspicion(episode["now"], hosts[slot], facts[slot])
         taken = fill(places[game], 0, RECENT_PLACES, hosts)
         for slot in range(count):
-            hosts[slot]["rank"] = can_decoy[slot] * _exposure(hosts[slot], hosts[facts[slot]["subnet"]], facts[slot])
+            host = hosts[slot]
+            is_free = can_decoy[slot] and host["compromise"] in (_CLEAN, _UNKNOWN)
+            host["exposure"] = is_free * _exposure(host, hosts[facts[slot]["subnet"]], facts[slot])
+            host["rank"] = host["exposure"] * (host["sightings"] == 0)
+        taken = fill(places[game], taken, taken + _FRESH_PLACES, hosts)
+        for slot in range(count):
+            hosts[slot]["rank"] = hosts[slot]["exposure"]
+        may_idle = True
         for place in range(fill(places[game], taken, PLACES, hosts)):
-            slot = places[game, place]
-            _write_row(rows[game, place], episode["now"], hosts[slot], hosts[facts[slot]["subnet"]], can_decoy[slot])
-            show(rows[game, place], facts[slot], masks[game], slot, allowed[game], place)
+            slot, own = places[game, place], allowed[game]
+            host, subnet = hosts[slot], hosts[facts[slot]["subnet"]]
+            _write_row(rows[game, place], episode["now"], host, subnet, can_decoy[slot])
+            show(rows[game, place], facts[slot], masks[game], slot, own, place)
+            # What can't do anything is masked, so that spare steps go to decoys, whose gain comes too late to learn.
+            own[1 + ANALYSE * PLACES + place] &= _may_hide_a_shell(host)
+            own[1 + REMOVE * PLACES + place] &= host["exploit_step"] >= max(
+                host["remove_step"], host["restore_step"], 1
+            )
+            own[1 + DECOY * PLACES + place] &= host["exposure"] > 0
+            may_idle &= host["sightings"] > 0 or host["exposure"] == 0
         _write_whole(wholes[game], episode, hosts, facts)
-        allowed[game, 0] = True
+        allowed[game, 0] = may_idle
 
 
 @rule
 def _note_action(episode: Record, host: Record, verb: int) -> None:
     now = episode["now"]
     if verb == DECOY:
+        host["decoy_step"] = now
         host["decoys"] += 1
     elif verb == ANALYSE:
         host["analyse_step"], host["doubts"] = now, 0
@@ -162,6 +180,13 @@ def _suspicion(now: int, host: Record, facts: Record) -> float:
 
 
 @rule
+def _may_hide_a_shell(host: Record) -> bool:
+    """Since it was last analysed or restored, there was traffic, or a decoy that can have explained some away."""
+    checked = max(host["analyse_step"], host["restore_step"])
+    return host["sightings"] > 0 and max(host["active_step"], host["decoy_step"]) >= checked
+
+
+@rule
 def _exposure(host: Record, subnet: Record, facts: Record) -> float:
     if facts["foothold"]:
         return 0.0
@@ -194,11 +219,16 @@ def _write_row(row: Record, now: int, host: Record, subnet: Record, can_decoy: b
 
 @rule
 def _write_whole(whole: Record, episode: Record, hosts: Records, facts: Records) -> None:
-    now, entrances, entrances_seen, exposed = episode["now"], 0, 0, 0.0
+    now, entrances, entrances_seen, exposed, ahead, behind = episode["now"], 0, 0, 0.0, 0.0, 0.0
     for slot in range(len(hosts)):
         entrances += facts[slot]["entrance"]
         entrances_seen += facts[slot]["entrance"] and hosts[slot]["sightings"] > 0
         exposed += facts[slot]["stake"] * (hosts[slot]["compromise"] != _CLEAN)
+        if hosts[slot]["sightings"]:
+            behind += facts[slot]["stake"] / (1 + hosts[slot]["decoys_at_first"])
+        else:
+            ahead += facts[slot]["stake"] * facts[slot]["from_foothold"] / (1 + hosts[slot]["decoys"])
+    whole["bare_ahead"], whole["bare_behind"] = saturating(ahead, 2), saturating(behind, 4)
     whole["start_recency"], whole["early"] = 1 / now, max(1 - now / 20, 0)
     whole["active"], whole["exploit"] = episode["active_step"] == now, episode["exploit_step"] == now
     whole["active_recency"] = recency(now, episode["active_step"])

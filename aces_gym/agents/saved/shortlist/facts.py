@@ -19,7 +19,7 @@ _FROM_THE_GRAPH = (
     *("foothold_subnet", "guarded", "from_foothold", "to_target"),
 )
 SHOWN = (*_FROM_THE_GRAPH, "low", "medium", "high", "outage", "traffic")
-_STAKES = {"none": 0.1, "low": 0.3, "medium": 1.0, "high": 2.0}
+STAKES = {"none": 0.1, "low": 0.3, "medium": 1.0, "high": 2.0}
 
 FACTS = record(
     ("present", "?"),
@@ -62,7 +62,7 @@ def _describe(scenario: Scenario, facts: Records) -> None:
     facts["present"], facts["entrance"] = True, (column["foothold_subnet"] > 0) & ~foothold
     facts["row"], facts["subnet"] = np.where(watched, watched.cumsum() - 1, NOTHING), neighbours.argmax(axis=1)
     facts["ports"] = sum(column[name] for name in column if name.startswith("port_"))
-    facts["stake"] = [_STAKES[host.confidentiality] for host in scenario.hosts] + column["target"]
+    facts["stake"] = [STAKES[host.confidentiality] for host in scenario.hosts] + column["target"]
     facts["shown"] = np.transpose([column[name] for name in SHOWN])
     facts["leads"] = NOTHING
     for slot, reveals in enumerate(links & graph.Link.REVEALS.value > 0):
