@@ -23,7 +23,7 @@ from aces_gym.scenario import Scenario
 from aces_gym.scenario.actions import SIDES, Side
 from aces_gym.scenario.settings import check_choice
 
-# Each one's class for each side that it plays.
+# Each one's class or policy file for each side that it plays.
 BUILT_IN: dict[str, dict[Side, str]] = {
     "sleep": {"blue": "baselines:Sleep", "red": "baselines:RedSleep"},
     "random": {"blue": "baselines:Random", "red": "baselines:RedRandom"},
@@ -31,6 +31,7 @@ BUILT_IN: dict[str, dict[Side, str]] = {
     "react-restore": {"blue": "baselines:ReactRestore"},
     "guardian": {"blue": "guardian:Guardian"},
     "triage": {"blue": "triage:Triage"},
+    "sentinel": {"blue": "sentinel.safetensors"},
     "pathfinder": {"red": "pathfinder:Pathfinder"},
 }
 
@@ -113,7 +114,10 @@ def load_agent(
             raise InputError(
                 f"{text} does not play {side}; the built-in agents that do are {', '.join(built_in(side))}"
             )
-        text = f"aces_gym.agents.builtin.{BUILT_IN[text][side]}"
+        if (place := BUILT_IN[text][side]).endswith(".safetensors"):
+            text = str(Path(__file__).with_name("builtin") / place)
+        else:
+            text = f"aces_gym.agents.builtin.{place}"
     args = args or {}
     if isinstance(text, str) and (reference := parse_reference(text)).kind == "model":
         from aces_gym.agents.saved.model import SavedModel

@@ -42,8 +42,45 @@ def shared(tmp_path_factory):
     )
 
 
-def test_both_forms_learn(flat, shared):
-    for training in (flat, shared):
+LISTED = {
+    "scenario": ["suite:train/3", "suite:train/21"],
+    "against": ["b_line", "pathfinder"],
+    "recipe": Recipe(envs=32, width=16, minibatch=160, balanced=True),
+    "rivals": 2,
+    "episode_steps": 30,
+    "steps": 32 * 30 * 18,
+}
+
+
+@pytest.fixture(scope="module")
+def listed(tmp_path_factory):
+    return train(tmp_path_factory.mktemp("listed"), **LISTED)
+
+
+def test_each_rival_is_trained_against_the_policy_of_its_time_and_a_stop_changes_nothing(listed, tmp_path):
+    folder = listed.policy.parent
+    assert (folder / "rivals/rival-1/against.safetensors").read_bytes() == (
+        (folder / f"checkpoints/step-{LISTED['steps'] // 3:012d}.safetensors").read_bytes()
+    )
+    assert gym.make("aces_gym/Cage2-v0", red=str(folder / "rivals/rival-2/policy.safetensors")).reset()
+
+    def interrupt(point, share):
+        if share in stops:
+            stops.remove(share)
+            raise KeyboardInterrupt
+
+    stops = [1 / 3, 1 / 2]
+    for _ in range(2):
+        with pytest.raises(KeyboardInterrupt):
+            train(tmp_path, progress=interrupt, **LISTED)
+    assert train(tmp_path, **LISTED).policy.read_bytes() == listed.policy.read_bytes()
+    alone = [point.score for point in train(tmp_path / "alone", **LISTED | {"rivals": 0}).curve]
+    scores = [point.score for point in listed.curve]
+    assert (alone[:6] == scores[:6], alone[6] == scores[6]) == (True, False)
+
+
+def test_each_form_learns(flat, shared, listed):
+    for training in (flat, shared, listed):
         scores = [point.score for point in training.curve]
         assert np.mean(scores[-3:]) > 0.5 * np.mean(scores[:2])
 

@@ -6,6 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from aces_gym.envs import GRAPH_COLUMNS, Game, Link, Memory
+from aces_gym.envs.features.graph import links
+from aces_gym.scenario.decoys import DECOYS
 
 _ANALYSE, _REMOVE, _RESTORE, _DECOY = range(4)
 _MEDIUM = 0.5  # of the graph's values. From here, a step under red's control costs as much as a restore
@@ -19,12 +21,14 @@ class Triage:
         self._memory = Memory(game, len(rngs), "graph", "compact")
         self._played: NDArray[np.int64] | None = None
         self._restores = np.zeros((len(rngs), self._memory.slots or 0))
+        reveals = links(game.scenario) & Link.REVEALS.value > 0
+        self._leads = np.pad(reveals & ~np.eye(len(reveals), dtype=bool), (0, self._restores.shape[1] - len(reveals)))
 
     def act_batch(self, observations: NDArray[np.int8]) -> NDArray[np.int64]:
         if self._played is not None:
             self._memory.record(self._played, observations)
-        graph = self._memory.observe(observations)
-        host = dict(zip(GRAPH_COLUMNS, np.moveaxis(graph["hosts"], 2, 0), strict=True))
+        rows = self._memory.observe(observations)["hosts"]
+        host = dict(zip(GRAPH_COLUMNS, np.moveaxis(rows, 2, 0), strict=True))
         value = np.maximum(host["confidentiality"], host["availability"] * host["service"]) * (1 - host["foothold"])
         breached = host["user"] + host["privileged"]
         bids = np.zeros((len(observations), 4, value.shape[1]))
@@ -34,12 +38,9 @@ class Triage:
         bids[:, _RESTORE] = breached * np.where(value > _MEDIUM, _URGENT * value, cheap)
 
         # A decoy counts only if it is there when red scans, and one placed during an exploit looks like a breach.
-        lately = np.maximum(host["scan_recency"], host["exploit_recency"])
-        ahead = ((graph["links"][0] & Link.REVEALS.value > 0) & ~np.eye(value.shape[1], dtype=bool)) * lately[..., None]
-        decoys = sum(host[name] for name in GRAPH_COLUMNS if name.startswith("decoy_") and name != "decoy_recency")
-        nearness = (
-            6 * ahead.max(axis=1) + 0.5 * host["from_foothold"] + 2 * host["to_target"] * (host["to_target"] >= 0.5)
-        )
+        ahead = (np.maximum(host["scan_recency"], host["exploit_recency"]) @ self._leads).clip(max=1)
+        nearness = 6 * ahead + 0.5 * host["from_foothold"] + 2 * host["to_target"] * (host["to_target"] >= 0.5)
+        decoys = sum(host[name] for name in DECOYS)
         bids[:, _DECOY] = value * nearness / (1 + 0.3 * decoys) * (1 - host["scan"]) / (1 + host["scanned"])
 
         # One exploit in twenty looks like a scan, and analysis is free.
