@@ -69,6 +69,7 @@ class AgentOpponent(Opponent):
             name, place = agent.__qualname__, getattr(sys.modules.get(agent.__module__), "__file__", None)
         else:
             name, (kind, place, _) = agent, parse_reference(agent)
+            name = "" if kind == "policy" else name  # it is the same wherever it lies
             place = sys.modules[place].__file__ if kind == "module" else place
         content = Path(place).read_bytes() if place and Path(place).is_file() else b""
         options = {key: getattr(value, "__qualname__", value) for key, value in self._options.items()}
@@ -111,6 +112,7 @@ class AgentOpponent(Opponent):
 
     def spans(self, scenarios: Sequence[Scenario]) -> bool:
         if self._factory.across and (key := tuple(map(id, scenarios))) not in self._builders:
+            self.check(scenarios[0])
             with self._named():
                 self._builders[key] = scenarios, self._factory.across(scenarios)
         return self._factory.across is not None

@@ -103,7 +103,7 @@ class BatchBase(EnvBase):
         return self._core.truths()
 
     def draws(self) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
-        """For critics: each episode's place in ``scenarios``, and a number for its opponent. The scripts' come first."""
+        """For critics: each episode's place in ``scenarios``, and its opponent's number. The scripts come first."""
         return self._core.draws()
 
     def _reset(self, seed: Seeds, options: dict[str, Any] | None) -> int | None:

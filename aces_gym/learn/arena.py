@@ -9,10 +9,10 @@ from numpy.typing import NDArray
 
 from aces_gym.agents.saved.networks import Form
 from aces_gym.agents.saved.shortlist import Shortlists
-from aces_gym.agents.saved.shortlist.facts import STAKES
 from aces_gym.scenario.actions import Side
 from aces_gym.scenario.settings import SCRIPTED
 
+_KNOWN_OPPONENTS = len(SCRIPTED) + 1  # the critic tells these apart, the first agent included; rivals are one kind
 Seen = tuple[Any, NDArray[np.bool_]]  # observations and masks
 
 
@@ -33,7 +33,7 @@ class Arena:
         if self._lists:
             self._list = self._lists.begin(networks)
             self._stakes, self._nearness = (self._lists.facts[name][networks] for name in ("stake", "to_target"))
-            self._cheap = (self._stakes == np.float32(STAKES["low"])).astype(np.float32)
+            self._cheap = self._lists.facts["cheap"][networks].astype(np.float32)
         return self._seen(observations)
 
     def step(self, actions: NDArray[np.int64]) -> tuple[Seen, NDArray[np.float32]]:
@@ -51,7 +51,7 @@ class Arena:
             sums = [*(np.einsum("ij,ij->i", *pair) for pair in pairs), np.abs(self._total) / (self._step + 5)]
             # What cheap hosts will cost if they are left to red. A small critic is slow to learn this product.
             drain = np.einsum("ij,ij->i", held, self._cheap) * time_left / 2
-            hidden = [np.log1p(sums).T, drain[:, None], self.opponents[:, None] == np.arange(len(SCRIPTED) + 1)]
+            hidden = [np.log1p(sums).T, drain[:, None], self.opponents[:, None] == np.arange(_KNOWN_OPPONENTS)]
         elif self._form == "shared":
             hidden = [np.log1p(flags.sum(axis=1, keepdims=True)) for flags in hidden]
         times = np.full((self.count, 1), time_left)

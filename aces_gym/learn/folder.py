@@ -3,6 +3,7 @@
 import io
 import json
 import pickle
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib.metadata import version
@@ -58,11 +59,13 @@ class TrainingFolder:
             yield self
 
     def resume(self) -> tuple[Curve, dict[str, Any]]:
-        """How far it has come, and the state of the learner's parts. Checkpoints past that are of a lost stretch."""
+        """How far it has come, and the state of the learner's parts. What lies past that is of a lost stretch."""
         done, parts = self._state()
         for path in (self._path / CHECKPOINTS).glob(_checkpoint_name("[0-9]" * 12)):
             if path.name > _checkpoint_name(f"{reached(done).steps:012d}"):
                 path.unlink()
+        if not done and (self._path / RIVALS).exists():
+            shutil.rmtree(self._path / RIVALS)
         return done, parts
 
     def curve(self) -> Curve:

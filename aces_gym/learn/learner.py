@@ -39,7 +39,6 @@ class Learner:
         self.curve, self._saved = folder.resume()
         for name, state in copy.deepcopy(self._saved).items():
             self._parts[name].load_state_dict(state)
-        self._start = time.monotonic() - reached(self.curve).seconds
 
     @property
     def share(self) -> float:
@@ -55,7 +54,8 @@ class Learner:
         return PolicyFile(self._description.model_copy(update={"training": training}), weights)
 
     def run(self, arena: Arena, until: float, report: Report) -> None:
-        """Learn until that share of the budget is spent."""
+        """Learn until that share of the budget is spent. Only this time counts."""
+        start = time.monotonic() - reached(self.curve).seconds
         ended, last_save, whole = Event(), time.monotonic(), (self.curve, self._saved)
 
         def play(number: int) -> ppo.Round:
@@ -72,7 +72,7 @@ class Learner:
                     coming = player.submit(play, len(self.curve) + 1)
                     ppo.learn(self._model, self._optimizer, played, self._recipe, 1 - before)
                     steps = reached(self.curve).steps + arena.count * arena.length
-                    point = Point(steps, round(time.monotonic() - self._start, 3), round(played.score, 3))
+                    point = Point(steps, round(time.monotonic() - start, 3), round(played.score, 3))
                     self.curve = [*self.curve, point]
                     if int(self.share * CHECKPOINTS) > int(before * CHECKPOINTS):
                         self._folder.keep(self.policy, self.curve)

@@ -34,7 +34,7 @@ class Recipe:
     clip: float = 0.6  # wide, since a round is played with weights that are one round old
     value_weight: float = 0.5
     gradient_norm: float = 0.5
-    balanced: bool = False
+    balanced: bool = False  # each opponent counts alike, however much is lost to it
 
     def __post_init__(self) -> None:
         for name in ("envs", "width", "minibatch", "epochs"):

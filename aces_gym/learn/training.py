@@ -4,9 +4,10 @@ import json
 import math
 import os
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, replace
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple, get_args
 
@@ -77,6 +78,7 @@ def train(
     against = [against] if isinstance(against, str | Mapping | type | os.PathLike) else list(against or OPPONENTS[side])
     opponents = [one if side == "blue" and one in SCRIPTED else AgentOpponent(one, _other(side)) for one in against]
     stages = check_count("rivals", rivals, 0, MAX_RIVALS) + 1
+    given = keywords | {"episode_steps": episode_steps}
     keywords |= {} if episode_steps is None else {"steps": episode_steps}
     form = form or ("shortlist" if count_networks(scenario) > 1 else "flat")
     check_choice("form", form, get_args(Form))
@@ -99,13 +101,13 @@ def train(
         if not folder.is_finished:
             learner, pool = Learner(arena, recipe, description, folder), list[AgentOpponent]()
             for stage in range(stages):
-                if stage:
-                    game = keywords | {"scenario": scenario, "episode_steps": keywords.get("steps")}
-                    pool.append(_rival(Path(out, RIVALS, f"rival-{stage}"), learner.policy, stage, game))
-                if learner.share < (stage + 1) / stages:
-                    if pool:
-                        weights = {**Counter(opponents), **dict.fromkeys(pool, 1 / len(pool))}
-                        arena = _arena(side, weights, scenario, form, recipe, keywords)
+                is_due, home = learner.share < (stage + 1) / stages, Path(out, RIVALS, f"rival-{stage}")
+                if stage and (is_due or home.exists()):  # a round may be longer than a stage
+                    pool.append(_rival(home, learner.policy, stage, partial(train, scenario=scenario, **given)))
+                if is_due and pool:
+                    weights = {**Counter(opponents), **dict.fromkeys(pool, 1 / len(pool))}
+                    arena = _arena(side, weights, scenario, form, recipe, keywords)
+                if is_due:
                     learner.run(arena, (stage + 1) / stages, progress)
             folder.finish(learner.policy, learner.curve)
         curve = folder.curve()
@@ -137,7 +139,7 @@ def _usual_recipe(side: Side, form: Form, opponents_are_fast: bool) -> Recipe:
 def _arena(
     side: Side, opponents: Mapping[Any, float], scenario: Any, form: Form, recipe: Recipe, keywords: dict[str, Any]
 ) -> Arena:
-    ours = {"red", "blue", "observation", "actions", "space", "autoreset_mode"}
+    ours = {"red", "blue", "observation", "actions", "space", "autoreset_mode", "zero_sum"}
     if taken := sorted(ours & {*keywords, *keywords.get("mixture", {})}):
         raise InputError(f"the learner sets {taken[0]} itself; give opponents as against, and features by form")
     if form == "shortlist" and not isinstance(scenario, list | tuple):
@@ -148,18 +150,17 @@ def _arena(
     return Arena(gym.make_vec(name, recipe.envs, **keywords, **{"zero_sum": True} if side == "red" else {}), side, form)
 
 
-def _rival(out: Path, policy: PolicyFile, number: int, game: dict[str, Any]) -> AgentOpponent:
-    """Trained against the policy, unless an earlier run of this training has done that."""
-    options, side = policy.description.training, _other(policy.description.side)
+def _rival(out: Path, policy: PolicyFile, number: int, train_in_its_game: Callable[..., Training]) -> AgentOpponent:
+    """Trained against the policy with the usual recipe, or against the one that an earlier run left in ``out``."""
+    options, side, target = policy.description.training, _other(policy.description.side), out / "against.safetensors"
+    if not target.exists():
+        write_file(target, policy.to_bytes())
     if not (out / POLICY).exists():
-        write_file(target := out / "against.safetensors", policy.to_bytes())
         (unit, amount), seed = *options["budget"].items(), options["seed"] * (MAX_RIVALS + 1) + number
         amount *= _RIVAL_BUDGET / (options["rivals"] + 1)
         budget = {unit: math.ceil(amount) if unit == "steps" else amount}
         against = {"agent": target, "label": "the learner"}
-        train(
-            out, side=side, against=against, seed=seed, form=policy.description.form, **game | {"steps": None} | budget
-        )
+        train_in_its_game(out, side=side, against=against, seed=seed, form=policy.description.form, **budget)
     return AgentOpponent({"agent": out / POLICY, "label": out.name, "args": {"deterministic": False}}, side)
 
 

@@ -14,8 +14,8 @@ from aces_gym.errors import InputError
 from aces_gym.files.atomic import write_file
 from aces_gym.learn import train
 from aces_gym.learn.folder import POLICY, Point
-from aces_gym.learn.training import MINUTES
-from aces_gym.scenario.generate import is_suite, load_suite
+from aces_gym.learn.training import MINUTES, count_networks
+from aces_gym.scenario.generate import is_suite
 from aces_gym.scenario.settings import check_count
 from aces_gym.study.experiment.agent_entry import in_this_process, read_agent
 from aces_gym.study.experiment.reader import read_experiment
@@ -53,11 +53,10 @@ def attack(
     defender, folder = read_agent(os.fspath(agent), "AGENT"), Path(out).resolve()
     names = [f"attacker-{number + 1}" for number in range(check_count("attackers", attackers, 1))]
     networks = [_located(one) for one in ([scenario] if isinstance(scenario, str | os.PathLike) else scenario)]
-    is_one = len(networks) == 1 and not (is_suite(networks[0]) and len(load_suite(str(networks[0]))) > 1)
     document = {
         "name": f"Attacks on {defender.spec.label}"[:200],
         "seed": seed,
-        "episodes": episodes or (1000 if is_one else 20),
+        "episodes": episodes or (1000 if count_networks(networks) == 1 else 20),
         "scenario": [os.path.relpath(one, folder) if isinstance(one, Path) else one for one in networks],
         **settings,
         **({} if episode_steps is None else {"steps": episode_steps}),

@@ -60,7 +60,7 @@ def listed(tmp_path_factory):
 def test_each_rival_is_trained_against_the_policy_of_its_time_and_a_stop_changes_nothing(listed, tmp_path):
     folder = listed.policy.parent
     assert (folder / "rivals/rival-1/against.safetensors").read_bytes() == (
-        (folder / f"checkpoints/step-{LISTED['steps'] // 3:012d}.safetensors").read_bytes()
+        (folder / "checkpoints/step-000000005760.safetensors").read_bytes()
     )
     assert gym.make("aces_gym/Cage2-v0", red=str(folder / "rivals/rival-2/policy.safetensors")).reset()
 
@@ -72,8 +72,11 @@ def test_each_rival_is_trained_against_the_policy_of_its_time_and_a_stop_changes
     stops = [1 / 3, 1 / 2]
     for _ in range(2):
         with pytest.raises(KeyboardInterrupt):
-            train(tmp_path, progress=interrupt, **LISTED)
-    assert train(tmp_path, **LISTED).policy.read_bytes() == listed.policy.read_bytes()
+            train(tmp_path / "stopped", progress=interrupt, **LISTED)
+    moved = (tmp_path / "stopped").rename(tmp_path / "moved")
+    (moved / "rivals/rival-1/policy.safetensors").unlink()  # as after a kill in its last moment
+    assert train(moved, **LISTED).policy.read_bytes() == listed.policy.read_bytes()
+    assert not (train(tmp_path / "short", **LISTED | {"steps": 1}).policy.parent / "rivals").exists()
     alone = [point.score for point in train(tmp_path / "alone", **LISTED | {"rivals": 0}).curve]
     scores = [point.score for point in listed.curve]
     assert (alone[:6] == scores[:6], alone[6] == scores[6]) == (True, False)

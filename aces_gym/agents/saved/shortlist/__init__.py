@@ -32,7 +32,10 @@ class Shortlists:
 
 
 class Shortlist:
-    """For each step, call ``look`` and then ``translate``. A choice is sleep, or else verb by verb over the places."""
+    """For each step, call ``look`` and then ``translate``. It trusts its caller.
+
+    A choice is sleep, or else verb by verb over the places.
+    """
 
     def __init__(self, lists: Shortlists, networks: Indices) -> None:
         self._facts, self._rules, self._networks = lists.facts, lists.rules, networks.astype(np.int64)

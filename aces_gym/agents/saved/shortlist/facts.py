@@ -19,7 +19,7 @@ _FROM_THE_GRAPH = (
     *("foothold_subnet", "guarded", "from_foothold", "to_target"),
 )
 SHOWN = (*_FROM_THE_GRAPH, "low", "medium", "high", "outage", "traffic")
-STAKES = {"none": 0.1, "low": 0.3, "medium": 1.0, "high": 2.0}
+_STAKES = {"none": 0.1, "low": 0.3, "medium": 1.0, "high": 2.0}
 
 FACTS = record(
     ("present", "?"),
@@ -27,6 +27,7 @@ FACTS = record(
     ("enterprise", "?"),
     ("target", "?"),
     ("entrance", "?"),  # a neighbour of the foothold
+    ("cheap", "?"),  # of low value, and not the target
     ("row", "i2"),  # in blue's observation; NOTHING if it isn't watched
     ("subnet", "i2"),  # the slot of its subnet's first host
     ("leads", "i2", LEADS),  # the slots whose addresses red finds here, and then NOTHING
@@ -62,7 +63,8 @@ def _describe(scenario: Scenario, facts: Records) -> None:
     facts["present"], facts["entrance"] = True, (column["foothold_subnet"] > 0) & ~foothold
     facts["row"], facts["subnet"] = np.where(watched, watched.cumsum() - 1, NOTHING), neighbours.argmax(axis=1)
     facts["ports"] = sum(column[name] for name in column if name.startswith("port_"))
-    facts["stake"] = [STAKES[host.confidentiality] for host in scenario.hosts] + column["target"]
+    facts["stake"] = [_STAKES[host.confidentiality] for host in scenario.hosts] + column["target"]
+    facts["cheap"] = column["low"] & ~column["medium"] & ~facts["target"]
     facts["shown"] = np.transpose([column[name] for name in SHOWN])
     facts["leads"] = NOTHING
     for slot, reveals in enumerate(links & graph.Link.REVEALS.value > 0):
