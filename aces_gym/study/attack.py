@@ -82,7 +82,8 @@ def attack(
             )
     write_file(folder / EXPERIMENT, _text(document))
     study = run_study(Path(out, EXPERIMENT), Path(out, STUDY), check=check)
-    findings = [*_worst_case(study, Path(out, REPLAY)), CAVEAT]
+    remarks = study.summary.remarks if study.summary else []
+    findings = [*_worst_case(study, Path(out, REPLAY)), *remarks, CAVEAT]
     write_file(folder / FINDINGS, "\n".join([*findings, ""]).encode())
     return Attack(study, findings)
 

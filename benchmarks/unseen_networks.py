@@ -1,0 +1,51 @@
+"""How the score on unseen networks grows with the number of training networks, at one small budget.
+
+python -m benchmarks.unseen_networks --out runs/unseen
+
+Each seed trains on another stretch of suite:train, against B_line and Meander. All are scored on the same episodes of
+suite:test, and the interval is across the seeds.
+"""
+
+import argparse
+from dataclasses import replace
+from pathlib import Path
+
+import gymnasium as gym
+import torch
+
+from aces_gym import load_suite
+from aces_gym.learn import load_model, train
+from aces_gym.learn.arena import Arena, each
+from aces_gym.learn.training import RECIPES
+from aces_gym.study.report.methods import across
+from aces_gym.study.report.tables import with_margin
+
+RECIPE = replace(RECIPES["shortlist"], envs=256, minibatch=640, width=32)
+
+
+@torch.no_grad()
+def score(policy: Path, arena: Arena) -> float:
+    model, (observations, masks) = load_model(policy), arena.reset(2027)
+    for _ in range(arena.length):
+        logits, _ = model(each(torch.from_numpy, observations), torch.from_numpy(masks))
+        (observations, masks), _ = arena.step(logits.argmax(1).numpy())
+    return arena.envs.scores[:, 0].mean()
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--out", type=Path, required=True)
+    parser.add_argument("--steps", type=int, default=1_500_000)
+    parser.add_argument("--seeds", type=int, default=3)
+    options, networks = parser.parse_args(), load_suite("suite:train")
+    torch.set_num_threads(1)
+    keywords = {"scenario": "suite:test", "actions": "compact", "mixture": {"red": ["b_line", "meander"]}}
+    arena = Arena(gym.make_vec("aces_gym/Cage2-v0", 2000, **keywords), "blue", "shortlist")
+    for count in (1, 10, 100, 1000):
+        scores = []
+        for seed in range(options.seeds):
+            own = [networks[(seed * count + index) % len(networks)] for index in range(count)]
+            budget = {"steps": options.steps, "seed": seed, "recipe": RECIPE}
+            done = train(options.out / f"{count}-{seed}", scenario=own, form="shortlist", **budget)
+            scores.append(score(done.policy, arena))
+        print(f"{count} networks: {with_margin(across(scores))} from", *(f"{one:.1f}" for one in scores), flush=True)
