@@ -14,6 +14,7 @@ demo: .venv/base-installed
 # The engine is compiled first, so that the test processes don't each do it.
 engine: .venv/dev-installed
 	$(BIN)/python -c "import aces_gym; aces_gym.parallel_batch().reset()"
+	$(BIN)/python -c "from aces_gym.agents.saved.shortlist import blue, red"
 
 test: engine
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
