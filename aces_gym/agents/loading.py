@@ -61,6 +61,7 @@ class AgentFactory:
     check: Callable[[Game], None] | None = None  # refuses a network that it can't play
     across: Callable[[Sequence[Scenario]], BuildAcross] | None = None  # for ours that play many networks at once
     sees_cyborg: bool = False  # it must be told the news of its game
+    code: tuple[Any, ...] = ()  # then its class or function, and its wrap
 
 
 def built_in(side: Side) -> tuple[str, ...]:
@@ -158,8 +159,8 @@ def _cyborg_factory(text: str | type, args: Mapping[str, Any], wrap: Any, side: 
     build = _member(parse_reference(text), callable, "class or function") if isinstance(text, str) else text
     if inspect.isclass(build) and not hasattr(build, "get_action"):
         raise InputError(f"with sees: cyborg an agent needs get_action, which {build.__name__} lacks")
-    adapter = functools.partial(CyborgAdapter, _bound(build, [], args), _function(wrap), side)
-    return AgentFactory(adapter, batched=False, takes_rng=False, sees_cyborg=True)
+    adapter = functools.partial(CyborgAdapter, _bound(build, [], args), wrap := _function(wrap), side)
+    return AgentFactory(adapter, batched=False, takes_rng=False, sees_cyborg=True, code=(build, wrap))
 
 
 def _function(wrap: Any) -> Any:
@@ -174,8 +175,8 @@ def _policy_factory(path: Path, args: Mapping[str, Any], side: Side) -> AgentFac
         raise InputError(f"a policy's only argument is deterministic, which is true or false, not {dict(args)!r:.80}")
     if policy.description.side != side:
         raise InputError(f"{path} was trained to play {policy.description.side}, not {side}")
-    build, across = (functools.partial(call, deterministic=deterministic) for call in (policy.agent, policy.across))
-    spans = policy.description.form == "shortlist"
+    build, spans = functools.partial(policy.agent, deterministic=deterministic), policy.description.form == "shortlist"
+    across = functools.partial(policy.across, deterministic=deterministic)
     return AgentFactory(build, batched=True, check=policy.check, across=across if spans else None)
 
 

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 from aces_gym.agents.loading import BUILT_IN, AgentFactory, built_in, load_agent, parse_reference
 from aces_gym.agents.policy import AgentError, Policy
-from aces_gym.agents.process.generators import OwnLuck
+from aces_gym.agents.process.generators import OwnLuck, in_modules
 from aces_gym.envs import Game
 from aces_gym.envs.news import News, Reseeded
 from aces_gym.envs.opponents import opponent_seed
@@ -51,13 +51,15 @@ class AgentOpponent(Opponent):
 
     def __getstate__(self) -> dict[str, Any]:
         """What was loaded may not survive pickling, so it is loaded again."""
-        kept = {name: value for name, value in vars(self).items() if name != "_factory"}
+        kept = {name: value for name, value in vars(self).items() if name not in ("_factory", "_generators")}
         return kept | {"_policies": {}, "_builders": {}}
 
     @cached_property
     def _factory(self) -> AgentFactory:
         with OwnLuck().active() if self._options.get("sees") else nullcontext():  # such code seeds as it is imported
-            return load_agent(self._agent, **self._options, side=self._side)
+            factory = load_agent(self._agent, **self._options, side=self._side)
+        self._generators = in_modules(factory.code)
+        return factory
 
     @property
     def description(self) -> str:
@@ -96,7 +98,7 @@ class AgentOpponent(Opponent):
 
     def _follow(self, policy: Policy, rng: Any) -> Act:
         """Code for CybORG is given no generator, and draws from the global ones."""
-        luck = OwnLuck()
+        luck = OwnLuck(self._generators)
         with self._named(), luck.active():
             luck.build(lambda: policy.begin([rng]), rng.bit_generator.seed_seq.entropy)
 

@@ -78,7 +78,7 @@ def train(
     against = [against] if isinstance(against, str | Mapping | type | os.PathLike) else list(against or OPPONENTS[side])
     opponents = [one if side == "blue" and one in SCRIPTED else AgentOpponent(one, _other(side)) for one in against]
     stages = check_count("rivals", rivals, 0, MAX_RIVALS) + 1
-    given = keywords | {"episode_steps": episode_steps}
+    given: dict[str, Any] = keywords | {"episode_steps": episode_steps}
     keywords |= {} if episode_steps is None else {"steps": episode_steps}
     form = form or ("shortlist" if count_networks(scenario) > 1 else "flat")
     check_choice("form", form, get_args(Form))
@@ -146,8 +146,10 @@ def _arena(
         scenario = [scenario]  # a list's spaces are padded
     name = "aces_gym/Cage2-v0" if side == "blue" else "aces_gym/Cage2Red-v0"
     keywords = keywords | {"mixture": {**keywords.get("mixture", {}), _other(side): opponents}, "scenario": scenario}
-    keywords |= {"observation": _OBSERVATIONS[form], "actions": "compact"}
-    return Arena(gym.make_vec(name, recipe.envs, **keywords, **{"zero_sum": True} if side == "red" else {}), side, form)
+    keywords |= {"observation": _OBSERVATIONS[form], "actions": "compact"} | (
+        {"zero_sum": True} if side == "red" else {}
+    )
+    return Arena(gym.make_vec(name, recipe.envs, **keywords), side, form)
 
 
 def _rival(out: Path, policy: PolicyFile, number: int, train_in_its_game: Callable[..., Training]) -> AgentOpponent:
@@ -156,7 +158,7 @@ def _rival(out: Path, policy: PolicyFile, number: int, train_in_its_game: Callab
     if not target.exists():
         write_file(target, policy.to_bytes())
     if not (out / POLICY).exists():
-        (unit, amount), seed = *options["budget"].items(), options["seed"] * (MAX_RIVALS + 1) + number
+        [(unit, amount)], seed = options["budget"].items(), options["seed"] * (MAX_RIVALS + 1) + number
         amount *= _RIVAL_BUDGET / (options["rivals"] + 1)
         budget = {unit: math.ceil(amount) if unit == "steps" else amount}
         against = {"agent": target, "label": "the learner"}

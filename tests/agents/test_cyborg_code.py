@@ -353,6 +353,28 @@ def test_an_envs_attacker_repeats_and_leaves_the_callers_generators_alone():
     assert episodes[0] == episodes[2] != episodes[1]
 
 
+def test_an_envs_attacker_repeats_with_generators_at_its_modules_level(tmp_path):
+    (tmp_path / "lucky.py").write_text(
+        "import random, numpy as np\n"
+        "from CybORG.Agents import B_lineAgent\n"
+        "from CybORG.Shared.Actions import Sleep\n"
+        "NEW, OLD = np.random.default_rng(), np.random.RandomState()\n"
+        "class Lucky(B_lineAgent):\n"
+        "    plain, held = random.Random(), None\n"
+        "    def get_action(self, observation, space):\n"
+        "        self.held = self.held or observation\n"
+        "        if NEW.random() + OLD.rand() + self.plain.random() < 1.5:\n"
+        "            return Sleep()\n"
+        "        observation, self.held = self.held, None\n"
+        "        return super().get_action(observation, space)\n"
+    )
+    envs = make_vec(3, red={"agent": f"{tmp_path / 'lucky.py'}:Lucky", "sees": "cyborg"})
+    envs.reset(seed=[1, 2, 1])
+    played = [(envs.step([0] * 3), [envs.truth(index).red_action for index in range(3)])[1] for _ in range(14)]
+    first, other, again = zip(*played, strict=True)
+    assert first == again != other
+
+
 def test_an_envs_attacker_follows_forks_and_a_continued_stream():
     env = make(red=ATTACKER | {"agent": f"{FIELD}:Wanderer"})
     env.reset(seed=1)

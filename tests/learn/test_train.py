@@ -82,8 +82,9 @@ def test_each_rival_is_trained_against_the_policy_of_its_time_and_a_stop_changes
     assert (alone[:6] == scores[:6], alone[6] == scores[6]) == (True, False)
 
 
-def test_each_form_learns(flat, shared, listed):
-    for training in (flat, shared, listed):
+def test_each_form_learns(flat, shared, tmp_path):
+    shortlist = train(tmp_path, **LISTED | {"against": "b_line", "rivals": 0})
+    for training in (flat, shared, shortlist):
         scores = [point.score for point in training.curve]
         assert np.mean(scores[-3:]) > 0.5 * np.mean(scores[:2])
 

@@ -1,16 +1,21 @@
 """The random generators in an agent's process: the global ones, and each one that its code has made."""
 
 import gc
+import inspect
 import pickle
 import random
 import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from importlib.machinery import PathFinder
+from types import FunctionType, ModuleType
 from typing import Any
 
 import numpy as np
+
+from aces_gym.agents.policy import is_library
 
 Held = Sequence[Sequence[Any]]  # generators in groups; each one's seed follows from its place
 _JUST_SEEDED = 624  # the position of a Mersenne Twister that has drawn nothing
@@ -68,13 +73,41 @@ def _state(generator: Any) -> Any:
     return generator.getstate() if isinstance(generator, random.Random) else generator.get_state().numpy().tobytes()
 
 
+def in_modules(roots: Sequence[Any]) -> list[Any]:
+    """The generators that the modules of these classes or functions name, and so on through the user's own code."""
+    found: dict[int, Any] = {}
+    reached = [inspect.getmodule(root) for root in roots]
+    for module in reached:
+        if is_library(getattr(module, "__file__", None) or "<"):
+            continue
+        values = list(vars(module).values())
+        for value in values + [each for one in values if inspect.isclass(one) for each in vars(one).values()]:
+            if isinstance(value, np.random.Generator | np.random.RandomState):
+                found[id(value._bit_generator)] = value._bit_generator  # type: ignore[union-attr]
+            if isinstance(value, kinds()) and not isinstance(value, random.SystemRandom):
+                found[id(value)] = value
+            elif isinstance(value, ModuleType | FunctionType | type) and inspect.getmodule(value) not in reached:
+                reached.append(inspect.getmodule(value))
+    return list(found.values())
+
+
+def _restorer(generator: Any) -> Callable[[], Any]:
+    """Puts it back to where it is now."""
+    if isinstance(generator, np.random.BitGenerator):
+        return partial(setattr, generator, "state", generator.state)
+    if hasattr(generator, "getstate"):
+        return partial(generator.setstate, generator.getstate())
+    return partial(generator.set_state, generator.get_state())
+
+
 class OwnLuck:
-    """Global generators of its own, for an agent that runs in the user's process. They are seeded as in a study."""
+    """Its own states of the global and the ``shared`` generators, for an agent that runs in the user's process."""
 
     _lock = threading.RLock()
 
-    def __init__(self) -> None:
-        self._own: list[tuple[Callable[[Any], Any], Any]] = []
+    def __init__(self, shared: Sequence[Any] = ()) -> None:
+        self._shared = shared
+        self._own: list[Callable[[], Any]] = []
         self._made: list[Any] = []
 
     @contextmanager
@@ -88,7 +121,7 @@ class OwnLuck:
 
     def build(self, call: Callable[[], None], seed: int) -> None:
         """Also seeds the generators that ``call`` makes."""
-        seed_all([], seed, 0, on_gpus=False)
+        seed_all([[], self._shared], seed, 0, on_gpus=False)
         was_enabled = gc.isenabled()
         gc.disable()
         try:
@@ -101,15 +134,13 @@ class OwnLuck:
         self.seed(seed)
 
     def seed(self, seed: int) -> None:
-        seed_all([self._made], seed, 1, on_gpus=False)
+        seed_all([self._made, self._shared], seed, 1, on_gpus=False)
 
-    @staticmethod
-    def _swap(states: list[tuple[Callable[[Any], Any], Any]]) -> list[tuple[Callable[[Any], Any], Any]]:
-        before: list[Any] = [(random.setstate, random.getstate()), (np.random.set_state, np.random.get_state())]
-        if torch := sys.modules.get("torch"):
-            before.append((torch.set_rng_state, torch.get_rng_state()))
-        for restore, state in states:
-            restore(state)
+    def _swap(self, restorers: list[Callable[[], Any]]) -> list[Callable[[], Any]]:
+        torchs = [torch.default_generator] if (torch := sys.modules.get("torch")) else []
+        before = list(map(_restorer, [random, np.random, *torchs, *self._shared]))
+        for restore in restorers:
+            restore()
         return before
 
 

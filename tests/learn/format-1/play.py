@@ -7,7 +7,8 @@ import gymnasium as gym
 
 from aces_gym.agents import load_agent
 
-for name, side in [("flat", "blue"), ("shared", "blue"), ("red", "red")]:
+for name in ("flat", "shared", "red", "shortlist", "red-shortlist"):
+    side = "red" if name.startswith("red") else "blue"
     envs = gym.make_vec("aces_gym/Cage2Red-v0" if side == "red" else "aces_gym/Cage2-v0", 1)
     observations, _ = envs.reset(seed=0)
     agent = load_agent(str(Path(__file__).with_name(f"{name}.safetensors")), side=side).build(envs.game, [None])

@@ -10,8 +10,9 @@ VERBS = 5
 SWEEP, SCAN, EXPLOIT, ESCALATE, IMPACT = range(VERBS)
 _TURN_BITS, _HOST_BITS, _SUBNET_BITS, _PORT_COUNT = map(len, (RED_TURN, RED_HOST, RED_SUBNET, PORTS))
 _SUCCEEDED, _WAITING = map(RED_TURN.index, ("succeeded", "waiting"))
-_ADDRESS, _, _SCANNED, _ANSWERED, _FIRST_PORT, *_, _SHELL, _PRIVILEGED, _SERVICE, _IMPACTED, _ = range(_HOST_BITS)
-_KNOWN, _SWEPT, _ = range(_SUBNET_BITS)
+_ADDRESS, _SCANNED, _ANSWERED, _FIRST_PORT = map(RED_HOST.index, ("address", "scanned", "answered", "found_21"))
+_SHELL, _PRIVILEGED, _SERVICE, _IMPACTED = map(RED_HOST.index, ("shell", "privileged", "service_found", "impacted"))
+_KNOWN, _SWEPT = map(RED_SUBNET.index, ("subnet", "swept"))
 
 EPISODE = record(("now", "i4"), ("losses", "i4"))
 HOST = record(
