@@ -83,7 +83,7 @@ def test_each_rival_is_trained_against_the_policy_of_its_time_and_a_stop_changes
 
 
 def test_each_form_learns(flat, shared, tmp_path):
-    shortlist = train(tmp_path, **LISTED | {"against": "b_line", "rivals": 0})
+    shortlist = train(tmp_path, **LISTED | {"against": "b_line", "rivals": 0, "steps": 32 * 30 * 40})
     for training in (flat, shared, shortlist):
         scores = [point.score for point in training.curve]
         assert np.mean(scores[-3:]) > 0.5 * np.mean(scores[:2])

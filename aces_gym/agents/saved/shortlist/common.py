@@ -15,7 +15,7 @@ RECENT_PLACES = PLACES // 2  # at most; the others go to hosts that may matter n
 
 def columns(*names: str, with_facts: bool = False) -> Layout:
     facts = [("shown", "f4", len(SHOWN))] if with_facts else []
-    return np.dtype([*((name, "f4") for name in names), *facts])  # type: ignore[arg-type]
+    return np.dtype([*((name, "f4") for name in names), *facts])
 
 
 @rule
