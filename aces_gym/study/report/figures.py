@@ -159,7 +159,7 @@ def distributions(summary: Summary) -> Figure | None:
         _score_axis(axes, min(drawn, default=0), max(drawn, default=0))
         axes.set_yticks([0, 0.5, 1], ["0%", "50%", "100%"] if place % columns == 0 else [""] * 3)
         axes.set_ylim(0, 1)
-        axes.set_title(game_name(game, summary.inputs).replace("steps, ", "steps\n"), fontsize=9, y=1)
+        axes.set_title(game_name(game, summary).replace("steps, ", "steps\n"), fontsize=9, y=1)
         axes.grid()
     _add_legend(figure, summary)
     return figure

@@ -150,10 +150,10 @@ def shown_settings(inputs: Inputs) -> list[str]:
     return [name for name in SETTINGS if name in _ALWAYS_SHOWN or inputs.levels(name) != (SETTINGS[name].default,)]
 
 
-def game_name(game: Settings, inputs: Inputs) -> str:
-    varying = [name for name in SETTINGS if name not in _ALWAYS_SHOWN and len(inputs.levels(name)) > 1]
+def game_name(game: Settings, summary: Summary) -> str:
+    varying = [name for name in SETTINGS if name not in _ALWAYS_SHOWN and len(summary.inputs.levels(name)) > 1]
     others = (f"{name} {level}" for name, level in zip(varying, levels(game, varying), strict=True))
-    return ", ".join([game.red, f"{game.steps} steps", *others])
+    return ", ".join([summary.marks.shown(game.red, "red"), f"{game.steps} steps", *others])
 
 
 def number(value: float | None) -> str:
