@@ -90,7 +90,8 @@ def main() -> None:
         "The same on an env that does nothing": sb3(Idle(), ROLLOUT, 4, 1),
         "The same on ChallengeWrapper": sb3(DummyVecEnv([Challenge] * 4), STEPS, 1, 1),
         "aces-gym train": ours(2_000_000),
-        "aces-gym train on suite:train": ours(100_000, scenario="suite:train"),
+        "aces-gym train on suite:train": ours(1_500_000, scenario="suite:train"),
+        "The same with the shared form": ours(100_000, scenario="suite:train", form="shared"),
     }
     rates = np.median([[rate() for rate in learners.values()] for _ in range(rounds)], axis=0)
     for name, rate in zip(learners, rates, strict=True):
