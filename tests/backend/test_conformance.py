@@ -8,7 +8,7 @@ from typer.testing import CliRunner
 
 from aces_gym.backend import conformance_harness, create_target
 from aces_gym.cli import app
-from aces_gym.engines.cyborg import simulation
+from aces_gym.engines.cyborg import engine
 
 
 def test_the_published_suite_passes_on_real_cyborg(tmp_path):
@@ -23,7 +23,7 @@ def test_the_published_suite_passes_on_real_cyborg(tmp_path):
 
 
 def test_the_harness_notices_when_the_simulator_is_not_what_was_planned(monkeypatch):
-    honest = simulation.native_scenario
+    honest = engine.native_scenario
 
     def careless(scenario):
         native = honest(scenario)
@@ -32,7 +32,7 @@ def test_the_harness_notices_when_the_simulator_is_not_what_was_planned(monkeypa
         native["Subnets"]["Net1"]["NACLs"]["Net2"] = {"in": "all"}
         return native
 
-    monkeypatch.setattr(simulation, "native_scenario", careless)
+    monkeypatch.setattr(engine, "native_scenario", careless)
     run = run_realization_conformance(
         create_target(), harness=conformance_harness(), execution_basis=ExecutionBasis.HERMETIC_LIVE
     )
