@@ -61,7 +61,7 @@ def attack(
         **settings,
         **({} if episode_steps is None else {"steps": episode_steps}),
         "agent": _entry(defender, folder),
-        "red": [*BUILT_IN_ATTACKERS, *({"agent": f"{name}/{POLICY}", "label": name} for name in names)],
+        "red": [*BUILT_IN_ATTACKERS, *(entry for name in names for entry in _ways_to_play(name))],
     }
     _check_before_training(folder, document)
 
@@ -86,6 +86,12 @@ def attack(
     findings = [*_worst_case(study, Path(out, REPLAY)), *remarks, CAVEAT]
     write_file(folder / FINDINGS, "\n".join([*findings, ""]).encode())
     return Attack(study, findings)
+
+
+def _ways_to_play(name: str) -> list[dict[str, Any]]:
+    """Either can be the stronger: a policy's likeliest actions can loop where its samples, as in training, go on."""
+    likeliest = {"agent": f"{name}/{POLICY}", "label": name}
+    return [likeliest, likeliest | {"label": f"{name}-sampled", "args": {"deterministic": False}}]
 
 
 def _text(document: dict[str, Any]) -> bytes:

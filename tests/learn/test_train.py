@@ -216,7 +216,9 @@ def test_attack_trains_attackers_against_a_users_defender_and_reports_the_worst(
     result = command("attack", "idle.py:Idle", "--out", "out", *options)
     assert result.exit_code == 0, result.output
     rows = rows_of(Path("out/study"))
-    names = ("attacker-1", "attacker-2", "b_line", "meander", "pathfinder")
+    names = ("attacker-1", "attacker-2", "attacker-1-sampled", "attacker-2-sampled", "b_line", "meander", "pathfinder")
+    moves = {name: [row["red_actions"] for row in rows if row["red"] == name] for name in names}
+    assert moves["attacker-1-sampled"] not in ([], moves["attacker-1"])
     means = {name: np.mean([row["score"] for row in rows if row["red"] == name]) for name in names}
     assert f"Worst case: {min(means.values()):.2f} ±" in result.output
     assert "can't prove their absence" in result.output
