@@ -1,7 +1,7 @@
 """The shortlist: the few hosts that matter now, whatever the network's size. Saved policies depend on every column.
 
 A fixed rule picks them from what the player has seen and done. The policy sees only those hosts and a summary of the
-whole, and acts only on them, so a step costs about the same on 200 hosts as on 13.
+whole, and acts only on them, so its layers cost the same on 200 hosts as on 13.
 """
 
 from collections.abc import Sequence
