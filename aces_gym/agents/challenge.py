@@ -12,13 +12,11 @@ from aces_gym.envs import Game
 class ChallengeAdapter:
     """Calls ``get_action`` and ``end_episode`` as that script does: with 64-bit integers and the number of actions."""
 
-    def __init__(self, build: Callable[[], Any], game: Game, rng: np.random.Generator | None = None) -> None:
+    def __init__(self, build: Callable[[], Any]) -> None:
         self._agent = build()
-        self._action_count = len(game.actions)
 
-    def on(self, game: Game) -> "ChallengeAdapter":
-        """The same agent on another network."""
-        return ChallengeAdapter(lambda: self._agent, game)
+    def begin(self, game: Game) -> None:
+        self._action_count = len(game.actions)
 
     def act(self, observation: NDArray[np.int8]) -> Any:
         return self._agent.get_action(observation.astype(np.int64), self._action_count)

@@ -35,7 +35,7 @@ BUILT_IN: dict[str, dict[Side, str]] = {
     "pathfinder": {"red": "pathfinder:Pathfinder"},
 }
 
-_FILE_PACKAGE = "_aces_gym_agent"
+FILE_PACKAGE = "_aces_gym_agent"
 FOLDER_VARIABLE = "ACES_GYM_AGENT_FOLDER"  # that package's folder, for the processes that an agent spawns
 
 
@@ -52,16 +52,18 @@ class Reference(NamedTuple):
 
 @dataclass(frozen=True)
 class AgentFactory:
-    """``build(game, rngs)`` gives a batch agent if ``batched``; otherwise ``build(game, rng)`` gives an agent."""
+    """``build(game, rng)`` gives an agent for one episode, and ``build(game, rngs)`` for several if ``batched``.
+
+    If it ``lasts``, ``build()`` gives the adapter of one agent that plays episode after episode.
+    """
 
     build: Callable[..., Any]
     batched: bool
-    takes_rng: bool = True
+    lasts: bool = False
     played_as: str = ""  # what a saved model is given
     check: Callable[[Game], None] | None = None  # refuses a network that it can't play
     across: Callable[[Sequence[Scenario]], BuildAcross] | None = None  # for ours that play many networks at once
     sees_cyborg: bool = False  # it must be told the news of its game
-    code: tuple[Any, ...] = ()  # then its class or function, and its wrap
 
 
 def built_in(side: Side) -> tuple[str, ...]:
@@ -86,6 +88,19 @@ def parse_reference(text: str) -> Reference:
     raise InputError(f"{text!r} is not {forms}; {suggestion(text, BUILT_IN)}")
 
 
+def has_code(agent: Any) -> bool:
+    """Whether playing this name or class runs code of the user's. A saved model may hold some."""
+    return not isinstance(agent, str) or parse_reference(agent).kind not in ("built-in", "policy")
+
+
+def import_path(agent: Any, wrap: Any, root: Path) -> list[Path]:
+    """The folders that Python would search first if the agent's files were run as scripts in ``root``."""
+    references = [parse_reference(text) for text in (agent, wrap) if isinstance(text, str)]
+    files = [(root / reference.place).resolve() for reference in references if reference.kind == "file"]
+    is_searched = not files and root in (Path(entry).resolve() for entry in sys.path)
+    return [*(file.parent for file in files), root] if references and has_code(agent) and not is_searched else []
+
+
 def load_agent(
     text: str | type,
     args: Mapping[str, Any] | None = None,
@@ -95,6 +110,7 @@ def load_agent(
     normalize: str | Literal[False] | None = None,
     sees: Literal["cyborg"] | None = None,
     side: Side = "blue",
+    root: Path = Path(),
 ) -> AgentFactory:
     """Load a built-in agent, ``file.py:Class``, ``module:Class``, an SB3 zip, a policy file or a class.
 
@@ -102,14 +118,14 @@ def load_agent(
 
     ``args`` are keywords for the class, or for ``SavedModel``. ``env``, ``wrap`` and ``normalize`` say how a saved
     model was trained. With ``sees``, the agent meets CybORG itself, or what ``wrap`` makes of it. An agent that is
-    known not to play ``side`` is refused.
+    known not to play ``side`` is refused. The paths of Python files are relative to ``root``.
     """
     check_choice("side", side, SIDES)
     if sees is not None:
         check_choice("sees", sees, ("cyborg",))
         if (env, normalize) != (None, None):
             raise InputError("env and normalize are for saved models")
-        return _cyborg_factory(text, args or {}, wrap, side)
+        return _cyborg_factory(text, args or {}, wrap, side, root)
     if isinstance(text, str) and text in BUILT_IN:
         if side not in BUILT_IN[text]:
             raise InputError(
@@ -124,7 +140,7 @@ def load_agent(
         from aces_gym.agents.saved.model import SavedModel
 
         model = _bound(SavedModel, ["path", "env", "wrap", "normalize", "side"], args)(
-            Path(reference.place), env, _function(wrap), normalize, side
+            Path(reference.place), env, _function(wrap, root), normalize, side
         )
         played_as = model.played_as + f", wrap {wrap}" * bool(wrap)
         return AgentFactory(model.agent, batched=not wrap, played_as=played_as, check=model.check)
@@ -133,7 +149,7 @@ def load_agent(
     if isinstance(text, str) and reference.kind == "policy":
         return _policy_factory(Path(reference.place), args, side)
 
-    agent_class = _member(reference, inspect.isclass, "class") if isinstance(text, str) else text
+    agent_class = _member(reference, root, inspect.isclass, "class") if isinstance(text, str) else text
     if hasattr(agent_class, "act_batch"):
         is_ours = agent_class.__module__.startswith("aces_gym.")
         across = getattr(agent_class, "across", None) if is_ours and not args else None
@@ -146,25 +162,24 @@ def load_agent(
                 f"{agent_class.__name__} has CybORG's get_action; give it with sees: cyborg, or write act or act_batch"
             )
         build = functools.partial(ChallengeAdapter, _bound(agent_class, [], args))
-        return AgentFactory(build, batched=False, takes_rng=False)
+        return AgentFactory(build, batched=False, lasts=True)
     raise InputError(f"the class {agent_class.__name__} has no method act, act_batch or get_action")
 
 
-def _cyborg_factory(text: str | type, args: Mapping[str, Any], wrap: Any, side: Side) -> AgentFactory:
+def _cyborg_factory(text: str | type, args: Mapping[str, Any], wrap: Any, side: Side, root: Path) -> AgentFactory:
     """The field often builds its agents with a function, so one may stand in the place of a class."""
     if isinstance(text, str) and parse_reference(text).kind not in ("file", "module"):
         raise InputError(f"sees is for code that was written for CybORG, which {text} is not")
     provide_cyborg()
-    importlib.import_module("aces_gym.agents.cyborg.loop")  # now, and not in each episode's fork
-    build = _member(parse_reference(text), callable, "class or function") if isinstance(text, str) else text
+    build = _member(parse_reference(text), root, callable, "class or function") if isinstance(text, str) else text
     if inspect.isclass(build) and not hasattr(build, "get_action"):
         raise InputError(f"with sees: cyborg an agent needs get_action, which {build.__name__} lacks")
-    adapter = functools.partial(CyborgAdapter, _bound(build, [], args), wrap := _function(wrap), side)
-    return AgentFactory(adapter, batched=False, takes_rng=False, sees_cyborg=True, code=(build, wrap))
+    adapter = functools.partial(CyborgAdapter, _bound(build, [], args), _function(wrap, root), side)
+    return AgentFactory(adapter, batched=False, lasts=True, sees_cyborg=True)
 
 
-def _function(wrap: Any) -> Any:
-    return _member(parse_reference(wrap), callable, "function") if isinstance(wrap, str) else wrap
+def _function(wrap: Any, root: Path) -> Any:
+    return _member(parse_reference(wrap), root, callable, "function") if isinstance(wrap, str) else wrap
 
 
 def _policy_factory(path: Path, args: Mapping[str, Any], side: Side) -> AgentFactory:
@@ -187,14 +202,14 @@ def package_folder(file: Path) -> Path:
 def offer_names(folder: Path) -> None:
     """Let ``CybORG`` be imported, and the files in ``folder`` as a package, so that their relative imports work."""
     offer_cyborg_names()
-    package = sys.modules[_FILE_PACKAGE] = ModuleType(_FILE_PACKAGE)
+    package = sys.modules[FILE_PACKAGE] = ModuleType(FILE_PACKAGE)
     package.__path__ = [str(folder)]
 
 
-def _member(reference: Reference, fits: Callable[[Any], bool], noun: str) -> Any:
+def _member(reference: Reference, root: Path, fits: Callable[[Any], bool], noun: str) -> Any:
     offer_cyborg_names()
     place, name = reference.place, reference.class_name
-    module = _import_file(Path(place)) if reference.kind == "file" else importlib.import_module(place)
+    module = _import_file(root / place) if reference.kind == "file" else importlib.import_module(place)
     if not fits(member := getattr(module, name, None)):
         others = [other for other, value in vars(module).items() if fits(value)]
         raise InputError(f"{place} has no {noun} {name}; {suggestion(name, others) if others else 'it has none'}")
@@ -226,7 +241,7 @@ def _import_file(path: Path) -> ModuleType:
     is_in_a_checkout = "CybORG" in parts[1:-1]  # whose package can't be imported under another name
     if len(parts) > 1 and not is_in_a_checkout and _is_found(".".join(parts), path):
         return importlib.import_module(".".join(parts))
-    spec = importlib.util.spec_from_file_location(".".join([_FILE_PACKAGE, *parts]), path)
+    spec = importlib.util.spec_from_file_location(".".join([FILE_PACKAGE, *parts]), path)
     assert spec and spec.loader
     module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
     if _is_found(parts[-1], path):

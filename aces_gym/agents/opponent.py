@@ -1,26 +1,27 @@
-"""Any agent as an env's opponent."""
+"""Any agent as an env's opponent. It runs in the user's process, with modules and global generators of its own."""
 
 import copy
 import hashlib
 import inspect
 import os
+import pickle
 import sys
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, nullcontext
-from functools import cached_property
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from aces_gym.agents.loading import BUILT_IN, AgentFactory, built_in, load_agent, parse_reference
+from aces_gym.agents.loading import BUILT_IN, AgentFactory, built_in, has_code, import_path, load_agent, parse_reference
+from aces_gym.agents.modules import OwnModules
 from aces_gym.agents.policy import AgentError, Policy
-from aces_gym.agents.process.generators import OwnLuck, in_modules
 from aces_gym.envs import Game
+from aces_gym.envs.generators import OwnGenerators, callers_generators_kept
 from aces_gym.envs.news import News, Reseeded
 from aces_gym.envs.opponents import opponent_seed
-from aces_gym.envs.players import Act, BuildAcross, Opponent
+from aces_gym.envs.players import BuildAcross, Opponent
 from aces_gym.errors import InputError
 from aces_gym.scenario import Scenario
 from aces_gym.scenario.actions import Side
@@ -44,22 +45,28 @@ class AgentOpponent(Opponent):
         if not is_code and not (isinstance(agent, str) and {*agent} & {*".:"}):
             check_choice(side, agent, (*(SCRIPTED if side == "red" else ()), *built_in(side)))
         self.label = check_label(str(entry.pop("label", agent if isinstance(agent, str) else agent.__name__)))
-        self._agent, self._options, self._side = agent, entry, side
-        self._policies: dict[int, Policy] = {}
-        self._builders: dict[tuple[int, ...], tuple[Sequence[Scenario], BuildAcross]] = {}
-        self.batched, self.sees_cyborg = self._factory.batched, self._factory.sees_cyborg
+        self._agent, self._options, self._folder, self.side = agent, entry, Path.cwd(), side
+        self.has_code = has_code(agent)
+        self._load()
+
+    def _load(self) -> None:
+        with callers_generators_kept():
+            self.factory, self.modules = self.imported(OwnGenerators(0))
+        self.batched, self.lasts, self.sees_cyborg = self.factory.batched, self.factory.lasts, self.factory.sees_cyborg
+        self.policies: dict[int, Policy] = {}  # by network, with no agent yet
 
     def __getstate__(self) -> dict[str, Any]:
         """What was loaded may not survive pickling, so it is loaded again."""
-        kept = {name: value for name, value in vars(self).items() if name not in ("_factory", "_generators")}
-        return kept | {"_policies": {}, "_builders": {}}
+        return vars(self) | dict.fromkeys(("factory", "modules", "policies"))
 
-    @cached_property
-    def _factory(self) -> AgentFactory:
-        with OwnLuck().active() if self._options.get("sees") else nullcontext():  # such code seeds as it is imported
-            factory = load_agent(self._agent, **self._options, side=self._side)
-        self._generators = in_modules(factory.code)
-        return factory
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self._load()
+
+    def imported(self, generators: OwnGenerators) -> tuple[AgentFactory, OwnModules]:
+        modules = OwnModules(import_path(self._agent, self._options.get("wrap"), self._folder))
+        with generators.active(), modules.active():
+            return load_agent(self._agent, **self._options, side=self.side, root=self._folder), modules
 
     @property
     def description(self) -> str:
@@ -72,63 +79,97 @@ class AgentOpponent(Opponent):
         else:
             name, (kind, place, _) = agent, parse_reference(agent)
             name = "" if kind == "policy" else name  # it is the same wherever it lies
-            place = sys.modules[place].__file__ if kind == "module" else place
+            with self.modules.active():
+                place = sys.modules[place].__file__ if kind == "module" else place
         content = Path(place).read_bytes() if place and Path(place).is_file() else b""
         options = {key: getattr(value, "__qualname__", value) for key, value in self._options.items()}
         return f"{self.label} sha256:{hashlib.sha256(repr((name, options)).encode() + content).hexdigest()[:16]}"
 
     def check(self, scenario: Scenario) -> None:
-        if id(scenario) not in self._policies:  # the policy keeps the scenario, so no other gets its id
-            with self._named():
-                self._policies[id(scenario)] = Policy(self._factory, Game(scenario), self._side)
+        if id(scenario) not in self.policies:  # the policy keeps the scenario, so no other gets its id
+            with self.named(), callers_generators_kept(), OwnGenerators(0).active(), self.modules.active():
+                self.policies[id(scenario)] = Policy(self.factory, Game(scenario), self.side)
 
-    def start(self, scenario: Scenario, rngs: Sequence[np.random.Generator]) -> Act:
-        self.check(scenario)
-        policy = copy.copy(self._policies[id(scenario)])
-        if self.sees_cyborg:
-            return self._follow(policy, rngs[0])
-        with self._named():
-            policy.begin(rngs)
+    def new_agent(self) -> "OpponentAgent":
+        return OpponentAgent(self)
 
-        def act(observations: NDArray[np.int8]) -> NDArray[np.int64]:
-            with self._named():
-                return policy.act(observations)
-
-        return act
-
-    def _follow(self, policy: Policy, rng: Any) -> Act:
-        """Code for CybORG is given no generator, and draws from the global ones."""
-        luck = OwnLuck(self._generators)
-        with self._named(), luck.active():
-            luck.build(lambda: policy.begin([rng]), rng.bit_generator.seed_seq.entropy)
-
-        def act(observations: NDArray[np.int8], *news: News) -> NDArray[np.int64]:
-            with self._named(), luck.active():
-                for piece in news:
-                    policy.tell(piece)
-                    if isinstance(piece, Reseeded):
-                        luck.seed(opponent_seed(piece.seed, self._side))
-                return policy.act(observations)
-
-        return act
-
-    def spans(self, scenarios: Sequence[Scenario]) -> bool:
-        if self._factory.across and (key := tuple(map(id, scenarios))) not in self._builders:
-            self.check(scenarios[0])
-            with self._named():
-                self._builders[key] = scenarios, self._factory.across(scenarios)
-        return self._factory.across is not None
-
-    def start_across(
-        self, scenarios: Sequence[Scenario], networks: NDArray[np.int64], rngs: Sequence[np.random.Generator]
-    ) -> Act:
-        self.spans(scenarios)
-        _, build = self._builders[tuple(map(id, scenarios))]
-        return build(networks, rngs).act_batch
+    def across(self, scenarios: Sequence[Scenario]) -> BuildAcross | None:
+        self.check(scenarios[0])
+        with self.named():
+            return self.factory.across(scenarios) if self.factory.across else None
 
     @contextmanager
-    def _named(self) -> Iterator[None]:
+    def named(self) -> Iterator[None]:
         try:
             yield
         except (AgentError, InputError) as error:
-            raise type(error)(f"{self._side} ({self.label}): {error}") from error.__cause__
+            raise type(error)(f"{self.side} ({self.label}): {error}") from error.__cause__
+
+
+class OpponentAgent:
+    """One that ``lasts`` is treated as in a study's trial: seeded, imported and built once."""
+
+    def __init__(self, opponent: AgentOpponent) -> None:
+        self._opponent, self._modules = opponent, opponent.modules
+        self._policy: Any = None
+        self._generators: OwnGenerators | None = None
+
+    def begin(self, scenario: Scenario, rngs: Sequence[np.random.Generator], seed: int) -> None:
+        opponent = self._opponent
+        opponent.check(scenario)
+        checked = opponent.policies[id(scenario)]
+        if opponent.has_code and not self._policy:
+            self._generators = OwnGenerators(seed)
+        if opponent.lasts and self._generators and not self._policy:
+            factory, self._modules = opponent.imported(self._generators)
+            self._policy = Policy(factory, checked.game, opponent.side)
+        self._policy = self._policy or copy.copy(checked)
+        if opponent.lasts:
+            self._policy.move_to(checked.game)
+            with self._running():
+                self._policy.prepare()
+        if opponent.sees_cyborg:  # so that a seed repeats its episode, as it does in CybORG
+            self._generators = OwnGenerators(seed)
+        with self._running():
+            self._policy.begin(rngs)
+
+    def tell(self, news: News) -> None:
+        if isinstance(news, Reseeded) and self._generators:
+            self._generators = OwnGenerators(opponent_seed(news.seed, self._opponent.side))
+        if self._opponent.sees_cyborg:
+            with self._running():
+                self._policy.tell(news)
+
+    def act(self, observations: NDArray[np.int8]) -> NDArray[np.int64]:
+        with self._running():
+            return self._policy.act(observations)
+
+    def end(self) -> None:
+        with self._running():
+            self._policy.end()
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        twin = object.__new__(type(self))
+        try:
+            vars(twin).update(copy.deepcopy(vars(self), memo | {id(self._modules): self._modules}))
+        except Exception as error:
+            raise InputError(f"{self._opponent.label} is built once, and can't be copied: {error}") from error
+        return twin
+
+    def __getstate__(self) -> tuple[AgentOpponent, bytes]:
+        with self._modules.active():  # where pickle looks for its classes
+            return self._opponent, pickle.dumps((self._policy, self._generators))
+
+    def __setstate__(self, state: tuple[AgentOpponent, bytes]) -> None:
+        self._opponent, self._modules = state[0], state[0].modules
+        with self._modules.active():
+            self._policy, self._generators = pickle.loads(state[1])
+
+    @contextmanager
+    def _running(self) -> Iterator[None]:
+        with self._opponent.named():
+            if self._generators:
+                with self._generators.active(), self._modules.active():
+                    yield
+            else:
+                yield

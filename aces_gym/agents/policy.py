@@ -4,6 +4,7 @@ import operator
 import site
 import traceback
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from aces_gym.agents.challenge import ChallengeAdapter
-from aces_gym.agents.cyborg.adapter import CyborgAdapter
 from aces_gym.agents.loading import AgentFactory
 from aces_gym.agents.protocol import TRUE_STATE_READS, Unplayable
 from aces_gym.envs import Game
@@ -34,86 +34,101 @@ class Policy:
     """Call ``begin``, then ``act`` for each step, then ``end``. Each raises only ``AgentError``.
 
     Unless ``batched``, it plays one episode at a time. If it ``sees_cyborg``, ``tell`` it each piece of news in turn.
+    If it ``lasts``, one agent plays all its episodes.
     """
 
     def __init__(self, factory: AgentFactory, game: Game, side: Side = "blue") -> None:
         check_choice("side", side, SIDES)
-        self._side = side
+        self._side, self._count = side, 1
         self._agent: Any = None
-        self.batched, self.sees_cyborg = factory.batched, factory.sees_cyborg
+        self._is_playing = self._has_acted = False
+        self.batched, self.lasts, self.sees_cyborg = factory.batched, factory.lasts, factory.sees_cyborg
         self._build, self._check = factory.build, factory.check
         self.move_to(game)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """An agent that lasts is never built again, and what built it can't be pickled."""
+        return vars(self) | ({"_build": None} if self.lasts and self._agent else {})
 
     def move_to(self, game: Game) -> None:
         """Play the next episodes on this network. Raises InputError if the agent is known not to fit it."""
         if self._check:
             self._check(game)
-        self._game = game
+        self.game = game
+
+    def prepare(self) -> None:
+        """Have an agent that lasts ready for its next episode: built, and told if its last one was cut short."""
+        if self._agent is None:
+            self._agent = _guarded(self._build)
+            self._built_with = self._own_counters()
+        elif self._is_playing:
+            self.end()
 
     def begin(self, seeds: Sequence[int | np.random.Generator]) -> None:
-        """Build a new agent, with a generator from each seed."""
-        rngs = [np.random.default_rng(seed) for seed in seeds]
-        self._count = len(rngs)
-        self.drop()  # so that two large agents are never in memory at once
-        self._agent = _guarded(lambda: self._build(self._game, rngs if self.batched else rngs[0]))
-        self._has_acted = False
-        if self.sees_cyborg:
-            _guarded(lambda: self._agent.prepare(self._game))
+        """Begin an episode for each seed. Unless the agent lasts, a new one is built with a generator from each."""
+        self._count = len(seeds)
+        if self.lasts:
+            self.prepare()
+            _guarded(lambda: self._agent.begin(self.game))
+            self._is_playing, self._begun_with = True, self._own_counters()
+        else:
+            rngs = [np.random.default_rng(seed) for seed in seeds]
+            self._agent = None  # so that two large agents are never in memory at once
+            self._agent = _guarded(lambda: self._build(self.game, rngs if self.batched else rngs[0]))
 
     def tell(self, news: News) -> None:
         _guarded(lambda: self._agent.tell(news))
 
     def act(self, observations: NDArray[np.int8]) -> NDArray[np.int64]:
-        agent = self._agent
-        if isinstance(agent, ChallengeAdapter):
-            return np.array([self._challenge_action(observations[0])])
         if not self.batched:
-            return np.array([self._checked(_guarded(lambda: agent.act(observations[0])))])
-        actions = _guarded(lambda: np.asarray(agent.act_batch(observations)))
+            return np.array([self.choose(observations[0])])
+        actions = _guarded(lambda: np.asarray(self._agent.act_batch(observations)))
         if actions.shape != (self._count,):
             raise AgentError(f"invalid action: act_batch gave the shape {actions.shape}, not ({self._count},)")
         if (
             actions.dtype.kind not in "iu"
             or actions.min() < 0
-            or actions.max() >= len(self._game.actions_of(self._side))
+            or actions.max() >= len(self.game.actions_of(self._side))
         ):
             return np.array([self._checked(action) for action in actions.tolist()])
         return actions.astype(np.int64)
 
-    def end(self) -> list[Counters]:
-        """Each episode's counters."""
-        if not isinstance(self._agent, ChallengeAdapter | CyborgAdapter):
-            return _guarded(self._counters)
-        _guarded(self._agent.end)
-        try:
-            (counters,) = _guarded(self._counters)
-        except AgentError:  # it was not written for us, and may use that name for something else
-            counters = {}
-        if isinstance(self._agent, CyborgAdapter) and self._agent.true_state_reads:
-            counters[TRUE_STATE_READS] = self._agent.true_state_reads
-        return [counters]
-
-    def drop(self) -> None:
-        if isinstance(self._agent, CyborgAdapter):
-            self._agent.close()
-        self._agent = None
-
-    def _challenge_action(self, observation: NDArray[np.int8]) -> int:
-        """An agent for CybORG itself has the same methods. It trips over the first bits, or gives an object."""
+    def choose(self, observation: NDArray[np.int8]) -> int:
+        """``act`` for one episode."""
+        if self.batched:
+            return int(self.act(observation[None])[0])
         is_first, self._has_acted, action = not self._has_acted, True, None
         try:
-            return self._checked(action := _guarded(lambda: self._agent.act(observation)))
+            return self._checked(action := _guarded(self._agent.act, observation))
         except AgentError as error:
-            has_tripped = is_first and isinstance(
-                error.__cause__, TypeError | AttributeError | LookupError | ValueError
-            )
-            if has_tripped or hasattr(action, "sim_execute"):
+            # An agent for CybORG itself has the challenge's methods. It trips over the first bits, or gives an object.
+            trips = is_first and isinstance(error.__cause__, TypeError | AttributeError | LookupError | ValueError)
+            if isinstance(self._agent, ChallengeAdapter) and (trips or hasattr(action, "sim_execute")):
                 raise AgentError(f"{error}{_MAY_SEE_CYBORG}") from error.__cause__
             raise
 
+    def end(self) -> list[Counters]:
+        """Each episode's counters."""
+        if not self.lasts:
+            return _guarded(self._counters)
+        self._is_playing, played = False, self._own_counters()
+        _guarded(self._agent.end)
+        # Its counters may run on from episode to episode, or `end_episode` may clear them.
+        reached = played | {name: max(count, played.get(name, count)) for name, count in self._own_counters().items()}
+        carried = {name: count - self._built_with.get(name, 0) for name, count in self._begun_with.items()}
+        counters = {name: count - carried.get(name, 0) for name, count in reached.items()}
+        if self.sees_cyborg and self._agent.true_state_reads:
+            counters[TRUE_STATE_READS] = self._agent.true_state_reads
+        return [counters]
+
+    def _own_counters(self) -> Counters:
+        with suppress(AgentError):  # it was not written for us, and may use that name for something else
+            return _guarded(self._counters)[0]
+        return {}
+
     def _checked(self, action: Any) -> int:
         try:
-            return checked_action(action, len(self._game.actions_of(self._side)))
+            return checked_action(action, len(self.game.actions_of(self._side)))
         except InputError as error:
             raise AgentError(f"invalid action: {error}") from None
 
@@ -151,9 +166,9 @@ def is_library(filename: str) -> bool:
     return filename.startswith(_PREFIXES)
 
 
-def _guarded(call: Any) -> Any:
+def _guarded(call: Any, *args: Any) -> Any:
     try:
-        return call()
+        return call(*args)
     except Unplayable as error:
         raise AgentError(str(error)) from None
     except (Exception, SystemExit) as error:

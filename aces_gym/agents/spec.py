@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, JsonValue, NonNegativeInt
 
+from aces_gym.agents.loading import has_code, parse_reference
 from aces_gym.scenario.actions import Side
 from aces_gym.scenario.settings import check_label
 
@@ -55,6 +56,16 @@ class AgentSpec(BaseModel):
     @property
     def key(self) -> str:
         return key_of(self.label, self.side)
+
+    @property
+    def has_code(self) -> bool:
+        """Whether playing it runs code of the user's, so that it needs a process and checks."""
+        return has_code(self.agent)
+
+    @property
+    def may_remember(self) -> bool:
+        """Whether an episode may depend on the earlier ones of its trial. A saved model alone keeps nothing."""
+        return bool(self.wrap) or parse_reference(self.agent).kind in ("file", "module")
 
     @property
     def options(self) -> dict[str, Any]:

@@ -142,7 +142,7 @@ class EnvCore:
             self._forget(restarting)
         self.ended = ends.copy() if any_ended else None
         if opponents and any_ended:
-            opponents.end(ends)
+            opponents.finish(ends)
         bits = memory.observe(observations)
         return self._boxed(bits) if self.boxed else bits, rewards, ends, crashed
 

@@ -1,12 +1,9 @@
-"""The agents that an env runs, while they play.
-
-An agent can't be copied or split in general. It is a function of its generators and its observations, though, so these
-are kept, and a copy is a new agent that is shown them again.
-"""
+"""The agents that an env runs, while they play."""
 
 import copy
 import hashlib
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
@@ -16,9 +13,10 @@ from numpy.typing import NDArray
 from aces_gym.engines.protocol import FREE
 from aces_gym.envs.features.core import Bits, Indices
 from aces_gym.envs.game import Game
+from aces_gym.envs.generators import callers_generators_kept
 from aces_gym.envs.mixture import Mixture
 from aces_gym.envs.news import Begun, News, Played, Reseeded
-from aces_gym.envs.players import CALLER, Act, Opponent, Players
+from aces_gym.envs.players import CALLER, BuildAcross, Opponent, Players, RunningAgent
 from aces_gym.scenario import Scenario, Settings
 from aces_gym.scenario.actions import Side
 from aces_gym.scenario.settings import SETTINGS
@@ -33,7 +31,10 @@ def opponent_seed(seed: int, side: Side) -> int:
 
 @dataclass
 class _Group:
-    """One agent's episodes. They began together, and are on one network unless it ``spans``."""
+    """The episodes of an agent that is built for them. They began together, on one network unless it ``spans``.
+
+    Such an agent is a function of its generators and its observations. So a copy is a new one that is shown them again.
+    """
 
     opponent: Opponent
     side: Side
@@ -44,39 +45,67 @@ class _Group:
     networks: Indices
     seeds: dict[int, list[int]]  # of the episodes' streams, by the step from which they hold
     seen: list[NDArray[np.uint8]] = field(default_factory=list)  # packed
-    news: list[tuple[News, ...]] = field(default_factory=list)  # before each step, if the opponent sees CybORG
-    agent: Act | None = field(default=None, init=False)
+    agent: Any = field(default=None, init=False)
     rngs: list[np.random.Generator] = field(default_factory=list, init=False)
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"agent": None, "rngs": []}
 
-    def act(self, observations: Bits) -> Indices:
+    def act(self, observations: Bits, build_across: BuildAcross | None) -> Indices:
         if self.agent is None:
             self.rngs = self._generators(0)
-            if self.spans:
-                self.agent = self.opponent.start_across(self.scenarios, self.networks, list(self.rngs))
+            if build_across:
+                self.agent = build_across(self.networks, list(self.rngs))
             else:
-                self.agent = self.opponent.start(self.scenarios[self.networks[0]], list(self.rngs))
+                self.agent, seed = self.opponent.new_agent(), opponent_seed(self.seeds[0][0], self.side)
+                self.agent.begin(self.scenarios[self.networks[0]], list(self.rngs), seed)
             for step, packed in enumerate(self.seen):
-                self._show(self.agent, step, np.unpackbits(packed, axis=1, count=self.size).view(np.int8))
+                self._show(step, np.unpackbits(packed, axis=1, count=self.size).view(np.int8))
         own = observations[self.games, : self.size]
         self.seen.append(np.packbits(own, axis=1))
-        return self._show(self.agent, len(self.seen) - 1, own)
+        return self._show(len(self.seen) - 1, own)
 
     def part(self, members: Indices, games: Indices) -> Self:
         seeds = {step: [seeds[member] for member in members] for step, seeds in self.seeds.items()}
         seen = [packed[members] for packed in self.seen]
-        return replace(self, games=games, networks=self.networks[members], seeds=seeds, seen=seen, news=[*self.news])
+        return replace(self, games=games, networks=self.networks[members], seeds=seeds, seen=seen)
 
-    def _show(self, agent: Act, step: int, observations: Bits) -> Indices:
+    def _show(self, step: int, observations: Bits) -> Indices:
         if step and step in self.seeds:
             for rng, fresh in zip(self.rngs, self._generators(step), strict=True):
                 rng.bit_generator.state = fresh.bit_generator.state
-        return agent(observations, *(self.news[step] if self.news else ()))
+            if not self.spans:
+                self.agent.tell(Reseeded(self.seeds[step][0]))
+        return self.agent.act_batch(observations) if self.spans else self.agent.act(observations)
 
     def _generators(self, step: int) -> list[np.random.Generator]:
         return [np.random.default_rng(opponent_seed(seed, self.side)) for seed in self.seeds[step]]
+
+
+@dataclass
+class _Seat:
+    """A sub-env's agent that lasts. It can't be built again, so it is copied, and is never asked for a move twice."""
+
+    agent: RunningAgent
+    size: int = 0  # of an observation
+    upcoming: tuple[Scenario, int] | None = None  # the network and the agent's seed, until the episode's first step
+    news: list[News] = field(default_factory=list)  # that it has not been told yet
+    action: int | None = None  # in the step that is about to be played
+
+    def act(self, observation: Bits) -> int:
+        if self.upcoming:
+            scenario, seed = self.upcoming
+            self.agent.begin(scenario, [np.random.default_rng(seed)], seed)
+            self.upcoming = None
+        if self.action is None:
+            self.tell_news()
+            self.action = int(self.agent.act(observation[None, : self.size])[0])
+        return self.action
+
+    def tell_news(self) -> None:
+        while self.news:
+            self.agent.tell(self.news[0])
+            del self.news[0]
 
 
 class Opponents:
@@ -86,10 +115,24 @@ class Opponents:
         self.places = np.zeros(count, np.int64)  # of each game's opponent; negative for a script
         self._sizes = [Game(scenario).observation_size_of(self.side) for scenario in scenarios]
         self._groups: list[_Group] = []
+        self._seats: list[dict[int, _Seat]] = [{} for _ in range(count)]  # for each game, by the opponent's place
+        self._seated: dict[int, _Seat] = {}  # by game, those that are in an episode
         self.see_cyborg = any(opponent.sees_cyborg for opponent in players.opponents)
-        self._spans = [len(scenarios) > 1 and opponent.spans(scenarios) for opponent in players.opponents]
-        for opponent, spans in zip(players.opponents, self._spans, strict=True):
-            for scenario in () if spans else scenarios:
+        self._has_code = any(opponent.has_code for opponent in players.opponents)
+        self._find_builders()
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_builders": None}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self._find_builders()
+
+    def _find_builders(self) -> None:
+        scenarios, opponents = self._scenarios, self._players.opponents
+        self._builders = {one: one.across(scenarios) if len(scenarios) > 1 else None for one in opponents}
+        for opponent, builder in self._builders.items():
+            for scenario in () if builder else scenarios:
                 opponent.check(scenario)
 
     def begin(
@@ -103,61 +146,89 @@ class Opponents:
         self.places[games] = self._mixture.defenders(seeds) if self.side == "blue" else FREE - chosen["red"]
         places = self.places[games].tolist()
         for game, seed, place, network in zip(games, seeds, places, chosen["network"].tolist(), strict=True):
-            if place >= 0:
-                alone = 0 if self._players.opponents[place].batched else game
-                groups.setdefault((place, 0 if self._spans[place] else network, alone), {})[game] = seed
+            if place < 0:
+                continue
+            if (opponent := self._players.opponents[place]).lasts:
+                seat = self._seated[game] = self._seats[game].setdefault(place, _Seat(opponent.new_agent()))
+                seat.size, seat.action = self._sizes[network], None
+                seat.upcoming = self._scenarios[network], opponent_seed(seed, self.side)
+                seat.news = [Begun(_decoded(settings[game]), streams[game] if streams else seed)]
+            else:
+                key = place, 0 if self._builders[opponent] else network, 0 if opponent.batched else game
+                groups.setdefault(key, {})[game] = seed
         for (place, network, _), seed_of in groups.items():
-            spans, members = self._spans[place], np.array(list(seed_of))
+            opponent, members = self._players.opponents[place], np.array(list(seed_of))
+            spans = self._builders[opponent] is not None
             size = max(self._sizes) if spans else self._sizes[network]
-            facts = self._players.opponents[place], self.side, self._scenarios, spans, size, members
+            facts = opponent, self.side, self._scenarios, spans, size, members
             self._groups.append(_Group(*facts, settings["network"][members].astype(int), {0: list(seed_of.values())}))
-            if self._players.opponents[place].sees_cyborg:
-                ((game, seed),) = seed_of.items()
-                self._groups[-1].news.append((Begun(_decoded(settings[game]), streams[game] if streams else seed),))
-
-    def note(self, others: Any) -> None:
-        """The caller's actions, in the step for which ``act`` has just chosen."""
-        for group in self._groups if self.see_cyborg else ():
-            if group.news:
-                group.news.append((Played(int(others[group.games[0]])),))
-
-    def end(self, ended: NDArray[np.bool_]) -> None:
-        groups = []
-        for group in self._groups:
-            staying = np.flatnonzero(~ended[group.games])
-            if len(staying):
-                groups.append(group if len(staying) == len(group.games) else group.part(staying, group.games[staying]))
-        self._groups = groups
 
     def act(self, observe: Callable[[], Bits]) -> Indices:
-        """An action for each game. If an agent fails, all are left as they were."""
+        """An action for each game. If an agent fails, the step can be tried again."""
         actions, lengths = np.zeros(len(self.places), np.int64), [len(group.seen) for group in self._groups]
-        if self._groups:
+        if self._groups or self._seated:
             observations = observe()
             try:
-                for group in self._groups:
-                    actions[group.games] = group.act(observations)
+                with self._apart():
+                    for group in self._groups:
+                        actions[group.games] = group.act(observations, self._builders[group.opponent])
+                    for game, seat in self._seated.items():
+                        actions[game] = seat.act(observations[game])
             except BaseException:
                 for group, length in zip(self._groups, lengths, strict=True):
                     group.agent, group.seen = None, group.seen[:length]
                 raise
         return actions
 
+    def note(self, others: Any) -> None:
+        """The caller's actions, in the step for which ``act`` has just chosen."""
+        for game, seat in self._seated.items():
+            seat.action = None
+            seat.news.append(Played(int(others[game])))
+
+    def finish(self, ended: NDArray[np.bool_]) -> None:
+        """These games have played their last step."""
+        seats = [seat for game, seat in self._seated.items() if ended[game]]
+        self.end(ended)
+        with self._apart():
+            for seat in seats:
+                seat.tell_news()
+                seat.agent.end()
+
+    def end(self, ended: NDArray[np.bool_]) -> None:
+        """These games' episodes are over. An agent that lasts hears of it before its next one."""
+        groups = []
+        for group in self._groups:
+            staying = np.flatnonzero(~ended[group.games])
+            if len(staying):
+                groups.append(group if len(staying) == len(group.games) else group.part(staying, group.games[staying]))
+        self._groups = groups
+        self._seated = {game: seat for game, seat in self._seated.items() if not ended[game]}
+
     def select(self, games: Sequence[int], seeds: Sequence[int] | None) -> Self:
         """With a copy of each of these games' agents, on fresh streams if there are ``seeds``."""
-        chosen, copies = copy.copy(self), dict[int, list[int]]()
+        chosen, copies = object.__new__(type(self)), dict[int, list[int]]()
+        vars(chosen).update(vars(self), _groups=[], _seats=[], _seated={}, places=self.places[list(games)])
         for new, old in enumerate(games):
             copies.setdefault(old, []).append(new)
-        chosen._groups, chosen.places = [], self.places[list(games)]
+            chosen._seats.append({place: _copied(seat) for place, seat in self._seats[old].items()})
+            if old in self._seated:
+                seat = chosen._seated[new] = chosen._seats[new][int(self.places[old])]
+                seat.news += [] if seeds is None else [Reseeded(seeds[new])]
         for group in self._groups:
             pairs = [(member, new) for member, old in enumerate(group.games.tolist()) for new in copies.get(old, ())]
             for together in filter(None, [pairs] if group.opponent.batched else [[pair] for pair in pairs]):
                 chosen._groups.append(part := group.part(*np.array(together).T))
                 if seeds is not None:
                     part.seeds[len(part.seen)] = [seeds[game] for game in part.games]
-                    if part.news:
-                        part.news[-1] += (Reseeded(seeds[part.games[0]]),)
         return chosen
+
+    def _apart(self) -> AbstractContextManager[None]:
+        return callers_generators_kept() if self._has_code else nullcontext()
+
+
+def _copied(seat: _Seat) -> _Seat:
+    return replace(seat, agent=copy.deepcopy(seat.agent), news=list(seat.news))
 
 
 def _decoded(codes: np.void) -> Settings:

@@ -2,20 +2,31 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from typing import Any, Self
+from typing import Any, Protocol, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from aces_gym.engines.protocol import FREE
+from aces_gym.envs.news import News
 from aces_gym.errors import InputError
 from aces_gym.scenario import Scenario, Settings
 from aces_gym.scenario.actions import Side
 from aces_gym.scenario.settings import SCRIPTED, SETTINGS, check_choice
 
-Act = Callable[..., NDArray[np.int64]]  # given observations, and then any news since the last ones
 BuildAcross = Callable[[NDArray[np.int64], Sequence[np.random.Generator]], Any]  # gives a batch agent
 CALLER = "player"  # the label of a red that the caller plays, unless it gives another
+
+
+class RunningAgent(Protocol):
+    """It is given plain observations, and gives valid actions. Call it inside ``callers_generators_kept``."""
+
+    def begin(self, scenario: Scenario, rngs: Sequence[np.random.Generator], seed: int) -> None:
+        """An episode for each generator. ``seed`` is for the global ones."""
+
+    def tell(self, news: News) -> None: ...
+    def act(self, observations: NDArray[np.int8]) -> NDArray[np.int64]: ...
+    def end(self) -> None: ...
 
 
 class Opponent(ABC):
@@ -23,25 +34,23 @@ class Opponent(ABC):
 
     label: str
     batched: bool
-    sees_cyborg = False  # if so, it is given news
+    has_code: bool  # of the user's, which may draw from the global generators
+    lasts: bool  # one agent plays all episodes of a sub-env
+    sees_cyborg: bool
 
     @abstractmethod
     def check(self, scenario: Scenario) -> None:
         """Raise InputError if it is known that it can't play this network."""
 
     @abstractmethod
-    def start(self, scenario: Scenario, rngs: Sequence[np.random.Generator]) -> Act:
-        """A new agent for these episodes. It is given plain observations, and gives valid actions."""
+    def new_agent(self) -> RunningAgent: ...
 
-    def spans(self, scenarios: Sequence[Scenario]) -> bool:
-        """Whether one agent can play episodes on any of these networks at once, which is faster."""
-        return False
+    @abstractmethod
+    def across(self, scenarios: Sequence[Scenario]) -> BuildAcross | None:
+        """If one agent can play episodes on any of these networks at once, which is faster: what builds it.
 
-    def start_across(
-        self, scenarios: Sequence[Scenario], networks: NDArray[np.int64], rngs: Sequence[np.random.Generator]
-    ) -> Act:
-        """``start``, where it ``spans``, with each episode's place among the networks. Short rows end in zeros."""
-        raise NotImplementedError
+        That takes each episode's place among the networks. The agent is shown short rows with zeros at their end.
+        """
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         return self

@@ -50,7 +50,7 @@ def _requests(experiment: Experiment, agents: tuple[str, ...]) -> Iterator[Trial
     inputs = experiment.inputs
     pinned = {spec.label: spec.level for spec in inputs.attackers}
     settings = inputs.settings | {"red": tuple(pinned.get(label, label) for label in inputs.levels("red"))}
-    crossing = Crossing(inputs.name, agents, settings, inputs.seed, inputs.episodes, inputs.block)
+    crossing = Crossing(inputs.name, agents, settings, inputs.seed, inputs.episodes, inputs.block, inputs.has_code)
     if inputs.is_plain:
         yield requests.build_request(experiment.scenario, crossing, inputs.networks[0].goals)
         return

@@ -232,7 +232,7 @@ def _rescoring(self, agent=None, action=None):
 def test_an_episode_that_the_agent_did_not_see_gets_no_score(hooks, reason):
     threads = threading.active_count()
     outcome = episode(policy := seeing(SLEEPER, lambda env: Passing(env, **hooks)), steps=8)
-    policy.drop()
+    policy.end()
     assert outcome.score is None
     assert reason in outcome.error
     assert threading.active_count() == threads
@@ -353,22 +353,8 @@ def test_an_envs_attacker_repeats_and_leaves_the_callers_generators_alone():
     assert episodes[0] == episodes[2] != episodes[1]
 
 
-def test_an_envs_attacker_repeats_with_generators_at_its_modules_level(tmp_path):
-    (tmp_path / "lucky.py").write_text(
-        "import random, numpy as np\n"
-        "from CybORG.Agents import B_lineAgent\n"
-        "from CybORG.Shared.Actions import Sleep\n"
-        "NEW, OLD = np.random.default_rng(), np.random.RandomState()\n"
-        "class Lucky(B_lineAgent):\n"
-        "    plain, held = random.Random(), None\n"
-        "    def get_action(self, observation, space):\n"
-        "        self.held = self.held or observation\n"
-        "        if NEW.random() + OLD.rand() + self.plain.random() < 1.5:\n"
-        "            return Sleep()\n"
-        "        observation, self.held = self.held, None\n"
-        "        return super().get_action(observation, space)\n"
-    )
-    envs = make_vec(3, red={"agent": f"{tmp_path / 'lucky.py'}:Lucky", "sees": "cyborg"})
+def test_an_envs_attacker_repeats_wherever_it_is_in_a_batch():
+    envs = make_vec(3, red=ATTACKER)
     envs.reset(seed=[1, 2, 1])
     played = [(envs.step([0] * 3), [envs.truth(index).red_action for index in range(3)])[1] for _ in range(14)]
     first, other, again = zip(*played, strict=True)
@@ -385,6 +371,23 @@ def test_an_envs_attacker_follows_forks_and_a_continued_stream():
         other.step(0)
     env.reset(options={"continue_stream": True})
     assert any(move.startswith("escalate") for _, move in moves(env, 14))
+
+
+def test_an_envs_attacker_is_built_once_and_told_of_each_episode_once_as_in_cyborg():
+    calls = []
+
+    class Counting(agents.B_lineAgent):
+        def __init__(self):
+            calls.append("built")
+
+        def end_episode(self):
+            calls.append("end")
+            agents.B_lineAgent.__init__(self)
+
+    env = make(red={"agent": Counting, "sees": "cyborg"}, steps=2)
+    for seed in range(2):
+        env.reset(seed=seed), moves(env, 2)
+    assert calls == ["built", "end", "end"]
 
 
 def test_a_batch_plays_the_single_envs_episodes():

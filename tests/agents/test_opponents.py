@@ -1,12 +1,17 @@
 """Agents that an env runs: attackers in blue's envs, and defenders in red's."""
 
 import copy
+import importlib.util
 import pickle
+import random
+import sys
+import threading
 from pathlib import Path
 
 import gymnasium as gym
 import numpy as np
 import pytest
+import torch
 
 from aces_gym import InputError, generate_scenario, parallel_env
 from aces_gym.agents import AgentError, Policy, load_agent
@@ -160,6 +165,98 @@ def test_a_broken_opponent_is_named_and_leaves_the_step_unplayed():
     with pytest.raises(AgentError, match=r"red \(Flaky\): invalid action: .* 0 to 55"):
         env.step(0)
     assert moves(env, 10) == moves(twin, 10)
+
+
+class Learner:
+    """Restores one more host in each episode."""
+
+    def __init__(self):
+        self.episodes = self.steps = 0
+
+    def get_action(self, observation, action_space):
+        self.steps += 1
+        return 132 + random.randrange(13) if self.steps <= self.episodes else 0
+
+    def end_episode(self):
+        self.episodes, self.steps = self.episodes + 1, 0
+
+
+def restores(env, steps=5):
+    return sum(env.step(np.zeros(env.action_space.shape, int))[1] for _ in range(steps))
+
+
+def test_a_challenge_agent_is_built_once_for_each_sub_env_and_told_of_each_end():
+    envs = gym.make_vec(RED_ENV, 3, blue=Learner, steps=5, zero_sum=True, autoreset_mode="SameStep")
+    envs.reset(seed=0)
+    assert [restores(envs).tolist() for _ in range(3)] == [[0] * 3, [1] * 3, [2] * 3]
+    envs.step([0] * 3), envs.reset(seed=0, options={"reset_mask": np.array([True, False, False])})
+    assert restores(envs, 4).tolist() == [4, 2, 2]
+
+
+def test_a_copy_of_an_env_has_what_its_opponent_has_learnt():
+    env = gym.make(RED_ENV, blue=f"{Path(__file__)}:Learner", steps=5, zero_sum=True).unwrapped
+    for seed in range(3):
+        env.reset(seed=seed), restores(env)
+    env.reset(seed=3), env.step(0)
+    copies = [env, env.fork(), env.fork(seed=1), copy.deepcopy(env), pickle.loads(pickle.dumps(env))]
+    assert [(restores(one, 4), one.reset() and restores(one)) for one in copies] == [(2, 4)] * 5
+
+
+def test_an_opponent_that_cannot_be_copied_plays_and_a_fork_says_so():
+    locked = type(
+        "Locked", (Learner,), {"__init__": lambda self: vars(self).update(vars(Learner()), lock=threading.Lock())}
+    )
+    env = gym.make(RED_ENV, blue=locked).unwrapped
+    env.reset(seed=0), env.step(0)
+    with pytest.raises(InputError, match="Locked is built once, and can't be copied"):
+        env.fork()
+
+
+HELPED = """
+import random, numpy as np, torch
+import config
+from . import config as relative
+random.seed(0), np.random.seed(0), torch.manual_seed(0)
+
+class Helped:
+    def __init__(self, game, rng): ...
+    def act(self, observation):
+        import late.plan
+        random.random(), np.random.normal(), torch.rand(())
+        assert config.ACTION == relative.ACTION == late.plan.ACTION
+        return config.ACTION
+"""
+
+
+def helped(folder, action):
+    (folder / "late").mkdir(parents=True)
+    for name in ("config.py", "late/plan.py"):
+        (folder / name).write_text(f"ACTION = {action}")
+    (folder / "agent.py").write_text(HELPED)
+    return {"agent": f"{folder}/agent.py:Helped", "label": folder.name}
+
+
+def test_opponents_have_the_modules_beside_their_files_and_the_user_keeps_their_own(tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "config", own := type(sys)("config"))
+    own.__spec__, path = importlib.util.spec_from_file_location("config", tmp_path / "config.py"), list(sys.path)
+    envs = make_vec(16, mixture={"red": [helped(tmp_path / "a", 1), helped(tmp_path / "b", 2)]})
+    envs.reset(seed=0), envs.step([0] * 16), envs.step([0] * 16)
+    played = {(envs.episode(game).settings.red, envs.truth(game).red_action) for game in range(16)}
+    assert played == {("a", envs.game.red_actions[1]), ("b", envs.game.red_actions[2])}
+    assert (sys.modules["config"], "late" in sys.modules, sys.path) == (own, False, path)
+
+
+def test_an_opponent_leaves_the_users_generators_as_they_were(tmp_path):
+    def draws(between):
+        random.seed(5), np.random.seed(5), torch.manual_seed(5), np.random.normal()  # which leaves a spare number
+        between()
+        return random.random(), np.random.normal(), np.random.normal(), float(torch.rand(()))
+
+    def play_a_step():
+        env = make(red=helped(tmp_path / "a", 1))
+        env.reset(seed=0), env.step(0)
+
+    assert draws(play_a_step) == draws(int)
 
 
 def test_red_s_random_takes_every_valid_action_and_no_other():

@@ -13,7 +13,7 @@ from typer.testing import CliRunner
 
 from aces_gym.cli import app
 from aces_gym.scenario import Settings
-from aces_gym.study.results.probe import AgentRecord
+from aces_gym.study.results.agent_record import AgentRecord
 from aces_gym.study.results.trials import Trial
 from aces_gym.study.run.worker import Job, Worker
 
@@ -62,19 +62,15 @@ def rows_of(folder):
     return pq.read_table(folder / "episodes").sort_by(order).to_pylist()
 
 
-def play(experiment, *blocks, settings=Settings(steps=6)):  # noqa: B008
+def play(experiment, *blocks, settings=Settings(steps=6), time_limit=100):  # noqa: B008
     """The rows of each block of episodes, played one after the other by one worker. It needs no compiled plan."""
     (label,) = experiment.bundles
     levels = {name: (value,) for name, value in vars(settings).items()}
-    job = Job(replace(experiment, inputs=experiment.inputs.model_copy(update=levels)), "fast", 100)
+    job = Job(replace(experiment, inputs=experiment.inputs.model_copy(update=levels)), "fast", time_limit)
     trials = [Trial("entry", "run", 0, label, settings, block, 0, experiment.scenario.digest) for block in blocks]
     known = {label: AgentRecord()}
     with closing(Worker(job)) as worker:
         return [pq.read_table(io.BytesIO(worker.play(trial, known).table)).to_pylist() for trial in trials]
-
-
-def agent_seeds(experiment, numbers, settings):
-    return Trial("entry", "run", 0, "", settings, numbers, 0, experiment.scenario.digest).agent_seeds()
 
 
 def wait_for(condition, seconds=120):

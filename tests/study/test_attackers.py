@@ -154,9 +154,10 @@ def test_an_attacker_has_luck_and_state_of_its_own_and_a_broken_one_is_named(tmp
     dice, broken = (
         [row for row in rows_of(tmp_path / "out") if row["red"] == f"own.py:{n}"] for n in ("Dice", "Broken")
     )
-    assert len({tuple(row[column]) for row in dice for column in ("actions", "red_actions")}) == 12
+    drawn = np.random.default_rng(0).integers(56, size=(6, 5)).tolist()  # by each side's own copy of the module
+    assert [row["actions"] for row in dice] == [row["red_actions"] for row in dice] == drawn
     counters = [dict(row["counters"]) for row in dice]
-    assert {(one["others"], one["red.others"]) for one in counters} == {(0, 0)}
+    assert [(one["others"], one["red.others"]) for one in counters] == [(number, number) for number in range(6)]
     assert len({one[name] for one in counters for name in ("luck", "red.luck")}) == 12
     assert {row["status"] for row in broken} == {"completed", "failed"}
     assert all(row["error"].startswith("attacker own.py:Broken: invalid action") for row in broken if row["error"])

@@ -61,9 +61,9 @@ class Mine:
         (tmp_path / "CybORG" / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / "CybORG" / name).write_text(text)
     experiment = read_experiment(write_experiment(tmp_path, "agent: {agent: 'CybORG.Agents.Mine:Mine', sees: cyborg}"))
-    both, alone = play(experiment, range(2), range(1, 2))
+    both, alone = play(experiment, range(2), range(1))
     assert [row["action_cost"] for row in both] == [-6, -6]
-    assert both[0]["actions"] != both[1]["actions"] == alone[0]["actions"]
+    assert both[1]["actions"] != both[0]["actions"] == alone[0]["actions"]
 
 
 @pytest.mark.parametrize(

@@ -42,7 +42,7 @@ def faulty(tmp_path_factory):
     [
         (
             "raise",
-            "the agent raised RuntimeError: <b>=1+1</b> ?[2J <FAULTY_API_KEY> <object object> (faulty.py, line 21)",
+            "the agent raised RuntimeError: <b>=1+1</b> ?[2J <FAULTY_API_KEY> <object object> (faulty.py, line 19)",
         ),
         ("hang", "the agent exceeded the time limit of 2 s; see --time-limit"),
         ("exit", "the agent's process exited with status 3"),

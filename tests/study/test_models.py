@@ -214,3 +214,11 @@ def test_that_refusal_stops_a_run_before_anything_is_written(folder, tmp_path):
     result = command("run", tmp_path / "study.yaml", "--out", tmp_path / "out")
     assert (result.exit_code, (tmp_path / "out").exists()) == (2, False)
     assert "agent masked.zip" in result.stderr and "env: {observation: memory, actions: compact}" in result.stderr
+
+
+def test_a_wrapped_model_as_an_opponent_leaves_the_users_seeds(folder):
+    np.random.seed(5), torch.manual_seed(5)
+    env = gym.make("aces_gym/Cage2Red-v0", blue={"agent": folder / "stacked.zip", "wrap": wrap("stack")})
+    env.reset(seed=0), env.step(0)
+    assert np.random.rand() == np.random.RandomState(5).rand()
+    assert torch.rand(()) == torch.rand((), generator=torch.Generator().manual_seed(5))

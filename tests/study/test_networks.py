@@ -285,15 +285,11 @@ def test_what_cant_be_played_is_refused_before_anything_is_written(tmp_path, tex
     assert not (tmp_path / "out").exists()
 
 
-def test_an_agent_of_the_challenge_is_imported_once_and_told_each_networks_actions(tmp_path):
+def test_an_agent_of_the_challenge_is_told_each_networks_actions(tmp_path):
     (tmp_path / "last.py").write_text(
-        "open('imports.txt', 'a').write('x')\n"
-        "class Last:\n"
-        "    def get_action(self, observation, action_space):\n"
-        "        return action_space - 1\n"
+        "class Last:\n    def get_action(self, observation, action_space):\n        return action_space - 1\n"
     )
     file = experiment(tmp_path, "episodes: 2\nsteps: 2\nagent: last.py:Last\nscenario: [cage2, suite:test/3]")
     assert run_study(file, tmp_path / "out", check=0).ok
     other = len(Cage2Env(aces_gym.load_scenario("suite:test/3")).game.actions)
     assert [row["actions"] for row in rows_of(tmp_path / "out")] == [[144] * 2] * 2 + [[other - 1] * 2] * 2
-    assert (tmp_path / "imports.txt").read_text() == "x"

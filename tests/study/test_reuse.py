@@ -8,10 +8,13 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from aces_gym import load_scenario
+from aces_gym.envs import Game
 from aces_gym.study import ResultFolder, run_study, verify_folder
 from aces_gym.study.results import rows
 from aces_gym.study.results.folder import episode_file
 from tests.study.support import EXPERIMENT, command, rows_of, write_experiment
+from tests.support import SMALL_SCENARIO
 
 
 def contents(folder):
@@ -27,11 +30,11 @@ def forge(path, change):
 
 
 def test_a_larger_study_takes_the_rows_and_equals_a_fresh_one(study, tmp_path, capsys):
-    text = EXPERIMENT.replace("episodes: 7\nblock: 3", "episodes: 9\nblock: 5").replace("a-random", "b, method: m")
+    text = EXPERIMENT.replace("episodes: 7", "episodes: 9").replace("a-random", "b, method: m")
     file, before = write_experiment(tmp_path, text.replace("agent:\n", "agent:\n  - sleep\n")), contents(study.out)
     result = run_study(file, tmp_path / "new", reuse=study.out, check=0)
-    assert (result.reused, result.played) == (28, 8)  # of 12 trials, four were there whole
-    assert "Reused 28 of 54 episodes" in capsys.readouterr().err
+    assert (result.reused, result.played) == (26, 10)  # a user's code can't go on from a shorter trial
+    assert "Reused 26 of 54 episodes" in capsys.readouterr().err
     assert contents(study.out) == before
     assert verify_folder(tmp_path / "new", check=0).problems == []
 
@@ -39,9 +42,9 @@ def test_a_larger_study_takes_the_rows_and_equals_a_fresh_one(study, tmp_path, c
     shutil.copytree(tmp_path / "new", fresh, ignore=shutil.ignore_patterns("episodes"))
     assert run_study(file, fresh, check=0).summary.reused == {}
     assert rows_of(tmp_path / "new") == rows_of(fresh)
-    assert result.summary.reused == {ResultFolder(study.out).header.plan_id: 28}
+    assert result.summary.reused == {ResultFolder(study.out).header.plan_id: 26}
     page = (tmp_path / "new/report.html").read_text()
-    assert "28 episodes were taken from" in page
+    assert "26 episodes were taken from" in page
     assert "No episode has been replayed on CybORG" in page  # the earlier study's proof is not this one's
 
 
@@ -52,37 +55,43 @@ def test_rows_that_fail_a_check_are_played_anew(study, tmp_path, capsys):
     files[2].write_bytes(b"damaged")
     failure = {"status": "failed", "error": "an outage"} | dict.fromkeys(rows.SCORE_COLUMNS)
     forge(files[3], lambda row: row | failure if row["episode"] == 1 else row)
-    # The same files, but a probe that shows another agent.
     records = json.loads((earlier / "inputs/agents.json").read_text())
-    records["noisy"]["probe"]["meander 0"][0] += 1
+    records["noisy"]["sources"] = dict.fromkeys(records["noisy"]["sources"], "0" * 64)
     (earlier / "inputs/agents.json").write_text(json.dumps(records))
 
     result = run_study(study.file, study.unplayed(tmp_path / "new"), reuse=[earlier], check=0)
     said = capsys.readouterr().err
     assert result.reused == 14 - 3 - 1 - 1
     assert "its score is 0.5, and its seed and actions give" in said
-    assert f"Agent noisy takes no rows from {earlier}: it plays otherwise" in said
+    assert f"Agent noisy takes no rows from {earlier}: its module" in said
     assert rows_of(tmp_path / "new") == rows_of(study.out)
 
 
-def test_an_agent_that_has_changed_takes_no_rows(tmp_path, capsys):
-    """Longer games change the probe, so stored episodes are played again to find that out."""
+def test_an_agent_whose_data_has_changed_for_the_second_network_only_takes_no_rows(tmp_path, capsys):
     (tmp_path / "a.py").write_text(
         "class A:\n"
-        "    def __init__(self, game, rng): self.action = int(open('unlisted').read())\n"
+        "    def __init__(self, game, rng): self.action = int(open(f'unlisted-{len(game.hosts)}').read())\n"
         "    def act(self, observation): return self.action\n"
     )
-    for out, action, steps, reuse in [("first", 0, "3", []), ("second", 2, "[3, 4]", [tmp_path / "first"])]:
-        (tmp_path / "unlisted").write_text(str(action))
-        (tmp_path / "e.yaml").write_text(f"episodes: 4\nblock: 2\nsteps: {steps}\nagent: ['a.py:A', sleep]")
-        result = run_study(tmp_path / "e.yaml", tmp_path / out, reuse=reuse, check=0, shard=(1, 2))
-    assert result.reused == 2  # sleep's, in this shard
-    assert "episode 0 (agent a.py:A, red b_line, steps 3) now goes otherwise" in capsys.readouterr().err
-    assert {row["actions"][0] for row in rows_of(tmp_path / "second") if row["agent"] != "sleep"} == {2}
+    (tmp_path / "e.yaml").write_text(
+        f"episodes: 3\nsteps: 4\nagent: ['a.py:A', sleep]\nscenario: [cage2, {SMALL_SCENARIO}]"
+    )
+    sizes = {}
+    for name in ("cage2", SMALL_SCENARIO):
+        scenario = load_scenario(name)
+        sizes[scenario.digest] = len(Game(scenario).hosts)
+        (tmp_path / f"unlisted-{sizes[scenario.digest]}").write_text("0")
+    run_study(tmp_path / "e.yaml", tmp_path / "first", check=0)
+    (tmp_path / f"unlisted-{sizes[ResultFolder(tmp_path / 'first').inputs.networks[1].digest]}").write_text("2")
+    result = run_study(tmp_path / "e.yaml", tmp_path / "second", reuse=tmp_path / "first", check=0)
+    assert result.reused == 6  # sleep's
+    assert f"Agent a.py:A takes no rows from {tmp_path / 'first'}: it plays otherwise" in capsys.readouterr().err
+    played = [row["actions"][0] for row in rows_of(tmp_path / "second") if row["agent"] != "sleep"]
+    assert sorted(played) == [0, 0, 0, 2, 2, 2]
 
 
 def test_the_same_code_in_another_root_is_another_agent(tmp_path):
-    """It doesn't repeat itself, so no probe could tell that it reads other weights."""
+    """It doesn't repeat itself, so no check could tell that it reads other weights."""
     for root, action in ("a", 2), ("b", 3):
         (tmp_path / root).mkdir()
         (tmp_path / root / "unlisted").write_text(str(action))

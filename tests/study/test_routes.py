@@ -96,6 +96,7 @@ def test_a_trial_that_kills_dask_workers_does_not_cost_the_others_their_tries(st
     options = {"n_workers": 1, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
     for trial in ResultFolder(out).trials[:-2]:
         ResultFolder(out).save(trial, ResultFolder(study.out).read(episode_file(trial)), {})
+    options["env"] = {"NOISY_BAIT": os.environ.pop("NOISY_BAIT")}  # the stored trials are checked here, and not there
     tries = dask.config.set({"distributed.scheduler.allowed-failures": 0})
     with tries, LocalCluster(**options) as cluster, ThreadPoolExecutor() as pool:
         running = pool.submit(run_study, study.file, out, cluster=cluster.scheduler_address, check=0)
@@ -185,7 +186,7 @@ def test_real_cyborg_gives_the_same_rows(study, out):
 
 
 def test_more_agents_levels_and_episodes_change_no_row(study, tmp_path):
-    larger = EXPERIMENT.replace("episodes: 7\nblock: 3", "episodes: 9").replace("agent:\n", "agent:\n  - sleep\n")
+    larger = EXPERIMENT.replace("episodes: 7", "episodes: 9").replace("agent:\n", "agent:\n  - sleep\n")
     file = write_experiment(tmp_path, larger + "rules: [leaderboard, release]\n")
     run_study(file, tmp_path / "out", check=0)
     rows = {row["episode_id"]: row | {"plan_entry_id": None} for row in rows_of(tmp_path / "out")}

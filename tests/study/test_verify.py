@@ -141,7 +141,7 @@ def rewrite(out, name, edit):
 def test_an_edited_number_in_the_report_or_a_table_is_named_even_under_a_new_checksum(out):
     names = ["report.html", *(f"tables/{path.name}" for path in out.glob("tables/*"))]
     for name in names:
-        rewrite(out, name, lambda text: re.sub(r"(?<=[-$])(\d+\.\d\d)", r"1\1", text, count=1))
+        rewrite(out, name, lambda text: re.sub(r"(?<=[-$,])(\d+\.\d\d)", r"1\1", text, count=1))
     found = problems(out)
     assert [name for name in names if not re.search(rf"{name}: line \d+ does not follow", found)] == []
 

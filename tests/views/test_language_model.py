@@ -21,6 +21,7 @@ from aces_gym import InputError
 from aces_gym.envs import Game
 from aces_gym.envs.text import briefing, tool_schema
 from aces_gym.scenario import CAGE2
+from aces_gym.study import run_study
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "agents" / "language_model.py"
 KEY = "made-up-key-5f3a9c71"
@@ -151,9 +152,26 @@ def test_as_a_script(endpoint):
     assert KEY not in done.stdout + done.stderr
 
 
+def test_the_docs_study_makes_few_more_requests_than_it_scores_and_counts_them(endpoint, tmp_path, capsys):
+    page = (EXAMPLE.parents[2] / "docs/language-models.md").read_text()
+    text = page.split('title="llm.yaml"')[1].split("```")[0].replace("http://127.0.0.1:8000/v1", endpoint.url)
+    (tmp_path / "llm.yaml").write_text(text.replace("examples/agents/language_model.py", str(EXAMPLE)))
+    hosts = np.random.default_rng(0).choice(GAME.hosts, 2000)  # so that it doesn't repeat itself, which costs most
+    endpoint.scripts["my-model"] = [says(f"Action: analyse {host}") for host in hosts]
+    summary = run_study(tmp_path / "llm.yaml", tmp_path / "out", check=0).summary.document()
+    (total,) = (total for total in summary["totals"] if total["agent"] == "my-model")
+    assert (total["counters"]["replies"], summary["unscored_calls"], len(endpoint.requests)) == (
+        600,
+        {"my-model": 60},
+        660,
+    )
+    assert "60 unscored calls" in capsys.readouterr().err
+    assert summary["agents"]["my-model"]["repeats"] is False
+
+
 def test_a_study_shows_unparsable_replies_and_failures_and_never_the_key(endpoint, tmp_path):
     endpoint.scripts |= {
-        # An episode's three replies, again and again, since the run plays probe episodes too.
+        # An episode's three replies, again and again, since the run plays one again.
         "rambling": [says(f"{ECHO}\nAction: restore user1"), says(ECHO), says(ECHO)] * 20,
         "refused": [(401, json.dumps({"error": {"message": ECHO}}))],
     }

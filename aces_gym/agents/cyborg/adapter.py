@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from aces_gym.agents.protocol import Unplayable
 from aces_gym.envs import Game
+from aces_gym.envs.generators import OwnGenerators, callers_generators_kept
 from aces_gym.envs.news import Begun, News, Played, Reseeded, Scored
 from aces_gym.scenario.actions import Side
 
@@ -16,37 +17,34 @@ _ANOTHER_GAME = "the CybORG that it saw is not the scored game: {}. Does it chan
 
 
 class CyborgAdapter:
-    """The agent looks at a twin of the scored game, which ``tell`` keeps in step. Call ``prepare`` first."""
+    """In each episode the agent looks at a new twin of the scored game, which ``tell`` keeps in step.
 
-    def __init__(self, build: Callable[[], Any], wrap: Callable[[Any], Any] | None, side: Side, *_: Any) -> None:
+    A twin can't be copied. So a copy of this has only the agent, and brings a new twin to the same point.
+    """
+
+    def __init__(self, build: Callable[[], Any], wrap: Callable[[Any], Any] | None, side: Side) -> None:
         self._agent, self._wrap, self._side = build(), wrap, side
+        self._twin: Any = None
         self._indices: Any = None
 
-    def on(self, game: Game) -> "CyborgAdapter":
-        """The same agent, for another episode."""
-        return CyborgAdapter(lambda: self._agent, self._wrap, self._side)
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | dict.fromkeys(("_twin", "_loop", "_indices"))
 
-    def prepare(self, game: Game) -> None:
-        from aces_gym.agents.cyborg.loop import PlainLoop, Twin, WrappedLoop  # CybORG is slow to import
-
-        twin = self._twin = Twin(game.scenario, self._side)
-        self._loop = WrappedLoop(self._agent, twin, self._wrap) if self._wrap else PlainLoop(self._agent, twin)
+    def begin(self, game: Game) -> None:
+        self._scenario, self._told, self._answers = game.scenario, list[News](), list[Any]()
+        self._open()
 
     def tell(self, news: News) -> None:
-        match news:
-            case Begun(settings, stream):
-                self._twin.begin(settings, stream)
-                self._indices = self._loop.play()
-                self._index = next(self._indices)
-            case Played(other) if not self._twin.is_over:  # CybORG may crash in a rehearsal
-                self._twin.step(self._index, other)
-                self._index = next(self._indices, None)
-            case Reseeded(seed):
-                self._twin.seed(seed)
-            case Scored(score) if score != self._twin.score():
-                raise Unplayable(_ANOTHER_GAME.format(f"its score is {self._twin.score()[0]}, and not {score[0]}"))
+        self._catch_up()
+        try:
+            self._follow(news)
+        except BaseException:
+            self._close()  # its loop has ended with the error
+            raise
+        self._told.append(news)
 
     def act(self, observation: NDArray[np.int8]) -> int:
+        self._catch_up()
         if self._index is None or not np.array_equal(observation, self._twin.bits()):
             raise Unplayable(_ANOTHER_GAME.format(f"they differ after step {self._twin.steps_taken}"))
         return self._index
@@ -55,15 +53,43 @@ class CyborgAdapter:
     def counters(self) -> Any:
         return getattr(self._agent, "counters", {})
 
-    @property
-    def true_state_reads(self) -> int:
-        return self._twin.true_state_reads
-
     def end(self) -> None:
-        with suppress(NotImplementedError):  # BaseAgent's own
-            getattr(self._agent, "end_episode", int)()
+        self.true_state_reads = self._twin.true_state_reads if self._twin else 0
+        self._close()
+        if hasattr(self._agent, "end_episode") and not self._is_ended_at_reset:
+            with suppress(NotImplementedError):  # BaseAgent's own
+                self._agent.end_episode()
 
-    def close(self) -> None:
+    def _open(self) -> None:
+        from aces_gym.agents.cyborg.loop import Calls, PlainLoop, Twin, WrappedLoop  # CybORG is slow to import
+
+        twin, calls = Twin(self._scenario, self._side), Calls(self._answers)
+        loop = WrappedLoop(self._agent, twin, calls, self._wrap) if self._wrap else PlainLoop(self._agent, twin, calls)
+        self._twin, self._loop, self._is_ended_at_reset = twin, loop, loop.ends_at_reset
+
+    def _catch_up(self) -> None:
+        if self._twin is None:
+            with callers_generators_kept(), OwnGenerators(0).active():  # what a wrapper draws here, it has drawn before
+                self._open()
+                for news in self._told:
+                    self._follow(news)
+
+    def _follow(self, news: News) -> None:
+        match news:
+            case Begun(settings, stream):
+                self._twin.begin(settings, stream)
+                self._indices = self._loop.play()
+                self._index = next(self._indices)
+            case Played(other) if not self._twin.is_over:
+                self._twin.step(self._index, other)
+                self._index = next(self._indices, None)
+            case Reseeded(seed):
+                self._twin.seed(seed)
+            case Scored(score) if score != self._twin.score():
+                raise Unplayable(_ANOTHER_GAME.format(f"its score is {self._twin.score()[0]}, and not {score[0]}"))
+
+    def _close(self) -> None:
         """A wrapper may be waiting in the middle of a step."""
         if self._indices:
             self._indices.close()
+        self._twin = self._indices = None

@@ -15,39 +15,62 @@ from aces_gym.engines.cyborg.twin import Twin
 Indices = Generator[int, None, None]
 
 
+class Calls:
+    """Makes an episode's calls to the agent, and keeps the ``answers``. One that is already there is not made again."""
+
+    def __init__(self, answers: list[Any]) -> None:
+        self._answers, self._count = answers, 0
+
+    def __call__(self, method: Callable[..., Any], *args: Any) -> Any:
+        if self._count == len(self._answers):
+            self._answers.append(method(*args))
+        self._count += 1
+        return self._answers[self._count - 1]
+
+
 class PlainLoop:
     """The agent meets CybORG itself. An attacker gets the calls that CybORG makes to an agent in its ``agents``."""
 
-    def __init__(self, agent: Any, twin: Twin) -> None:
-        self._twin, self._choose = twin, _chooser(agent)
-        self._train = None
-        if twin.name == "Red" and all(hasattr(agent, name) for name in ("set_initial_values", "train", "end_episode")):
-            sizes = twin.controller.agent_interfaces["Red"].action_space.get_max_action_space()
-            with suppress(NotImplementedError):  # BaseAgent's own
-                agent.set_initial_values(action_space=sizes, observation=Observation().data)
-                agent.end_episode()
-                self._train = agent.train if _takes(agent.train, "results") else None
+    def __init__(self, agent: Any, twin: Twin, calls: Calls) -> None:
+        self._agent, self._twin, self._calls, self._choose = agent, twin, calls, _chooser(agent)
+        has_methods = all(hasattr(agent, name) for name in ("set_initial_values", "train", "end_episode"))
+        self.ends_at_reset = twin.name == "Red" and has_methods and calls(self._reset)
+        self._trains = self.ends_at_reset and _takes(agent.train, "results")
+
+    def _reset(self) -> bool:
+        sizes = self._twin.controller.agent_interfaces["Red"].action_space.get_max_action_space()
+        with suppress(NotImplementedError):  # BaseAgent's own
+            self._agent.set_initial_values(action_space=sizes, observation=Observation().data)
+            self._agent.end_episode()
+            return True
+        return False
+
+    def _train(self, results: Any) -> None:
+        with suppress(NotImplementedError):
+            self._agent.train(results)
 
     def play(self) -> Indices:
         twin = self._twin
         seen = twin.results(stepped=False)
         while not twin.is_over:
-            action = self._choose(seen.observation, seen.action_space)
+            action = self._calls(self._choose, seen.observation, seen.action_space)
             yield from _turn(twin, action)
             before, seen = seen, twin.results()
-            if self._train:
+            if self._trains:
                 reward = twin.controller.reward["Red"] - seen.action.cost
-                with suppress(NotImplementedError):
-                    self._train(
-                        Results(before.observation, seen.done, reward, next_observation=seen.observation, action=action)
-                    )
+                self._calls(
+                    self._train,
+                    Results(before.observation, seen.done, reward, next_observation=seen.observation, action=action),
+                )
 
 
 class WrappedLoop:
     """As in the challenge's evaluation script, but the episode's length counts CybORG's steps, not the wrapper's."""
 
-    def __init__(self, agent: Any, twin: Twin, wrap: Callable[[Any], Any]) -> None:
-        self._twin, self._choose, self._pauses = twin, _chooser(agent), Pauses()
+    ends_at_reset = False
+
+    def __init__(self, agent: Any, twin: Twin, calls: Calls, wrap: Callable[[Any], Any]) -> None:
+        self._twin, self._choose, self._pauses = twin, partial(calls, _chooser(agent)), Pauses()
         handle = Handle(twin, lambda step: twin.practise(*step) if step else twin.rewind())
         self._env = wrap(handle)
         if not all(hasattr(self._env, name) for name in ("reset", "step")):

@@ -36,10 +36,13 @@ class Bundle:
         files = ((name, self.root / name, digest) for name, digest in self.spec.files.items())
         return [name for name, path, digest in files if not path.is_file() or checksum(path) != digest]
 
+    def may_write(self) -> list[str]:
+        """Files that it was given a name for, and that may be its logs."""
+        loaded = (self.spec.agent, self.spec.normalize)
+        return [name for name in self.stamps if not name.endswith(".py") and name not in loaded]
+
     def written_since(self, earlier: "Bundle") -> list[str]:
-        """Files that it was given a name for and writes itself, such as a log."""
-        written = (name for name, stamp in self.stamps.items() if stamp != earlier.stamps.get(name))
-        return [name for name in written if not name.endswith(".py") and name != self.spec.agent]
+        return [name for name in self.may_write() if self.stamps[name] != earlier.stamps.get(name)]
 
     def without(self, names: Collection[str]) -> Self:
         files = {name: digest for name, digest in self.spec.files.items() if name not in names}

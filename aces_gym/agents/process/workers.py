@@ -6,7 +6,7 @@ from contextlib import suppress
 from itertools import islice
 from typing import Any, NamedTuple, TypeVar
 
-from aces_gym.agents.process.child import Child, ChildDied
+from aces_gym.agents.process.server import ProcessEnded, Server
 
 ATTEMPTS = 3
 T = TypeVar("T")
@@ -23,24 +23,25 @@ class Workers:
 
     def __init__(self, build: Callable[[], Any], count: int = 1) -> None:
         self._build, self._count, self._threads = build, count, ThreadPoolExecutor(count)
-        self._all: list[Child] = []
-        self._idle: list[Child] = []
-        self._closed = False
+        self._all, self._idle, self._closed = list[Server](), list[Server](), False
 
     def call(self, method: str, *args: Any) -> Any:
+        how = ""
         for _ in range(ATTEMPTS):
             try:
-                child = self._idle.pop()
+                server = self._idle.pop()
             except IndexError:
-                self._all.append(child := Child(self._build))
-            if self._closed:
-                child.kill()
+                self._all.append(server := Server())
             try:
-                result = child.call(method, *args)
-            except ChildDied as death:
+                if not server.is_idle:
+                    server.call("build", self._build)
+                if self._closed:
+                    break
+                result = server.call(method, *args)
+            except ProcessEnded as death:
                 how = str(death)
             else:
-                self._idle.append(child)
+                self._idle.append(server)
                 return result
         return Lost(f"its worker died {ATTEMPTS} times; the last one {how}")
 
@@ -51,16 +52,15 @@ class Workers:
     def retire_idle(self) -> None:
         with suppress(IndexError):
             while True:
-                self._idle.pop().finish()
+                self._idle.pop().close()
 
     def close(self) -> None:
         self._closed = True
-        self.retire_idle()
-        for child in self._all:
-            child.kill()
+        for server in self._all:
+            server.kill()
         self._threads.shutdown()
-        for child in self._all:
-            child.close()
+        for server in self._all:
+            server.close()
 
 
 def as_they_end(

@@ -64,7 +64,7 @@ class SavedModel:
         """Raise InputError unless the model can be played on this network as it was trained."""
         policy = self._policy_for(game)
         if self._wrap:
-            training.check_wrapped(policy, self.agent(game, None).env, self._has_unknown_mask)
+            training.check_wrapped(policy, self.agent(game, np.random.default_rng(0)).env, self._has_unknown_mask)
             check_blind_to_rewards(game, self._options, self._wrap)
         else:
             training.check_fit(policy, game, self._memory(game, 1), self._is_stated, self._has_unknown_mask)
@@ -73,7 +73,8 @@ class SavedModel:
         """A batch agent, unless the model has a ``wrap``."""
         choose = partial(self._choose, self._policy_for(game))
         if self._wrap:
-            return WrappedAgent(game, self._options, self._wrap, self.masked, partial(choose, rngs=[rng]))
+            seed = rng.bit_generator.seed_seq.entropy
+            return WrappedAgent(game, self._options, self._wrap, self.masked, partial(choose, rngs=[rng]), seed)
         return _BatchAgent(choose, self._memory(game, len(rng)), rng)
 
     def _choose(

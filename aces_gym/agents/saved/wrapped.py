@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 from aces_gym.agents.saved.training import MEMORIES
 from aces_gym.envs import Game
 from aces_gym.envs.core import row_of
+from aces_gym.envs.generators import OwnGenerators, callers_generators_kept, global_seeds
 from aces_gym.envs.imprint import spaces_for
 from aces_gym.envs.single import checked_action
 from aces_gym.errors import InputError
@@ -29,9 +30,11 @@ class WrappedAgent:
     """Wrappers call the env, and a study calls the agent. So their loop runs in a thread, and waits in each step."""
 
     def __init__(
-        self, game: Game, options: Mapping[str, Any], wrap: Wrap, masked: bool, choose: Callable[..., Any]
+        self, game: Game, options: Mapping[str, Any], wrap: Wrap, masked: bool, choose: Callable[..., Any], seed: int
     ) -> None:
         observations, actions = self._observations, self._actions = SimpleQueue[Any](), SimpleQueue[Any]()
+
+        reset_seed = int(np.random.RandomState(global_seeds(seed)[1]).randint(2**31))  # for wrappers that draw
 
         def exchange(action: int | None) -> Bits:
             if action is not None:
@@ -42,7 +45,7 @@ class WrappedAgent:
 
         def play(env: gym.Env[Any, Any]) -> None:
             try:
-                observation, state = env.reset(seed=int(np.random.randint(2**31)))[0], None
+                observation, state = env.reset(seed=reset_seed)[0], None
                 while True:
                     action, state = choose(observation, env.get_wrapper_attr("action_masks")() if masked else 0, state)
                     observation = env.step(np.asarray(action)[()])[0]
@@ -67,11 +70,11 @@ def check_blind_to_rewards(game: Game, options: Mapping[str, Any], wrap: Wrap) -
 
     def shown(reward: float) -> list[Any]:
         quiet = np.zeros(game.observation_size_of(options["side"]), np.int8)
-        env = _wrapped(wrap, _StandIn(game, options, lambda _: quiet, reward))
-        env.action_space.seed(0)
-        np.random.seed(0)
-        env.reset(seed=0)
-        return [deepcopy(env.step(env.action_space.sample())[0]) for _ in range(3)]
+        with callers_generators_kept(), OwnGenerators(0).active():
+            env = _wrapped(wrap, _StandIn(game, options, lambda _: quiet, reward))
+            env.action_space.seed(0)
+            env.reset(seed=0)
+            return [deepcopy(env.step(env.action_space.sample())[0]) for _ in range(3)]
 
     if data_equivalence(shown(0), shown(0)) and not data_equivalence(shown(0), shown(-11)):
         raise InputError("wrap puts rewards into the observation, and no agent in a study is told its rewards")

@@ -22,6 +22,7 @@ class Crossing:
     seed: int
     episodes: int
     block: int
+    has_code: bool = False  # of a user's, which plays a trial in one loop
 
 
 @dataclass(frozen=True)

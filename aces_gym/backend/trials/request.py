@@ -48,7 +48,7 @@ def build_request(scenario: Scenario, crossing: Crossing, goals: Goals) -> Trial
     """The request of a study on one network, which its family holds."""
     factors = _factors(crossing)
     family = build_family(scenario, goals, _domains(factors))
-    return _request(family, _factorial(crossing, factors, family.name), list(family.objectives), {})
+    return _request(family, _factorial(crossing, factors, family.name), list(family.objectives), {}, crossing.has_code)
 
 
 def build_digest_request(
@@ -62,7 +62,9 @@ def build_digest_request(
     for start in range(0, len(steady), _MOST_BINDINGS_IN_A_LEVEL):
         factors[f"steady-{start}"] = [dict(steady[start : start + _MOST_BINDINGS_IN_A_LEVEL])]
     family = named_family(goals.get("name", SCENARIO_NAME), _domains(factors))
-    return _request(family, _factorial(crossing, factors, family.name), objective_names(goals), files)
+    return _request(
+        family, _factorial(crossing, factors, family.name), objective_names(goals), files, crossing.has_code
+    )
 
 
 def batches(variants: Sequence[Variant], crossing: Crossing) -> Iterator[Sequence[Variant]]:
@@ -87,17 +89,21 @@ def build_family_request(family: ExpandedScenario, run_plan: Mapping[str, Any]) 
         )
     except pydantic.ValidationError as error:
         raise InputError(described(error)) from None
-    return _request(family, experiment, list(family.objectives) or [USUAL_OBJECTIVE], {})
+    return _request(family, experiment, list(family.objectives) or [USUAL_OBJECTIVE], {}, False)
 
 
 def objective_names(goals: Goals) -> list[str]:
     return sorted(goals.get("objectives", [USUAL_OBJECTIVE]))
 
 
-def cited_files(scenario: Scenario | None) -> dict[str, bytes]:
+def cited_files(scenario: Scenario | None, has_code: bool = False) -> dict[str, bytes]:
     """The files of ours that a request cites, by their path in a result folder. ``scenario`` is the one it holds."""
     network = {f"{task.INPUTS}/{NETWORK_FILE}": network_module(scenario)} if scenario else {}
-    return {task.PROTOCOL_FILE: task.PROTOCOL, **network}
+    return {task.PROTOCOL_FILE: _protocol(has_code), **network}
+
+
+def _protocol(has_code: bool) -> bytes:
+    return task.LOOP_PROTOCOL if has_code else task.PROTOCOL
 
 
 def _request(
@@ -105,6 +111,7 @@ def _request(
     experiment: contracts.ExperimentSpecModel,
     objectives: list[str],
     files: Mapping[str, bytes],
+    has_code: bool,
 ) -> TrialCompilationRequest:
     agent = agent_manifest(NAME)
     backend = backend_manifest(family.name)
@@ -112,7 +119,7 @@ def _request(
         "backend": backend_manifest_v2_model(backend),
         "processor": reference_processor_manifest_v2_model(compatible_backends=[NAME]),
     }
-    defend, capture = task.task(family.name, objectives, files), task.capture_spec()
+    defend, capture = task.task(family.name, objectives, files, _protocol(has_code)), task.capture_spec()
     references: dict[str, Any] = {
         "authoring_input_ref": _pinned("authoring-input", experiment.spec_id, experiment.spec_version, experiment),
         "task_ref": task.TASK_REF,

@@ -18,9 +18,13 @@ METRICS = {
 OBJECTIVE = "objective."  # with its name, the metric of an SDL objective
 INPUTS = "inputs"  # the folder of a stored request, and of the files that it cites
 PROTOCOL_FILE = f"{INPUTS}/protocol.txt"
-PROTOCOL = (
-    b"Each episode starts from its own seed, with a new agent, and lasts a fixed number of steps. A trial reports the "
-    b"mean of each metric over its episodes. If one of them fails, the trial reports no value.\n"
+_REPORTING = (
+    b"A trial reports the mean of each metric over its episodes. If one of them fails, the trial reports no value.\n"
+)
+PROTOCOL = b"Each episode starts from its own seed, with a new agent, and lasts a fixed number of steps. " + _REPORTING
+LOOP_PROTOCOL = (  # of a study with a user's code
+    b"Each episode starts from its own seed and lasts a fixed number of steps. A trial's episodes are played in order, "
+    b"and an agent may remember the earlier ones. " + _REPORTING
 )
 TASK_REF = {"ref_kind": "task", "ref_id": "defend", "ref_version": "2"}
 CAPTURE_REF = {"ref_kind": "capture-spec", "ref_id": SCORES, "ref_version": "1"}
@@ -44,7 +48,9 @@ def artifact(uri: str, role: str, media_type: str, content: bytes, created_at: s
     }
 
 
-def task(scenario_name: str, objectives: Iterable[str], inputs: Mapping[str, bytes]) -> contracts.ExperimentTaskModel:
+def task(
+    scenario_name: str, objectives: Iterable[str], inputs: Mapping[str, bytes], protocol: bytes
+) -> contracts.ExperimentTaskModel:
     """``inputs`` are JSON files that it cites, by their path in a result folder."""
     evidence = [{"ref_kind": "evidence", "ref_id": SCORES}]
     shares = {OBJECTIVE + name: f"1 for an episode that meets the objective {name}, else 0." for name in objectives}
@@ -72,7 +78,7 @@ def task(scenario_name: str, objectives: Iterable[str], inputs: Mapping[str, byt
             "evaluation_protocol": {
                 "protocol_id": "mean-score",
                 "protocol_version": "1",
-                "intent": PROTOCOL.decode().strip(),
+                "intent": protocol.decode().strip(),
                 "unit_of_analysis": "episode",
                 "metric_definitions": metrics,
                 "observation_requirements": evidence,
@@ -87,7 +93,7 @@ def task(scenario_name: str, objectives: Iterable[str], inputs: Mapping[str, byt
                 {"category": "external", "note": "A score in this simulation says little about a real network."}
             ],
             "artifact_refs": [
-                artifact(PROTOCOL_FILE, "protocol", "text/plain", PROTOCOL, _ANY_TIME),
+                artifact(PROTOCOL_FILE, "protocol", "text/plain", protocol, _ANY_TIME),
                 *(artifact(name, "dataset", "application/json", inputs[name], _ANY_TIME) for name in sorted(inputs)),
             ],
         }

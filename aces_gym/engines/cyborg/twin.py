@@ -1,7 +1,6 @@
 """The CybORG that an agent written for it looks at. It plays the scored game's seed and actions, and gives no score."""
 
 import copy
-import random
 from typing import Any
 
 import numpy as np
@@ -59,7 +58,7 @@ class Twin:
 
     def seed(self, stream: int | tuple[int, ...]) -> None:
         """With a seed, or with an engine's ``stream_state``."""
-        own = self._game.context.stream = random.Random()  # the first was made with the agent, and is seeded with it
+        own = self._game.context.stream
         own.setstate((own.VERSION, stream, None)) if isinstance(stream, tuple) else own.seed(stream)
 
     def step(self, own: int, other: int) -> None:

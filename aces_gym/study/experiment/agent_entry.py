@@ -3,7 +3,6 @@
 import json
 import math
 import os
-import sys
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -57,11 +56,8 @@ def opponent_entry(text: str, side: Side) -> str | dict[str, Any]:
 
 
 def in_this_process(bundle: Bundle) -> dict[str, Any]:
-    """The agent as an env takes it, with the import path that it has in a study. Its paths are relative to its root."""
-    spec, reference = bundle.spec, parse_reference(bundle.spec.agent)
-    if spec.files:
-        homes = [(bundle.root / reference.place).parent] * (reference.kind == "file")
-        sys.path[:0] = map(str, [*homes, bundle.root])
+    """The agent as an env takes it. Its paths are relative to its root."""
+    spec = bundle.spec
     return {"agent": spec.agent, "label": spec.label, **spec.options}
 
 

@@ -96,6 +96,10 @@ class Inputs(BaseModel):
         """Of both sides, by key."""
         return {spec.key: spec for spec in (*self.agents, *self.attackers)}
 
+    @property
+    def has_code(self) -> bool:
+        return any(spec.has_code for spec in self.specs.values())
+
     def levels(self, name: str) -> tuple[Any, ...]:
         return self.settings.get(name, (SETTINGS[name].default,))
 

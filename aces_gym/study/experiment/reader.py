@@ -39,7 +39,6 @@ from aces_gym.study.experiment.trainings import with_trainings
 from aces_gym.study.experiment.values import parse_count, parse_setting
 
 FIRST_BLOCK = 100
-FIRST_SLOW_BLOCK = 25  # at CybORG's speed, so that even one cell keeps several workers busy
 _KEYS = ("name", "seed", "episodes", "block", "scenario", "agent", *SETTINGS)
 
 
@@ -53,7 +52,7 @@ class Experiment:
 
     @property
     def scenario(self) -> Scenario:
-        """The first network, on which agents are tried."""
+        """The first network."""
         return self.scenarios[self.inputs.networks[0].digest]
 
     def with_bundles(self, change: Callable[[Bundle], Bundle]) -> Self:
@@ -114,14 +113,14 @@ class _Reader(NodeReader):
             kept = distinct(found, [key for key in SETTINGS if key not in given and len(levels[key]) > 1])
         for network, one in kept:
             self._check_settings(one, given, f"{network.title}: " * (len(kept) > 1))
-        is_slow = any(bundle.spec.sees for bundle in bundles.values())
+        has_code = any(bundle.spec.has_code for bundle in bundles.values())
         inputs = Inputs(
             name=name,
             networks=tuple(network for network, _ in kept),
             request=None,
             seed=seed,
             episodes=episodes,
-            block=self._block(cells, len(kept), episodes, max(levels["steps"]), is_slow),
+            block=self._block(cells, len(kept), episodes, max(levels["steps"]), has_code),
             agents=_specs(bundles, "blue"),
             attackers=attackers,
             **levels,
@@ -200,10 +199,10 @@ class _Reader(NodeReader):
                 except InputError as error:
                     raise self.file.error([key], f"{context}{error}") from None
 
-    def _block(self, cells: int, networks: int, episodes: int, steps: int, is_slow: bool) -> int:
+    def _block(self, cells: int, networks: int, episodes: int, steps: int, has_code: bool) -> int:
         block = self._one("block", partial(parse_count, least=1, most=MAX_EPISODES), None)
         if block is None:
-            block = FIRST_SLOW_BLOCK if is_slow else FIRST_BLOCK
+            block = max(episodes, FIRST_BLOCK) if has_code else FIRST_BLOCK  # a user's agent plays a cell in one loop
             while block < episodes / max(MAX_NETWORK_TRIALS // (cells * networks), 1):
                 block *= 2
         most, limit = min(
@@ -214,7 +213,9 @@ class _Reader(NodeReader):
             raise self.file.error(["block"], f"{limit}; raise block to {least:,}")
         if min(block, episodes) * steps > MAX_TRIAL_STEPS:
             size = f"{min(block, episodes):,} episodes of {steps:,} steps"
-            raise self.file.error(["block"], f"{size} are more than a trial's limit of {MAX_TRIAL_STEPS:,} steps")
+            advice = f"give a block of at most {MAX_TRIAL_STEPS // steps:,}"
+            limit = f"a trial's limit of {MAX_TRIAL_STEPS:,} steps"
+            raise self.file.error(["block"], f"{size} are more than {limit}; {advice}")
         return block
 
     def _one(self, key: str, parse: Callable[[str], Any], default: Any) -> Any:

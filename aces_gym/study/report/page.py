@@ -21,8 +21,8 @@ from aces_gym.study.report.bootstrap import LEAST_TRAININGS
 from aces_gym.study.report.marks import READS_TRUE_STATE
 from aces_gym.study.report.methods import MAX_COMPARED
 from aces_gym.study.report.summary import Summary
+from aces_gym.study.results.agent_record import DOES_NOT_REPEAT
 from aces_gym.study.results.crosscheck import CrossCheck
-from aces_gym.study.results.probe import DOES_NOT_REPEAT
 
 _METHOD_CHARTS = (figures.methods, figures.curves)
 

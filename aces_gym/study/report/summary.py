@@ -1,7 +1,7 @@
 """A study's statistics, from its rows. Only the scores are held in memory."""
 
 import itertools
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -17,8 +17,8 @@ from aces_gym.study.report.marks import READS_TRUE_STATE, Marks
 from aces_gym.study.report.methods import MAX_COMPARED, Contest, Method, across, contests, earlier_checkpoints
 from aces_gym.study.report.networks import Networks
 from aces_gym.study.report.statistics import Estimate, Scores, estimate
+from aces_gym.study.results.agent_record import AgentRecord
 from aces_gym.study.results.folder import ResultFolder
-from aces_gym.study.results.probe import AgentRecord
 
 MAX_REASONS = 10
 
@@ -57,6 +57,7 @@ class Summary:
     contests: list[Contest]
     reused: dict[str, int]  # episodes, by the plan of the study that they were taken from
     marks: Marks
+    unscored_calls: dict[str, int]  # by agent, of all runs' checks
 
     @property
     def all_totals(self) -> list[Result]:
@@ -174,6 +175,7 @@ class Summary:
             **({"reads_true_state": list(self.marks.keys)} if self.marks.keys else {}),
             **({"reused": self.reused} if self.reused else {}),
             **({"agents": agents} if agents else {}),
+            **({"unscored_calls": self.unscored_calls} if self.unscored_calls else {}),
             **({"attackers": against} if against and self.format > 1 else {}),
             **({"networks": self.networks.document()} if self.networks else {}),
         }
@@ -224,6 +226,7 @@ def summarise(folder: ResultFolder) -> Summary:
         [replace(contest, marks=marks) for contest in contests(inputs, totals + checkpoints, cells)],
         dict(sorted(reader.reused.items())),
         marks,
+        dict(sorted(sum(folder.unscored_calls().values(), Counter()).items())),
     )
 
 

@@ -2,13 +2,15 @@
 
 import contextlib
 import json
+import operator
 import shutil
 import uuid
-from collections.abc import Callable, Iterator
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 from importlib.metadata import version
 from pathlib import Path
-from typing import Literal, Self, TypeVar
+from typing import Any, Literal, Self, TypeVar
 
 import pyarrow as pa
 import pydantic
@@ -20,16 +22,18 @@ from aces_gym.files.validation import described
 from aces_gym.scenario import Scenario
 from aces_gym.study.experiment.inputs import REQUEST, STUDY, Inputs, numbered
 from aces_gym.study.results import rows
-from aces_gym.study.results.probe import AgentRecord
+from aces_gym.study.results.agent_record import AgentRecord
 from aces_gym.study.results.trials import Trial, plan_trials
 
 FORMAT = 2
 AGENTS = "inputs/agents.json"  # from format 2
 PLAN, SUMMARY, REPORT, CROSS_CHECK = "plan.json", "summary.json", "report.html", "proof.json"
-_OUR_NAMES = ("inputs", "episodes", "tables", "runs", PLAN, SUMMARY, REPORT, CROSS_CHECK)
+SET_ASIDE, UNSCORED = "set-aside", "unscored.json"
+_OUR_NAMES = ("inputs", "episodes", "tables", "runs", SET_ASIDE, UNSCORED, PLAN, SUMMARY, REPORT, CROSS_CHECK)
 Via = Literal["env", "aces"]
 T = TypeVar("T")
 _RECORDS = pydantic.TypeAdapter(dict[str, AgentRecord])
+_CALLS = pydantic.TypeAdapter(dict[str, Counter[str]])
 
 
 class Header(pydantic.BaseModel):
@@ -135,6 +139,16 @@ class ResultFolder:
             self.write(AGENTS, agents_file(records))
         return records[key]
 
+    def unscored_calls(self) -> dict[str, Counter[str]]:
+        """Those that checks have made, by shard and agent."""
+        return self.load(UNSCORED, _CALLS.validate_json) if (self.path / UNSCORED).exists() else {}
+
+    def count_calls(self, shard: str, calls: Counter[str], join: Callable[[Any, Any], Any] = operator.add) -> None:
+        with self._lock():
+            counted = self.unscored_calls()
+            counted[shard] = join(counted.get(shard, Counter()), calls)
+            self.write(UNSCORED, json.dumps(counted, sort_keys=True).encode() + b"\n")
+
     @cached_property
     def trials(self) -> list[Trial]:
         """The plans' trials, by agent, network, settings and episode."""
@@ -174,6 +188,12 @@ class ResultFolder:
                 for name, content in files.items():
                     self.write(name, content)
 
+    def set_aside(self, trials: Iterable[Trial]) -> None:
+        """Take these trials out of the study. Their rows may have cost money, so they are moved and not deleted."""
+        for name in map(episode_file, trials):
+            self.write(f"{SET_ASIDE}/{Path(name).name}", self.read(name))
+            (self.path / name).unlink()
+
     def _lock(self) -> contextlib.AbstractContextManager[object]:
         """A record is several files that name each other's checksums, so two runs must not mix theirs."""
         from filelock import FileLock
@@ -207,7 +227,7 @@ class ResultFolder:
 
 
 def agents_file(records: dict[str, AgentRecord]) -> bytes:
-    return _RECORDS.dump_json(dict(sorted(records.items()))) + b"\n"
+    return _RECORDS.dump_json(dict(sorted(records.items())), by_alias=True, exclude_none=True) + b"\n"
 
 
 def episode_file(trial: Trial) -> str:

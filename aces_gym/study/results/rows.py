@@ -130,12 +130,13 @@ def read_rows(path: Path, trial: Trial) -> pa.Table:
 
 def completed_outcomes(file: bytes) -> dict[int, Outcome]:
     """The completed episodes of an encoded trial, by their place in it."""
-    stored = decode(file).to_pylist()
-    return {
-        place: Outcome(moves_of(row), [row[name] for name in SCORE_COLUMNS], counters=dict(row["counters"]))
-        for place, row in enumerate(stored)
-        if row["status"] == "completed"
-    }
+    stored = decode(file).to_pylist() if file else []
+    return {place: outcome_of(row) for place, row in enumerate(stored) if row["status"] == "completed"}
+
+
+def outcome_of(row: dict[str, Any]) -> Outcome:
+    """Of a completed episode."""
+    return Outcome(moves_of(row), [row[name] for name in SCORE_COLUMNS], counters=dict(row["counters"]))
 
 
 def moves_of(row: dict[str, Any]) -> Moves:

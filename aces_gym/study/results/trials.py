@@ -60,6 +60,9 @@ class Trial:
         """The seed of each episode's agent, from a stream of its own."""
         return self._draw("agent-seed", "agent-policy")
 
+    def seed_pairs(self) -> list[tuple[int, int]]:
+        return list(zip(self.seeds(), self.agent_seeds(), strict=True))
+
     def episode_ids(self) -> list[str]:
         cell = json_digest([self._game_digest(), self.root_seed, self.agent])
         return ["episode-" + hashlib.sha256(f"{cell}:{number}".encode()).hexdigest()[:32] for number in self.numbers]

@@ -44,7 +44,7 @@ def play_on_cluster(
     if not client.nthreads():
         say("The cluster has no workers yet; waiting for one.")
     run, executor = uuid.uuid4().hex, client.get_executor(pure=False)
-    job = replace(job, experiment=job.experiment.with_bundles(Bundle.packed), remote=True)
+    job = replace(job, experiment=job.experiment.with_bundles(Bundle.packed))
     # A task, and not scattered data, so that the scheduler can make it again when the worker that held it dies.
     submit = partial(
         executor.submit, _play, run, version("aces-gym"), client.submit(_received, job, key=f"aces-gym-job-{run}")

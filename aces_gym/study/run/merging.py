@@ -1,14 +1,15 @@
 """Joins the folders that shards of one study wrote."""
 
 import itertools
+import operator
 from collections.abc import Sequence
 from pathlib import Path
 
 from aces_gym.errors import InputError
 from aces_gym.study.experiment.inputs import numbered
+from aces_gym.study.results.agent_record import refuse
 from aces_gym.study.results.crosscheck import store_check, stored_check
 from aces_gym.study.results.folder import PLAN, ResultFolder, episode_file
-from aces_gym.study.results.probe import refuse
 from aces_gym.study.results.rows import checksum
 from aces_gym.study.run.runner import RunResult, conclude
 
@@ -24,6 +25,9 @@ def merge_folders(sources: Sequence[str | Path], out: str | Path, *, check: int 
     for ours, theirs in itertools.combinations(records, 2):
         for key, record in ours.items():
             refuse(key, record.differences(theirs[key]))
+            pairs = [(actions, theirs[key].samples.get(name, [])) for name, actions in record.samples.items()]
+            if False not in (one[key].repeats for one in records) and not all(_agree(*pair) for pair in pairs):
+                refuse(key, ["it plays otherwise in one of the folders, so what it reads differs"])
     holders = {trial: [folder for folder in folders if folder.has(trial)] for trial in first.trials}
     for trial, holding in holders.items():
         if len({checksum(folder.rows(trial)) for folder in holding}) > 1:
@@ -35,6 +39,8 @@ def merge_folders(sources: Sequence[str | Path], out: str | Path, *, check: int 
         target.write(name, first.read(name))
     for key, record in itertools.chain.from_iterable(map(dict.items, records)):
         target.note(key, record)
+    for shard, calls in itertools.chain.from_iterable(folder.unscored_calls().items() for folder in folders):
+        target.count_calls(shard, calls, operator.or_)  # the larger count, so that merging again adds nothing
     for checked in map(stored_check, folders):
         if checked and checked.differences:
             store_check(target, checked)
@@ -44,6 +50,10 @@ def merge_folders(sources: Sequence[str | Path], out: str | Path, *, check: int 
             target.save(trial, holding[0].read(episode_file(trial)), _files(holding[0], f"runs/{trial.run_id}"))
             result.played += 1
     return conclude(result, target.trials, check, "auto")
+
+
+def _agree(actions: list[int], others: list[int]) -> bool:
+    return actions[: len(others)] == others[: len(actions)]
 
 
 def _check_same_study(folder: ResultFolder, first: ResultFolder) -> None:

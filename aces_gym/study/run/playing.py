@@ -1,15 +1,14 @@
 """The one loop that plays a study's episodes, on either route, and what happens when an agent fails in it."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from functools import lru_cache
 from typing import Any, Protocol
 
 import numpy as np
-from numpy.typing import NDArray
 
 from aces_gym.agents import AgentError
 from aces_gym.agents.policy import Counters
-from aces_gym.agents.process.proxy import AgentDied, AgentLost
 from aces_gym.envs import Cage2VectorEnv, ParallelBatch
 from aces_gym.envs.features.memory import Bits, Indices
 from aces_gym.envs.news import Begun, News, Played, Scored
@@ -22,6 +21,11 @@ from aces_gym.scenario.settings import SCRIPTED
 from aces_gym.study.results.rows import Moves, Outcome
 
 LOSSES_IN_A_ROW = 5  # of an agent's process, after which the rest of the trial is given up
+Seeds = Sequence[tuple[int, int]]  # each episode's for the game and for the defender
+
+
+class AgentLost(AgentError):
+    """The agent's process is gone. The next episode starts a new one."""
 
 
 class Player(Protocol):
@@ -52,7 +56,7 @@ class Route(Protocol):
 
 
 def play_batch(
-    route: Route, players: Players, settings: Settings, seeds: Sequence[int], agent_seeds: Sequence[int] = ()
+    route: Route, players: Players, settings: Settings, seeds: Sequence[int], agent_seeds: Sequence[int]
 ) -> tuple[list[Outcome], AgentError | None]:
     """Play episodes in step. If an agent fails, they all do."""
     actions, step = {side: np.zeros((len(seeds), settings.steps), np.int16) for side in players}, 0
@@ -67,7 +71,7 @@ def play_batch(
     try:
         try:
             for side, player in players.items():
-                player.begin(agent_seeds if side == "blue" else [opponent_seed(seed, side) for seed in seeds])
+                player.begin([seed_of(side, pair) for pair in zip(seeds, agent_seeds, strict=True)])
                 if player.sees_cyborg:
                     player.tell(Begun(settings, seeds[0]))
             while step < settings.steps and len(crashed) < len(seeds):
@@ -93,36 +97,58 @@ def play_batch(
     return [crashed.get(i) or Outcome(so_far(i), scores[i], counters=counters[i]) for i in range(len(seeds))], None
 
 
+def seed_of(side: Side, seeds: tuple[int, int]) -> int:
+    """Of that side's agent, in an episode with these seeds."""
+    return seeds[1] if side == "blue" else opponent_seed(seeds[0], side)
+
+
 def play_episodes(
-    route: Route, players: Players, settings: Settings, seeds: Sequence[tuple[int, int]], alone: bool = False
+    route: Route, players: Players, settings: Settings, seeds: Seeds, alone: bool = False
 ) -> list[Outcome]:
-    """One that fails takes no others with it. ``seeds`` has each episode's for the game and for the defender."""
+    """In order, and in batches if the players can and are not to play ``alone``. One that fails takes no others."""
+
+    def play_one(settings: Settings, seed: int, agent_seed: int) -> tuple[Outcome, AgentError | None]:
+        (outcome,), error = play_batch(route, players, settings, [seed], [agent_seed])
+        return outcome, error
+
+    if alone or route.batch_size == 1 or not all(player.batched for player in players.values()):
+        return one_by_one(play_one, settings, seeds)
     outcomes: list[Outcome] = []
-    losses = 0
     for start in range(0, len(seeds), route.batch_size):
         batch = seeds[start : start + route.batch_size]
-        if all(player.batched for player in players.values()) and len(batch) > 1 and not alone:
-            played, error = play_batch(route, players, settings, *zip(*batch, strict=True))
-            if error is None:
-                outcomes += played
-                continue
-        for seed, agent_seed in batch:
-            if losses < LOSSES_IN_A_ROW:
-                played, error = play_batch(route, players, settings, [seed], [agent_seed])
-                if isinstance(error, AgentDied):  # it may have been killed from outside
-                    played, error = play_batch(route, players, settings, [seed], [agent_seed])
-                losses = losses + 1 if isinstance(error, AgentLost) else 0
-                outcomes += played
-            else:
-                reason = f"not played, since {losses} episodes in a row failed: {played[0].error}"
-                outcomes.append(Outcome(dict.fromkeys(players, np.zeros(0, np.int16)), error=reason))
+        played, error = play_batch(route, players, settings, *zip(*batch, strict=True))
+        outcomes += one_by_one(play_one, settings, batch) if error and len(batch) > 1 else played
+    return outcomes
+
+
+def one_by_one(
+    play: Callable[..., tuple[Outcome, Exception | None]], settings: Settings, seeds: Seeds
+) -> list[Outcome]:
+    outcomes, losses = list[Outcome](), 0
+    for pair in seeds:
+        if losses < LOSSES_IN_A_ROW:
+            outcome, error = play(settings, *pair)
+            losses = losses + 1 if isinstance(error, AgentLost) else 0
+            outcomes.append(outcome)
+        else:
+            reason = f"not played, since {losses} episodes in a row failed: {outcome.error}"
+            outcomes.append(Outcome({side: moves[:0] for side, moves in outcome.actions.items()}, error=reason))
     return outcomes
 
 
 def play_again(route: Route, settings: Settings, seeds: Sequence[int], stored: Sequence[Moves]) -> list[Outcome]:
-    """Play the stored actions of whole episodes, at most a batch of them."""
-    scripts = {side: _Script([moves[side] for moves in stored]) for side in stored[0]}
-    return play_batch(route, scripts, settings, seeds)[0]
+    """Play the stored actions of whole episodes."""
+    pairs = list(zip(seeds, seeds, strict=True))
+    scripts = {side: Script(side, pairs, stored) for side in stored[0]} if stored else {}
+    return play_episodes(route, scripts, settings, pairs)
+
+
+def scored(route: Route, settings: Settings, seeds: Seeds, outcomes: Sequence[Outcome]) -> list[Outcome]:
+    """With the scores that this route gives for the actions of the episodes that did not fail."""
+    whole = [place for place, outcome in enumerate(outcomes) if not outcome.error]
+    again = play_again(route, settings, [seeds[at][0] for at in whole], [outcomes[at].actions for at in whole])
+    scored = {at: replace(new, counters=outcomes[at].counters) for at, new in zip(whole, again, strict=True)}
+    return [scored.get(place, outcome) for place, outcome in enumerate(outcomes)]
 
 
 class EnvRoute:
@@ -152,15 +178,16 @@ class EnvRoute:
         return {"blue": observations} if self._is_scripted else observations
 
 
-class _Script:
-    """Plays stored actions, a row for each episode, in the place of an agent."""
+class Script:
+    """Plays one side's stored actions in the place of an agent."""
 
     batched, sees_cyborg = True, False
 
-    def __init__(self, actions: Sequence[NDArray[np.int16]]) -> None:
-        self._actions = np.array(actions, np.int64)
+    def __init__(self, side: Side, seeds: Seeds, stored: Sequence[Moves]) -> None:
+        self._by_seed = {seed_of(side, pair): moves[side] for pair, moves in zip(seeds, stored, strict=True)}
 
     def begin(self, seeds: Sequence[int]) -> None:
+        self._actions = np.array([self._by_seed[seed] for seed in seeds], np.int64)
         self._steps = iter(self._actions.T)
 
     def tell(self, news: News) -> None:

@@ -3,31 +3,31 @@
 import itertools
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from dataclasses import replace
 from functools import lru_cache
 from importlib.metadata import version
 from pathlib import Path
 
 import numpy as np
 
-from aces_gym.agents.process.workers import Lost, Workers
+from aces_gym.agents.process.workers import Workers
 from aces_gym.agents.spec import title
 from aces_gym.errors import InputError
 from aces_gym.study.report.cells import AND, versions_behind
 from aces_gym.study.results import rows
+from aces_gym.study.results.agent_record import AgentRecord
 from aces_gym.study.results.crosscheck import stored_check
 from aces_gym.study.results.folder import FORMAT, ResultFolder, episode_file
-from aces_gym.study.results.probe import AgentRecord, probe_games
+from aces_gym.study.results.rows import Outcome
 from aces_gym.study.results.trials import Trial
+from aces_gym.study.run.checking import Case, Checker, first_trials
 from aces_gym.study.run.playing import EnvRoute
 from aces_gym.study.run.verifying import Verdict, trial_problems
 from aces_gym.study.run.worker import Worker
 
-Outcomes = dict[int, rows.Outcome]  # the completed ones, by episode number
+Outcomes = dict[int, Outcome]  # the completed ones, by episode number
 Pair = tuple[Trial, Trial]  # one of this study, and one of the earlier that has some of its episodes
 Keys = tuple[str, str]  # an agent's in this study, and in the earlier
-_SAMPLE = 4  # episodes
-_NOT_TAKEN = rows.Outcome({"blue": np.zeros(0, np.int16)}, error="not played yet")
+_NOT_TAKEN = Outcome({"blue": np.zeros(0, np.int16)}, error="not played yet")
 
 
 def open_earlier(path: Path, out: Path) -> ResultFolder:
@@ -52,30 +52,28 @@ class Reuse:
     """Takes rows into ``folder``, whose records must be those of its agents as they play now."""
 
     def __init__(self, folder: ResultFolder, engine: str, say: Callable[[str], None]) -> None:
-        self._folder, self._say = folder, say
+        self._folder, self._specs, self._say = folder, folder.inputs.specs, say
         self._route = lru_cache(2)(lambda digest: EnvRoute(folder.scenario(digest), engine))
         self._checked, self._damaged = lru_cache(4)(self._check), set[tuple[ResultFolder, Trial]]()
         self._offers: dict[Trial, list[tuple[ResultFolder, Trial]]] = defaultdict(list)
 
-    def consider(self, earlier: ResultFolder, pending: Sequence[Trial], pool: Worker | Workers) -> None:
+    def consider(
+        self, earlier: ResultFolder, pending: Sequence[Trial], checker: Checker, pool: Worker | Workers
+    ) -> None:
         """Find its trials that have some of these episodes, and were played by the same agents."""
         stored, theirs, ours = defaultdict(list), _cell_namer(earlier), _cell_namer(self._folder)
         for trial in filter(earlier.has, earlier.trials):
             stored[theirs(trial)].append(trial)
         pairs = [(trial, old) for trial in pending for old in stored[ours(trial)] if _shared(trial, old)]
-        doubts, settled = self._compare_records(earlier, {keys for pair in pairs for keys in _players(*pair)})
-        pairs = [pair for pair in pairs if doubts.keys().isdisjoint(_players(*pair))]
-        unsure = [pair for pair in pairs if not settled.issuperset(_players(*pair))]
-        doubts |= self._played_changes(earlier, unsure, pool)
-        pairs = [pair for pair in pairs if doubts.keys().isdisjoint(_players(*pair))]
-        for trial, old in pairs:
-            self._offers[trial].append((earlier, old))
-        records = earlier.agents()
-        for key, old_key in sorted({keys for pair in pairs for keys in _players(*pair)}):
-            # What was found out about an agent while those rows were played comes with them.
-            self._folder.note(key, _without_probe(records[old_key]))
+        fitting = [pair for pair in pairs if self._is_sound(earlier, *pair)]
+        if any(self._is_in_order(trial) for trial, _ in set(pairs).difference(fitting)):
+            self._say(f"Your code plays a trial in one loop, so it takes only whole trials from {earlier.path}.")
+        causes = self._changes(earlier, fitting, checker, pool)
+        for trial, old in fitting:
+            if causes.keys().isdisjoint(trial.keys.values()):
+                self._offers[trial].append((earlier, old))
 
-        causes = {key: cause for (key, _), cause in doubts.items()} | dict(self._edits(earlier))
+        causes |= self._edits(earlier)
         for key, cause in sorted(causes.items()):
             self._say(f"{title(key, capital=True)} takes no rows from {earlier.path}: {cause}.")
         if (seed := earlier.inputs.seed) != self._folder.inputs.seed:
@@ -116,43 +114,42 @@ class Reuse:
         software = {name: AND.join(sorted(found)) for name, found in versions_behind(rows.decode(file)).items()}
         return _outcomes(file, old), software
 
-    def _compare_records(self, earlier: ResultFolder, names: set[Keys]) -> tuple[dict[Keys, str], set[Keys]]:
-        """How agents have changed, and those that need no further check. Probes compare only if their games do."""
-        studies, records = (self._folder.inputs, earlier.inputs), (self._folder.agents(), earlier.agents())
-        changes, settled = {}, set()
-        for keys in names:
-            now, then = (known[key] for known, key in zip(records, keys, strict=True))
-            ours, theirs = (
-                (inputs.networks[0].digest, set(probe_games(inputs, inputs.specs[key])))
-                for inputs, key in zip(studies, keys, strict=True)
-            )
-            if now.repeats != then.repeats:
-                changes[keys] = "it repeated itself in only one of the two studies"
-            elif change := next(then.differences(now if ours == theirs else _without_probe(now)), None):
-                changes[keys] = change
-            elif not now.repeats or (ours == theirs and all(map(then.probe.get, now.probe)) and now.probe):
-                settled.add(keys)
-        return changes, settled
+    def _is_in_order(self, trial: Trial) -> bool:
+        return any(self._specs[key].may_remember for key in trial.keys.values())
 
-    def _played_changes(self, earlier: ResultFolder, pairs: list[Pair], pool: Worker | Workers) -> dict[Keys, str]:
-        """Each defender plays a few of its longest stored episodes against each attacker again."""
-        known, samples = self._folder.agents(), dict[tuple[Keys, ...], tuple[Trial, Outcomes]]()
-        for trial, old in sorted(pairs, key=lambda pair: -pair[0].settings.steps):
-            group = (*_players(trial, old), (trial.settings.red, old.settings.red))
-            if group not in samples and all(known[key].repeats for key in trial.keys.values()):
-                stored = self._checked(earlier, old)[0]
-                if numbers := [number for number in _shared(trial, old) if number in stored]:
-                    span = range(numbers[0], min(numbers[0] + _SAMPLE, numbers[-1] + 1))
-                    samples[group] = replace(trial, numbers=span), {one: stored[one] for one in span if one in stored}
-        trials = sorted({trial for trial, _ in samples.values()}, key=lambda trial: list(trial.keys.values()))
-        calls = ((trial, {key: known[key] for key in trial.keys.values()}) for trial in trials)
-        played = {call[0]: result for call, result in pool.map("play", calls)}
-        changes: dict[Keys, str] = {}
-        for (*players, _), (trial, stored) in samples.items():
-            again = {} if isinstance(result := played[trial], Lost) else _outcomes(result.table, trial)
-            if differing := [number for number in stored if not _is_same(stored[number], again.get(number))]:
-                changes |= dict.fromkeys(players, f"episode {differing[0]} ({trial.cell}) now goes otherwise")
-        return changes
+    def _is_sound(self, earlier: ResultFolder, trial: Trial, old: Trial) -> bool:
+        """An agent that may remember must have had the same past: all of this trial, from the start of a process."""
+        if self._is_in_order(trial) and old.numbers[: len(trial.numbers)] != trial.numbers:
+            return False
+        stored = self._checked(earlier, old)[0]
+        return (all if self._is_in_order(trial) else any)(number in stored for number in _shared(trial, old))
+
+    def _changes(
+        self, earlier: ResultFolder, pairs: list[Pair], checker: Checker, pool: Worker | Workers
+    ) -> dict[str, str]:
+        """Why agents take no rows. One that has changed in any cell takes none at all."""
+        now, then, causes = self._folder.agents(), earlier.agents(), dict[str, str]()
+        old_keys = {key: old_key for pair in pairs for key, old_key in _players(*pair)}
+        for key, old_key in old_keys.items():
+            if change := next(then[old_key].differences(now[key]), None):
+                causes[key] = change
+            elif then[old_key].repeats is False:  # the mark comes with its rows
+                self._folder.note(key, AgentRecord(repeats=False))
+                self._say(f"{title(key, capital=True)} doesn't repeat itself, so only its files were checked.")
+        trials = {old: trial for trial, old in pairs}
+        cases: list[Case] = [
+            (trials[old].keys[earlier.inputs.specs[old_key].side], trials[old], earlier, old)
+            for old_key, old in first_trials(earlier, trials)
+        ]
+        causes |= checker.changes(pool, [case for case in cases if case[0] not in causes])
+        for key, record in self._folder.agents().items():
+            if checker.unchecked.pop(key, None):
+                causes.setdefault(key, "it now fails in episodes that it completed there")
+            elif key in old_keys and record.repeats is False and then[old_keys[key]].repeats:
+                causes.setdefault(key, "it repeated itself there, and now doesn't")
+            elif key in old_keys and key not in causes:
+                self._folder.note(key, AgentRecord(sources=then[old_keys[key]].sources))
+        return causes
 
     def _edits(self, earlier: ResultFolder) -> Iterator[tuple[str, str]]:
         """How agents that have kept their labels have changed."""
@@ -177,15 +174,5 @@ def _players(trial: Trial, old: Trial) -> list[Keys]:
     return list(zip(trial.keys.values(), old.keys.values(), strict=True))
 
 
-def _without_probe(record: AgentRecord) -> AgentRecord:
-    return record.model_copy(update={"probe": {}})
-
-
 def _outcomes(file: bytes, trial: Trial) -> Outcomes:
     return {trial.numbers[place]: outcome for place, outcome in rows.completed_outcomes(file).items()}
-
-
-def _is_same(stored: rows.Outcome, again: rows.Outcome | None) -> bool:
-    return again is not None and all(
-        np.array_equal(moves, again.actions[side]) for side, moves in stored.actions.items()
-    )

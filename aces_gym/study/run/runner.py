@@ -26,6 +26,7 @@ from aces_gym.study.experiment.inputs import REQUEST, STUDY, numbered
 from aces_gym.study.experiment.reader import Experiment, read_agents, read_experiment
 from aces_gym.study.experiment.values import TIME_LIMIT
 from aces_gym.study.results import rows
+from aces_gym.study.results.agent_record import AgentRecord, refuse
 from aces_gym.study.results.crosscheck import CrossCheck, cross_check, store_check, stored_check
 from aces_gym.study.results.folder import (
     AGENTS,
@@ -36,9 +37,9 @@ from aces_gym.study.results.folder import (
     agents_file,
     episode_file,
 )
-from aces_gym.study.results.probe import DOES_NOT_REPEAT, AgentRecord, refuse
 from aces_gym.study.results.trials import Trial
 from aces_gym.study.run import cluster as dask
+from aces_gym.study.run.checking import Checker, is_unattacked
 from aces_gym.study.run.playing import choose_engine
 from aces_gym.study.run.worker import Job, Worker
 
@@ -59,10 +60,11 @@ class RunResult:
     checked: CrossCheck | None = None
     summary: "Summary | None" = None
     reused: int = 0  # episodes that this run took from earlier folders
+    unchecked: list[str] = field(default_factory=list)  # agents that failed in episodes which they had completed
 
     @property
     def ok(self) -> bool:
-        return not (self.failed or self.lost or (self.checked and self.checked.differences))
+        return not (self.failed or self.lost or self.unchecked or (self.checked and self.checked.differences))
 
 
 def run_study(
@@ -114,23 +116,28 @@ def run_study(
         result, mine = RunResult(folder), folder.trials[shard[0] - 1 :: shard[1]]
         again = {trial for trial in mine if retry_failed and folder.has(trial) and _failures(folder, trial)}
         pending = [trial for trial in mine if trial in again or not folder.has(trial)]
-        pending.sort(key=lambda trial: list(trial.keys.values()))  # so that agents' processes start seldom
+        pending.sort(key=lambda trial: (trial.agent, is_unattacked(trial)))
         if 0 < len(pending) < len(mine):
             _say(f"Going on: {len(mine) - len(pending):,} of {len(mine):,} trials are finished.")
-        begun: dict[Trial, bytes] = {}  # with the rows that were taken, if those are not all
         if pending:
             folder.check_same_release()
-            known = _recognise(folder, pool, found, pending)
+        _recognise(folder, pool, found, pending, mine)
+        checker = Checker(folder, "{}/{}".format(*shard), _say)
+        with _doing("Checking the stored rows"):
+            checker.before(pool, mine, pending)
+        begun: dict[Trial, bytes] = {}  # with the rows that were taken, if those are not all
         if sources and (unplayed := [trial for trial in pending if trial not in again]):
-            begun, result.reused = _reuse(folder, sources, unplayed, pool, job.engine)
-            pending, known = [trial for trial in pending if trial in again or not folder.has(trial)], folder.agents()
+            begun, result.reused = _reuse(folder, sources, unplayed, checker, pool, job.engine)
+            pending = [trial for trial in pending if trial in again or not folder.has(trial)]
+        played: set[Trial] = set()
         if pending:
             _say_time(experiment, pending, workers)
-            if via == "aces" or client:
+            if via == "aces":
                 pool.close()
-                plans = range(len(folder.header.plan_ids) if via == "aces" else 0)
+                plans = range(len(folder.header.plan_ids))
                 job = replace(job, aces_inputs=[folder.request_and_plan(index) for index in plans])
                 pool = stack.enter_context(_pool(job, workers))
+            known = folder.agents()
             # Another run on this folder may finish a trial while it waits here.
             calls = (
                 (
@@ -142,7 +149,10 @@ def run_study(
                 if trial in again or not folder.has(trial)
             )
             results = dask.play_on_cluster(job, calls, client, _say) if client else pool.map("play", calls)
-            _save_all(stack.enter_context(closing(results)), pending, known, result)
+            played = _save_all(stack.enter_context(closing(results)), pending, known, result)
+        with _doing("Checking the agents"):
+            checker.after(pool, [trial for trial in pending if trial in played], on_cluster=bool(client))
+        result.unchecked = list(checker.unchecked.values())
     return conclude(result, mine, check, job.engine)
 
 
@@ -194,17 +204,17 @@ def _open_earlier(paths: Sequence[str | Path], out: Path, via: Via) -> list[Resu
 
 
 def _reuse(
-    folder: ResultFolder, sources: list[ResultFolder], trials: list[Trial], pool: Worker | Workers, engine: str
+    folder: ResultFolder, sources: list[ResultFolder], trials: list[Trial], checker: Checker, pool: Any, engine: str
 ) -> tuple[dict[Trial, bytes], int]:
     from aces_gym.study.run.reusing import Reuse
 
     reuse = Reuse(folder, engine, _say)
     with _doing("Checking the earlier rows"):
         for source in sources:
-            reuse.consider(source, trials, pool)
+            reuse.consider(source, trials, checker, pool)
         begun, count = reuse.take()
     wanted = sum(len(trial.numbers) for trial in trials)
-    _say(f"Reused {count:,} of {wanted:,} episodes, each checked by replay; {wanted - count:,} are left to play.")
+    _say(f"Reused {count:,} of {wanted:,} episodes, with their scores checked; {wanted - count:,} are left to play.")
     return begun, count
 
 
@@ -213,28 +223,28 @@ def _pool(job: Job, workers: int) -> closing[Any]:
 
 
 def _examine(pool: Worker | Workers, known: Mapping[str, AgentRecord | None]) -> dict[str, AgentRecord]:
-    """The agents that play first come last, so that their processes are still there."""
     found = {}
-    with _doing("Trying the agents"):
-        for (key, _), record in pool.map("examine", sorted(known.items(), reverse=True)):
-            if isinstance(record, Lost):
-                raise AcesGymError(f"{title(key)}: {record.reason}")
-            found[key] = record
+    with _doing("Loading the agents"):
+        for (key, _), result in pool.map("examine", sorted(known.items())):
+            if isinstance(result, Lost):
+                raise AcesGymError(f"{title(key)}: {result.reason}")
+            found[key] = result
     return dict(sorted(found.items()))
 
 
 def _recognise(
-    folder: ResultFolder, pool: Worker | Workers, found: dict[str, AgentRecord], pending: list[Trial]
-) -> dict[str, AgentRecord]:
-    """The folder's records of its agents, once it is sure that they are the ones about to play."""
-    known = folder.agents()
-    found = found or _examine(pool, {key: known[key] for trial in pending for key in trial.keys.values()})
-    for key, record in found.items():
+    folder: ResultFolder, pool: Worker | Workers, found: dict[str, AgentRecord], pending: list[Trial], mine: list[Trial]
+) -> None:
+    """Raises InputError unless each agent that is about to play or to be checked loads, and has the study's modules."""
+    known, specs = folder.agents(), folder.inputs.specs
+    keys = {key for trial in mine for key in trial.keys.values() if specs[key].has_code}
+    if keys - known.keys():
+        folder.check_same_release()
+    keys.update(key for trial in pending for key in trial.keys.values())
+    for key, record in (found or _examine(pool, {key: known[key] for key in keys})).items():
         refuse(key, known[key].differences(record))
-        known[key] = folder.note(key, record)
-        for remark in known[key].remarks():
+        for remark in folder.note(key, record).remarks():
             _say(f"{title(key, capital=True)} {remark}.")
-    return known
 
 
 def _as_begun(folder: ResultFolder, bundle: Bundle) -> Bundle:
@@ -252,7 +262,9 @@ def _begin(out: Path, experiment: Experiment, via: Via, agents: dict[str, AgentR
     inputs = experiment.inputs
     if via == "aces":
         _check_sizes(experiment)
-    files = experiment.files | cited_files(experiment.scenario if inputs.is_plain else None)
+    files = experiment.files | cited_files(
+        experiment.scenario if inputs.is_plain else None, inputs.has_code and not inputs.request
+    )
     requests = [load_request(Path(REQUEST), files[REQUEST])] if inputs.request else requests_for(experiment)
     ids, plans = [], []
     for index, request in enumerate(requests):
@@ -291,12 +303,12 @@ def _say_time(experiment: Experiment, pending: list[Trial], workers: int) -> Non
         if twins := sum(bool(experiment.bundles[key].spec.sees) for key in trial.keys.values()):
             size = len(experiment.scenarios[trial.scenario_digest].hosts) / len(CAGE2.hosts)
             episode = size * (_CYBORG_RESET_SECONDS + trial.settings.steps * _CYBORG_STEP_SECONDS)
-            seconds.append(twins * (len(trial.numbers) + 1) * episode)  # with the probe after it
+            seconds.append(twins * len(trial.numbers) * episode)
     if seconds:
         cores = min(workers, len(seconds), os.cpu_count() or 1)
         _say(
             f"Agents that see CybORG play at CybORG's speed. Expect about {_duration(sum(seconds) / cores)} on "
-            f"{cores} core{'s' * (cores > 1)}, besides their own thinking; --workers shares that out."
+            f"{cores} core{'s' * (cores > 1)}, besides their own thinking; --workers shares out the trials."
         )
 
 
@@ -305,8 +317,11 @@ def _duration(seconds: float) -> str:
     return f"{max(seconds / length, 2):,.0f} {unit}"
 
 
-def _save_all(results: Iterable[Any], pending: list[Trial], known: dict[str, AgentRecord], result: RunResult) -> None:
-    console = Console(stderr=True)
+def _save_all(
+    results: Iterable[Any], pending: list[Trial], known: dict[str, AgentRecord], result: RunResult
+) -> set[Trial]:
+    """Gives the trials that were played."""
+    console, saved = Console(stderr=True), set()
     columns = (*Progress.get_default_columns(), MofNCompleteColumn())
     failing: set[tuple[str, ...]] = set()  # the agents that have met a failure together
     with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as progress:
@@ -318,16 +333,16 @@ def _save_all(results: Iterable[Any], pending: list[Trial], known: dict[str, Age
                 _say(f"Not played: {result.lost[-1]}")
                 continue
             for key, found in played.found.items():
-                if (before := known[key]) != before.joined(found):
-                    known[key] = result.folder.note(key, before.joined(found))
-                    if before.repeats and not known[key].repeats:
-                        _say(f"{title(key, capital=True)} {DOES_NOT_REPEAT}.")
+                if known[key] != known[key].joined(found):
+                    known[key] = result.folder.note(key, found)
             table = rows.with_reused(played.table, rows.reused(rows.decode(earlier)) if earlier else [])
             result.folder.save(trial, table, played.record, earlier)
+            saved.add(trial)
             result.played += 1
             if played.failures and (players := tuple(trial.keys.values())) not in failing:
                 failing.add(players)
                 _say(f"First failure ({trial.cell}): {next(iter(played.failures))}")
+    return saved
 
 
 def _failures(folder: ResultFolder, trial: Trial) -> int:

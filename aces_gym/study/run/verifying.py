@@ -138,18 +138,16 @@ def _row_problems(folder: ResultFolder, trial: Trial, table: pa.Table, route: En
             found = f"status {status!r:.20}, score {scores[index][0]} and {length} actions"
             yield index, f"it is neither completed with {steps} actions nor failed with a reason and no score ({found})"
 
-    for start in range(0, len(completed), route.batch_size):
-        batch = completed[start : start + route.batch_size]
-        stored_moves = [{side: played[index] for side, played in moves.items()} for index in batch]
-        outcomes = play_again(route, trial.settings, [seeds[index] for index in batch], stored_moves)
-        for index, outcome in zip(batch, outcomes, strict=True):
-            if outcome.score is None:
-                yield index, f"it has a score, but with its seed and actions {outcome.error}"
-                continue
-            for column, stored, value in zip(rows.SCORE_COLUMNS, scores[index], outcome.score, strict=True):
-                if stored != value:
-                    yield index, f"its {column} is {stored}, and its seed and actions give {value:z}"
-                    break
+    stored_moves = [{side: played[index] for side, played in moves.items()} for index in completed]
+    outcomes = play_again(route, trial.settings, [seeds[index] for index in completed], stored_moves)
+    for index, outcome in zip(completed, outcomes, strict=True):
+        if outcome.score is None:
+            yield index, f"it has a score, but with its seed and actions {outcome.error}"
+            continue
+        for column, stored, value in zip(rows.SCORE_COLUMNS, scores[index], outcome.score, strict=True):
+            if stored != value:
+                yield index, f"its {column} is {stored}, and its seed and actions give {value:z}"
+                break
 
 
 def _check_problems(checked: CrossCheck, cited: list[Episode]) -> Iterator[str]:
@@ -167,6 +165,7 @@ def _summary_problems(folder: ResultFolder) -> Iterator[str]:
     fresh = json.loads(json.dumps(summary.document()))
     # The note is prose, which a later release may word differently.
     fresh["leaderboard"].pop("note")
+    fresh.pop("unscored_calls", None)  # a later run may have added some, and have been stopped
     if isinstance(stored.get("leaderboard"), dict):
         stored["leaderboard"].pop("note", None)
     for key in fresh:

@@ -1,21 +1,26 @@
 """Plays trials. Every way of running a study, here or on a cluster, comes through this."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
 
 from aces_gym.backend.sdl.source import Source
 from aces_gym.errors import AcesGymError
 from aces_gym.study.experiment.reader import Experiment
 from aces_gym.study.results import rows
-from aces_gym.study.results.probe import AgentRecord
+from aces_gym.study.results.agent_record import AgentRecord
+from aces_gym.study.results.rows import Outcome
 from aces_gym.study.results.trials import Trial
-from aces_gym.study.run.playing import play_again, play_episodes
-from aces_gym.study.run.roster import Roster
+from aces_gym.study.run.players import Records, StudyAgents
+from aces_gym.study.run.playing import Script, play_again
 
 if TYPE_CHECKING:
     from aces_gym.study.run.via_aces import AcesRoute
+
+_TRIES = 6  # an agent that only mostly repeats itself must not be taken for a changed one
 
 
 @dataclass(frozen=True)
@@ -25,7 +30,6 @@ class Job:
     experiment: Experiment
     engine: str
     time_limit: float
-    remote: bool = False  # on a cluster, where an agent may lack something that it has at home
     aces_inputs: Sequence[tuple[bytes, bytes]] = ()  # each request and its plan, to play through the control plane
 
 
@@ -37,9 +41,20 @@ class TrialResult:
     record: dict[str, bytes] = field(default_factory=dict)
 
 
+class Finding(NamedTuple):
+    """Of episodes that were played and not scored."""
+
+    episodes: int = 0
+    calls: int = 0
+    error: str | None = None
+    repeats: bool = True
+    changed: int | None = None  # the first episode that it now plays otherwise, each time alike
+    actions: list[int] = []  # noqa: RUF012
+
+
 class Worker:
     def __init__(self, job: Job) -> None:
-        self._experiment, self._roster = job.experiment, Roster(job.experiment, job.engine, job.time_limit, job.remote)
+        self._experiment, self._agents = job.experiment, StudyAgents(job.experiment, job.engine, job.time_limit)
         self._aces: AcesRoute | None = None
         if job.aces_inputs:
             from aces_gym.study.run import via_aces
@@ -47,38 +62,60 @@ class Worker:
             self._aces = via_aces.AcesRoute(job.aces_inputs)
 
     def examine(self, key: str, known: AgentRecord | None) -> AgentRecord:
-        return self._roster.examine(key, known)
+        return self._agents.examine(key, known)
 
-    def play(self, trial: Trial, known: Mapping[str, AgentRecord], earlier: bytes = b"") -> TrialResult:
-        """In a retry, the completed rows of the ``earlier`` file stay."""
-        players, env, seeds = self._roster.line_up(trial, known), self._roster.route(trial.network), trial.seeds()
-        by_place = rows.completed_outcomes(earlier) if earlier else {}
+    def play(self, trial: Trial, known: Records, earlier: bytes = b"") -> TrialResult:
+        """In a retry, the completed rows of the ``earlier`` file stay, unless the agent now plays them otherwise."""
+        env, seeds, kept = self._agents.route(trial.network), trial.seeds(), rows.completed_outcomes(earlier)
+        in_order = any(self._experiment.bundles[key].spec.may_remember for key in trial.keys.values())
+        places = [place for place in range(len(seeds)) if in_order or place not in kept]
         if aces := self._aces:
             goals = self._experiment.inputs.networks[trial.network].goals
             aces.open(
                 trial, Source(self._experiment.scenarios[trial.scenario_digest], trial.settings, goals), env.engine
             )
-            for place, kept in by_place.items():  # a record covers its whole trial, so these go through again
-                if play_again(aces, trial.settings, [seeds[place]], [kept.actions])[0].score != kept.score:
-                    raise AcesGymError(
-                        f"the stored actions of {trial.episode_ids()[place]} don't give its stored score"
-                    )
-        waiting = {
-            place: pair
-            for place, pair in enumerate(zip(seeds, trial.agent_seeds(), strict=True))
-            if place not in by_place
-        }
-        played = play_episodes(aces or env, players, trial.settings, list(waiting.values()))
-        by_place.update(zip(waiting, played, strict=True))
-        outcomes = [by_place[place] for place in range(len(seeds))]
-        found = {key: self._roster.check_again(key, trial, known[key]) for key in trial.keys.values()}
+        by_place = dict(zip(places, self._agents.play(trial, known, places, aces), strict=True))
+        found = {key: self._agents.found.get(key, AgentRecord()) for key in trial.keys.values()}
+        repeats = all(known[key].repeats is not False for key in trial.keys.values())
+        if repeats and any(by_place[at].score and _differs(by_place[at], kept[at]) for at in kept.keys() & by_place):
+            kept = {}  # it remembers, and they followed a failure
+        for place, outcome in kept.items() if aces else ():  # a record covers its whole trial, so these go through it
+            if aces and play_again(aces, trial.settings, [seeds[place]], [outcome.actions])[0].score != outcome.score:
+                raise AcesGymError(f"the stored actions of {trial.episode_ids()[place]} don't give its stored score")
+        outcomes = [kept.get(place) or by_place[place] for place in range(len(seeds))]
         table = rows.encode(rows.identity_columns(trial, seeds), outcomes, env.engine)
         failures = Counter(outcome.error for outcome in outcomes if outcome.error)
         return TrialResult(table, failures, found, aces.close(outcomes, table) if aces else {})
+
+    def check(self, key: str, trial: Trial, stored: list[Outcome], known: Records) -> Finding:
+        """Whether this agent still plays the ``stored`` episodes, against the other side's stored actions."""
+        side, moves = self._experiment.bundles[key].spec.side, [outcome.actions for outcome in stored]
+        scripts = {other: Script(other, trial.seed_pairs(), moves) for other in trial.keys if other != side}
+        expected, plays, error = [one[side].tolist() for one in moves], list[list[list[int]]](), None
+        while not plays or (not error and expected != plays[0] == plays[-1] and len(plays) < _TRIES):
+            outcomes = self._agents.play(trial, known, scripts=scripts, alone=bool(plays))
+            plays.append([outcome.actions[side].tolist() for outcome in outcomes])
+            error = next((outcome.error for outcome in outcomes if outcome.error), None)
+        found = Finding(sum(map(len, plays)), sum(len(one) for play in plays for one in play), error)
+        if plays[0] != plays[-1]:
+            return found._replace(repeats=False)
+        differing = (number for number, old, new in zip(trial.numbers, expected, plays[0], strict=True) if old != new)
+        return found._replace(changed=next(differing, None))
+
+    def sample(self, key: str, trial: Trial, known: Records) -> Finding:
+        """This agent's actions in the first two episodes of a trial."""
+        outcomes = self._agents.play(replace(trial, numbers=trial.numbers[:2]), known)
+        actions = np.concatenate([one.actions[self._experiment.bundles[key].spec.side] for one in outcomes]).tolist()
+        error = next((outcome.error for outcome in outcomes if outcome.error), None)
+        return Finding(len(outcomes), len(actions), error, actions=actions)
 
     def map(self, method: str, calls: Iterable[tuple[Any, ...]]) -> Iterator[tuple[tuple[Any, ...], Any]]:
         """As ``Workers`` do, but in this process."""
         return ((args, getattr(self, method)(*args)) for args in calls)
 
     def close(self) -> None:
-        self._roster.close()
+        self._agents.close()
+
+
+def _differs(outcome: Outcome, other: Outcome) -> bool:
+    return any(not np.array_equal(moves, other.actions[side]) for side, moves in outcome.actions.items())

@@ -79,10 +79,10 @@ def linker():
 
 
 class Wanderer(RedMeanderAgent):
-    """It has a generator of its own, draws from both global ones, and needs each call that CybORG makes."""
+    """It needs each call that CybORG makes."""
 
     def set_initial_values(self, action_space, observation):
-        self.own, self.counters = random.Random(), {"trained": 0}
+        self.counters = {"trained": 0}
 
     def end_episode(self):
         super().end_episode()
@@ -100,9 +100,7 @@ class Wanderer(RedMeanderAgent):
 class Dawdler(Wanderer):
     def get_action(self, observation, action_space):
         self.last = Sleep()
-        return (
-            self.last if self.own.random() + np.random.rand() < 0.7 else super().get_action(observation, action_space)
-        )
+        return self.last if random.random() + np.random.rand() < 0.7 else super().get_action(observation, action_space)
 
 
 class Sweeper:

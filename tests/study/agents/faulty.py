@@ -5,8 +5,6 @@ import time
 
 import numpy as np
 
-BUILT = []
-
 
 class Faulty:
     def __init__(self, game, rng, fault=None):
@@ -37,26 +35,9 @@ class FaultyBatch:
         return np.array([agent.act(row) for agent, row in zip(self.agents, observations, strict=True)])
 
 
-class Remembering:
-    def __init__(self, game, rng):
-        BUILT.append(self)
-
-    def act(self, observation):
-        return len(BUILT)
-
-
 class Dying:
     def __init__(self, game, rng):
         os._exit(3)
 
     def act(self, observation):
         return 0
-
-
-class Torch:
-    def __init__(self, game, rngs): ...
-
-    def act_batch(self, observations):
-        import torch
-
-        return torch.randint(145, (len(observations),))

@@ -1,4 +1,4 @@
-"""A study knows its agent by what it does."""
+"""Stored rows are kept only if their agent still plays them."""
 
 import json
 import shutil
@@ -8,7 +8,7 @@ import pytest
 
 from aces_gym import InputError
 from aces_gym.agents.process.files import Bundle
-from aces_gym.study import ResultFolder, run_study
+from aces_gym.study import ResultFolder, run_study, verify_folder
 from tests.study.support import Study, command, rows_of
 
 AGENT = """
@@ -44,7 +44,7 @@ steps: 5
 @pytest.fixture(scope="module")
 def begun(tmp_path_factory):
     """Half of a study, with all that its agent reads."""
-    folder = tmp_path_factory.mktemp("probe")
+    folder = tmp_path_factory.mktemp("checks")
     files = {"code/agent.py": AGENT, "code/study.yaml": EXPERIMENT, "lib/tuning.py": "OFFSET = 1", "weights": "7"}
     for name, text in files.items():
         (folder / name).parent.mkdir(exist_ok=True)
@@ -71,7 +71,27 @@ def test_the_same_agent_goes_on_although_it_has_written_its_log(half):
     result = command("run", half.file, "--out", half.out, "--check", 0)
     assert (result.exit_code, "repeat" in result.output) == (0, False)
     assert [row["actions"] for row in rows_of(half.out)] == [[8] * 5] * 4
-    assert json.loads((half.out / "summary.json").read_text())["agents"]["mine"]["repeats"]
+    assert "Checked agent mine by playing 4 episodes again, in 20 unscored calls." in result.stderr
+    summary = json.loads((half.out / "summary.json").read_text())
+    assert summary["agents"]["mine"]["repeats"]
+    # The log has a line for each episode, of which four were scored.
+    assert summary["unscored_calls"] == {"mine": 5 * (len((half.file.parent / "agent.log").read_text().split()) - 4)}
+
+
+def test_a_finished_folder_is_refused_once_unlisted_weights_have_changed(half, tmp_path):
+    assert run_study(half.file, half.out, check=0).ok
+    assert run_study(half.file, half.out, check=0).ok
+    (tmp_path / "weights").write_text("9")
+    with pytest.raises(InputError, match=r"agent mine is not the one.*plays otherwise in episode 0"):
+        run_study(half.file, half.out, check=0)
+    assert verify_folder(half.out, check=0).problems == []
+
+
+def test_an_agent_that_now_fails_is_not_passed_as_checked(half, tmp_path):
+    assert run_study(half.file, half.out, check=0).ok
+    (tmp_path / "weights").write_text("damaged")
+    result = command("run", half.file, "--out", half.out, "--check", 0)
+    assert (result.exit_code, "Agent mine could not be checked" in result.stderr) == (1, True)
 
 
 @pytest.mark.parametrize(
@@ -93,10 +113,11 @@ def test_a_changed_agent_is_refused_before_any_row_is_added(half, tmp_path, name
 
 def test_weights_that_are_replaced_during_a_trial_stop_the_run_without_its_rows(half, tmp_path):
     (tmp_path / "new").write_text("9")
-    (tmp_path / "swap").write_text(str((tmp_path / "code/agent.log").stat().st_size + 4 * len("episode\n")))
+    (tmp_path / "swap").write_text(str((tmp_path / "code/agent.log").stat().st_size + 3 * len("episode\n")))
     with pytest.raises(InputError, match=r"agent mine is not the one.*plays otherwise"):
         run_study(half.file, half.out, check=0)
     assert len(rows_of(half.out)) == 2 and ResultFolder(half.out).agents()["mine"].repeats
+    assert len(list(half.out.glob("set-aside/*.parquet"))) == 1
 
 
 def test_shards_of_different_agents_are_not_merged(half, tmp_path):
@@ -107,7 +128,7 @@ def test_shards_of_different_agents_are_not_merged(half, tmp_path):
     assert not (tmp_path / "merged").exists()
 
 
-@pytest.mark.parametrize("count_from", [2 + 1, 2 + 2], ids=["in the first probe", "only later"])
+@pytest.mark.parametrize("count_from", [0, 2 + 2], ids=["from the start", "only later"])
 def test_an_agent_that_keeps_count_in_a_file_runs_and_the_report_says_so(half, monkeypatch, count_from):
     monkeypatch.setenv("COUNT_FROM", str(count_from))
     result = command("run", half.file, "--out", half.out, "--check", 0)
@@ -128,6 +149,27 @@ def test_a_cluster_gets_a_copy_and_a_worker_that_lacks_the_weights_is_refused(ha
         assert run_study(half.file, shutil.copytree(half.out, tmp_path / "a"), cluster=cluster, check=0).ok
         assert [row["actions"] for row in rows_of(tmp_path / "a")] == [[8] * 5] * 4
         monkeypatch.setenv("WEIGHTS", "../weights")  # which only the original has
+        shutil.rmtree(half.out / "episodes")
         with pytest.raises(InputError, match=r"agent mine is not the one.*listed under 'files:'"):
             run_study(half.file, half.out, cluster=cluster, check=0)
-    assert len(rows_of(half.out)) == 2
+    assert not list(half.out.glob("episodes/*"))
+
+
+def test_a_retry_gives_an_agent_that_learns_the_rows_of_an_unbroken_loop(tmp_path):
+    (tmp_path / "a.py").write_text(
+        "import os\n"
+        "class A:\n"
+        "    steps = 0\n"
+        "    def get_action(self, *_):\n"
+        "        self.steps += 1\n"
+        "        return None if self.steps == 3 and os.path.exists('outage') else self.steps % 145\n"
+    )
+    (file := tmp_path / "e.yaml").write_text("{agent: 'a.py:A', episodes: 150, steps: 2}")
+    (tmp_path / "outage").touch()
+    assert run_study(file, tmp_path / "out", check=0).failed == 1
+    (tmp_path / "outage").unlink()
+    result = run_study(file, tmp_path / "out", check=0, retry_failed=True)
+    assert (result.ok, len(result.folder.trials)) == (True, 1)  # the whole cell
+    assert [action for row in rows_of(tmp_path / "out") for action in row["actions"]] == [
+        n % 145 for n in range(1, 301)
+    ]

@@ -1,0 +1,61 @@
+"""An opponent's import path and modules, which stay apart from the user's and from another opponent's."""
+
+import os
+import sys
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
+from importlib.machinery import ModuleSpec, PathFinder
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from aces_gym.agents.loading import FILE_PACKAGE
+from aces_gym.agents.policy import is_library
+
+
+class OwnModules:
+    """Those in ``folders``, or in one that the agent adds to the path. One that the user has imported is shared."""
+
+    def __init__(self, folders: Sequence[Path]) -> None:
+        self._path, self._modules = list(map(str, folders)), dict[str, ModuleType]()
+        stems = {path.stem for folder in folders for path in folder.glob("*")} & sys.modules.keys()
+        self._names = {FILE_PACKAGE, *filter(self._is_another_module, stems)}
+
+    @contextmanager
+    def active(self) -> Iterator[None]:
+        outer_path, hidden = sys.path[:], _take(self._names)
+        sys.path[:0] = self._path
+        sys.modules.update(self._modules)
+        count = len(sys.modules)
+        try:
+            yield
+        finally:
+            added = [entry for entry in sys.path if entry not in outer_path and not is_library(f"{entry}/")]
+            self._path, sys.path[:] = list(dict.fromkeys([*map(os.path.abspath, added), *self._path])), outer_path
+            if len(sys.modules) == count:
+                self._modules = {name: sys.modules.pop(name) for name in self._modules}
+            else:
+                self._names.update(filter(self._is_own, list(sys.modules)[count:]))
+                self._modules = _take(self._names)
+            sys.modules.update(hidden)
+
+    def _is_another_module(self, name: str) -> bool:
+        ours, loaded = _place(PathFinder.find_spec(name, self._path)), _place(sys.modules[name].__spec__)
+        return bool(ours) and ours != loaded and (name == "CybORG" or not is_library(loaded or "<built-in>"))
+
+    def _is_own(self, name: str) -> bool:
+        place = _place(getattr(sys.modules[name], "__spec__", None))
+        return "." not in name and str(Path(place).parent) in self._path and not is_library(place)
+
+
+def _place(spec: ModuleSpec | None) -> str:
+    """A package's folder, or a module's file. Empty if it has neither."""
+    places: Any = spec and (spec.submodule_search_locations or [spec.origin if spec.has_location else None])
+    return next((os.path.normpath(place) for place in places or () if place), "")
+
+
+def _take(packages: Collection[str]) -> dict[str, ModuleType]:
+    """Remove these modules, with their submodules, from ``sys.modules``."""
+    if not any(name in sys.modules for name in packages):
+        return {}
+    return {name: sys.modules.pop(name) for name in list(sys.modules) if name.partition(".")[0] in packages}

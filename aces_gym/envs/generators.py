@@ -1,0 +1,59 @@
+"""The global random generators of ``random``, NumPy and torch, from which a user's agent may draw."""
+
+import random
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+
+_lock = threading.RLock()
+_numpy: Any = np.random  # its type hints lack the functions that swap its bit generator
+
+
+def global_seeds(seed: int) -> list[int]:
+    """The seeds of ``random``, NumPy and torch that follow from an agent's seed."""
+    return np.random.SeedSequence(seed, spawn_key=[1]).generate_state(3).tolist()
+
+
+@contextmanager
+def callers_generators_kept() -> Iterator[None]:
+    """Put the global generators back after a block in which agents' own have been active."""
+    with _lock:
+        python, numpy, numpy_state = random.getstate(), _numpy.get_bit_generator(), np.random.get_state(legacy=False)
+        torch = sys.modules.get("torch")
+        torch_state = torch and torch.get_rng_state()
+        try:
+            yield
+        finally:
+            random.setstate(python)
+            _numpy.set_bit_generator(numpy)
+            if numpy_state["has_gauss"]:  # a spare normal number, which is no part of the bit generator
+                np.random.set_state(numpy_state)
+            if torch:
+                torch.set_rng_state(torch_state)
+
+
+class OwnGenerators:
+    """The global generators as one agent sees them in the user's process."""
+
+    def __init__(self, seed: int) -> None:
+        python, numpy, self._torch_seed = global_seeds(seed)
+        self._python = random.Random(python).getstate()
+        self._torch: Any = None
+        self._numpy = np.random.RandomState(numpy)._bit_generator
+
+    @contextmanager
+    def active(self) -> Iterator[None]:
+        """Make them the global ones. Use it inside ``callers_generators_kept``, which costs more."""
+        random.setstate(self._python)
+        _numpy.set_bit_generator(self._numpy)
+        if torch := sys.modules.get("torch"):
+            generator = torch.default_generator
+            generator.manual_seed(self._torch_seed) if self._torch is None else generator.set_state(self._torch)
+        try:
+            yield
+        finally:
+            self._python, self._torch = random.getstate(), torch and torch.get_rng_state()

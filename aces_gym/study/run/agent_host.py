@@ -1,0 +1,133 @@
+"""The inside of the fresh process in which a user's agent plays one trial."""
+
+import mmap
+import os
+import pickle
+import random
+import sys
+import traceback
+from collections.abc import Sequence
+from contextlib import suppress
+from importlib import import_module
+from importlib.machinery import PathFinder
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from aces_gym.agents.loading import FOLDER_VARIABLE, import_path, load_agent, package_folder
+from aces_gym.agents.policy import AgentError, Counters, Policy, describe, is_library
+from aces_gym.agents.process.files import Bundle, checksum
+from aces_gym.envs import Cage2Env, Game
+from aces_gym.envs.generators import global_seeds
+from aces_gym.errors import AcesGymError, InputError
+from aces_gym.scenario import Settings
+
+# Slow to import, and safe to fork after that. They draw no random numbers as they are imported.
+LIBRARIES = ("torch", "torch._dynamo", "stable_baselines3", "sb3_contrib", "openai", "aces_gym.agents.cyborg.loop")
+
+
+class StartOver(AcesGymError):
+    """The trial must be played from its start, in a fresh process."""
+
+
+class SharedDraws(StartOver):
+    """A batch has drawn from a global generator, so its episodes would depend on its size."""
+
+
+def preload(libraries: Sequence[str], with_engine: bool) -> None:
+    with suppress(Exception):  # the agent's own import will tell
+        for name in libraries:
+            import_module(name)
+    if with_engine:
+        Cage2Env().reset()
+
+
+class AgentHost:
+    """Seeds the global generators and then imports the agent, whose own seeds so hold."""
+
+    def __init__(self, bundle: Bundle, seed: int, actions_file: int) -> None:
+        spec, folders = bundle.spec, import_path(bundle.spec.agent, bundle.spec.wrap, bundle.root) or [bundle.root]
+        os.chdir(bundle.root)
+        sys.path[:0] = map(str, folders)
+        os.environ[FOLDER_VARIABLE] = str(package_folder(folders[0] / "agent.py"))
+        self._side, self._root, self._known_modules = spec.side, bundle.root, set(sys.modules)
+        self._actions = np.frombuffer(mmap.mmap(actions_file, 0), np.int16)
+        python, numpy, torch = global_seeds(seed)
+        random.seed(python)
+        np.random.seed(numpy)
+        if "torch" in sys.modules:
+            sys.modules["torch"].manual_seed(torch)
+        sys.meta_path.insert(0, _TorchSeeder(torch))
+        try:
+            self._factory = load_agent(spec.agent, **spec.options, side=spec.side)
+        except (Exception, SystemExit) as error:
+            raise self._failure(f"the agent can't be loaded: {describe(error)}", error) from None
+
+    def kind(self) -> tuple[bool, str]:
+        return self._factory.batched, self._factory.played_as
+
+    def imports(self) -> tuple[dict[str, str], list[str]]:
+        """The SHA-256 of each module of its own, and the ``LIBRARIES`` that it uses."""
+        new = sorted(sys.modules.keys() - self._known_modules)
+        files = {name: getattr(sys.modules[name], "__dict__", {}).get("__file__") for name in new}
+        own = {name: Path(file) for name, file in files.items() if isinstance(file, str) and not is_library(file)}
+        sources = {name: checksum(file) for name, file in own.items() if file.is_file()}
+        return sources, [name for name in LIBRARIES if name in sys.modules]
+
+    def move_to(self, game: Game) -> None:
+        self._policy = Policy(self._factory, game, self._side)
+        self._env: Cage2Env | None = None
+
+    def call(self, method: str, *args: Any) -> Any:
+        """A method of its ``Policy``."""
+        if method == "begin":
+            self._states = _generator_states() if len(args[0]) > 1 else None
+        try:
+            result = getattr(self._policy, method)(*args)
+        except AgentError as error:
+            raise self._failure(str(error), error.__cause__) from None
+        if self._states and self._states != _generator_states():
+            raise SharedDraws
+        return result
+
+    def play(self, settings: Settings, seed: int, agent_seed: int) -> Counters:
+        """The plain loop, for one episode against a script. The parent reads the actions, and scores them itself."""
+        policy = self._policy
+        env = self._env = self._env or Cage2Env(policy.game.scenario, **vars(settings))
+        observation, _ = env.reset(seed=seed)
+        try:
+            policy.begin([agent_seed])
+            for step in range(settings.steps):
+                self._actions[step] = action = policy.choose(observation)
+                observation = env.step(action)[0]
+            return policy.end()[0]
+        except AgentError as error:
+            raise self._failure(str(error), error.__cause__) from None
+
+    def _failure(self, reason: str, cause: BaseException | None) -> AgentError:
+        """With paths that are relative to the agent's root, and with the traceback as a note, which is pickled."""
+        holds_home = os.path.expanduser("~").startswith(str(self._root))  # noqa: PTH111 (that becomes "~" later)
+        failure = AgentError(reason if holds_home else reason.replace(f"{self._root}/", ""))
+        if cause and not isinstance(cause, InputError):
+            failure.add_note("".join(traceback.format_exception(cause)))
+        return failure
+
+
+def _generator_states() -> tuple[Any, ...]:
+    torch = sys.modules.get("torch")
+    return random.getstate(), pickle.dumps(np.random.get_state()), torch and bytes(torch.get_rng_state().numpy())
+
+
+class _TorchSeeder:
+    """An import hook that seeds torch, which would otherwise take a seed from the system."""
+
+    def __init__(self, seed: int) -> None:
+        self._seed = seed
+
+    def find_spec(self, name: str, path: Any, target: Any = None) -> Any:
+        spec: Any = name == "torch" and PathFinder.find_spec(name)
+        if spec and spec.loader:
+            execute = spec.loader.exec_module
+            spec.loader.exec_module = lambda module: execute(module) or module.manual_seed(self._seed)
+        return spec or None
