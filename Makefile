@@ -2,7 +2,7 @@ PYTHON ?= python3
 OLDEST_PYTHON ?= 3.11
 NEWEST_PYTHON ?= 3.14
 BIN := .venv/bin
-RECIPES := cleanrl torchrl rllib
+RECIPES := cleanrl torchrl rllib supersuit tianshou
 RECIPE_BIN := build/recipes/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 
@@ -34,7 +34,7 @@ recipes: $(RECIPES:%=results/recipes/%/study/report.html)
 
 results/recipes/%/study/report.html: | build/recipes/installed
 	rm -rf results/recipes/$*
-	$(RECIPE_BIN)/python examples/recipes/$*_ppo.py --out results/recipes/$*
+	$(RECIPE_BIN)/python examples/recipes/$*_*.py --out results/recipes/$*
 	$(RECIPE_BIN)/aces-gym run results/recipes/$*/experiment.yaml --out results/recipes/$*/study
 
 build/recipes/installed: pyproject.toml examples/recipes/requirements.txt

@@ -22,7 +22,7 @@ from aces_gym.commands.run import run_command
 from aces_gym.commands.train import train_command
 from aces_gym.commands.verify import verify_command
 from aces_gym.errors import AcesGymError, InputError
-from aces_gym.files.redaction import printable
+from aces_gym.files.redaction import printable, without_secrets
 
 
 class _Commands(TyperGroup):
@@ -35,7 +35,7 @@ class _Commands(TyperGroup):
         try:
             return super().invoke(ctx)
         except AcesGymError as error:
-            typer.echo(f"error: {printable(str(error))}", err=True)
+            typer.echo(f"error: {printable(without_secrets(str(error)))}", err=True)
             raise typer.Exit(2 if isinstance(error, InputError) else 1) from None
 
 

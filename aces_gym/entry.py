@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Mapping, Sequence, Set
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -10,6 +11,7 @@ import gymnasium
 from aces_gym.agents.opponent import AgentOpponent
 from aces_gym.backend.sources import ScenarioSource, read_source
 from aces_gym.envs import Cage2Env, Cage2RedEnv, Cage2RedVectorEnv, Cage2VectorEnv, ParallelBatch
+from aces_gym.envs.mixture import MixtureSpec
 from aces_gym.envs.players import Opponent
 from aces_gym.errors import InputError
 from aces_gym.scenario import Scenario, Settings
@@ -66,16 +68,21 @@ def _red_arguments(scenario: Scenarios, given: dict[str, Any]) -> dict[str, Any]
     return _with_agents("blue", _arguments(scenario, given, plays_red=True))
 
 
-def _with_agents(side: Side, keywords: dict[str, Any]) -> dict[str, Any]:
-    """With each agent that they name for this side loaded, once. The env refuses a mixture of the wrong form."""
-    loaded: list[tuple[Any, Opponent]] = []
+def _with_agents(side: Side, keywords: dict[str, Any], known: Sequence[Opponent] = ()) -> dict[str, Any]:
+    """With each agent that they name for this side loaded, once. The env refuses a mixture of the wrong form.
+
+    The ``known`` opponents go by their labels too.
+    """
+    loaded = list(known)
 
     def load(given: Any) -> str | Opponent:
         if isinstance(given, Opponent) or (side == "red" and isinstance(given, str) and given in SCRIPTED):
             return given
-        if all(given != earlier for earlier, _ in loaded):
-            loaded.append((given, AgentOpponent(given, side)))
-        return next(opponent for earlier, opponent in loaded if earlier == given)
+        for one in loaded:
+            if given == getattr(one, "given", None) or (one in known and given == one.label):
+                return one
+        loaded.append(AgentOpponent(given, side))
+        return loaded[-1]
 
     if side in keywords:
         keywords[side] = load(keywords[side])
@@ -143,7 +150,13 @@ def make_sb3_env(n: int = 1, seed: int | None = None, **keywords: Any) -> "Cage2
     """
     from aces_gym.envs.sb3 import Cage2SB3Env
 
-    return Cage2SB3Env((make_red_batch if _names_blue(keywords) else make_batch)(n, **keywords), seed)
+    side: Side = "blue" if _names_blue(keywords) else "red"
+    batch = (make_red_batch if side == "blue" else make_batch)(n, **keywords)
+    return Cage2SB3Env(batch, seed, partial(_mixture_with_agents, side))
+
+
+def _mixture_with_agents(side: Side, mixture: MixtureSpec, known: Sequence[Opponent]) -> MixtureSpec:
+    return _with_agents(side, {"mixture": mixture}, known)["mixture"]
 
 
 def from_plan(folder: str | os.PathLike[str], **keywords: Any) -> gymnasium.Env[Any, Any]:

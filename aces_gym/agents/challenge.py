@@ -1,12 +1,28 @@
 """Runs agents that were written for CAGE Challenge 2's own evaluation script."""
 
+import inspect
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from aces_gym.agents.protocol import Unplayable
 from aces_gym.envs import Game
+
+
+def takes_action_space(agent: Any) -> bool:
+    """Some agents take the observation alone, CybORG's HeuristicRed among them."""
+    if not hasattr(agent, "get_action"):
+        raise Unplayable(f"an agent that a function builds needs get_action, which {type(agent).__name__} lacks")
+    return takes(agent.get_action, "observation", "action_space")
+
+
+def takes(method: Callable[..., Any], *arguments: str) -> bool:
+    with suppress(TypeError):
+        return bool(inspect.signature(method).bind(*arguments))
+    return False
 
 
 class ChallengeAdapter:
@@ -14,12 +30,14 @@ class ChallengeAdapter:
 
     def __init__(self, build: Callable[[], Any]) -> None:
         self._agent = build()
+        self._takes_space = takes_action_space(self._agent)
 
     def begin(self, game: Game) -> None:
         self._action_count = len(game.actions)
 
     def act(self, observation: NDArray[np.int8]) -> Any:
-        return self._agent.get_action(observation.astype(np.int64), self._action_count)
+        bits = observation.astype(np.int64)
+        return self._agent.get_action(bits, self._action_count) if self._takes_space else self._agent.get_action(bits)
 
     @property
     def counters(self) -> Any:

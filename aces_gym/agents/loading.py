@@ -15,7 +15,7 @@ from typing import Any, Literal, NamedTuple
 
 from aces_gym.agents.challenge import ChallengeAdapter
 from aces_gym.agents.cyborg.adapter import CyborgAdapter
-from aces_gym.agents.cyborg.imports import offer_cyborg_names, provide_cyborg
+from aces_gym.agents.cyborg.imports import cyborg_homes, offer_cyborg_names, provide_cyborg
 from aces_gym.envs import Game
 from aces_gym.envs.players import BuildAcross
 from aces_gym.errors import InputError, suggestion
@@ -97,8 +97,11 @@ def import_path(agent: Any, wrap: Any, root: Path) -> list[Path]:
     """The folders that Python would search first if the agent's files were run as scripts in ``root``."""
     references = [parse_reference(text) for text in (agent, wrap) if isinstance(text, str)]
     files = [(root / reference.place).resolve() for reference in references if reference.kind == "file"]
+    if not references or not has_code(agent):
+        return []
+    folders = [*(file.parent for file in files), root]
     is_searched = not files and root in (Path(entry).resolve() for entry in sys.path)
-    return [*(file.parent for file in files), root] if references and has_code(agent) and not is_searched else []
+    return [*([] if is_searched else folders), *cyborg_homes(folders)]
 
 
 def load_agent(
@@ -149,17 +152,17 @@ def load_agent(
     if isinstance(text, str) and reference.kind == "policy":
         return _policy_factory(Path(reference.place), args, side)
 
-    agent_class = _member(reference, root, inspect.isclass, "class") if isinstance(text, str) else text
+    agent_class = _member(reference, root, callable, "class or function") if isinstance(text, str) else text
     if hasattr(agent_class, "act_batch"):
         is_ours = agent_class.__module__.startswith("aces_gym.")
         across = getattr(agent_class, "across", None) if is_ours and not args else None
         return AgentFactory(_bound(agent_class, ["game", "rngs"], args), batched=True, across=across)
     if hasattr(agent_class, "act") and not _is_for_the_challenge(agent_class):
         return AgentFactory(_bound(agent_class, ["game", "rng"], args), batched=False)
-    if hasattr(agent_class, "get_action"):
+    if hasattr(agent_class, "get_action") or not inspect.isclass(agent_class):  # a function builds such an agent
         if side == "red":
             raise InputError(
-                f"{agent_class.__name__} has CybORG's get_action; give it with sees: cyborg, or write act or act_batch"
+                f"{agent_class.__name__} is for CybORG's get_action; give it with sees: cyborg, or write an act"
             )
         build = functools.partial(ChallengeAdapter, _bound(agent_class, [], args))
         return AgentFactory(build, batched=False, lasts=True)
@@ -207,8 +210,9 @@ def offer_names(folder: Path) -> None:
 
 
 def _member(reference: Reference, root: Path, fits: Callable[[Any], bool], noun: str) -> Any:
-    offer_cyborg_names()
     place, name = reference.place, reference.class_name
+    if not place.startswith("aces_gym."):
+        offer_cyborg_names()
     module = _import_file(root / place) if reference.kind == "file" else importlib.import_module(place)
     if not fits(member := getattr(module, name, None)):
         others = [other for other, value in vars(module).items() if fits(value)]
@@ -238,7 +242,7 @@ def _import_file(path: Path) -> ModuleType:
         raise InputError(f"there is no file {path}")
     offer_names(folder := package_folder(path))
     parts = [*path.parent.relative_to(folder).parts, path.stem.replace(".", "_")]
-    is_in_a_checkout = "CybORG" in parts[1:-1]  # whose package can't be imported under another name
+    is_in_a_checkout = "CybORG" in parts[:-1]  # whose package can't be imported under another name
     if len(parts) > 1 and not is_in_a_checkout and _is_found(".".join(parts), path):
         return importlib.import_module(".".join(parts))
     spec = importlib.util.spec_from_file_location(".".join([FILE_PACKAGE, *parts]), path)

@@ -9,8 +9,9 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+from aces_gym.agents.libraries import is_library
 from aces_gym.agents.loading import FILE_PACKAGE
-from aces_gym.agents.policy import is_library
+from aces_gym.errors import InputError
 
 
 class OwnModules:
@@ -18,8 +19,7 @@ class OwnModules:
 
     def __init__(self, folders: Sequence[Path]) -> None:
         self._path, self._modules = list(map(str, folders)), dict[str, ModuleType]()
-        stems = {path.stem for folder in folders for path in folder.glob("*")} & sys.modules.keys()
-        self._names = {FILE_PACKAGE, *filter(self._is_another_module, stems)}
+        self._names = {FILE_PACKAGE, *self._taken_names(self._path)}
 
     @contextmanager
     def active(self) -> Iterator[None]:
@@ -31,17 +31,34 @@ class OwnModules:
             yield
         finally:
             added = [entry for entry in sys.path if entry not in outer_path and not is_library(f"{entry}/")]
-            self._path, sys.path[:] = list(dict.fromkeys([*map(os.path.abspath, added), *self._path])), outer_path
+            self._path, sys.path[:] = list(dict.fromkeys([*map(os.path.realpath, added), *self._path])), outer_path
             if len(sys.modules) == count:
                 self._modules = {name: sys.modules.pop(name) for name in self._modules}
             else:
                 self._names.update(filter(self._is_own, list(sys.modules)[count:]))
                 self._modules = _take(self._names)
             sys.modules.update(hidden)
+        if added and (taken := self._taken_names(added) - self._names):
+            cause = f"it adds a folder with a module {min(taken)} to the import path, and you have imported another"
+            raise InputError(f"{cause}; rename one of them, or put the agent's beside its file")
 
-    def _is_another_module(self, name: str) -> bool:
-        ours, loaded = _place(PathFinder.find_spec(name, self._path)), _place(sys.modules[name].__spec__)
-        return bool(ours) and ours != loaded and (name == "CybORG" or not is_library(loaded or "<built-in>"))
+    @property
+    def files(self) -> list[str]:
+        """Of the modules that it has imported so far."""
+        return [file for _, module in sorted(self._modules.items()) if (file := getattr(module, "__file__", None))]
+
+    @staticmethod
+    def _taken_names(folders: list[str]) -> set[str]:
+        """Of their modules, for which this process has another that is no library. A CybORG counts as none."""
+        loaded = {path.stem for folder in folders for path in Path(folder).glob("*")} & sys.modules.keys()
+        places = {
+            name: (_place(PathFinder.find_spec(name, folders)), _place(sys.modules[name].__spec__)) for name in loaded
+        }
+        return {
+            name
+            for name, (ours, theirs) in places.items()
+            if ours and ours != theirs and (name == "CybORG" or not is_library(theirs or "<built-in>"))
+        }
 
     def _is_own(self, name: str) -> bool:
         place = _place(getattr(sys.modules[name], "__spec__", None))
@@ -51,7 +68,7 @@ class OwnModules:
 def _place(spec: ModuleSpec | None) -> str:
     """A package's folder, or a module's file. Empty if it has neither."""
     places: Any = spec and (spec.submodule_search_locations or [spec.origin if spec.has_location else None])
-    return next((os.path.normpath(place) for place in places or () if place), "")
+    return next((os.path.realpath(place) for place in places or () if place), "")
 
 
 def _take(packages: Collection[str]) -> dict[str, ModuleType]:

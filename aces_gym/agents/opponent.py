@@ -6,23 +6,26 @@ import inspect
 import os
 import pickle
 import sys
+import traceback
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NoReturn, Self
 
+import cloudpickle
 import numpy as np
 from numpy.typing import NDArray
 
 from aces_gym.agents.loading import BUILT_IN, AgentFactory, built_in, has_code, import_path, load_agent, parse_reference
 from aces_gym.agents.modules import OwnModules
-from aces_gym.agents.policy import AgentError, Policy
+from aces_gym.agents.policy import AgentError, Policy, describe
 from aces_gym.envs import Game
 from aces_gym.envs.generators import OwnGenerators, callers_generators_kept
 from aces_gym.envs.news import News, Reseeded
 from aces_gym.envs.opponents import opponent_seed
 from aces_gym.envs.players import BuildAcross, Opponent
 from aces_gym.errors import InputError
+from aces_gym.files.redaction import without_home, without_secrets
 from aces_gym.scenario import Scenario
 from aces_gym.scenario.actions import Side
 from aces_gym.scenario.settings import SCRIPTED, check_choice, check_label
@@ -41,12 +44,12 @@ class AgentOpponent(Opponent):
         agent = os.fspath(agent) if isinstance(agent, os.PathLike) else agent
         if side == "red" and agent in SCRIPTED:
             raise InputError(f"{agent} is a script, and takes no other keys; write it as red={agent!r}")
-        is_code = isinstance(agent, type) or (inspect.isfunction(agent) and "sees" in entry)
+        is_code = isinstance(agent, type) or inspect.isfunction(agent)
         if not is_code and not (isinstance(agent, str) and {*agent} & {*".:"}):
             check_choice(side, agent, (*(SCRIPTED if side == "red" else ()), *built_in(side)))
         self.label = check_label(str(entry.pop("label", agent if isinstance(agent, str) else agent.__name__)))
         self._agent, self._options, self._folder, self.side = agent, entry, Path.cwd(), side
-        self.has_code = has_code(agent)
+        self.given, self.has_code = given, has_code(agent)
         self._load()
 
     def _load(self) -> None:
@@ -65,8 +68,13 @@ class AgentOpponent(Opponent):
 
     def imported(self, generators: OwnGenerators) -> tuple[AgentFactory, OwnModules]:
         modules = OwnModules(import_path(self._agent, self._options.get("wrap"), self._folder))
-        with generators.active(), modules.active():
-            return load_agent(self._agent, **self._options, side=self.side, root=self._folder), modules
+        try:
+            with generators.active(), modules.active():
+                return load_agent(self._agent, **self._options, side=self.side, root=self._folder), modules
+        except InputError:
+            raise
+        except (Exception, SystemExit) as error:
+            self._fail(InputError, f"the agent can't be loaded: {describe(error)}", error)
 
     @property
     def description(self) -> str:
@@ -83,7 +91,13 @@ class AgentOpponent(Opponent):
                 place = sys.modules[place].__file__ if kind == "module" else place
         content = Path(place).read_bytes() if place and Path(place).is_file() else b""
         options = {key: getattr(value, "__qualname__", value) for key, value in self._options.items()}
-        return f"{self.label} sha256:{hashlib.sha256(repr((name, options)).encode() + content).hexdigest()[:16]}"
+        digest = hashlib.sha256(repr((name, options)).encode() + content).hexdigest()
+        return f"{without_home(self.label)} sha256:{digest[:16]}"
+
+    @property
+    def given_code(self) -> tuple[Any, ...]:
+        """The class and the functions that it was given as such, and not by name."""
+        return tuple(filter(callable, (self._agent, self._options.get("wrap"))))
 
     def check(self, scenario: Scenario) -> None:
         if id(scenario) not in self.policies:  # the policy keeps the scenario, so no other gets its id
@@ -103,7 +117,16 @@ class AgentOpponent(Opponent):
         try:
             yield
         except (AgentError, InputError) as error:
-            raise type(error)(f"{self.side} ({self.label}): {error}") from error.__cause__
+            self._fail(type(error), str(error), error.__cause__)
+
+    def _fail(self, kind: type[Exception], reason: str, cause: BaseException | None) -> NoReturn:
+        """Python prints an error's cause too, so one that shows a secret becomes a note without it."""
+        failure = kind(f"{self.side} ({self.label}): {without_secrets(reason)}")
+        trace = "".join(traceback.format_exception(cause)) if cause else ""
+        if without_secrets(trace) == trace:
+            raise failure from cause
+        failure.add_note(without_secrets(trace))
+        raise failure from None
 
 
 class OpponentAgent:
@@ -158,7 +181,7 @@ class OpponentAgent:
 
     def __getstate__(self) -> tuple[AgentOpponent, bytes]:
         with self._modules.active():  # where pickle looks for its classes
-            return self._opponent, pickle.dumps((self._policy, self._generators))
+            return self._opponent, cloudpickle.dumps((self._policy, self._generators))
 
     def __setstate__(self, state: tuple[AgentOpponent, bytes]) -> None:
         self._opponent, self._modules = state[0], state[0].modules

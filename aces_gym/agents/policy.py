@@ -1,7 +1,6 @@
 """Drives any kind of agent in one way, and checks what it gives back."""
 
 import operator
-import site
 import traceback
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -12,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from aces_gym.agents.challenge import ChallengeAdapter
+from aces_gym.agents.libraries import is_library
 from aces_gym.agents.loading import AgentFactory
 from aces_gym.agents.protocol import TRUE_STATE_READS, Unplayable
 from aces_gym.envs import Game
@@ -156,14 +156,6 @@ def describe(error: BaseException) -> str:
     frames = traceback.extract_tb(error.__traceback__)
     own = [frame for frame in frames if not is_library(frame.filename)]
     return f"{text} ({Path(own[-1].filename).name}, line {own[-1].lineno})" if own else text
-
-
-_LIBRARIES = (Path(traceback.__file__).parent, Path(np.__file__).parents[1], Path(__file__).parents[1])
-_PREFIXES = ("<", *(f"{folder}/" for folder in (*_LIBRARIES, *site.getsitepackages(), site.getusersitepackages())))
-
-
-def is_library(filename: str) -> bool:
-    return filename.startswith(_PREFIXES)
 
 
 def _guarded(call: Any, *args: Any) -> Any:

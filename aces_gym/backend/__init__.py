@@ -8,7 +8,7 @@ if TYPE_CHECKING:
     from aces_gym.backend.conformance.suite import conformance_harness, run_conformance
     from aces_gym.backend.sdl.families import Family, load_family
     from aces_gym.backend.sdl.files import load_sdl, read_sdl, reference_scenario, write_sdl
-    from aces_gym.backend.target import create_target
+    from aces_gym.backend.target import create_target, register
 
 __all__ = [
     "Family",
@@ -23,6 +23,7 @@ __all__ = [
     "make_plan",
     "read_sdl",
     "reference_scenario",
+    "register",
     "run_conformance",
     "succeed",
     "write_sdl",

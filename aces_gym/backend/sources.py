@@ -23,11 +23,26 @@ def read_source(source: ScenarioSource) -> Source:
     from aces_gym.scenario.cyborg import read_cyborg
 
     file = YamlFile(os.fspath(source))
-    if isinstance(file.data, dict) and file.data.keys() & {"nodes", "imports"}:
+    if _is_sdl(file.data):
         from aces_gym.backend.sdl.files import load_sdl  # raes takes seconds to import
 
         return load_sdl(file.path)
     return Source(*read_cyborg(file))
+
+
+def named_attacker(source: ScenarioSource) -> str | None:
+    """The attacker that a file states, even if that is the default. None for a network that is no file."""
+    if isinstance(source, Scenario) or source == "cage2" or is_suite(source):
+        return None
+    from aces_gym.files.yaml_file import YamlFile
+    from aces_gym.scenario.cyborg.names import PLACEHOLDER
+
+    red, data = read_source(source).settings.red, YamlFile(os.fspath(source)).data
+    return red if _is_sdl(data) or data["Agents"]["Red"].get("agent_type") not in (None, PLACEHOLDER) else None
+
+
+def _is_sdl(data: object) -> bool:
+    return isinstance(data, dict) and bool(data.keys() & {"nodes", "imports"})
 
 
 def _suite_network(name: str) -> Source:

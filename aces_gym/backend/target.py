@@ -8,11 +8,13 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from raes_backend_protocols.capabilities import BackendManifest
 from raes_runtime import RuntimeTarget
+from raes_runtime.registry import BackendRegistry, RuntimeTargetComponents
 
 from aces_gym.backend.base.simulator import Scalar, Simulator
 from aces_gym.backend.base.target import simulation_target
-from aces_gym.backend.manifest import SCENARIO_NAME, backend_manifest
+from aces_gym.backend.manifest import NAME, SCENARIO_NAME, backend_manifest
 from aces_gym.backend.sdl.reader import World, read_world
 from aces_gym.backend.sdl.terms import Cage2Terms
 from aces_gym.engines import ENGINES
@@ -40,6 +42,21 @@ def create_target(
     )
 
 
+def register(registry: BackendRegistry) -> None:
+    """Add this backend to a registry, as "aces-gym". Its ``create`` takes the keywords of ``create_target``."""
+
+    def manifest(scenario_name: str = SCENARIO_NAME, **_: Any) -> BackendManifest:
+        return backend_manifest(scenario_name)
+
+    def components(manifest: BackendManifest, **keywords: Any) -> RuntimeTargetComponents:
+        target = create_target(**keywords)
+        return RuntimeTargetComponents(
+            target.provisioner, target.orchestrator, target.evaluator, target.participant_runtime
+        )
+
+    registry.register(NAME, manifest, components)
+
+
 class Cage2Simulator(Cage2Terms, Simulator):
     env: Any  # the parallel env if red has a seat
 
@@ -61,6 +78,7 @@ class Cage2Simulator(Cage2Terms, Simulator):
             listed_id, seed = self._episodes[number]
             episode_id = episode_id or listed_id
         self.observation, _ = self.env.reset(seed=seed, options={"episode_id": episode_id})
+        self.episode_seed = self.env.episode.seed
         return str(self.env.episode.episode_id)
 
     def step(self, actions: Mapping[str, Any]) -> bool:

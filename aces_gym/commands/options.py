@@ -5,6 +5,15 @@ from typing import Annotated
 
 import typer
 
+from aces_gym.scenario.settings import MAX_STEPS
+
+
+def _above_zero(value: float | None) -> float | None:
+    if value is not None and not 0 < value < 1e6:
+        raise typer.BadParameter(f"give a number above 0, not {value:g}")
+    return value
+
+
 Folder = Annotated[Path, typer.Argument(metavar="DIR", help="A result folder.")]
 Engine = Annotated[str, typer.Option(metavar="auto|fast|cyborg", help="Both engines play the same game.")]
 Check = Annotated[
@@ -17,7 +26,9 @@ Scenarios = Annotated[
     typer.Option("--scenario", metavar="NETWORK", help="A file or a suite; repeat it for more.", show_default="cage2"),
 ]
 Rules = Annotated[str | None, typer.Option(metavar="release|leaderboard", help="The rule set.", show_default="release")]
-Minutes = Annotated[float | None, typer.Option(help="How long to train.", show_default="2")]
+Minutes = Annotated[float | None, typer.Option(callback=_above_zero, help="How long to train.", show_default="2")]
 Steps = Annotated[str | None, typer.Option(metavar="N", help="Train for N steps instead, such as 5e7. This repeats.")]
-EpisodeSteps = Annotated[int | None, typer.Option(metavar="N", help="An episode's length.", show_default="100")]
+EpisodeSteps = Annotated[
+    int | None, typer.Option(min=1, max=MAX_STEPS, metavar="N", help="An episode's length.", show_default="100")
+]
 Seed = Annotated[int, typer.Option(min=0, max=2**40, metavar="N", help="For the first weights and the episodes.")]

@@ -4,6 +4,7 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -66,11 +67,16 @@ def train_command(
 
 def common_options(scenario: list[str] | None, rules: str | None, steps: str | None) -> dict[str, Any]:
     """Those of `train` and `attack`, as keywords."""
-    try:
-        keywords: dict[str, Any] = {} if rules is None else {"rules": parse_setting("rules", rules)}
-        keywords["steps"] = None if steps is None else parse_count(steps, 1, 10**15)
-    except ValueError as error:
-        raise InputError(str(error)) from None
+    keywords: dict[str, Any] = {"steps": None}
+    parsers: dict[str, Any] = {
+        "rules": partial(parse_setting, "rules"),
+        "steps": partial(parse_count, least=1, most=10**15),
+    }
+    for name, text in {"rules": rules, "steps": steps}.items():
+        try:
+            keywords |= {} if text is None else {name: parsers[name](text)}
+        except ValueError as error:
+            raise InputError(f"--{name}: {error}") from None
     return keywords | {"scenario": scenario[0] if scenario and len(scenario) == 1 else scenario or "cage2"}
 
 
@@ -79,8 +85,8 @@ def training_progress() -> Iterator[Callable[["Point", float], None]]:
     from rich.console import Console
     from rich.progress import Progress, TextColumn
 
-    if find_spec("torch") is None:
-        raise InputError("training needs torch: pip install 'aces-gym[train]'")
+    if missing := [name for name in ("torch", "threadpoolctl") if find_spec(name) is None]:
+        raise InputError(f"training needs {' and '.join(missing)}: install aces-gym with the extra 'train'")
     console, last_line = Console(stderr=True), time.monotonic()
     columns = (*Progress.get_default_columns(), TextColumn("{task.fields[state]}"))
     with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as bars:

@@ -18,8 +18,11 @@ def verify_command(folder: Folder, engine: Engine = "auto", check: Check = None)
         raise typer.Exit(1)
     if verdict.checked:
         typer.echo(str(verdict.checked))
-    if verdict.trusts_report:
-        typer.echo("Format 1: the report and tables only match their checksums; `aces-gym report` writes them anew.")
+    if verdict.trusts_pages:
+        typer.echo(
+            "Another release wrote the report. The figures in summary.json and the CSV files follow from the rows, and "
+            "the other pages only match their checksums; `aces-gym report` writes them anew."
+        )
     if verdict.failed:
         typer.echo(f"Episodes that are recorded as failed, with no score: {verdict.failed:,}.")
     typer.echo(f"{folder} is verified: its plan, checksums and seeds, and {verdict.replayed:,} scores by replay.")

@@ -4,13 +4,13 @@ import copy
 import inspect
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Self, TypeVar
+from typing import Any, Self, TypeVar, get_args
 
 import numpy as np
 from gymnasium.envs.registration import EnvSpec
 
 from aces_gym.engines.protocol import Engine
-from aces_gym.envs.core import EnvCore, SpaceKind
+from aces_gym.envs.core import EnvCore, InfoKind, SpaceKind
 from aces_gym.envs.features.core import ActionKind, ObservationKind, Observations
 from aces_gym.envs.game import Game
 from aces_gym.envs.mixture import MixtureSpec
@@ -57,6 +57,7 @@ class EnvBase:
         observation: ObservationKind = "challenge",
         actions: ActionKind = "challenge",
         space: SpaceKind = "bits",
+        info: InfoKind = "events",
         slots: int | None = None,
         mixture: MixtureSpec | None = None,
         reward: Mapping[str, float] | None = None,
@@ -71,7 +72,8 @@ class EnvBase:
             )
         if render_mode is not None:
             check_choice("render_mode", render_mode, tuple(self.metadata["render_modes"]))
-        self.render_mode = render_mode
+        check_choice("info", info, get_args(InfoKind))
+        self.render_mode, self._has_flat_info = render_mode, info == "flat"
         players = self._players or Players(("blue",))
         settings = Settings(players.enter_attacker(red), steps, green, rules, red_delay, **others)
         networks = Networks(scenario, slots, needs_slots=observation == "graph")
@@ -122,7 +124,7 @@ class EnvBase:
 
     def project(self, observation: Observations) -> Any:
         """Name what one observation shows: a ``PortableObservation``, or for red a ``PortableRedObservation``."""
-        return self._core.features(self._side).project(self.game, observation)
+        return self._core.project(self._side, self.game, observation)
 
     def snapshot(self) -> Snapshot:
         return Snapshot(self._core.fork(range(self._core.count)))

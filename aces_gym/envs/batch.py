@@ -50,9 +50,9 @@ class BatchBase(EnvBase):
         super().__init__(scenario, **keywords)
 
     @classmethod
-    def around(cls, core: EnvCore, render_mode: str | None) -> Self:
+    def around(cls, core: EnvCore, render_mode: str | None, has_flat_info: bool) -> Self:
         batch = cls.__new__(cls)
-        batch.render_mode = render_mode
+        batch.render_mode, batch._has_flat_info = render_mode, has_flat_info
         batch._adopt(core)
         return batch
 
@@ -90,7 +90,7 @@ class BatchBase(EnvBase):
 
     def project(self, observation: Observations, index: int | None = None) -> Any:
         """Name what one observation shows of each host. With several networks, ``index`` tells whose it is."""
-        return self._core.features(self._side).project(self.game if index is None else self.game_of(index), observation)
+        return self._core.project(self._side, self.game if index is None else self.game_of(index), observation)
 
     def episode(self, index: int) -> Episode:
         return self._core.episode(index)
@@ -132,12 +132,15 @@ class BatchBase(EnvBase):
 
     def _end_infos(self, side: Side, observations: Observations, ended: NDArray[np.bool_]) -> dict[str, Any]:
         scored = ended & (self._core.engine.status["crash"] == Crash.NONE)
-        infos = self._score_infos(side, scored)
+        infos = {} if self._has_flat_info else self._score_infos(side, scored)
         if self._restarts_at_once:
             last = np.full(self.num_envs, None, object)
             for game in np.flatnonzero(ended).tolist():
                 last[game] = row_of(observations, game)
-            infos |= _masked({"final_obs": last, "final_info": self._score_infos(side, scored)}, ended)
+            final = (
+                _masked(self._core.flat_infos(side), ended) if self._has_flat_info else self._score_infos(side, scored)
+            )
+            infos |= _masked({"final_obs": last, "final_info": final}, ended)
         return infos
 
     def render(self) -> tuple[Any, ...] | None:
@@ -196,7 +199,7 @@ class Cage2VectorEnv(BatchBase, VectorEnv):
         self, *, seed: Seeds = None, options: dict[str, Any] | None = None
     ) -> tuple[Observations, dict[str, Any]]:
         super().reset(seed=self._reset(seed, options))
-        return self._core.observations(self._side), {}
+        return self._core.observations(self._side), self._step_infos()
 
     def step(self, actions: ArrayLike) -> Step:
         core, side = self._running_core(), self._side
@@ -204,16 +207,19 @@ class Cage2VectorEnv(BatchBase, VectorEnv):
         observations, rewards, truncated, crashed = (core.play if side == "blue" else core.play_red)(indices)
         terminated = np.zeros(self.num_envs, bool)
         if core.ended is None:
-            return observations, rewards, terminated, truncated, {}
+            return observations, rewards, terminated, truncated, self._step_infos()
         crashes, infos = core.crashes() if crashed else {}, self._end_infos(side, observations, truncated)
         if self._restarts_at_once:
             observations = self.restart_ended()
-        return unless_crashed((observations, rewards, terminated, truncated, infos), crashes)
+        return unless_crashed((observations, rewards, terminated, truncated, self._step_infos() | infos), crashes)
 
     def restart_ended(self) -> Observations:
         """Begin the next episode now in each sub-env whose episode has ended. Gives all observations."""
         self._core.restart()
         return self._core.observations(self._side)
+
+    def _step_infos(self) -> dict[str, Any]:
+        return _masked(self._core.flat_infos(self._side), np.ones(self.num_envs, bool)) if self._has_flat_info else {}
 
 
 def unless_crashed(result: Result, crashes: dict[int, str]) -> Result:

@@ -1,7 +1,8 @@
 """The one step loop. The single envs, the batches and the SB3 adapter are its faces."""
 
 import copy
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property
 from typing import Any, Literal, Self, get_args
 
 import gymnasium as gym
@@ -16,18 +17,22 @@ from aces_gym.envs.features.core import ActionKind, Indices, MemoryCore, Observa
 from aces_gym.envs.features.red import RedFeatures
 from aces_gym.envs.game import Game, slot_names
 from aces_gym.envs.identity import EpisodeIdentities
-from aces_gym.envs.imprint import note_masks, spaces_for
+from aces_gym.envs.imprint import note_masks, spaces_for, with_masks
 from aces_gym.envs.mixture import Mixture, MixtureSpec, network_for
 from aces_gym.envs.networks import Networks
 from aces_gym.envs.opponents import Opponents
 from aces_gym.envs.players import Players
 from aces_gym.envs.rewards import PARTS, Weights, weighted
-from aces_gym.errors import EpisodeError
+from aces_gym.errors import EpisodeError, InputError
 from aces_gym.scenario import Scenario, Settings
 from aces_gym.scenario.actions import Side, red_action_names
+from aces_gym.scenario.decoys import DECOYS
+from aces_gym.scenario.observation import BITS_PER_HOST
 from aces_gym.scenario.settings import SCRIPTED, check_choice, check_count
 
-SpaceKind = Literal["bits", "box"]
+SpaceKind = Literal["bits", "box", "masked"]
+InfoKind = Literal["events", "flat"]
+FLAT_SCORES = ("score", *PARTS)
 Step = tuple[Observations, NDArray[np.float64], NDArray[np.bool_], bool]
 
 
@@ -53,7 +58,10 @@ class EnvCore:
     ) -> None:
         check_choice("space", space, get_args(SpaceKind))
         check_choice("actions", actions, get_args(ActionKind))
-        self.count, self.networks, self.boxed = count, networks, space == "box" and observation != "graph"
+        if (space, observation) == ("masked", "graph"):
+            raise InputError("space='masked' needs a flat observation; for a graph, take the masks from info='flat'")
+        self.count, self.networks = count, networks
+        self.space: SpaceKind = "bits" if observation == "graph" else space
         self.first_settings, self.players, self._weights = settings, players, weights
         imprint: dict[str, Any] = {
             "observation": observation,
@@ -68,17 +76,38 @@ class EnvCore:
         if "blue" not in players.sides:  # the memory then serves only to show blue's last action
             observation, actions = "challenge", "challenge"
         self.memory = MemoryCore(networks.scenarios, count, observation, actions, networks.slots, threads=threads)
-        self._mixture = Mixture({} if mixture is None else mixture, players)
-        self._opponents = Opponents(players, self._mixture, networks.scenarios, count) if players.opponents else None
-        self._identities = EpisodeIdentities(networks, settings, self._mixture, count)
+        has_defender = bool(players.opponents)
+        self.mixture = Mixture({} if mixture is None else mixture, players)
+        if "blue" not in players.sides and ("blue" in self.mixture.spec) == has_defender:
+            raise InputError("give blue either as a keyword or in the mixture")
+        self._opponents = Opponents(players, networks.scenarios, count) if players.opponents else None
+        self._identities = EpisodeIdentities(networks, settings, self.mixture, count)
         self.engine = create_engine(engine, networks.scenarios, count, threads)
         self.started = False
         self.ended: NDArray[np.bool_] | None = None  # the games that are over, if any is
         self._ended_early: dict[int, TerminalReason] = {}
 
-    def reset(self, games: Sequence[int], seeds: Sequence[int | None], options: Mapping[str, Any]) -> None:
+    def checked_mixture(self, spec: MixtureSpec) -> Mixture:
+        """For ``reset``. Its agents become opponents of this env."""
+        players = copy.copy(self.players)
+        players.opponents = list(players.opponents)
+        mixture = self._identities.checked_mixture(Mixture(spec, players))
+        if players.opponents != self.players.opponents:
+            fresh = Opponents(players, self.networks.scenarios, self.count)
+            self._opponents = self._opponents.among(fresh) if self._opponents else fresh
+            self.players = players
+        return mixture
+
+    def reset(
+        self,
+        games: Sequence[int],
+        seeds: Sequence[int | None],
+        options: Mapping[str, Any],
+        mixture: Mixture | None = None,
+    ) -> None:
+        """A ``mixture`` holds from these episodes on."""
         status = self.engine.status
-        entries = self._identities.prepare(games, seeds, options, status)
+        entries = self._identities.prepare(games, seeds, options, status, mixture)
         rows, origins = np.array(games), [entry[0] for entry in entries]
         roots, resets, _, settings, *_ = zip(*origins, strict=True)
         distinct = {id(one): one for one in settings}  # a hash of each would take longer than all the rest
@@ -89,8 +118,7 @@ class EnvCore:
         self.engine.settings[rows] = codes[[places[id(one)] for one in settings]]
         status["restarts"][rows], status["seed_counter"][rows] = 0, seed_counters(roots, resets)
         episode_seeds = list(map(episode_seed, roots, resets))
-        if self._mixture.values or len(self.networks) > 1:
-            self._write_draws(rows, np.array([seed % 2**64 for seed in episode_seeds], np.uint64))
+        defenders = self._write_draws(rows, np.array([seed % 2**64 for seed in episode_seeds], np.uint64))
         streams = None
         if not origins[0].continued:
             self.engine.seed(games, episode_seeds)
@@ -102,7 +130,7 @@ class EnvCore:
         self._forget(chosen)
         if self._opponents:
             self._opponents.end(chosen)
-            self._opponents.begin(list(games), episode_seeds, self.engine.settings, streams)
+            self._opponents.begin(list(games), episode_seeds, defenders, self.engine.settings, streams)
         self._ended_early = {game: reason for game, reason in self._ended_early.items() if not chosen[game]}
         self.started = self._identities.all_started
         self._note_ends(status["over"])
@@ -144,7 +172,7 @@ class EnvCore:
         if opponents and any_ended:
             opponents.finish(ends)
         bits = memory.observe(observations)
-        return self._boxed(bits) if self.boxed else bits, rewards, ends, crashed
+        return bits if self.space == "bits" else self._in_space(bits, memory.masks), rewards, ends, crashed
 
     def red_rewards(self, blue_rewards: NDArray[np.float64]) -> NDArray[np.float64]:
         """Of the last step."""
@@ -189,7 +217,7 @@ class EnvCore:
     def kind(self) -> tuple[object, ...]:
         """Its size, engine, networks, sides, spaces and reward. A core can stand in for another of its kind."""
         imprint = self._imprints["blue"]
-        spaces = imprint["observation"], imprint["actions"], self.networks.slots, self.boxed
+        spaces = imprint["observation"], imprint["actions"], self.networks.slots, self.space
         return self.count, self.engine.name, self.networks.scenarios, self.players.sides, spaces, self._weights
 
     def features(self, side: Side) -> MemoryCore | RedFeatures:
@@ -210,8 +238,38 @@ class EnvCore:
 
     def observations(self, side: Side) -> Observations:
         if side == "blue":
-            return self._boxed(self.memory.observe(self.engine.observations()))
-        return self._boxed(self._red.observe(self.engine.red_observations(), self._places()))
+            return self._in_space(self.memory.observe(self.engine.observations()), self.memory.masks)
+        bits, places = self.engine.red_observations(), self._places()
+        return self._in_space(self._red.observe(bits, places), lambda: self._red.masks(bits, places))
+
+    def project(self, side: Side, game: Game, observation: Observations) -> Any:
+        is_masked = self.space == "masked" and isinstance(observation, dict)
+        return self.features(side).project(game, observation["observation"] if is_masked else observation)
+
+    def flat_infos(self, side: Side) -> dict[str, NDArray[Any]]:
+        """Those of ``info="flat"``, with a row for each game."""
+        masks = self.memory.masks() if side == "blue" else self.red_view()[1]
+        infos = {"action_mask": masks.view(np.int8), **dict(zip(FLAT_SCORES, self.scores(side).T, strict=True))}
+        return infos | ({"succeeded": self.engine.status["red_succeeded"].copy()} if side == "red" else {})
+
+    @cached_property
+    def _red_bits(self) -> RedFeatures:
+        return RedFeatures(self.networks.scenarios, "challenge", self.networks.slots)
+
+    def states(self) -> NDArray[np.float32]:
+        """A row for each game: blue's and red's plain observations, the hidden state, and the share of steps taken."""
+        truths, hosts, status = self.truths(), self._width(), self.engine.status
+        blue = np.zeros((self.count, BITS_PER_HOST * hosts), np.int8)
+        blue[:, : self.engine.observations().shape[1]] = self.engine.observations()
+        red = self._red_bits.observe(self.engine.red_observations(), self._places())
+        hidden = [truths.red_access > 0, truths.red_access > 1, truths.red_knows, truths.service_stopped]
+        decoys, time = np.minimum(truths.decoys / len(DECOYS), 1), status["steps_taken"] / self.engine.settings["steps"]
+        return np.concatenate([blue, red, *hidden, decoys, time[:, None]], axis=1, dtype=np.float32)
+
+    def state_space(self) -> gym.spaces.Box:
+        return gym.spaces.Box(
+            0, 1, ((BITS_PER_HOST + 5) * self._width() + self._red_bits.observation_size + 1,), np.float32
+        )
 
     def masks(self, side: Side) -> NDArray[np.bool_]:
         note_masks(self._imprints[side])
@@ -220,7 +278,8 @@ class EnvCore:
     def red_view(self) -> tuple[Observations, NDArray[np.bool_]]:
         """Red's observations and masks, for the price of one."""
         bits, places = self.engine.red_observations(), self._places()
-        return self._boxed(self._red.observe(bits, places)), self._red.masks(bits, places)
+        masks = self._red.masks(bits, places)
+        return self._in_space(self._red.observe(bits, places), lambda: masks), masks
 
     def episode(self, game: int) -> Episode:
         status = self.engine.status[game]
@@ -261,7 +320,7 @@ class EnvCore:
     def truths(self) -> Truths:
         if not self.started:
             raise EpisodeError("not every sub-env has an episode; call reset first")
-        return self.engine.truths(self.networks.slots or len(self.networks.scenarios[0].hosts))
+        return self.engine.truths(self._width())
 
     def draws(self) -> tuple[Indices, Indices]:
         settings, agents = self.engine.settings, self._opponents.places if self._opponents else -1
@@ -304,16 +363,24 @@ class EnvCore:
 
     def _draw(self, restarting: NDArray[np.bool_]) -> None:
         """Give these games the settings, networks and opponents of their next seeds."""
-        if self._mixture.values or len(self.networks) > 1 or self._opponents:
+        if self._identities.mixtures or len(self.networks) > 1 or self._opponents:
             games = np.flatnonzero(restarting)
             seeds = advance(self.engine.status["seed_counter"][games])[1]
-            self._write_draws(games, seeds)
+            defenders = self._write_draws(games, seeds)
             if self._opponents:
-                self._opponents.begin(games.tolist(), seeds.tolist(), self.engine.settings)
+                self._opponents.begin(games.tolist(), seeds.tolist(), defenders, self.engine.settings)
 
-    def _write_draws(self, games: NDArray[np.intp], seeds: NDArray[np.uint64]) -> None:
-        self._mixture.write(self.engine.settings, games, seeds)
-        self.engine.settings["network"][games] = network_for(seeds, len(self.networks))
+    def _write_draws(self, games: NDArray[np.intp], seeds: NDArray[np.uint64]) -> Indices:
+        """Also gives each one's defender, by its place among the opponents."""
+        defenders = np.zeros(len(games), np.int64)
+        for mixture, is_its in self._identities.mixtures.items():
+            own = is_its[games]
+            mixture.write(self.engine.settings, games[own], seeds[own])
+            if "blue" in mixture.spec:
+                defenders[own] = mixture.defenders(seeds[own])
+        if len(self.networks) > 1:
+            self.engine.settings["network"][games] = network_for(seeds, len(self.networks))
+        return defenders
 
     def _forget(self, begun: NDArray[np.bool_]) -> None:
         self.memory.forget(begun, self.engine.settings["network"] if len(self.networks) > 1 else None)
@@ -330,11 +397,22 @@ class EnvCore:
         """Of each game's network."""
         return self.engine.settings["network"].astype(np.int64)
 
-    def _boxed(self, observations: Observations) -> Observations:
-        return observations.astype(np.float32) if self.boxed else observations
+    def _width(self) -> int:
+        """The hosts that an array for all games has room for."""
+        return self.networks.slots or len(self.networks.scenarios[0].hosts)
+
+    def _in_space(self, observations: Observations, masks: Callable[[], NDArray[np.bool_]]) -> Observations:
+        if self.space == "masked":
+            return with_masks(observations, masks())
+        return observations.astype(np.float32) if self.space == "box" else observations
 
     def _codes(self, settings: Settings) -> tuple[int, ...]:
         return tuple(self.players.code(name, value) for name, value in vars(settings).items())
+
+
+def info_of(infos: Mapping[str, NDArray[Any]], game: int) -> dict[str, Any]:
+    """One game's row of ``flat_infos``."""
+    return {name: part[game] if part.ndim > 1 else part[game].item() for name, part in infos.items()}
 
 
 def row_of(observations: Observations, game: int) -> Observations:

@@ -8,13 +8,15 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple, Self
 
+import numpy as np
+
 from aces_gym.engines.seeds import SEED_BITS, episode_seed
 from aces_gym.envs.episode import Control, Episode, TerminalReason
 from aces_gym.envs.mixture import Mixture, network_for
 from aces_gym.envs.networks import Networks
 from aces_gym.errors import EpisodeError, InputError, suggestion
 from aces_gym.scenario import Settings
-from aces_gym.scenario.settings import check_count
+from aces_gym.scenario.settings import SETTINGS, check_count
 
 _SETTING_OPTIONS = tuple(Settings().only(at_reset=True))
 _OPTIONS = (*_SETTING_OPTIONS, "episode_id", "continue_stream")
@@ -29,6 +31,7 @@ class Origin(NamedTuple):
     sequence: int
     settings: Settings  # before the mixture's draws
     control: Control
+    mixture: Mixture
     continued: bool = False  # its stream does not begin at its seed
     name: str | None = None
     first_seed: int | None = None  # if it was given another on the way
@@ -44,7 +47,7 @@ class Origin(NamedTuple):
     def restarted(self, times: int) -> "Origin":
         if times == 0:
             return self
-        return Origin(self.root, self.resets + times, self.sequence + times, self.settings, "restart")
+        return Origin(self.root, self.resets + times, self.sequence + times, self.settings, "restart", self.mixture)
 
 
 Entry = tuple[Origin, Origin | None, int]  # an episode, and the one before it as an origin and its restarts
@@ -57,33 +60,42 @@ class EpisodeIdentities:
     """
 
     def __init__(self, networks: Networks, settings: Settings, mixture: Mixture, count: int) -> None:
-        self._networks, self._mixture = networks, mixture
-        self._checked = networks.check_settings
-        self._check_unmixed(settings.changed())
+        self._networks, self._checked = networks, networks.check_settings
+        _check_unmixed(settings.changed(), mixture)
         self._first_settings = self._checked(settings)
+        self._first_mixture = self.checked_mixture(mixture)
+        self._entries: list[Entry | None] = [None] * count
+        self.mixtures = {mixture: np.ones(count, bool)} if mixture.spec else {}  # each with the games that draw from it
+
+    def checked_mixture(self, mixture: Mixture) -> Mixture:
         for name, values in mixture.values.items():
             for value in values:
-                self._checked(replace(settings, **{name: value}))
-        self._entries: list[Entry | None] = [None] * count
+                self._checked(replace(self._first_settings, **{name: value}))
+        return mixture
 
     @property
     def all_started(self) -> bool:
         return all(self._entries)
 
     def prepare(
-        self, games: Sequence[int], seeds: Sequence[int | None], options: Mapping[str, Any], status: Any
+        self,
+        games: Sequence[int],
+        seeds: Sequence[int | None],
+        options: Mapping[str, Any],
+        status: Any,
+        mixture: Mixture | None,
     ) -> list[Entry]:
         """Check a reset of ``games``, and give what ``enter`` needs for it. Nothing changes yet."""
+        settable = tuple(SETTINGS) if mixture else _SETTING_OPTIONS  # SB3's `set_attr` may change the rules too
         for option in options:
-            if option not in _OPTIONS + _IGNORED_OPTIONS:
+            if option not in _OPTIONS + _IGNORED_OPTIONS + settable:
                 raise InputError(f"unknown reset option {option!r}; {suggestion(option, _OPTIONS)}")
         name, continued = options.get("episode_id"), options.get("continue_stream", False)
         if name is not None and not (isinstance(name, str) and name and len(games) == 1):
             raise InputError(f"episode_id must be text that names one episode, not {name!r} for {len(games)}")
         if continued not in (False, True):
             raise InputError(f"continue_stream must be True or False, not {continued!r}")
-        changes = {option: options[option] for option in _SETTING_OPTIONS if option in options}
-        self._check_unmixed(changes)
+        changes = {option: options[option] for option in settable if option in options}
         restarts, over = status["restarts"].tolist(), status["over"].tolist()
         changed: dict[int, Settings] = {}  # by the id of those before
 
@@ -99,18 +111,24 @@ class EpisodeIdentities:
             else:
                 root, resets = secrets.randbits(SEED_BITS), 0
             settings = last.settings if last else self._first_settings
+            own = mixture or (last.mixture if last else self._first_mixture)
             if changes:
+                _check_unmixed(changes, own)
                 if id(settings) not in changed:
                     changed[id(settings)] = self._checked(replace(settings, **changes))
                 settings = changed[id(settings)]
             control: Control = "initialize" if last is None else "restart" if over[game] else "reset"
             sequence = last.sequence + times + 1 if last else 0
-            entries.append((Origin(root, resets, sequence, settings, control, bool(continued), name), last, times))
+            entries.append((Origin(root, resets, sequence, settings, control, own, bool(continued), name), last, times))
         return entries
 
     def enter(self, games: Sequence[int], entries: Sequence[Entry]) -> None:
+        is_new = False
         for game, entry in zip(games, entries, strict=True):
+            is_new = is_new or entry[0].mixture is not (entry[1].mixture if entry[1] else self._first_mixture)
             self._entries[game] = entry
+        if is_new:
+            self._group_by_mixture()
 
     def reseed(self, game: int, restarts: int, seed: int) -> None:
         """The episode goes on with a fresh stream. No seed replays it, and later episodes derive from this one."""
@@ -121,6 +139,7 @@ class EpisodeIdentities:
     def select(self, games: Sequence[int]) -> Self:
         chosen = copy.copy(self)
         chosen._entries = [self._entries[game] for game in games]
+        chosen.mixtures = {mixture: is_its[list(games)] for mixture, is_its in self.mixtures.items()}
         return chosen
 
     def episode(self, game: int, restarts: int, end: TerminalReason | None) -> Episode:
@@ -153,12 +172,19 @@ class EpisodeIdentities:
     def _drawn(self, origin: Origin) -> tuple[Settings, str]:
         """Its settings, and its network's digest."""
         seed = origin.drawing_seed
-        return self._mixture.apply(origin.settings, seed), self._networks.digest(network_for(seed, len(self._networks)))
+        return origin.mixture.apply(origin.settings, seed), self._networks.digest(
+            network_for(seed, len(self._networks))
+        )
 
-    def _check_unmixed(self, given: Mapping[str, Any]) -> None:
-        for name in given:
-            if name in self._mixture.values:
-                raise InputError(f"{name} is drawn by the mixture, so it can't be set as well")
+    def _group_by_mixture(self) -> None:
+        own = [entry[0].mixture if entry else self._first_mixture for entry in self._entries]
+        self.mixtures = {one: np.array([other is one for other in own]) for one in dict.fromkeys(own) if one.spec}
+
+
+def _check_unmixed(given: Mapping[str, Any], mixture: Mixture) -> None:
+    for name in given:
+        if name in mixture.values:
+            raise InputError(f"{name} is drawn by the mixture, so it can't be set as well")
 
 
 def _id(origin: Origin, settings: Settings, digest: str) -> str:

@@ -7,6 +7,7 @@ from typing import Any
 
 import gymnasium as gym
 import numpy as np
+from numpy.typing import NDArray
 
 from aces_gym.envs.features.core import MemoryCore
 from aces_gym.envs.features.graph import Link
@@ -25,13 +26,21 @@ def spaces_for(memory: MemoryCore | RedFeatures, imprint: dict[str, Any]) -> tup
             links=gym.spaces.Box(0, sum(Link), (memory.slots, memory.slots), np.uint8),
             present=gym.spaces.Box(0, 1, (memory.slots,), np.int8),
         )
-    elif imprint.get("space") == "box":
+    elif imprint.get("space") in ("box", "masked"):
         observations = gym.spaces.Box(-1, 1, (memory.observation_size,), np.float32)
+        if imprint["space"] == "masked":
+            masks = gym.spaces.Box(0, 1, (memory.action_count,), np.int8)
+            observations = gym.spaces.Dict(observation=observations, action_mask=masks)
     else:
         observations = gym.spaces.MultiBinary(memory.observation_size)
     actions = gym.spaces.Discrete(memory.action_count)
     vars(observations)[_ATTRIBUTE] = vars(actions)[_ATTRIBUTE] = imprint
     return observations, actions
+
+
+def with_masks(observations: NDArray[Any], masks: NDArray[np.bool_]) -> dict[str, NDArray[Any]]:
+    """As ``space="masked"`` gives them."""
+    return {"observation": observations.astype(np.float32), "action_mask": masks.astype(np.int8)}
 
 
 def imprint_on(space: gym.Space[Any]) -> dict[str, Any]:

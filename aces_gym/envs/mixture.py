@@ -1,6 +1,6 @@
 """What is drawn anew for each episode, for training: its network, its settings and its opponent."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
+from collections.abc import Iterable, Iterator, Mapping, Set
 from dataclasses import replace
 from functools import partial
 from numbers import Real
@@ -36,13 +36,13 @@ class Mixture:
         self._codes: dict[str, list[int]] = {}
         self._bounds: dict[str, NDArray[np.float64]] = {}
         self._defenders, self._defender_bounds = [0], np.ones(1)
-        if "blue" not in players.sides and ("blue" in spec) == bool(players.opponents):
-            raise InputError("give blue either as a keyword or in the mixture")
+        self.spec = dict(spec)
         for name, levels in spec.items():
             if name in players.sides:
                 raise InputError(f"you play {name} here, so a mixture can't draw it")
             check_choice("a mixed setting", name, (*MIXABLE, *(() if "blue" in players.sides else ("blue",))))
             values, bounds = _weighted(name, levels)
+            self.spec[name] = dict(levels) if isinstance(levels, Mapping) else values
             if name == "blue":
                 self._defenders, self._defender_bounds = list(map(players.enter_defender, values)), bounds
                 continue
@@ -61,10 +61,9 @@ class Mixture:
         for name, choices in self._choices(seeds):
             records[name][games] = np.take(self._codes[name], choices)
 
-    def defenders(self, seeds: Sequence[int]) -> NDArray[np.int64]:
+    def defenders(self, seeds: NDArray[np.uint64]) -> NDArray[np.int64]:
         """For each episode, its defender's place among the opponents."""
-        words = np.array([seed & _MASK for seed in seeds], np.uint64)
-        return np.take(self._defenders, _choose(self._defender_bounds, words, _DEFENDER_DRAW))
+        return np.take(self._defenders, _choose(self._defender_bounds, seeds, _DEFENDER_DRAW))
 
     def _choices(self, seeds: Any) -> Iterator[tuple[str, Any]]:
         for name, bounds in self._bounds.items():

@@ -14,7 +14,6 @@ from aces_gym.engines.protocol import FREE
 from aces_gym.envs.features.core import Bits, Indices
 from aces_gym.envs.game import Game
 from aces_gym.envs.generators import callers_generators_kept
-from aces_gym.envs.mixture import Mixture
 from aces_gym.envs.news import Begun, News, Played, Reseeded
 from aces_gym.envs.players import CALLER, BuildAcross, Opponent, Players, RunningAgent
 from aces_gym.scenario import Scenario, Settings
@@ -109,10 +108,10 @@ class _Seat:
 
 
 class Opponents:
-    def __init__(self, players: Players, mixture: Mixture, scenarios: Sequence[Scenario], count: int) -> None:
+    def __init__(self, players: Players, scenarios: Sequence[Scenario], count: int) -> None:
         self.side: Side = "red" if "blue" in players.sides else "blue"
-        self._players, self._mixture, self._scenarios = players, mixture, scenarios
-        self.places = np.zeros(count, np.int64)  # of each game's opponent; negative for a script
+        self._players, self._scenarios = players, scenarios
+        self.places = np.full(count, -1)  # of each game's opponent; negative for a script
         self._sizes = [Game(scenario).observation_size_of(self.side) for scenario in scenarios]
         self._groups: list[_Group] = []
         self._seats: list[dict[int, _Seat]] = [{} for _ in range(count)]  # for each game, by the opponent's place
@@ -135,15 +134,25 @@ class Opponents:
             for scenario in () if builder else scenarios:
                 opponent.check(scenario)
 
+    def among(self, more: Self) -> Self:
+        """Those that have ``more`` opponents take over the running episodes and the agents that last."""
+        more.places, more._groups, more._seats, more._seated = self.places, self._groups, self._seats, self._seated
+        return more
+
     def begin(
-        self, games: list[int], seeds: Sequence[int], settings: NDArray[np.void], streams: Streams = None
+        self,
+        games: list[int],
+        seeds: Sequence[int],
+        defenders: Indices,
+        settings: NDArray[np.void],
+        streams: Streams = None,
     ) -> None:
         """These games begin episodes with these seeds, and with what an engine's ``settings`` has for them.
 
         ``streams`` has the state from which each one's stream went on, unless its seed began that.
         """
         chosen, groups = settings[games], dict[tuple[int, ...], dict[int, int]]()
-        self.places[games] = self._mixture.defenders(seeds) if self.side == "blue" else FREE - chosen["red"]
+        self.places[games] = defenders if self.side == "blue" else FREE - chosen["red"]
         places = self.places[games].tolist()
         for game, seed, place, network in zip(games, seeds, places, chosen["network"].tolist(), strict=True):
             if place < 0:

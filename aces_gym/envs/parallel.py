@@ -1,6 +1,7 @@
 """The PettingZoo env."""
 
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 from typing import Any
 
 import gymnasium as gym
@@ -9,7 +10,7 @@ from numpy.typing import NDArray
 from pettingzoo import ParallelEnv
 
 from aces_gym.envs.base import name_keywords
-from aces_gym.envs.core import EnvCore, row_of
+from aces_gym.envs.core import EnvCore, info_of, row_of
 from aces_gym.envs.features.core import Observations
 from aces_gym.envs.parallel_batch import BySide, ParallelBatch, both_views, check_sides, spaces_by_side
 from aces_gym.envs.players import CALLER, Players
@@ -56,10 +57,22 @@ class Cage2ParallelEnv(SingleBase, ParallelEnv):
     def action_space(self, agent: str) -> gym.Space[Any]:
         return self.action_spaces[agent]
 
+    def state(self) -> NDArray[np.float32]:
+        """For a central critic: blue's and red's plain observations, the hidden state, and the share of steps taken.
+
+        The hidden state has five parts, each with a number for each host: red has a shell, is privileged or knows its
+        address, its service is stopped, and its decoys in eighths. Never give this to a policy.
+        """
+        return self._core.states()[0]
+
+    @cached_property
+    def state_space(self) -> gym.spaces.Box:
+        return self._core.state_space()
+
     def project(self, observation: Observations, side: Side = "blue") -> Any:
         """Name what one observation of that side shows."""
         check_choice("side", side, SIDES)
-        return self._core.features(side).project(self.game, observation)
+        return self._core.project(side, self.game, observation)
 
     def action_masks(self) -> dict[str, NDArray[np.bool_]]:
         return {side: self._core.masks(side)[0] for side in SIDES}
@@ -70,7 +83,8 @@ class Cage2ParallelEnv(SingleBase, ParallelEnv):
         if self.render_mode == "human":
             self.render()
         observations, infos = self._views(self._core.observations("blue"))
-        return observations, {side: info | {"aces": self.episode.as_info()} for side, info in infos.items()}
+        identities = {side: {} if self._has_flat_info else {"aces": self.episode.as_info()} for side in SIDES}
+        return observations, {side: infos[side] | identities[side] for side in SIDES}
 
     def step(self, actions: Mapping[str, Any]) -> tuple[BySide, BySide, BySide, BySide, BySide]:
         core = self._running_core()
@@ -79,15 +93,15 @@ class Cage2ParallelEnv(SingleBase, ParallelEnv):
         seen, rewards, _, crashed = core.play(blue, red)
         self._after_step(crashed)
         observations, infos = self._views(seen)
-        if ended := core.ended is not None:
+        if (ended := core.ended is not None) and not self._has_flat_info:
             for side in SIDES:
                 infos[side]["score"] = core.score(0, side)._asdict()
         both_rewards = {"blue": rewards.item(), "red": core.red_rewards(rewards).item()}
         return observations, both_rewards, dict.fromkeys(SIDES, False), dict.fromkeys(SIDES, ended), infos
 
     def _views(self, blue_observations: Observations) -> tuple[BySide, BySide]:
-        observations, infos = both_views(self._core, blue_observations)
-        # A space samples only under a mask of int8.
-        first: BySide = {side: {"action_mask": infos[side]["action_mask"][0].view(np.int8)} for side in SIDES}
-        first["red"]["succeeded"] = infos["red"]["succeeded"].item()
+        observations, infos = both_views(self._core, blue_observations, self._has_flat_info)
+        first: BySide = {side: info_of(infos[side], 0) for side in SIDES}
+        for info in first.values():  # a space samples only under a mask of int8
+            info["action_mask"] = info["action_mask"].view(np.int8)
         return {side: row_of(observations[side], 0) for side in SIDES}, first

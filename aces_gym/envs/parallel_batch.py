@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import gymnasium as gym
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
@@ -49,21 +50,21 @@ class ParallelBatch(BatchBase):
     def project(self, observation: Observations, index: int | None = None, side: Side = "blue") -> Any:
         """Name what one observation of that side shows. With several networks, ``index`` tells whose it is."""
         check_choice("side", side, SIDES)
-        return self._core.features(side).project(self.game if index is None else self.game_of(index), observation)
+        return self._core.project(side, self.game if index is None else self.game_of(index), observation)
 
     def action_masks(self) -> dict[str, NDArray[np.bool_]]:
         return {side: self._core.masks(side) for side in SIDES}
 
     def reset(self, seed: Seeds = None, options: dict[str, Any] | None = None) -> tuple[BySide, BySide]:
         self._reset(seed, options)
-        return both_views(self._core, self._core.observations("blue"))
+        return both_views(self._core, self._core.observations("blue"), self._has_flat_info)
 
     def step(self, actions: Mapping[str, ArrayLike]) -> tuple[BySide, BySide, BySide, BySide, BySide]:
         core = self._running_core()
         check_sides(actions)
         blue, red = (checked_actions(actions[side], self.num_envs, core.features(side).action_count) for side in SIDES)
         seen, rewards, ended, crashed = core.play(blue, red)
-        observations, infos = both_views(core, seen)
+        observations, infos = both_views(core, seen, self._has_flat_info)
         both_rewards, crashes = {"blue": rewards, "red": core.red_rewards(rewards)}, core.crashes() if crashed else {}
         if core.ended is not None:
             for side in SIDES:
@@ -71,7 +72,7 @@ class ParallelBatch(BatchBase):
             if self._restarts_at_once:
                 observations, first = self.restart_ended()
                 for side in SIDES:
-                    infos[side]["action_mask"] = first[side]["action_mask"]
+                    infos[side] |= first[side] if self._has_flat_info else {"action_mask": first[side]["action_mask"]}
         terminated: BySide = {side: np.zeros(self.num_envs, bool) for side in SIDES}
         truncated = {"blue": ended, "red": ended.copy()}
         return unless_crashed((observations, both_rewards, terminated, truncated, infos), crashes)
@@ -79,14 +80,26 @@ class ParallelBatch(BatchBase):
     def restart_ended(self) -> tuple[BySide, BySide]:
         """Begin the next episode now in each sub-env whose episode has ended. Gives what ``reset`` gives."""
         self._core.restart()
-        return both_views(self._core, self._core.observations("blue"))
+        return both_views(self._core, self._core.observations("blue"), self._has_flat_info)
+
+    def state(self) -> NDArray[np.float32]:
+        """A row for each sub-env, as ``Cage2ParallelEnv.state`` gives it. ``single_state_space`` holds one."""
+        return self._core.states()
+
+    @property
+    def single_state_space(self) -> gym.spaces.Box:
+        return self._core.state_space()
 
     def close(self) -> None:
         """It holds nothing but memory."""
 
 
-def both_views(core: EnvCore, blue_observations: Observations) -> tuple[BySide, BySide]:
+def both_views(core: EnvCore, blue_observations: Observations, has_flat_info: bool) -> tuple[BySide, BySide]:
     """The observations and the infos."""
+    if has_flat_info:
+        return {"blue": blue_observations, "red": core.observations("red")}, {
+            side: core.flat_infos(side) for side in SIDES
+        }
     red_observations, red_masks = core.red_view()
     red_info = {"action_mask": red_masks, "succeeded": core.engine.status["red_succeeded"].copy()}
     infos = {"blue": {"action_mask": core.memory.masks()}, "red": red_info}

@@ -1,7 +1,7 @@
 """The native batch as a Stable-Baselines3 ``VecEnv``."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -14,13 +14,16 @@ from stable_baselines3.common.vec_env.base_vec_env import VecEnv, VecEnvIndices,
 
 from aces_gym.engines.seeds import SEED_BITS
 from aces_gym.envs.batch import Cage2VectorEnv
-from aces_gym.envs.core import row_of
+from aces_gym.envs.core import EnvCore, info_of, row_of
 from aces_gym.envs.episode import Score
 from aces_gym.envs.features.core import Observations
+from aces_gym.envs.mixture import MIXABLE, Mixture, MixtureSpec
+from aces_gym.envs.players import Opponent
 from aces_gym.errors import InputError, SimulationError
-from aces_gym.scenario.settings import check_count
+from aces_gym.scenario.settings import SETTINGS, check_choice, check_count
 
 _SHARED = ("render_mode", "spec", "engine_name", "scenarios", "slots")
+_UNMIXABLE = SETTINGS.keys() - MIXABLE.keys()
 
 
 class Cage2SB3Env(VecEnv):
@@ -29,15 +32,30 @@ class Cage2SB3Env(VecEnv):
     ``get_attr`` and ``env_method`` answer for each sub-env as a single env would, for the names in ``_SHARED`` and
     for ``episode``, ``score``, ``truth``, ``game``, ``action_names``, ``project`` and ``action_masks``. ``batch`` is
     the Gymnasium vector env inside.
+
+    ``set_attr`` of a setting, of ``blue`` or of the ``mixture`` holds from each sub-env's next episode.
     """
 
-    def __init__(self, batch: Cage2VectorEnv, seed: int | None = None) -> None:
+    def __init__(
+        self,
+        batch: Cage2VectorEnv,
+        seed: int | None = None,
+        with_agents: Callable[[MixtureSpec, Sequence[Opponent]], MixtureSpec] = lambda spec, _: spec,
+    ) -> None:
+        """``with_agents`` loads the agents that a mixture names, apart from the opponents that the env has."""
         if batch.metadata["autoreset_mode"] is not AutoresetMode.NEXT_STEP:
             raise InputError("an SB3 env resets in its own way; leave autoreset_mode out")
         self.batch, self._start_time = batch, time.time()
+        self._side, self._with_agents = batch._side, with_agents
+        self._mixtures = [self._core.mixture] * batch.num_envs  # of each sub-env's next episodes
+        self._changes: dict[int, dict[str, Any]] = {}  # the sub-envs that have some, with their reset options
         super().__init__(batch.num_envs, batch.single_observation_space, batch.single_action_space)
         if seed is not None:
             self.seed(seed)
+
+    @property
+    def _core(self) -> EnvCore:
+        return self.batch._core
 
     def seed(self, seed: int | None = None) -> Sequence[int | None]:
         """Gives the seeds of the next reset. With SB3's ``seed + i``, runs seeded 0 and 1 would share most games."""
@@ -47,16 +65,13 @@ class Cage2SB3Env(VecEnv):
         return list(self._seeds)
 
     def reset(self) -> Observations:
-        """Sub-envs with equal options are reset together."""
-        pending = np.ones(self.num_envs, bool)
-        while pending.any():
-            options = self._options[int(pending.argmax())]
-            group = pending & [other == options for other in self._options]
-            observations, _ = self.batch.reset(seed=self._seeds, options={**options, "reset_mask": group})
-            pending &= ~group
+        for game, options in enumerate(self._options):
+            self._changes[game] = self._changes.get(game, {}) | options
+        self._begin(range(self.num_envs), self._seeds)
         self._reset_seeds()
         self._reset_options()
-        return observations
+        self.reset_infos = self._flat_infos()
+        return self._core.observations(self._side)
 
     def step_async(self, actions: NDArray[Any]) -> None:
         self._actions = actions
@@ -65,20 +80,27 @@ class Cage2SB3Env(VecEnv):
         try:
             observations, rewards, _, ends, _ = self.batch.step(self._actions)
         except SimulationError:
-            self.batch.restart_ended()
+            self._restart_ended()
             raise
         infos: list[dict[str, Any]] = [{"TimeLimit.truncated": ended} for ended in ends.tolist()]
+        if self.batch._has_flat_info:
+            infos = [info | flat for info, flat in zip(infos, self._flat_infos(), strict=True)]
         if ends.any():
             seconds = round(time.time() - self._start_time, 6)
             scores, lengths = self.batch.scores[ends].tolist(), self.batch.steps_taken[ends].tolist()
             for game, row, length in zip(np.flatnonzero(ends).tolist(), scores, lengths, strict=True):
                 score = Score(*row)
+                infos[game].setdefault("score", score._asdict())
                 infos[game].update(
                     terminal_observation=row_of(observations, game),
-                    score=score._asdict(),
                     episode={"r": score.total, "l": length, "t": seconds},
                 )
-            observations = self.batch.restart_ended()
+            observations = self._restart_ended()
+            if self.batch._has_flat_info:
+                self.reset_infos = [
+                    new if ended else old
+                    for new, old, ended in zip(self._flat_infos(), self.reset_infos, ends, strict=True)
+                ]
         return observations, rewards.astype(np.float32), ends, infos
 
     def action_masks(self) -> NDArray[np.bool_]:
@@ -90,6 +112,8 @@ class Cage2SB3Env(VecEnv):
             return [getattr(self.batch, attr_name)] * len(games)
         if attr_name == "episode":
             return [self.batch.episode(game) for game in games]
+        if attr_name in SETTINGS:
+            return [getattr(self.batch.episode(game).settings, attr_name) for game in games]
         if attr_name == "game":
             return [self.batch.game_of(game) for game in games]
         if attr_name == "action_names":
@@ -105,7 +129,16 @@ class Cage2SB3Env(VecEnv):
         raise AttributeError(f"a sub-env of the native batch has no attribute {attr_name!r}")
 
     def set_attr(self, attr_name: str, value: Any, indices: VecEnvIndices = None) -> None:
-        raise InputError(f"the native batch has no sub-envs on which to set {attr_name}; use set_options instead")
+        """A value is checked now, and holds from each of these sub-envs' next episode."""
+        check_choice("the attribute to set", attr_name, (*SETTINGS, "mixture", "blue"))
+        games = list(self._get_indices(indices))
+        options = {attr_name: SETTINGS[attr_name].checked(attr_name, value)} if attr_name in _UNMIXABLE else {}
+        changed = {
+            old: self._changed(old, attr_name, value) for old in dict.fromkeys(self._mixtures[game] for game in games)
+        }
+        for game in games:
+            self._mixtures[game] = changed[self._mixtures[game]]
+            self._changes[game] = self._changes.get(game, {}) | options
 
     def env_method(self, method_name: str, *args: Any, indices: VecEnvIndices = None, **keywords: Any) -> list[Any]:
         if method_name == "action_masks":  # called before every step, so all at once
@@ -127,6 +160,36 @@ class Cage2SB3Env(VecEnv):
 
     def render(self, mode: str | None = None) -> Any:
         return "\n".join(self.batch.render() or ()) if self.render_mode == "ansi" else super().render(mode)
+
+    def _changed(self, mixture: Mixture, name: str, value: Any) -> Mixture:
+        """To set what a mixture can draw is to draw it from one value, whatever was drawn before."""
+        if name in _UNMIXABLE:
+            return mixture
+        known = self._core.players.opponents
+        if name != "mixture":
+            return self._core.checked_mixture({**mixture.spec, **self._with_agents({name: [value]}, known)})
+        if not isinstance(value, Mapping | None):
+            return self._core.checked_mixture(value)  # which says why not
+        defenders = {"blue": mixture.spec["blue"]} if "blue" in mixture.spec else {}
+        return self._core.checked_mixture({**defenders, **self._with_agents(value or {}, known)})
+
+    def _restart_ended(self) -> Observations:
+        if self._changes and (ended := self._core.ended) is not None:
+            self._begin([game for game in self._changes if ended[game]], [None] * self.num_envs)
+        return self.batch.restart_ended()
+
+    def _begin(self, games: Iterable[int], seeds: Sequence[int | None]) -> None:
+        """Reset these sub-envs. Those with equal changes are reset together."""
+        waiting = {game: (self._changes.pop(game), self._mixtures[game]) for game in sorted(games)}
+        while waiting:
+            options, mixture = change = next(iter(waiting.values()))
+            group = [game for game, other in waiting.items() if other == change]
+            self._core.reset(group, [seeds[game] for game in group], options, mixture)
+            waiting = {game: other for game, other in waiting.items() if other != change}
+
+    def _flat_infos(self) -> list[dict[str, Any]]:
+        infos = self._core.flat_infos(self._side) if self.batch._has_flat_info else {}
+        return [info_of(infos, game) for game in range(self.num_envs)]
 
     def close(self) -> None:
         self.batch.close()

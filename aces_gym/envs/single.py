@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from aces_gym.envs.base import EnvBase, Seeds, spread
 from aces_gym.envs.batch import BatchBase, Cage2VectorEnv
-from aces_gym.envs.core import EnvCore, row_of
+from aces_gym.envs.core import EnvCore, info_of, row_of
 from aces_gym.envs.episode import Episode, Score, TerminalReason, Truth
 from aces_gym.envs.features.core import Observations
 from aces_gym.envs.render import METADATA, RENDER_MODES, render
@@ -55,7 +55,9 @@ class SingleBase(EnvBase):
         """A batch of copies of the running episode. With a ``seed``, each has its own fresh stream."""
         games = [0] * check_count("num_envs", num_envs, 1)
         core = self._running_core().fork(games, spread(seed, num_envs))
-        return self._batch.around(core, self.render_mode if self.render_mode in RENDER_MODES else None)
+        return self._batch.around(
+            core, self.render_mode if self.render_mode in RENDER_MODES else None, self._has_flat_info
+        )
 
     def _running_core(self) -> EnvCore:
         if not self._core.started or self._core.ended is not None:
@@ -110,7 +112,10 @@ class Cage2Env(SingleBase, gym.Env[Observations, Any]):
     - ``observation``: ``"challenge"``; ``"memory"`` to add scans seen, decoys placed and the last action; or
       ``"graph"`` for features of each host and the links between hosts.
     - ``actions``: ``"challenge"``, or ``"compact"`` for 53 actions with "next decoy". See ``Memory`` for both.
-    - ``space``: ``"bits"``, or ``"box"`` for the same observations as float32 in ``Box(-1, 1)``.
+    - ``space``: ``"bits"``; ``"box"`` for the same observations as float32 in ``Box(-1, 1)``; or ``"masked"`` for a
+      ``Dict`` of that ``observation`` and the ``action_mask``.
+    - ``info``: ``"events"``, as above; or ``"flat"`` for the same numbers and arrays at a reset and at every step:
+      ``action_mask``, ``score`` and its parts so far, and red's ``succeeded``.
     - ``mixture``: settings to draw for each episode, such as ``{"red": ["b_line", "meander"], "red_delay": [0, 3]}``.
     - ``reward``: weights for ``confidentiality``, ``availability`` and ``action_cost``, each 1 unless given, such as
       ``{"action_cost": 0.5}``. ``score`` ignores them.
@@ -135,7 +140,10 @@ class Cage2Env(SingleBase, gym.Env[Observations, Any]):
         super().reset(seed=None if seed is None else int(seed))
         if self.render_mode == "human":
             self.render()
-        return row_of(self._core.observations(self._side), 0), {"aces": self.episode.as_info()}
+        info = (
+            info_of(self._core.flat_infos(self._side), 0) if self._has_flat_info else {"aces": self.episode.as_info()}
+        )
+        return row_of(self._core.observations(self._side), 0), info
 
     def step(self, action: Any) -> tuple[Observations, float, bool, bool, dict[str, Any]]:
         core = self._running_core()
@@ -144,6 +152,8 @@ class Cage2Env(SingleBase, gym.Env[Observations, Any]):
         if crashed or self.render_mode:
             self._after_step(crashed)
         ended = core.ended is not None
+        if self._has_flat_info:
+            return row_of(observations, 0), rewards.item(), False, ended, info_of(core.flat_infos(self._side), 0)
         return row_of(observations, 0), rewards.item(), False, ended, {"score": self.score._asdict()} if ended else {}
 
 

@@ -46,3 +46,20 @@ def write_new_file(path: Path, content: bytes) -> None:
         raise InputError(f"{path} exists; remove it or choose another name") from None
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from None
+
+
+@contextmanager
+def sole_use(folder: Path, job: str) -> Iterator[None]:
+    """Raises InputError if another process is doing this ``job`` in the folder."""
+    from filelock import FileLock, Timeout
+
+    if folder.exists() and not folder.is_dir():
+        raise InputError(f"{folder} is a file, not a folder")
+    try:
+        lock = FileLock(folder / ".lock").acquire(timeout=0)
+    except Timeout:
+        raise InputError(f"another {job} is running in {folder}") from None
+    except OSError as error:
+        raise InputError(f"cannot write {folder}: {error.strerror}") from None
+    with lock:
+        yield

@@ -2,6 +2,7 @@
 
 import os
 import re
+from pathlib import Path
 
 MAX_REASON = 500
 _SECRET_NAME = re.compile(
@@ -45,11 +46,28 @@ def _without_secret_forms(text: str) -> str:
 
 def public_reason(text: str) -> str:
     """An error's text as one short line, without secrets, memory addresses or the home folder's path."""
-    text = re.sub(r" at 0x[0-9a-f]+", "", without_secrets(text))
-    if home := os.path.expanduser("~").rstrip("/"):  # noqa: PTH111 (it does not raise for a user without a home)
-        text = re.sub(rf"(?<![\w.-]){re.escape(home)}(?![\w-])", "~", text)
+    text = without_home(re.sub(r" at 0x[0-9a-f]+", "", without_secrets(text)))
     text = printable(" ".join(text[: 10 * MAX_REASON].split()))
     return text if len(text) <= MAX_REASON else f"{text[: MAX_REASON - 105]} ... {text[-100:]}"
+
+
+def without_home(text: str) -> str:
+    """With "~" for the home folder's path."""
+    home = _home()
+    return re.sub(rf"(?<![\w.-]){re.escape(home)}(?![\w-])", "~", text) if home else text
+
+
+def public_path(path: Path, base: Path) -> str:
+    """A path relative to ``base`` or, if that would spell out the home folder, to "~"."""
+    path, base = (Path(os.path.normpath(one.absolute())) for one in (path, base))
+    for home in {Path(_home()), Path(_home()).resolve()} if _home() else ():
+        if path.is_relative_to(home) and not base.resolve().is_relative_to(home.resolve()):
+            return Path("~", path.relative_to(home)).as_posix()
+    return Path(os.path.relpath(path, base)).as_posix()
+
+
+def _home() -> str:
+    return os.path.expanduser("~").rstrip("/")  # noqa: PTH111 (it does not raise for a user without a home)
 
 
 def printable(text: str) -> str:

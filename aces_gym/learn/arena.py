@@ -57,6 +57,12 @@ class Arena:
         times = np.full((self.count, 1), time_left)
         return np.concatenate([times, np.log1p(np.abs(self._rewards))[:, None], *hidden], axis=1, dtype=np.float32)
 
+    def bytes_per_step(self) -> int:
+        """Of one episode. Two rounds are in memory at once, and a round's rows are copied once."""
+        observations, masks = self.reset(0)
+        parts = observations.values() if isinstance(observations, dict) else [observations]
+        return (2 * sum(part.nbytes for part in parts) + 3 * (masks.nbytes + self.hints().nbytes)) // self.count + 200
+
     def spare(self, observations: Any, length: int) -> Any:
         """Room for a round's observations, by episode and step. Fresh memory is slow, so two take turns."""
         if length != self._spare_length:

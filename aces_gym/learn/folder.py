@@ -2,8 +2,8 @@
 
 import io
 import json
-import pickle
 import shutil
+import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib.metadata import version
@@ -11,14 +11,13 @@ from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 import torch
-from filelock import FileLock, Timeout
 
 from aces_gym.agents.saved.policy_file import Description, PolicyFile
+from aces_gym.agents.saved.training_folder import CHART, CHECKPOINTS, CURVE, POLICY, RECORD, RIVALS, STATE
 from aces_gym.errors import InputError
-from aces_gym.files.atomic import write_file
+from aces_gym.files.atomic import sole_use, write_file
+from aces_gym.files.redaction import without_home
 
-POLICY, RECORD, STATE = "policy.safetensors", "training.json", "state.pt"
-CURVE, CHART, CHECKPOINTS, RIVALS = "curve.csv", "curve.png", "checkpoints", "rivals"
 _OURS = (POLICY, STATE, CURVE, CHART, CHECKPOINTS, RIVALS)
 
 
@@ -38,23 +37,15 @@ def reached(curve: Curve) -> Point:
 
 
 class TrainingFolder:
-    def __init__(self, path: Path, description: Description) -> None:
-        self._path, self.is_finished = path, False
-        options = description.model_dump(mode="json", exclude={"format"})
-        self._options: dict[str, Any] = options.pop("training") | options
+    def __init__(self, path: Path, description: Description, opponents: dict[str, dict[str, str]]) -> None:
+        """``opponents`` has digests by which each is known again, by its label and by what they are of."""
+        self._path, self.is_finished, self._opponents = path, False, opponents
+        self._options, self._releases = _options_of(description), {version("aces-gym")}
 
     @contextmanager
     def opened(self) -> Iterator[Self]:
         """Raises InputError if the folder holds anything but this training, or if that is running."""
-        if self._path.exists() and not self._path.is_dir():
-            raise InputError(f"{self._path} is a file, not a folder")
-        try:
-            lock = FileLock(self._path / ".lock").acquire(timeout=0)
-        except Timeout:
-            raise InputError(f"another training is running in {self._path}") from None
-        except OSError as error:
-            raise InputError(f"cannot write {self._path}: {error.strerror}") from None
-        with lock:
+        with sole_use(self._path, "training"):
             self._claim()
             yield self
 
@@ -69,24 +60,37 @@ class TrainingFolder:
         return done, parts
 
     def curve(self) -> Curve:
-        """Of a finished training, which no longer needs its state."""
+        """As far as the training was last saved."""
         try:
             rows = (line.split(",") for line in (self._path / CURVE).read_text().splitlines()[1:])
             return [Point(int(steps), float(seconds), float(score)) for steps, seconds, score in rows]
         except (OSError, ValueError):
-            raise InputError(f"the training in {self._path} is finished, but its {CURVE} can't be read") from None
+            raise InputError(f"{self._path / CURVE} can't be read") from None
 
     def _state(self) -> tuple[Curve, dict[str, Any]]:
-        if not (self._path / STATE).exists():
+        if not (path := self._path / STATE).exists():
             return [], {}
         try:
-            state = torch.load(self._path / STATE, weights_only=True)
-            return [Point(*point) for point in state["curve"]], state["parts"]
-        except (OSError, RuntimeError, EOFError, LookupError, pickle.UnpicklingError) as error:
-            raise InputError(f"{self._path / STATE} is damaged ({error!s:.100}); delete it to train anew") from None
+            with zipfile.ZipFile(path) as archive:
+                if archive.testzip():  # torch writes these checksums, and doesn't read them
+                    raise zipfile.BadZipFile("its content doesn't match its checksum")
+            state = torch.load(path, weights_only=True)
+            done, parts = [Point(*point) for point in state["curve"]], state["parts"]
+        except Exception as error:  # a damaged archive or pickle can raise anything
+            raise InputError(f"{path} is damaged ({error!s:.100}); delete it to train anew") from None
+        # The curve is written after the state, so it may be behind, but it never differs.
+        recorded = self.curve() if (self._path / CURVE).exists() else []
+        if done and (state.get("identity", self._identity) != self._identity or done[: len(recorded)] != recorded):
+            raise InputError(f"{path} is the state of another training; put back its own, or delete it to train anew")
+        return done, parts
+
+    @property
+    def _identity(self) -> str:
+        return json.dumps(self._options, sort_keys=True)
 
     def save(self, done: Curve, parts: dict[str, Any]) -> None:
-        torch.save({"curve": list(map(tuple, done)), "parts": parts}, content := io.BytesIO())
+        state = {"curve": list(map(tuple, done)), "parts": parts, "identity": self._identity}
+        torch.save(state, content := io.BytesIO())
         write_file(self._path / STATE, content.getvalue())
         lines = [",".join(Point._fields), *(",".join(map(str, point)) for point in done)]
         write_file(self._path / CURVE, "\n".join([*lines, ""]).encode())
@@ -107,24 +111,66 @@ class TrainingFolder:
             self._record([], finished=False)
         try:
             record = json.loads((self._path / RECORD).read_bytes())
-            stored, is_finished, release = dict(record["options"]), record["finished"], record["software"]["aces-gym"]
-        except (ValueError, LookupError, TypeError):
+            stored, is_finished, has_begun = _comparable(record["options"]), record["finished"], record["steps"] > 0
+            known, releases = dict(record.get("opponents", {})), record["software"]["aces-gym"].split(" and ")
+        except (ValueError, LookupError, TypeError, AttributeError):
             raise InputError(
                 f"{self._path / RECORD} is not a record of `aces-gym train`; choose another folder"
             ) from None
-        if changed := [name for name in self._options if stored.get(name) != self._options[name]]:
-            was, now = (json.dumps(options.get(changed[0])) for options in (stored, self._options))
-            change = f"{changed[0]} was {was:.200} and is now {now:.200}"
+        if not (has_begun or is_finished):  # so a run that failed at its first step doesn't block the corrected one
+            (self._path / STATE).unlink(missing_ok=True)
+            (self._path / CURVE).unlink(missing_ok=True)
+            self._record([], finished=False)
+            return
+        if change := next(self._changes(stored, known), None):
             raise InputError(f"{self._path} holds another training, so choose another folder: {change}")
+        self._releases.update(releases)
         self.is_finished = is_finished and (self._path / POLICY).exists()
-        if not self.is_finished and release != version("aces-gym"):
-            raise InputError(f"{self._path} was begun by aces-gym {release}; finish it with that release")
+        if self.is_finished:
+            self._check_policy()
+
+    def _changes(self, stored: dict[str, Any], known: dict[str, dict[str, str]]) -> Iterator[str]:
+        for name, value in self._options.items():
+            if stored.get(name) != value:
+                yield f"{name} was {json.dumps(stored.get(name)):.200} and is now {json.dumps(value):.200}"
+        for label, digests in self._opponents.items():
+            for part, digest in digests.items():
+                if known.get(label, {}).get(part, digest) != digest:
+                    yield f"the opponent {label} has changed in its {part}"
+
+    def _check_policy(self) -> None:
+        advice = "delete it, and the same command writes it anew"
+        try:
+            description = PolicyFile.read(self._path / POLICY).description
+        except InputError as error:
+            raise InputError(f"{error}; {advice}") from None
+        if _comparable(_options_of(description)) != self._options | {"steps": reached(self.curve()).steps}:
+            raise InputError(f"{self._path / POLICY} is not this training's final policy; {advice}")
 
     def _record(self, done: Curve, finished: bool) -> None:
-        software = {name: version(name) for name in ("aces-gym", "torch", "numpy")}
-        record = {"steps": reached(done).steps, "seconds": round(reached(done).seconds, 2), "finished": finished}
-        record |= {"options": self._options, "software": software}  # type: ignore[dict-item]
+        software = {
+            "aces-gym": " and ".join(sorted(self._releases)),
+            "torch": version("torch"),
+            "numpy": version("numpy"),
+        }
+        record: dict[str, Any] = {
+            "steps": reached(done).steps,
+            "seconds": round(reached(done).seconds, 2),
+            "finished": finished,
+        }
+        record |= {"options": self._options, "opponents": self._opponents, "software": software}
         write_file(self._path / RECORD, json.dumps(record, indent=1).encode() + b"\n")
+
+
+def _options_of(description: Description) -> dict[str, Any]:
+    options = description.model_dump(mode="json", exclude={"format"})
+    return options.pop("training") | options
+
+
+def _comparable(options: dict[str, Any]) -> dict[str, Any]:
+    """Stored options as they are written now. Format 1 may also have one draw of a mixture, and the home folder."""
+    env = {name: value for name, value in options["env"].items() if name not in options["env"].get("mixture", {})}
+    return options | {"env": env, "against": list(map(without_home, options["against"]))}
 
 
 def _checkpoint_name(steps: str) -> str:

@@ -17,18 +17,24 @@ import torch
 from threadpoolctl import threadpool_limits
 
 from aces_gym.agents.opponent import AgentOpponent
+from aces_gym.agents.process.files import checksum
 from aces_gym.agents.saved.networks import Form
 from aces_gym.agents.saved.policy_file import Description, PolicyFile
+from aces_gym.agents.saved.training_folder import POLICY, RIVALS
 from aces_gym.agents.spec import json_digest
+from aces_gym.backend.sources import named_attacker
 from aces_gym.errors import InputError
 from aces_gym.files.atomic import write_file
+from aces_gym.files.redaction import without_home
 from aces_gym.learn.arena import Arena
-from aces_gym.learn.folder import POLICY, RIVALS, Point, TrainingFolder, reached
+from aces_gym.learn.fingerprint import SAMPLE_EPISODES, code_digest, play_digest
+from aces_gym.learn.folder import Point, TrainingFolder, reached
 from aces_gym.learn.learner import Learner, Report
 from aces_gym.learn.ppo import Model, Recipe
+from aces_gym.scenario import Scenario
 from aces_gym.scenario.actions import SIDES, Side
 from aces_gym.scenario.generate import is_suite, load_suite
-from aces_gym.scenario.settings import SCRIPTED, check_choice, check_count
+from aces_gym.scenario.settings import MAX_STEPS, SCRIPTED, check_choice, check_count
 
 MINUTES = 2.0  # unless the user gives a budget
 MAX_RIVALS = 50
@@ -41,7 +47,9 @@ RECIPES: dict[Form, Recipe] = {
     "shared": Recipe(envs=128, width=32, minibatch=512, learning_rate=4e-3),
 }
 _OBSERVATIONS: dict[Form, Any] = {"flat": "memory", "shortlist": "challenge", "shared": "graph"}
+_ENVS: dict[Side, str] = {"blue": "aces_gym/Cage2-v0", "red": "aces_gym/Cage2Red-v0"}
 _FEW_ENVS = 64  # against an agent that plays one episode at a time
+_ROUND_BYTES = 1 << 30  # about; longer episodes and larger networks get fewer episodes in a round
 _RIVAL_BUDGET = 0.25  # of a stage's
 
 
@@ -74,8 +82,10 @@ def train(
     of the training that is done.
     """
     check_choice("side", side, SIDES)
-    budget, seed = _budget(minutes, steps), check_count("seed", seed, 0)
-    against = [against] if isinstance(against, str | Mapping | type | os.PathLike) else list(against or OPPONENTS[side])
+    budget, seed = check_budget(minutes, steps, episode_steps), check_count("seed", seed, 0)
+    if isinstance(against, str | Mapping | os.PathLike) or callable(against):
+        against = [against]
+    against = list(against or _usual_opponents(side, scenario))
     opponents = [one if side == "blue" and one in SCRIPTED else AgentOpponent(one, _other(side)) for one in against]
     stages = check_count("rivals", rivals, 0, MAX_RIVALS) + 1
     given: dict[str, Any] = keywords | {"episode_steps": episode_steps}
@@ -84,12 +94,15 @@ def train(
     check_choice("form", form, get_args(Form))
     if recipe is None:
         recipe = _usual_recipe(side, form, all(isinstance(one, str) or one.batched for one in opponents))
+    recipe = _within_memory(recipe, _arena(side, Counter(opponents), scenario, form, replace(recipe, envs=1), keywords))
     arena = _arena(side, Counter(opponents), scenario, form, recipe, keywords)
+    settings = vars(arena.envs.episode(0).settings).items()
+    unmixed = {name: value for name, value in settings if name not in keywords.get("mixture", {})}
     options = {
         "against": [one if isinstance(one, str) else one.description for one in opponents],
         "rivals": rivals,
         "networks": json_digest([one.digest for one in arena.envs.scenarios]),
-        "env": vars(arena.envs.episode(0).settings) | {"red": None} | _as_json(keywords),
+        "env": unmixed | {"red": None} | _as_json(keywords),
         "seed": seed,
         "budget": budget,
         "recipe": asdict(recipe),
@@ -97,7 +110,10 @@ def train(
     features = {"observation": _OBSERVATIONS[form], "slots": arena.envs.slots if form == "flat" else None}
     description = Description(side=side, form=form, width=recipe.width, actions="compact", training=options, **features)
 
-    with TrainingFolder(Path(out), description).opened() as folder, _one_thread_each():
+    own = [one for one in opponents if isinstance(one, AgentOpponent) and one.has_code]
+    known = {without_home(one.label): _fingerprint(one, arena.envs.scenarios[0], arena.length) for one in own}
+
+    with TrainingFolder(Path(out), description, known).opened() as folder, _one_thread_each():
         if not folder.is_finished:
             learner, pool = Learner(arena, recipe, description, folder), list[AgentOpponent]()
             for stage in range(stages):
@@ -129,6 +145,33 @@ def load_model(path: str | os.PathLike[str]) -> Model:
     return model
 
 
+def _usual_opponents(side: Side, scenario: Any) -> Sequence[str]:
+    """A file's own attacker, as in ``gym.make``, or else the usual pool."""
+    entries = scenario if isinstance(scenario, list | tuple) else [scenario]
+    named = set(map(named_attacker, entries)) if side == "blue" else {None}
+    if named in ({None}, {None, "b_line"}):
+        return OPPONENTS[side]
+    if len(named) > 1:
+        raise InputError("these networks' files name different attackers; give the opponents as against")
+    if (red := named.pop()) not in SCRIPTED:
+        raise InputError(f"in this file red is a participant, {red!r}, and no built-in script; give it as against")
+    return [str(red)]
+
+
+def _fingerprint(opponent: AgentOpponent, scenario: Scenario, steps: int) -> dict[str, str]:
+    """One that doesn't repeat itself is not known by its play."""
+    keywords: dict[str, Any] = {opponent.side: opponent, "scenario": scenario, "steps": steps}
+    plays = {play_digest(gym.make_vec(_ENVS[_other(opponent.side)], SAMPLE_EPISODES, **keywords)) for _ in range(2)}
+    files = [checksum(Path(file)) for file in opponent.modules.files]
+    digests = {"code": json_digest([code_digest(*opponent.given_code), files])}
+    return digests | ({"play": plays.pop()} if len(plays) == 1 else {})
+
+
+def _within_memory(recipe: Recipe, arena: Arena) -> Recipe:
+    envs = max(_ROUND_BYTES // (arena.length * arena.bytes_per_step()), 1)
+    return replace(recipe, envs=min(recipe.envs, envs))
+
+
 def _usual_recipe(side: Side, form: Form, opponents_are_fast: bool) -> Recipe:
     recipe = RECIPES[form]
     if (side, form) == ("red", "shortlist"):  # it has less to learn
@@ -139,17 +182,16 @@ def _usual_recipe(side: Side, form: Form, opponents_are_fast: bool) -> Recipe:
 def _arena(
     side: Side, opponents: Mapping[Any, float], scenario: Any, form: Form, recipe: Recipe, keywords: dict[str, Any]
 ) -> Arena:
-    ours = {"red", "blue", "observation", "actions", "space", "autoreset_mode", "zero_sum"}
+    ours = {"red", "blue", "observation", "actions", "space", "info", "autoreset_mode", "zero_sum"}
     if taken := sorted(ours & {*keywords, *keywords.get("mixture", {})}):
         raise InputError(f"the learner sets {taken[0]} itself; give opponents as against, and features by form")
     if form == "shortlist" and not isinstance(scenario, list | tuple):
         scenario = [scenario]  # a list's spaces are padded
-    name = "aces_gym/Cage2-v0" if side == "blue" else "aces_gym/Cage2Red-v0"
     keywords = keywords | {"mixture": {**keywords.get("mixture", {}), _other(side): opponents}, "scenario": scenario}
     keywords |= {"observation": _OBSERVATIONS[form], "actions": "compact"} | (
         {"zero_sum": True} if side == "red" else {}
     )
-    return Arena(gym.make_vec(name, recipe.envs, **keywords), side, form)
+    return Arena(gym.make_vec(_ENVS[side], recipe.envs, **keywords), side, form)
 
 
 def _rival(out: Path, policy: PolicyFile, number: int, train_in_its_game: Callable[..., Training]) -> AgentOpponent:
@@ -176,7 +218,9 @@ def _other(side: Side) -> Side:
     return "red" if side == "blue" else "blue"
 
 
-def _budget(minutes: float | None, steps: int | None) -> dict[str, float]:
+def check_budget(minutes: float | None, steps: int | None, episode_steps: int | None) -> dict[str, float]:
+    if episode_steps is not None:
+        check_count("episode_steps", episode_steps, 1, MAX_STEPS)
     if steps is not None:
         if minutes is not None:
             raise InputError("give only one of minutes and steps")

@@ -9,12 +9,14 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from aces_gym.agents.process.files import Bundle
+from aces_gym.agents.saved.training_folder import POLICY
 from aces_gym.envs import Game
 from aces_gym.errors import InputError
-from aces_gym.files.atomic import write_file
+from aces_gym.files.atomic import sole_use, write_file
+from aces_gym.files.redaction import public_path, without_home
 from aces_gym.learn import train
-from aces_gym.learn.folder import POLICY, Point
-from aces_gym.learn.training import MINUTES, count_networks
+from aces_gym.learn.folder import Point
+from aces_gym.learn.training import MINUTES, check_budget, count_networks
 from aces_gym.scenario.generate import is_suite
 from aces_gym.scenario.settings import check_count
 from aces_gym.study.experiment.agent_entry import in_this_process, read_agent
@@ -51,40 +53,41 @@ def attack(
 ) -> Attack:
     """The arguments are the command's options. The attackers share the ``minutes`` or ``steps``."""
     defender, folder = read_agent(os.fspath(agent), "AGENT"), Path(out).resolve()
+    check_budget(minutes, steps, episode_steps)
     names = [f"attacker-{number + 1}" for number in range(check_count("attackers", attackers, 1))]
     networks = [_located(one) for one in ([scenario] if isinstance(scenario, str | os.PathLike) else scenario)]
     document = {
         "name": f"Attacks on {defender.spec.label}"[:200],
         "seed": seed,
         "episodes": episodes or (1000 if count_networks(networks) == 1 else 20),
-        "scenario": [os.path.relpath(one, folder) if isinstance(one, Path) else one for one in networks],
+        "scenario": [public_path(one, folder) if isinstance(one, Path) else one for one in networks],
         **settings,
         **({} if episode_steps is None else {"steps": episode_steps}),
         "agent": _entry(defender, folder),
         "red": [*BUILT_IN_ATTACKERS, *(entry for name in names for entry in _ways_to_play(name))],
     }
-    _check_before_training(folder, document)
-
     minutes = MINUTES if minutes is None and steps is None else minutes
     budget = {"minutes": minutes and minutes / attackers, "steps": steps and -(-steps // attackers)}
-    with chdir(defender.root):
-        for number, name in enumerate(names):
-            train(
-                folder / name,
-                side="red",
-                against=[in_this_process(defender)],
-                scenario=networks[0] if len(networks) == 1 else networks,
-                seed=seed * 1000 + number,
-                episode_steps=episode_steps,
-                progress=lambda point, share: progress(point, (number + share) / attackers),  # noqa: B023
-                **budget,  # type: ignore[arg-type]
-                **settings,
-            )
-    write_file(folder / EXPERIMENT, _text(document))
-    study = run_study(Path(out, EXPERIMENT), Path(out, STUDY), check=check)
-    remarks = study.summary.remarks if study.summary else []
-    findings = [*_worst_case(study, Path(out, REPLAY)), *remarks, CAVEAT]
-    write_file(folder / FINDINGS, "\n".join([*findings, ""]).encode())
+    with sole_use(folder, "attack"):
+        _check_before_training(folder, document)
+        with chdir(defender.root):
+            for number, name in enumerate(names):
+                train(
+                    folder / name,
+                    side="red",
+                    against=[in_this_process(defender)],
+                    scenario=networks[0] if len(networks) == 1 else networks,
+                    seed=seed * 1000 + number,
+                    episode_steps=episode_steps,
+                    progress=lambda point, share: progress(point, (number + share) / attackers),  # noqa: B023
+                    **budget,  # type: ignore[arg-type]
+                    **settings,
+                )
+        write_file(folder / EXPERIMENT, _text(document))
+        study = run_study(Path(out, EXPERIMENT), Path(out, STUDY), check=check)
+        remarks = study.summary.remarks if study.summary else []
+        findings = [*map(without_home, _worst_case(study, Path(out, REPLAY))), *remarks, CAVEAT]
+        write_file(folder / FINDINGS, "\n".join([*findings, ""]).encode())
     return Attack(study, findings)
 
 
@@ -118,8 +121,8 @@ def _located(network: str | os.PathLike[str]) -> str | Path:
 
 
 def _entry(defender: Bundle, folder: Path) -> dict[str, Any]:
-    spec = defender.spec
-    home = {"root": os.path.relpath(defender.root, folder), "files": list(spec.files)} if spec.files else {}
+    spec = defender.public
+    home = {"root": public_path(defender.root, folder), "files": list(spec.files)} if spec.files else {}
     return {"agent": spec.agent, "label": spec.label, **spec.options, **home}
 
 

@@ -124,7 +124,10 @@ class LanguageModelAgent:
                 self.counters[name] = self.counters.get(name, 0) + tokens
         choice = response.choices[0]
         calls = [json.dumps({"function": call.function.to_dict()}) for call in choice.message.tool_calls or ()]
-        return "\n".join(calls or [choice.message.content or ""]), choice.finish_reason in COMPLETE
+        content = choice.message.content or ""
+        if isinstance(content, list):  # of parts, among which some endpoints put the model's reasoning
+            content = "".join(part["text"] for part in content if part.get("type") == "text")
+        return "\n".join(calls or [content]), choice.finish_reason in COMPLETE
 
 
 @functools.cache

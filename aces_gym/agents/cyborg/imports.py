@@ -1,26 +1,37 @@
-"""Lets ``from CybORG.Any.Module import Class`` work."""
+"""Lets code that was written for CybORG import it, and the ``gym`` of that time."""
 
 import importlib
 import sys
-from importlib.machinery import ModuleSpec
+from collections.abc import Iterable
+from importlib.machinery import ModuleSpec, PathFinder
+from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+from aces_gym.agents.cyborg.old_gym import WRAPPERS
+from aces_gym.agents.libraries import is_library
 from aces_gym.errors import InputError
 
 _SIMULATOR = ("CybORG", "Shared", "Simulator")  # the parts of the package whose objects a game makes and takes
 
 
+def cyborg_homes(folders: Iterable[Path]) -> list[Path]:
+    """The folders that hold a copy of CybORG's package which one of these is in, or is the top of a checkout of."""
+    places = (place for folder in folders for place in (*folder.parents, folder, folder / "CybORG/CybORG"))
+    return list(dict.fromkeys(one.parent for one in places if one.name == "CybORG" and (one / "__init__.py").is_file()))
+
+
 def offer_cyborg_names() -> None:
-    """A CybORG that is installed, or that lies beside the agent, comes first."""
+    """A CybORG that is installed, or that lies beside the agent, comes first. Without ``gym``, Gymnasium stands in."""
     if _FINDER not in sys.meta_path:
         sys.meta_path.insert(0, _FINDER)
+        sys.meta_path.append(_GYM_FINDER)
 
 
 def provide_cyborg() -> None:
     """Make ``import CybORG`` give the simulator that aces-gym plays, as an agent with ``sees: cyborg`` needs.
 
-    Agents and wrappers still come from a copy of CybORG, if there is one. Without ``gym``, Gymnasium stands in for it.
+    Agents and wrappers still come from a copy of CybORG, if there is one.
     """
     if not isinstance(sys.modules.get("CybORG"), _CyborgModule | None):
         raise InputError(
@@ -29,8 +40,6 @@ def provide_cyborg() -> None:
         )
     offer_cyborg_names()
     _FINDER.keeps_the_simulator = True
-    if _GYM_FINDER not in sys.meta_path:
-        sys.meta_path.append(_GYM_FINDER)
 
 
 def _official() -> ModuleType:
@@ -54,10 +63,12 @@ class _CyborgFinder:
         ours = ModuleSpec(name, self, is_package=True)  # type: ignore[arg-type]
         if inner:
             top = sys.modules.get(package)
-            return ours if isinstance(top, _CyborgModule) and (inner[0] in _SIMULATOR or not top.__path__) else None
-        # A checkout's outer folder has this name too, and Python would take it for a package with nothing in it.
-        specs = (finder.find_spec(name, path) for finder in sys.meta_path if finder is not self)
-        if copy := next((spec for spec in specs if spec and spec.origin), None):
+            is_ours = isinstance(top, _CyborgModule) and (inner[0] in _SIMULATOR or not top.__path__)
+            return ours if is_ours and _official().has_module(name) else None
+        # A checkout's outer folder has this name too, and so has a file in the package. Neither is the package.
+        specs = [PathFinder.find_spec(name, [entry]) for entry in sys.path]
+        specs += [finder.find_spec(name, path) for finder in sys.meta_path if finder not in (self, PathFinder)]
+        if copy := next((spec for spec in specs if spec and spec.origin and spec.submodule_search_locations), None):
             if not self.keeps_the_simulator:
                 return copy
             ours.submodule_search_locations = copy.submodule_search_locations
@@ -71,17 +82,24 @@ class _CyborgFinder:
 
 
 class _GymFinder:
-    """CybORG brought ``gym`` along, so wrappers for it import that. This finder comes last."""
+    """CybORG brought ``gym`` along, so code for it imports that. This finder comes last."""
 
     def find_spec(self, name: str, path: Any, target: Any = None) -> ModuleSpec | None:
-        return ModuleSpec(name, self, is_package=True) if name in ("gym", "gym.spaces", "gym.utils") else None  # type: ignore[arg-type]
+        if name not in ("gym", "gym.core", "gym.spaces", "gym.utils"):
+            return None
+        frame = sys._getframe(1)
+        while frame.f_back and frame.f_globals.get("__name__", "").startswith(("importlib", "_frozen_importlib")):
+            frame = frame.f_back
+        # Another library only asks whether there is one, and must not be misled.
+        is_probe = name == "gym" and is_library(file := frame.f_code.co_filename) and "CybORG" not in Path(file).parts
+        return None if is_probe else ModuleSpec(name, self, is_package=True)  # type: ignore[arg-type]
 
     def create_module(self, spec: ModuleSpec) -> None:
         return None
 
     def exec_module(self, module: ModuleType) -> None:
         found = vars(importlib.import_module(module.__name__.replace("gym", "gymnasium", 1)))
-        vars(module).update({name: value for name, value in found.items() if name not in vars(module)})
+        vars(module).update({name: WRAPPERS.get(name, one) for name, one in found.items() if name not in vars(module)})
 
 
 _FINDER, _GYM_FINDER = _CyborgFinder(), _GymFinder()

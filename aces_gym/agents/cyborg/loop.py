@@ -6,6 +6,7 @@ from contextlib import closing, suppress
 from functools import partial
 from typing import Any
 
+from aces_gym.agents.challenge import takes, takes_action_space
 from aces_gym.agents.cyborg.pausing import Pauses
 from aces_gym.agents.protocol import Unplayable
 from aces_gym.engines.cyborg.binding import Action, Observation, Results
@@ -35,7 +36,7 @@ class PlainLoop:
         self._agent, self._twin, self._calls, self._choose = agent, twin, calls, _chooser(agent)
         has_methods = all(hasattr(agent, name) for name in ("set_initial_values", "train", "end_episode"))
         self.ends_at_reset = twin.name == "Red" and has_methods and calls(self._reset)
-        self._trains = self.ends_at_reset and _takes(agent.train, "results")
+        self._trains = self.ends_at_reset and takes(agent.train, "results")
 
     def _reset(self) -> bool:
         sizes = self._twin.controller.agent_interfaces["Red"].action_space.get_max_action_space()
@@ -137,15 +138,4 @@ def _without_index(action: Any) -> str:
 
 
 def _chooser(agent: Any) -> Callable[[Any, Any], Any]:
-    """Some agents take no action space, CybORG's HeuristicRed among them."""
-    if not hasattr(agent, "get_action"):
-        raise Unplayable(f"with sees: cyborg an agent needs get_action, which {type(agent).__name__} lacks")
-    if _takes(agent.get_action, "observation", "action_space"):
-        return agent.get_action
-    return lambda observation, _: agent.get_action(observation)
-
-
-def _takes(method: Callable[..., Any], *arguments: str) -> bool:
-    with suppress(TypeError):
-        return bool(inspect.signature(method).bind(*arguments))
-    return False
+    return agent.get_action if takes_action_space(agent) else lambda observation, _: agent.get_action(observation)

@@ -13,9 +13,11 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, Self
 
+from aces_gym.agents.cyborg.imports import cyborg_homes
 from aces_gym.agents.loading import parse_reference
 from aces_gym.agents.spec import AgentSpec
 from aces_gym.errors import InputError
+from aces_gym.files.redaction import public_path
 
 MAX_FILES = 10_000
 MAX_BYTES = 512 << 20
@@ -32,6 +34,20 @@ class Bundle:
     named: frozenset[str] = frozenset()  # those that only ``args`` name
     contents: dict[str, bytes] = field(default_factory=dict)
 
+    @property
+    def public(self) -> AgentSpec:
+        """As a study stores it, with no path that spells out the home folder."""
+        spec, paths = self.spec, {}
+        for key in ("agent", "wrap"):
+            if (text := getattr(spec, key)) and (reference := parse_reference(text)).place in spec.files:
+                paths[key] = str(reference._replace(place=self.shown(reference.place)))
+        if isinstance(spec.normalize, str):
+            paths["normalize"] = self.shown(spec.normalize)
+        return spec.model_copy(update=paths | {"files": {self.shown(name): one for name, one in spec.files.items()}})
+
+    def shown(self, name: str) -> str:
+        return public_path(self.root / name, self.root) if name.startswith("..") else name
+
     def changed(self) -> list[str]:
         files = ((name, self.root / name, digest) for name, digest in self.spec.files.items())
         return [name for name, path, digest in files if not path.is_file() or checksum(path) != digest]
@@ -42,10 +58,11 @@ class Bundle:
         return [name for name in self.stamps if not name.endswith(".py") and name not in loaded]
 
     def written_since(self, earlier: "Bundle") -> list[str]:
-        return [name for name in self.may_write() if self.stamps[name] != earlier.stamps.get(name)]
+        return [self.shown(name) for name in self.may_write() if self.stamps[name] != earlier.stamps.get(name)]
 
     def without(self, names: Collection[str]) -> Self:
-        files = {name: digest for name, digest in self.spec.files.items() if name not in names}
+        """``names`` are as they are ``shown``."""
+        files = {name: digest for name, digest in self.spec.files.items() if self.shown(name) not in names}
         return replace(self, spec=self.spec.model_copy(update={"files": files}))
 
     def packed(self) -> Self:
@@ -88,8 +105,8 @@ def gather(spec: AgentSpec, listed: Sequence[str], root: Path, *others: Path) ->
             paths.add(path := _existing(root, reference.place))
             search.insert(0, path.parent)
             found[key] = str(reference._replace(place=_relative(path, root)))
-        elif home := next((base for base in (root, *others) if _local_files([base], reference.place.split("."))), None):
-            paths.update(_local_files([home], reference.place.split(".")))
+        elif home := next((base for base in (root, *others) if _module_in(base, reference.place)), None):
+            paths.update(_module_in(home, reference.place))
             search = [home] if key == "agent" else search
         else:
             found["installed"] = _installed_digest(reference.place)
@@ -98,7 +115,7 @@ def gather(spec: AgentSpec, listed: Sequence[str], root: Path, *others: Path) ->
         found["normalize"] = _relative(path, root)
     paths.update(*(_matches(root, pattern) for pattern in listed))
     named = set(_named_files(spec.args, root)) - paths
-    paths, root = _with_imports(paths | named, search), search[-1]
+    paths, root = _with_imports(paths | named, [*search, *cyborg_homes(search)]), search[-1]
     if len(paths) > MAX_FILES or sum(path.stat().st_size for path in paths) > MAX_BYTES:
         raise InputError(f"an agent's files are limited to {MAX_FILES:,} files and {MAX_BYTES >> 20} MiB")
     names = {_relative(path, root): path for path in sorted(paths)}
@@ -196,6 +213,10 @@ def _imported_files(path: Path, search: list[Path]) -> Iterator[Path]:
                     yield from _module_files(path.parents[node.level - 1 : node.level], parts)
                 else:
                     yield from _local_files(search, parts)
+
+
+def _module_in(folder: Path, module: str) -> list[Path]:
+    return _local_files([folder, *cyborg_homes([folder])], module.split("."))
 
 
 def _local_files(search: list[Path], parts: list[str]) -> list[Path]:

@@ -19,6 +19,7 @@ _NEEDED = (
     "action_space",
     "start_time",
     "n_delta",
+    "use_sde",
     "_last_obs",
     "_last_original_obs",
 )

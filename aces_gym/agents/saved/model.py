@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from aces_gym.agents.saved import archive, training
 from aces_gym.agents.saved.wrapped import Wrap, WrappedAgent, check_blind_to_rewards
 from aces_gym.envs import Game, Memory, RedMemory
-from aces_gym.envs.imprint import spaces_for
+from aces_gym.envs.imprint import spaces_for, with_masks
 from aces_gym.errors import InputError
 from aces_gym.scenario.actions import Side
 
@@ -54,10 +54,14 @@ class SavedModel:
         facts = [f"{name} {self._options[name]}" for name in training.FEATURES]
         if side == "red":  # which has one set of actions, and no memory beside its bits
             facts = ["observation graph" if self._options["observation"] == "graph" else "red's bits"]
+        self._space = self._options.get("space", "bits")
         self._slots: int | None = self._options.get("slots")
         self._widened: dict[int, Any] = {}
         facts += [f"slots {self._slots}"] if self._slots else []
-        facts += ["masked" if self.masked else "unmasked", *([f"normalize {normalize}"] if normalize else [])]
+        facts += [
+            "masked" if self.masked else "unmasked",
+            *([f"normalize {Path(normalize).name}"] if normalize else []),
+        ]
         self.played_as = ", ".join([*facts, "deterministic" if deterministic else "sampled"])
 
     def check(self, game: Game) -> None:
@@ -67,7 +71,9 @@ class SavedModel:
             training.check_wrapped(policy, self.agent(game, np.random.default_rng(0)).env, self._has_unknown_mask)
             check_blind_to_rewards(game, self._options, self._wrap)
         else:
-            training.check_fit(policy, game, self._memory(game, 1), self._is_stated, self._has_unknown_mask)
+            training.check_fit(
+                policy, game, self._memory(game, 1), self._space, self._is_stated, self._has_unknown_mask
+            )
 
     def agent(self, game: Game, rng: Any) -> Any:
         """A batch agent, unless the model has a ``wrap``."""
@@ -81,6 +87,8 @@ class SavedModel:
         self, policy: Any, inputs: Any, masks: Any, state: Any, rngs: Sequence[np.random.Generator]
     ) -> tuple[Any, Any]:
         """The actions for one observation or for rows of them, and the next state of a recurrent model."""
+        if self._space == "masked" and not self._wrap:
+            inputs = with_masks(inputs, masks)
         inputs = self._statistics.normalize_obs(inputs) if self._statistics else inputs
         more = {"action_masks": masks} if self.masked else {}
         if self._deterministic:
@@ -151,6 +159,7 @@ def _load(path: Path) -> tuple[dict[str, Any], Any]:
 
 def _build_policy(saved: Mapping[str, Any], weights: Any, observed: spaces.Space[Any], acted: spaces.Space[Any]) -> Any:
     options = {key: value for key, value in saved["policy_kwargs"].items() if key != "device"}
+    options |= {"use_sde": True} if saved.get("use_sde") else {}  # which SB3 keeps outside the policy's keywords
     schedule = [] if training.is_ars(saved) else [lambda _: 0.0]
     policy = saved["policy_class"](observed, acted, *schedule, **options)
     policy.load_state_dict(archive.with_both_extractors(weights, policy.state_dict()))

@@ -37,7 +37,12 @@ def env_options(policy: Any, stated: Mapping[str, Any] | None, wrapped: bool) ->
         if stated and stated[name] != left[name]:
             raise InputError(f"env: its file shows that it was trained with {name} {left[name]}. {_STATE_WRAP}")
     if not wrapped:  # a space without our imprint is a wrapper's, whatever lay behind it
-        left = {"observation": observed.get("observation"), "actions": acted.get("actions"), "slots": left.get("slots")}
+        left = {
+            "observation": observed.get("observation"),
+            "actions": acted.get("actions"),
+            "slots": left.get("slots"),
+            "space": observed.get("space"),
+        }
     return FEATURES | {name: value for name, value in left.items() if value} | dict(stated or {})
 
 
@@ -45,7 +50,7 @@ def check_env_keywords(stated: Mapping[str, Any]) -> None:
     """All the env's keywords may be stated, though few change what a model sees."""
     choices = {"observation": ObservationKind, "actions": ActionKind, "space": SpaceKind}
     for name, value in stated.items():
-        others = ("scenario", "engine", "mixture", "slots", "blue", "zero_sum", "reward", "threads")
+        others = ("scenario", "engine", "mixture", "slots", "blue", "zero_sum", "reward", "threads", "info")
         check_choice("a keyword", name, (*others, *choices, *vars(Settings())))
         if name in choices:
             check_choice(name, value, get_args(choices[name]))
@@ -62,10 +67,12 @@ def is_ars(saved: Mapping[str, Any]) -> bool:
     return "n_delta" in saved
 
 
-def check_fit(policy: Any, game: Game, memory: Memory | RedMemory, is_stated: bool, has_unknown_mask: bool) -> None:
+def check_fit(
+    policy: Any, game: Game, memory: Memory | RedMemory, space: str, is_stated: bool, has_unknown_mask: bool
+) -> None:
     observed, size = policy.observation_space, memory.observation_size
-    is_ours = is_stated or observed in (spaces_for(memory.core, {})[0], spaces.Box(-1, 1, (size,)))
-    if _fits(policy, memory) and is_ours and not has_unknown_mask:
+    is_ours = is_stated or observed in (spaces_for(memory.core, {"space": space})[0], spaces.Box(-1, 1, (size,)))
+    if _fits(policy, memory, space) and is_ours and not has_unknown_mask:
         return
     for observation, actions in product(get_args(ObservationKind), get_args(ActionKind)):
         if _fits(policy, type(memory)(game, 1, observation, actions, memory.slots)):
@@ -113,8 +120,8 @@ def _is_graph(observations: Any) -> bool:
     return isinstance(observations, dict) and observations.keys() == {"hosts", "links", "present"}
 
 
-def _fits(policy: Any, memory: Memory | RedMemory) -> bool:
-    observed, acted = spaces_for(memory.core, {})
+def _fits(policy: Any, memory: Memory | RedMemory, space: str = "bits") -> bool:
+    observed, acted = spaces_for(memory.core, {"space": space})
     return (_shape(policy.observation_space), policy.action_space) == (_shape(observed), acted)
 
 

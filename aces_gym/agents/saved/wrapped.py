@@ -17,7 +17,7 @@ from aces_gym.agents.saved.training import MEMORIES
 from aces_gym.envs import Game
 from aces_gym.envs.core import row_of
 from aces_gym.envs.generators import OwnGenerators, callers_generators_kept, global_seeds
-from aces_gym.envs.imprint import spaces_for
+from aces_gym.envs.imprint import spaces_for, with_masks
 from aces_gym.envs.single import checked_action
 from aces_gym.errors import InputError
 from aces_gym.scenario import Settings
@@ -105,7 +105,7 @@ class _StandIn(gym.Env[Any, Any]):
         self, game: Game, options: Mapping[str, Any], exchange: Callable[[int | None], Bits], reward: float = 0.0
     ) -> None:
         self._exchange, self._reward = exchange, reward
-        side = options["side"]
+        side, self._is_masked = options["side"], options.get("space") == "masked"
         self._memory = MEMORIES[side](game, 1, options["observation"], options["actions"], options.get("slots"))
         self.slots, self.action_names = self._memory.slots, self._memory.action_names
         self.game = Game(game.scenario, self.slots)
@@ -136,4 +136,6 @@ class _StandIn(gym.Env[Any, Any]):
 
     def _observe(self, bits: Bits) -> Any:
         observation = row_of(self._memory.observe(bits[None]), 0)
+        if self._is_masked:
+            return with_masks(observation, self.action_masks())
         return observation if isinstance(observation, dict) else observation.astype(self.observation_space.dtype)

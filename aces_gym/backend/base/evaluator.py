@@ -41,8 +41,9 @@ class Evaluator:
         except InputError as error:
             return refusal(snapshot, _DOMAIN.value, str(error))
         self._resources, self._started_at, self._stopped = resources, now(), False
-        results = {address: self._state(address, None).to_payload() for address in self._objectives()}
-        history = {address: self._events(address, None) for address in results}
+        ended = trace if (trace := self._shared.trace) and trace.ending else None  # raes never refreshes these
+        results = {address: self._state(address, ended).to_payload() for address in self._objectives()}
+        history = {address: self._events(address, ended) for address in results}
         return started(snapshot, entries, changed, evaluation_results=results, evaluation_history=history)
 
     def stop(self, snapshot: RuntimeSnapshot) -> ApplyResult:
@@ -51,6 +52,7 @@ class Evaluator:
 
     def status(self) -> dict[str, object]:
         """Holds the score so far. Once the episode is over, it is there as evidence and derived measures too."""
+        self._shared.catch_up(self)
         trace = self._shared.trace
         over = trace is not None and trace.ending is not None
         return {
@@ -63,9 +65,11 @@ class Evaluator:
         }
 
     def results(self) -> dict[str, Payload]:
+        self._shared.catch_up(self)
         return {address: self._state(address, self._shared.trace).to_payload() for address in self._objectives()}
 
     def history(self) -> dict[str, list[Payload]]:
+        self._shared.catch_up(self)
         return {address: self._events(address, self._shared.trace) for address in self._objectives()}
 
     def passed(self, objective: str) -> bool:

@@ -30,7 +30,8 @@ class Orchestrator:
         except InputError as error:
             return refusal(snapshot, _DOMAIN.value, str(error))
         self._workflows, self._cancelled, self._started_at = workflows, {}, now()
-        runs = {address: self._run(address, None) for address in workflows}
+        ended = trace if (trace := self._shared.trace) and trace.ending else None  # raes never refreshes these
+        runs = {address: self._run(address, ended) for address in workflows}
         results = {address: run.result() for address, run in runs.items()}
         history = {address: run.history() for address, run in runs.items()}
         return started(snapshot, entries, changed, orchestration_results=results, orchestration_history=history)
@@ -68,6 +69,7 @@ class Orchestrator:
             self._cancelled[address].close("cancelled", reason, now())
 
     def _runs(self) -> dict[str, WorkflowRun]:
+        self._shared.catch_up(self)
         trace = self._shared.trace
         return {address: self._cancelled.get(address) or self._run(address, trace) for address in self._workflows}
 

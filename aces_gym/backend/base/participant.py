@@ -22,7 +22,7 @@ from raes_contracts.runtime_value_limits import RUNTIME_SNAPSHOT_VALUE_LIMITS as
 
 from aces_gym.backend.base import events
 from aces_gym.backend.base.resources import Payload, refusal, short_name
-from aces_gym.backend.base.shared import SharedSimulator, episode_ids
+from aces_gym.backend.base.shared import LOST, SEED_DIGEST, SharedSimulator, episode_ids
 from aces_gym.backend.base.simulator import NODE_REFERENCE, Move
 from aces_gym.errors import InputError, suggestion
 
@@ -107,6 +107,7 @@ class ParticipantRuntime(BaseParticipantRuntime):
 
     def status(self) -> dict[str, object]:
         """Only what every participant may know, and so ``observations`` only where there is one seat."""
+        self.shared.catch_up(self)
         trace, states = self.shared.trace, self.shared.snapshot.participant_episode_results
         views = list(trace.views.values()) if trace else []
         return {
@@ -119,9 +120,11 @@ class ParticipantRuntime(BaseParticipantRuntime):
         }
 
     def results(self) -> dict[str, Payload]:
+        self.shared.catch_up(self)
         return {address: dict(state) for address, state in self.shared.snapshot.participant_episode_results.items()}
 
     def history(self) -> dict[str, list[Payload]]:
+        self.shared.catch_up(self)
         return {address: list(past) for address, past in self.shared.snapshot.participant_episode_history.items()}
 
     def _follow(self, snapshot: RuntimeSnapshot) -> None:
@@ -152,7 +155,10 @@ class ParticipantRuntime(BaseParticipantRuntime):
         result, trace = _left(write(replace(request, episode_id=episode_id), snapshot), address), self.shared.trace
         if trace and trace.episode_id == episode_id:
             view = trace.views.get(self.shared.provisioned.seat_of(address), [])
-            result.snapshot.participant_episode_history[address][-1]["details"] = {"observations": list(view)}
+            details: Payload = {"observations": list(view)}
+            if trace.ending != LOST:
+                details[SEED_DIGEST] = self.shared.seed_digest(episode_id)
+            result.snapshot.participant_episode_history[address][-1]["details"] = details
         self.shared.record(result.snapshot)
         return result
 

@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 
 from raes_contracts.planning import RuntimeDomain
 from raes_contracts.runtime_state import RuntimeSnapshot
+from raes_runtime import runtime_resource_ownership
 
 from aces_gym.backend.base.events import SIMULATOR_FAILED, recorded_move
 from aces_gym.backend.base.resources import Payload, Resources, now, resources_of
@@ -22,6 +23,7 @@ from aces_gym.backend.base.simulator import Move, Scalar, Simulator
 from aces_gym.errors import InputError
 
 FINISHED, CRASHED, LOST = "finished", "crashed", "lost"
+SEED_DIGEST = "seed_digest"  # in the details of an episode's start
 _log = logging.getLogger(__name__)
 
 
@@ -51,12 +53,15 @@ class Trace:
         if self.ending is None:
             self.ending, self.ended_at = ending, now()
 
+    def lose(self) -> None:
+        self.views, self.ending, self.ended_at = {}, LOST, now()
+
 
 class SharedSimulator:
     def __init__(self, build: Callable[[Resources], Simulator]) -> None:
         self._build = build
         self._resources: Resources = {}
-        self._digest = ""
+        self._digest, self._has_followed = "", False
         self._mark: tuple[Any, ...] | None = None  # how far the record goes that the simulator has played
         self.simulator: Simulator | None = None
         self.trace: Trace | None = None
@@ -70,6 +75,7 @@ class SharedSimulator:
 
     def follow(self, snapshot: RuntimeSnapshot) -> None:
         """Bring the simulator to where ``snapshot`` says that it is. Raises InputError if that can't be done."""
+        self._has_followed = True
         if snapshot is self.snapshot and self._mark is not None:
             return
         resources = resources_of(snapshot.entries, RuntimeDomain.PROVISIONING)
@@ -81,6 +87,15 @@ class SharedSimulator:
         self.record(snapshot)
         for follower in self.followers:
             follower(snapshot)
+
+    def catch_up(self, facade: object) -> None:
+        """Follow the snapshot of the facade's control plane or manager, if no call has brought one yet.
+
+        raes restores a stored snapshot without telling its target, and has no public way to find a target's owner.
+        """
+        claim = runtime_resource_ownership._CLAIMS.get(id(facade))
+        if not self._has_followed and claim and (owner := claim._owner()) and not claim.closed:
+            self.follow(owner.snapshot)
 
     def record(self, snapshot: RuntimeSnapshot) -> None:
         """Note that ``snapshot`` holds all that the simulator has done."""
@@ -146,6 +161,10 @@ class SharedSimulator:
         facts = json.dumps([self._digest, trace.episode_id, trace.steps, trace.views.get(seat, [])])
         return "sha256:" + hashlib.sha256(facts.encode()).hexdigest()
 
+    def seed_digest(self, episode_id: str) -> str:
+        """Pins the running episode's seed, which a participant is not told."""
+        return "sha256:" + hashlib.sha256(json.dumps([episode_id, self.provisioned.episode_seed]).encode()).hexdigest()
+
     def _views(self) -> dict[str, list[str]]:
         return {seat: self.provisioned.view(seat) for seat in self.provisioned.seats}
 
@@ -161,6 +180,10 @@ class SharedSimulator:
             self.begin(number, episode_id)
         if (trace := self.trace) is None:
             return
+        histories = snapshot.participant_episode_history.values()
+        starts = (event for history in histories for event in history if event["episode_id"] == trace.episode_id)
+        if {event.get("details", {}).get(SEED_DIGEST) for event in starts} - {None, self.seed_digest(trace.episode_id)}:
+            trace.lose()
         results: dict[str, list[Payload]] = {}
         for event in events:
             if event["episode_id"] == trace.episode_id and event.get("observation_status") == "terminal":
@@ -186,7 +209,7 @@ class SharedSimulator:
             self.step(moves)
             if all(self.view_digest(trace, seat) == events[seat]["post_state_digest"] for seat in seats):
                 return
-        trace.views, trace.ending, trace.ended_at = {}, LOST, now()
+        trace.lose()
 
 
 def episode_ids(snapshot: RuntimeSnapshot) -> list[str]:

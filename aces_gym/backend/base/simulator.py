@@ -88,8 +88,11 @@ class Terms:
 class Simulator(Terms):
     """Plays any env whose episodes follow from their seed and actions. A subclass says what things mean.
 
+    The record pins each episode's ``episode_seed`` by a digest, so that a stored run can't go on as another game.
     The facades pass on the text of an ``InputError``. Of any other exception they only say that there was one.
     """
+
+    episode_seed: int | None = None
 
     def __init__(
         self,
@@ -102,13 +105,14 @@ class Simulator(Terms):
         self.env = env
         self.seats = {self.participant: Seat(moves, nodes if shown is None else shown)}
         self.nodes = nodes
-        self.seed = seed
+        self.seed = self.episode_seed = seed
         self.observation: Any = None
         self._total = 0.0
 
     def begin(self, number: int, episode_id: str | None) -> str:
         """Start the episode with this sequence number, and give its id. Earlier episodes must not affect it."""
-        self.observation, _ = self.env.reset(seed=self.seed + number)
+        self.episode_seed = self.seed + number
+        self.observation, _ = self.env.reset(seed=self.episode_seed)
         self._total = 0.0
         return episode_id or f"episode-{self.seed}-{number}"
 

@@ -1,15 +1,17 @@
 """The CybORG object that a user's wrapper is given."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, MutableSet
+from types import FrameType
 from typing import Any, NamedTuple
 
 from aces_gym.engines.cyborg.binding import Results
-from aces_gym.engines.cyborg.official import CybORG
+from aces_gym.engines.cyborg.official import CybORG, classes
 from aces_gym.engines.cyborg.twin import Twin
 
-# Stock wrappers look at red here, whichever side they serve, and pass nothing of it on.
-_STOCK_CALLERS = ("TrueTableWrapper._update_scanned", "EnumActionWrapper.__init__")
+# Two stock wrappers look at red whichever side they serve: one notes red's scans, and one its actions at the start.
+_NOTES_SCANS = vars(classes()["TrueTableWrapper"])["_update_scanned"]
+_LISTS_ACTIONS = vars(classes()["EnumActionWrapper"])["__init__"]
 
 
 class Step(NamedTuple):
@@ -85,10 +87,62 @@ class Handle(CybORG):
         return self._twin.main
 
     def _note_read(self) -> None:
-        frame = inspect.currentframe()
-        while frame and frame.f_code.co_qualname not in _STOCK_CALLERS:
-            frame = frame.f_back
-        self._twin.true_state_reads += frame is None
+        if frame := _call_of(_NOTES_SCANS):
+            wrapper = frame.f_locals["self"]
+            if not isinstance(wrapper.scanned_ips, _WatchedSet):
+                wrapper.scanned_ips = _WatchedSet(self._note_read, wrapper.scanned_ips)
+        elif self._twin.steps_taken or not _call_of(_LISTS_ACTIONS):
+            self._twin.true_state_reads += 1
+
+
+def _call_of(stock: Any) -> FrameType | None:
+    """The running call of this function, or of its unedited twin in a copy of CybORG. A name alone proves nothing."""
+    frame, wanted = inspect.currentframe(), stock.__code__
+    while frame and not (
+        frame.f_code.co_name == wanted.co_name
+        and all(getattr(frame.f_code, part) == getattr(wanted, part) for part in ("co_code", "co_names", "co_consts"))
+    ):
+        frame = frame.f_back
+    return frame
+
+
+class _WatchedSet(MutableSet[Any]):
+    """The addresses that red has scanned. Adding to it reads nothing."""
+
+    def __init__(self, note_read: Callable[[], None], items: set[Any]) -> None:
+        self._note_read, self._items = note_read, set(items)
+
+    @classmethod
+    def _from_iterable(cls, items: Any) -> Any:
+        return set(items)
+
+    def add(self, value: Any) -> None:
+        self._items.add(value)
+
+    def discard(self, value: Any) -> None:
+        self._items.discard(value)
+
+    def __contains__(self, value: object) -> bool:
+        return value in self._read()
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self._read())
+
+    def __len__(self) -> int:
+        return len(self._read())
+
+    def __repr__(self) -> str:
+        return repr(self._read())
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._read(), name)  # such as `copy` and `union`
+
+    def __reduce__(self) -> Any:
+        return set, (self._read(),)
+
+    def _read(self) -> set[Any]:
+        self._note_read()
+        return self._items
 
 
 class _Watched(Results):

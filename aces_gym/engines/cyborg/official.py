@@ -76,6 +76,9 @@ class OpenAIGymWrapper(_wrapper("open_ai_gym_wrapper", "OpenAIGymWrapper")):  # 
     def step(self, action: Any = None) -> Any:
         return _StepResult(super().step(action))
 
+    def reset(self, agent: Any = None, **keywords: Any) -> Any:
+        return _for_caller(super().reset(agent), keywords)
+
 
 class ChallengeWrapper(binding.ChallengeWrapper):
     def __init__(
@@ -88,8 +91,13 @@ class ChallengeWrapper(binding.ChallengeWrapper):
     def step(self, action: Any = None) -> Any:
         return _StepResult(super().step(action)[:4])
 
-    def reset(self) -> Any:
-        return super().reset()[0]
+    def reset(self, **keywords: Any) -> Any:
+        return _for_caller(super().reset()[0], keywords)
+
+
+def _for_caller(observation: Any, keywords: dict[str, Any]) -> Any:
+    """Gymnasium's wrappers give a reset its ``seed`` and ``options``, which don't reach the game, and want an info."""
+    return (observation, {}) if keywords.keys() >= {"seed", "options"} else observation
 
 
 _OURS = {one.__name__: one for one in (CybORG, BlueTableWrapper, OpenAIGymWrapper, ChallengeWrapper)}
@@ -108,6 +116,11 @@ def classes() -> dict[str, type]:
         if inspect.isclass(value) and value.__module__ == module_name
     }
     return found | _OURS
+
+
+def has_module(name: str) -> bool:
+    """Whether the challenge's CybORG has a module such as ``CybORG.Shared.Actions``."""
+    return name == "CybORG.CybORG" or _plain(name.partition(".")[2]) in _fork_modules()
 
 
 def contents(name: str) -> dict[str, Any]:

@@ -227,7 +227,7 @@ class _Reader:
         place = ("Agents", "Blue", "starting_sessions")
         servers = [session for session in sessions if session.parent is None]
         if [(s.type, "NetworkConnections" in s.artifacts) for s in servers] != [("VelociraptorServer", True)]:
-            cause = "exactly one session must have no parent: a VelociraptorServer that collects NetworkConnections"
+            cause = "exactly one session must have no parent: a VelociraptorServer with NetworkConnections in artifacts"
             raise self.file.error(place, cause)
         (server,) = servers
         for index, session in enumerate(sessions):

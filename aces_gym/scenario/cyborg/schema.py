@@ -12,6 +12,8 @@ from aces_gym.scenario.model import MAX_PORT, Value
 Level = Annotated[Value, BeforeValidator(lambda value: value.lower() if isinstance(value, str) else value)]
 OrEmpty = BeforeValidator(lambda value: [] if value is None else value)
 Inbound = Literal["all", "None"] | tuple[int | range, ...]
+_AGENTS = ("Blue", "Green", "Red")
+_OFFICIAL_SLIPS = ("artfacts",)  # in CybORG's own Scenario1.yaml, and so in the files that began as copies of it
 _MISSPELLING = 0.75  # how alike a key must be to one that is not there
 
 
@@ -25,9 +27,14 @@ def read(file: YamlFile, model: type[Model]) -> Model:
         if key in owner.unsupported:
             raise file.error(place, "CybORG reads this key, but it is not supported here")
         # CybORG ignores a misspelt key too, and then plays another game than its author meant.
-        if meant := nearest(key, unused, _MISSPELLING):
+        if key not in _OFFICIAL_SLIPS and (meant := nearest(key, unused, _MISSPELLING)):
             raise file.error(place, f"unknown key; did you mean {meant!r}?")
         ignored.setdefault((owner, key), []).append(place)
+    agents = file.data.get("Agents") if model is ScenarioFile and isinstance(file.data, dict) else None
+    if isinstance(agents, dict) and "Red" in agents and (others := [key for key in agents if key not in _AGENTS]):
+        cause = "a game has one attacker, Red, beside Blue and Green; a further agent would take turns of its own"
+        if not nearest(others[0], set(_AGENTS) - agents.keys()):
+            raise file.error(("Agents", others[0]), f"{cause}, which is not supported")
     content = file.validate(model)
     for first, *more in ignored.values():
         elsewhere = f", here and in {len(more)} more places" if more else ""

@@ -2,7 +2,6 @@
 
 import json
 import math
-import os
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -15,13 +14,14 @@ from aces_gym.agents.process.files import MAX_FILES, Bundle, gather, typed_path
 from aces_gym.agents.saved.training import check_env_keywords
 from aces_gym.agents.spec import METHOD_KEYS, AgentSpec, check_label
 from aces_gym.errors import InputError
-from aces_gym.files.redaction import has_secret_form, is_secret
+from aces_gym.files.redaction import has_secret_form, is_secret, public_path, without_home
 from aces_gym.files.validation import Place
 from aces_gym.files.yaml_file import YamlFile
 from aces_gym.scenario.actions import Side
 from aces_gym.scenario.settings import SCRIPTED, check_choice
 from aces_gym.study.experiment.nodes import NodeReader
-from aces_gym.study.experiment.patterns import Match, matches
+from aces_gym.study.experiment.patterns import Match, matches, passed_over
+from aces_gym.study.experiment.trainings import UNFINISHED
 from aces_gym.study.experiment.values import parse_count, parse_setting
 
 _AGENT_KEYS = ("agent", "label", *METHOD_KEYS, "args", "files", "root", "sees", "env", "wrap", "normalize")
@@ -70,24 +70,39 @@ class AgentReader(NodeReader):
     def matches(self, place: Place, node: yaml.Node) -> list[Match]:
         """The agents that an entry names. None of their files is read."""
         if not isinstance(node, yaml.MappingNode):
-            return self.parsed(place, node, lambda text: matches(check_label(text), self.folder))
+            return self.parsed(place, node, lambda text: self._matches(place, check_label(text), self.folder, False))
         if len(node.value) == 1 and node.value[0][0].value.endswith(".py"):
             raise self.file.error(place, "write 'file.py:Class' with no space after the colon")
         nodes = self.mapping(place, node, _AGENT_KEYS, needed="agent")
         text = self.parsed([*place, "agent"], nodes["agent"], str)
         root = self.parsed([*place, "root"], nodes["root"], self._root) if "root" in nodes else "."
         with self.at(place):
-            return matches(text, self.folder / root)
+            return self._matches(place, text, self.folder / typed_path(root), "method" in nodes)
+
+    def _matches(self, place: Place, text: str, root: Path, is_method: bool) -> list[Match]:
+        """A method without its killed trainings, or with their early checkpoints, would get a wrong mean."""
+        unfinished, empty = passed_over(text, root)
+        if unfinished and is_method:
+            raise ValueError(UNFINISHED.format(unfinished[0]))
+        for folder in unfinished:
+            self.file.warn(place, f"the training in {folder} is not finished")
+        for folder in empty if is_method else ():
+            self.file.warn(place, f"nothing matches in {folder}; if that is a training, the method lacks it")
+        return matches(text, root)
 
     def agent(self, place: Place, node: yaml.Node, side: Side, match: Match) -> Bundle:
         """One of an entry's ``matches``."""
         text, kind = match.agent, parse_reference(match.agent).kind
         if not isinstance(node, yaml.MappingNode):
             with self.at(place):
-                return gather(AgentSpec(label=check_label(text), agent=text, side=side), [], self.folder, Path.cwd())
+                return gather(
+                    AgentSpec(label=check_label(without_home(text)), agent=text, side=side), [], self.folder, Path.cwd()
+                )
         nodes = self.mapping(place, node, _AGENT_KEYS, needed="agent")
         with self.at([*place, "label"]):
-            label = self.parsed([*place, "label"], nodes["label"], match.fill) if "label" in nodes else text
+            label = (
+                self.parsed([*place, "label"], nodes["label"], match.fill) if "label" in nodes else without_home(text)
+            )
             if match.parts and "label" in nodes and "*" not in nodes["label"].value:
                 raise ValueError("beside a pattern, a label needs a * for what that matches; 'method' names them all")
             check_label(label)
@@ -126,14 +141,14 @@ class AgentReader(NodeReader):
         given |= {key: self.parsed([*place, key], nodes[key], parse) for key, parse in parsers.items() if key in nodes}
         with self.at([*place, "env"]):
             check_env_keywords(given.get("env", {}))
-        roots = [self.folder / given["root"]] if "root" in given else [self.folder, Path.cwd()]
+        roots = [self.folder / typed_path(given["root"])] if "root" in given else [self.folder, Path.cwd()]
         with self.at(place):
             return gather(AgentSpec(label=label, agent=text, side=side, **given), files, *roots)
 
     def _root(self, text: str) -> str:
         if not (path := self.folder / typed_path(text)).is_dir():
             raise ValueError(f"there is no folder {path}; give a path relative to the experiment file")
-        return os.path.relpath(self.folder.resolve() / typed_path(text), self.folder.resolve())
+        return public_path(self.folder.resolve() / typed_path(text), self.folder.resolve())
 
     def _arguments(self, place: Place, node: yaml.Node) -> dict[str, Any]:
         if not isinstance(node, yaml.MappingNode):

@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import os
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from pathlib import Path
@@ -15,7 +14,7 @@ from aces_gym.agents.process.files import typed_path
 from aces_gym.agents.spec import json_digest
 from aces_gym.backend.sources import Source, read_source
 from aces_gym.errors import InputError
-from aces_gym.files.redaction import printable
+from aces_gym.files.redaction import printable, public_path
 from aces_gym.files.validation import Place
 from aces_gym.scenario import Scenario, Settings
 from aces_gym.scenario.generate import is_suite, named_networks
@@ -76,7 +75,7 @@ class NetworkReader(NodeReader):
         return [Found(self._name(path), read_source(path))]
 
     def _name(self, path: Path) -> str:
-        return printable(Path(os.path.relpath(path, self.folder)).as_posix())
+        return printable(public_path(path, self.folder))
 
     def _file(self, text: str, wanted: str = "a path") -> Path:
         if not (path := self.folder / typed_path(text)).is_file():

@@ -76,7 +76,7 @@ def read_agents(path: str | Path) -> dict[str, Bundle]:
 
 
 def _specs(bundles: dict[str, Bundle], side: Side) -> tuple[AgentSpec, ...]:
-    return tuple(bundles[key].spec for key in sorted(bundles) if bundles[key].spec.side == side)
+    return tuple(bundles[key].public for key in sorted(bundles) if bundles[key].spec.side == side)
 
 
 def _is_attacker(node: yaml.Node) -> bool:

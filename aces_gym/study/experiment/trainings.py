@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import os
 import zipfile
 import zlib
 from collections import defaultdict
@@ -13,9 +14,11 @@ from typing import Any, NamedTuple
 from aces_gym.agents.loading import parse_reference
 from aces_gym.agents.process.files import Bundle
 from aces_gym.agents.saved.policy_file import PolicyFile
+from aces_gym.agents.saved.training_folder import is_unfinished
 from aces_gym.agents.spec import AgentSpec, json_digest
 
 _MAX_DATA = 256 << 20
+UNFINISHED = "the training in {} is not finished, so it would count wrongly; finish it, or move it away"
 _STATE = "say which training each comes from with 'training', such as training: \"*\" beside a pattern"
 
 
@@ -25,6 +28,7 @@ class _Model(NamedTuple):
     origin: str  # equal only within one training, though not always throughout it
     began: int = 0  # the steps that it had when its origin began
     has_stated_steps: bool = False
+    budget: int = 0  # the steps that its training was to have
 
 
 def with_trainings(bundles: list[Bundle]) -> list[Bundle]:
@@ -54,10 +58,24 @@ def with_trainings(bundles: list[Bundle]) -> list[Bundle]:
             raise ValueError(f"{both} and the same steps; {advice}")
     for earlier, later in _neighbours(sorted(models, key=_progress), name):
         _check_order(earlier, later, name(later))
+    _check_finished([max(group, key=_progress) for group in _by(models, name).values()], len(models))
     return [
         replace(bundle, spec=model.spec.model_copy(update={"training": name(model)}))
         for bundle, model in zip(bundles, models, strict=True)
     ]
+
+
+def _check_finished(last: list[_Model], count: int) -> None:
+    """Of each training's last agent, out of ``count``. A model alone may be one that was chosen for its score."""
+    furthest = max(model.spec.trained_steps or 0 for model in last)
+    for model in last:
+        steps, is_listed_whole = (
+            model.spec.trained_steps or 0,
+            count > len(last) or model.spec.agent.endswith(".safetensors"),
+        )
+        if is_listed_whole and not model.has_stated_steps and steps < min(furthest, model.budget):
+            short = f"the training of {model.spec.label} ends after {steps:,} of its {model.budget:,} steps"
+            raise ValueError(f"{short}, and others go further; finish it or leave it out, or state its 'trained_steps'")
 
 
 def _check_order(earlier: _Model, later: _Model, training: str) -> None:
@@ -95,16 +113,21 @@ def _read(bundle: Bundle) -> _Model:
         facts = PolicyFile.read(bundle.root / spec.agent).description.model_dump()
         steps, seed, updates = facts["training"].pop("steps", None), facts["training"].get("seed"), None
         origin = None if seed is None else json_digest(facts)
+        budget = _count(dict(facts["training"].get("budget", {})).get("steps"))
+        if spec.trained_steps is None and is_unfinished(home := (bundle.root / spec.agent).parent.parent):
+            raise ValueError(UNFINISHED.format(os.path.relpath(home, bundle.root)))
     elif kind == "model":
         facts = _sb3_data(bundle.root / spec.agent)
         steps, seed, updates = (facts.get(key) for key in ("num_timesteps", "seed", "_n_updates"))
         origin = facts.get("start_time")  # of its last call of `learn`
+        budget = _count(facts.get("_total_timesteps"))
     else:
         return _Model(spec, None, spec.content)
     steps = _count(steps) if spec.trained_steps is None else spec.trained_steps
     shown = spec.model_copy(update={"trained_steps": steps, "updates": _count(updates) or 0})
     began = _count(facts.get("_num_timesteps_at_start")) or 0
-    return _Model(shown, _count(seed), str(origin or spec.files[spec.agent]), began, spec.trained_steps is not None)
+    origin = str(origin or spec.files[spec.agent])
+    return _Model(shown, _count(seed), origin, began, spec.trained_steps is not None, budget or 0)
 
 
 def _count(value: Any) -> int | None:

@@ -80,7 +80,7 @@ def _own(
         seed=seed,
         episodes=episodes,
         block=episodes,
-        agents=(agent.spec,),
+        agents=(agent.public,),
         **levels,
     )
     scenarios = {network.digest: one.source.scenario for network, one in zip(networks, found, strict=True)}
@@ -93,14 +93,14 @@ def _of_a_study(request: TrialCompilationRequest, entries: list[PlanEntry], agen
     if not request.family.variation_points.keys() >= set(COUNTS):
         raise InputError("it has bindings for a participant or the apparatus, which --agent would override")
     cells = [entry_factors(entry.entry) for entry in entries]
-    if (named := sorted({cell.agent for cell in cells})) != [agent.spec.level] or NETWORK in cells[0].values:
+    if (named := sorted({cell.agent for cell in cells})) != [agent.public.level] or NETWORK in cells[0].values:
         cause = "names its networks by digest" if NETWORK in cells[0].values else f"is for {', '.join(named)}"
         raise InputError(f"this request of a study {cause}; run the study's experiment file instead")
     scenario, goals = read_family(request.family)
     inputs = Inputs(
         name=request.experiment.title,
         networks=(Network(digest=scenario.digest, goals=goals),),
-        agents=(agent.spec,),
+        agents=(agent.public,),
         **{name: getattr(cells[0], name) for name in COUNTS},
         **{name: tuple(sorted({getattr(cell.settings, name) for cell in cells})) for name in SETTINGS},  # type: ignore[arg-type]
     )

@@ -3,6 +3,9 @@
 import hashlib
 import json
 from collections.abc import Callable
+from functools import cache
+from importlib.metadata import version
+from pathlib import Path
 
 from aces_gym.study.report import exports
 from aces_gym.study.report.page import report_page
@@ -29,6 +32,14 @@ def tables_of(summary: Summary) -> Exports:
     return _TABLES | networks | (_METHOD_TABLES if summary.contests else {})
 
 
+@cache
+def edition() -> str:
+    """Identifies the code that words the report and the tables."""
+    files = sorted(path for path in Path(__file__).parent.iterdir() if path.suffix in (".py", ".jinja"))
+    digest = hashlib.sha256(b"".join(path.read_bytes() for path in files))
+    return f"{version('aces-gym')} sha256:{digest.hexdigest()[:16]}"
+
+
 def report_files(folder: ResultFolder, summary: Summary) -> dict[str, str]:
     page = report_page(summary, folder.scenario, stored_check(folder))
     return {REPORT: page} | {name: export(summary) for name, export in tables_of(summary).items()}
@@ -41,5 +52,6 @@ def write_report(folder: ResultFolder) -> Summary:
     for name, text in texts.items():
         folder.write(name, text.encode())
     checksums = {name: hashlib.sha256(text.encode()).hexdigest() for name, text in texts.items()}
-    folder.write(SUMMARY, json.dumps(summary.document() | {"files": checksums}, indent=1).encode() + b"\n")
+    document = summary.document() | {"edition": edition(), "files": checksums}
+    folder.write(SUMMARY, json.dumps(document, indent=1).encode() + b"\n")
     return summary

@@ -69,7 +69,7 @@ def ranking(summary: Summary) -> Figure | None:
 
 
 def methods(contest: Contest) -> Figure | None:
-    scored = [(method, method.score) for method in contest.methods if method.score]
+    scored = [(method, method.shown) for method in contest.methods if method.shown]
     if not scored:
         return None
     figure, axes = _bar_chart([contest.marks.shown(method.name, contest.side) for method, _ in scored])
@@ -77,7 +77,7 @@ def methods(contest: Contest) -> Figure | None:
         colour = COLOURS[min(place, len(COLOURS) - 1)]
         axes.barh(place, 2 * (score.margin or 0), 0.5, score.mean - (score.margin or 0), color=colour, alpha=0.25)
         axes.vlines(score.mean, place - 0.33, place + 0.33, color=colour, linewidth=2)
-        axes.plot(method.totals, [place] * score.n, "o", color=colour, markersize=5, markeredgecolor="white")
+        axes.plot(method.totals, [place] * len(method.totals), "o", color=colour, markersize=5, markeredgecolor="white")
         axes.text(1.01, place, with_margin(score), transform=axes.get_yaxis_transform(), va="center")
     axes.use_sticky_edges = False
     axes.autoscale(axis="x")

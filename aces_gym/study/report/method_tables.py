@@ -1,6 +1,6 @@
 """The tables that lead a study with methods. Their titles name each interval, since a table may be copied alone."""
 
-from aces_gym.study.report.bootstrap import Bounded
+from aces_gym.study.report.bootstrap import LEAST_TRAININGS, Bounded
 from aces_gym.study.report.methods import Contest, Method, across, mean_of
 from aces_gym.study.report.summary import Summary
 from aces_gym.study.report.tables import NO_VALUE, Table, levels, mean_text, number, shown_settings, with_margin
@@ -14,18 +14,17 @@ def leading(summary: Summary) -> list[Table]:
 
 
 def totals(contest: Contest) -> Table:
-    rows = [
-        [method.name, _count(method), with_margin(method.score), _bounded(method.iqm)] for method in contest.methods
-    ]
+    rows = [[method.name, _count(method), with_margin(method.shown), _iqm(method)] for method in contest.methods]
     subject = "Methods: total score" if contest.side == "blue" else "Attackers' methods: the defenders' mean total"
     title = f"{subject}, with 95% intervals across trainings (Student's t for the mean, bootstrap for the IQM)"
-    return Table(title, ["method", "trainings", "mean", "IQM"], rows, 1, contest.side)
+    return Table(title + _about_single_agents(contest), ["method", "trainings", "mean", "IQM"], rows, 1, contest.side)
 
 
 def chances(contest: Contest) -> Table:
     rows = [[*names, _bounded(chance)] for names, chance in contest.chances.items()]
     whose = "method" if contest.side == "blue" else "attackers' method"
-    title = f"Probability that a training of the first {whose} beats one of the second, with its 95% interval"
+    title = f"Probability that a training of the first {whose} beats one of the second"
+    title += f", with its 95% interval where both have {LEAST_TRAININGS} trainings or more"
     return Table(title, ["first", "second", "probability"], rows, 2, contest.side)
 
 
@@ -34,9 +33,12 @@ def by_game(summary: Summary, contest: Contest) -> Table:
     rows = [levels(game, names) for game in games] if len(games) > 1 else []
     for row, game in zip(rows, games, strict=False):
         for method in contest.methods:
-            row.append(with_margin(across(mean_of(summary.cells[one.agent, game]) for one in method.trainings)))
+            cells = [summary.cells[one.agent, game] for one in method.trainings]
+            row.append(with_margin(across(map(mean_of, cells))) if method.is_stated else mean_text(cells[0]))
     title = "Each method's mean score in each game, with its 95% interval across trainings"
-    return Table(title, [*names, *(method.name for method in contest.methods)], rows, len(names))
+    return Table(
+        title + _about_single_agents(contest), [*names, *(method.name for method in contest.methods)], rows, len(names)
+    )
 
 
 def trainings(summary: Summary) -> Table:
@@ -54,6 +56,16 @@ def trainings(summary: Summary) -> Table:
     return Table(title, [header[column] for column in used], kept, sum(column < 3 for column in used))
 
 
+def _about_single_agents(contest: Contest) -> str:
+    has_one = any(not method.is_stated for method in contest.methods)
+    return "; a single agent's interval is its own, across episodes or networks" if has_one else ""
+
+
+def _iqm(method: Method) -> str:
+    """Of fewer than four trainings, the middle half is all of them, and the IQM only the mean again."""
+    return _bounded(method.iqm) if len(method.trainings) >= 4 else NO_VALUE
+
+
 def _count(method: Method) -> str:
     if not method.is_stated:
         return "one agent"
@@ -63,4 +75,6 @@ def _count(method: Method) -> str:
 def _bounded(figure: Bounded | None) -> str:
     if figure is None:
         return NO_VALUE
-    return number(figure.value) + (" ({} to {})".format(*map(number, figure.interval)) if figure.interval else "")
+    return number(figure.value) + (
+        " ({} to {})".format(*map(number, figure.interval)) if figure.interval else " (no interval)"
+    )

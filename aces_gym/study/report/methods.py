@@ -16,9 +16,10 @@ from aces_gym.study.experiment.inputs import Inputs
 from aces_gym.study.report.bootstrap import Bounded, chance_of_higher, interquartile_mean
 from aces_gym.study.report.cells import Result
 from aces_gym.study.report.marks import Marks
-from aces_gym.study.report.statistics import Estimate, Scores, estimate, tidy
+from aces_gym.study.report.statistics import Estimate, Scores, estimate, summed, tidy
 
 MAX_COMPARED = 64  # agents or methods, since their pairs grow with the square
+Cell = tuple[str, Settings]
 _SIGN: dict[Side, int] = {"blue": 1, "red": -1}
 
 
@@ -39,6 +40,7 @@ class Method:
     name: str
     trainings: list[Training]
     is_stated: bool = True  # or it is an agent without a method, which stands beside them
+    own: Estimate | None = None  # of such an agent: its total, with its interval across episodes or networks
 
     @property
     def totals(self) -> Scores:
@@ -51,6 +53,10 @@ class Method:
     @cached_property
     def score(self) -> Estimate | None:
         return across(self.totals)
+
+    @property
+    def shown(self) -> Estimate | None:
+        return self.score and (self.own or self.score)
 
     @cached_property
     def iqm(self) -> Bounded | None:
@@ -126,28 +132,38 @@ def earlier_checkpoints(specs: Iterable[AgentSpec]) -> set[str]:
     return {spec.label for *earlier, _ in _trainings(specs).values() for spec in earlier}
 
 
-def contests(inputs: Inputs, totals: list[Result], cells: Mapping[tuple[str, Settings], Result]) -> list[Contest]:
+def contests(
+    inputs: Inputs, totals: list[Result], cells: Mapping[Cell, Result], scores: Mapping[Cell, Scores]
+) -> list[Contest]:
     """Of the sides that have a method. An attacker's total is the mean of the defenders' totals against it."""
     found = []
     if any(spec.method for spec in inputs.agents):
-        found.append(_contest("blue", inputs.agents, {total.agent: mean_of(total) for total in totals}))
+        own: dict[str, Estimate | None] = {total.agent: total.score for total in totals}
+        found.append(_contest("blue", inputs.agents, {total.agent: mean_of(total) for total in totals}, own))
     if any(spec.method for spec in inputs.attackers):
         earlier, against = earlier_checkpoints(inputs.agents), defaultdict[str, float](float)
+        samples, defenders = defaultdict(list), len(inputs.agents) - len(earlier)
         for (agent, game), cell in cells.items():
             if agent not in earlier:
-                against[game.red] += mean_of(cell) / (len(inputs.agents) - len(earlier))
-        found.append(_contest("red", inputs.attackers, {red: tidy(total) for red, total in against.items()}))
+                against[game.red] += mean_of(cell) / defenders
+                samples[game.red].append(scores[agent, game] / defenders)
+        own = {red: estimate(summed(each)) for red, each in samples.items()}
+        found.append(_contest("red", inputs.attackers, {red: tidy(total) for red, total in against.items()}, own))
     return found
 
 
-def _contest(side: Side, specs: tuple[AgentSpec, ...], totals: dict[str, float]) -> Contest:
+def _contest(
+    side: Side, specs: tuple[AgentSpec, ...], totals: dict[str, float], own: dict[str, Estimate | None]
+) -> Contest:
     trainings = defaultdict(list)
     for (method, name), agents in _trainings(specs).items():
         points = {spec.trained_steps: totals[spec.label] for spec in agents if spec.trained_steps is not None}
         trainings[method].append(Training(name, agents[-1].label, totals[agents[-1].label], points))
     methods = [Method(name, each) for name, each in trainings.items()]
     alone = totals.keys() - {spec.label for spec in specs if spec.method}
-    methods += [Method(label, [Training("", label, totals[label], {})], is_stated=False) for label in alone]
+    methods += [
+        Method(label, [Training("", label, totals[label], {})], is_stated=False, own=own[label]) for label in alone
+    ]
     methods.sort(key=lambda method: (-_SIGN[side] * method.score.mean if method.score else np.inf, method.name))
     return Contest(side, methods)
 

@@ -63,3 +63,9 @@ def t_quantile(degrees_of_freedom: int) -> float:
 def tidy(value: float) -> float:
     """Without the last bits, which differ between processors, and without -0.0."""
     return round(float(value), 9) + 0.0
+
+
+def summed(cells: list[Scores]) -> Scores:
+    """For each episode number that all cells have, its scores summed. A longer cell moves them to keep its mean."""
+    size = min(map(len, cells))
+    return np.sum([one if len(one) == size else one[:size] + one.mean() - one[:size].mean() for one in cells], axis=0)

@@ -16,7 +16,7 @@ from aces_gym.study.report.leaderboard import NINE_GAMES, Entry, Leaderboard, le
 from aces_gym.study.report.marks import READS_TRUE_STATE, Marks
 from aces_gym.study.report.methods import MAX_COMPARED, Contest, Method, across, contests, earlier_checkpoints
 from aces_gym.study.report.networks import Networks
-from aces_gym.study.report.statistics import Estimate, Scores, estimate
+from aces_gym.study.report.statistics import Estimate, Scores, estimate, summed
 from aces_gym.study.results.agent_record import AgentRecord
 from aces_gym.study.results.folder import ResultFolder
 
@@ -111,7 +111,7 @@ class Summary:
         def total(agent: str, red: str) -> Estimate | None:
             own = [(agent, game) for game in games if game.red == red]
             is_whole = not any(self.cells[cell].unscored for cell in own)
-            return estimate(_summed([self.scores[cell] for cell in own])) if is_whole else None
+            return estimate(summed([self.scores[cell] for cell in own])) if is_whole else None
 
         return {agent: {red: total(agent, red) for red in attackers} for agent in self.agents}
 
@@ -131,7 +131,7 @@ class Summary:
         counted = NINE_GAMES if self.leaderboard.has_totals else self.leaderboard.games
         unscored = sum(self.cells[agent, game].unscored for game in counted)
         total = (
-            estimate(_summed([self.scores[agent, game] for game in counted]))
+            estimate(summed([self.scores[agent, game] for game in counted]))
             if self.leaderboard.has_totals and not unscored
             else None
         )
@@ -141,6 +141,8 @@ class Summary:
     def method_entry(self, method: Method) -> Entry:
         """On the leaderboard. Its margin is across trainings."""
         entries = [self.leaderboard_entry(training.agent) for training in method.trainings]
+        if not method.is_stated:
+            return entries[0]
         figures = np.array([[*entry.means, entry.total] for entry in entries], float)
         *cells, total = map(across, figures.T)
         means, unscored = [cell.mean if cell else None for cell in cells], sum(entry.unscored for entry in entries)
@@ -176,7 +178,7 @@ class Summary:
             **({"reused": self.reused} if self.reused else {}),
             **({"agents": agents} if agents else {}),
             **({"unscored_calls": self.unscored_calls} if self.unscored_calls else {}),
-            **({"attackers": against} if against and self.format > 1 else {}),
+            **({"attackers": against} if against else {}),
             **({"networks": self.networks.document()} if self.networks else {}),
         }
 
@@ -194,7 +196,7 @@ def summarise(folder: ResultFolder) -> Summary:
         samples = {(agent, game): reader.read(trials) for (agent, _, game), trials in by_cell}
         overall = [_total([samples[agent, game] for game in games]) for agent in labels]
     cells, scores = {key: one[0] for key, one in samples.items()}, {key: one[1] for key, one in samples.items()}
-    earlier, sums = earlier_checkpoints(inputs.agents), {total.agent: summed for total, summed in overall}
+    earlier, sums = earlier_checkpoints(inputs.agents), {total.agent: one for total, one in overall}
     totals = [total for total, _ in overall if total.agent not in earlier]
     checkpoints = [total for total, _ in overall if total.agent in earlier]
     totals.sort(key=lambda total: -total.score.mean if total.score else np.inf)
@@ -223,7 +225,7 @@ def summarise(folder: ResultFolder) -> Summary:
         software,
         networks,
         checkpoints,
-        [replace(contest, marks=marks) for contest in contests(inputs, totals + checkpoints, cells)],
+        [replace(contest, marks=marks) for contest in contests(inputs, totals + checkpoints, cells, scores)],
         dict(sorted(reader.reused.items())),
         marks,
         dict(sorted(sum(folder.unscored_calls().values(), Counter()).items())),
@@ -231,11 +233,5 @@ def summarise(folder: ResultFolder) -> Summary:
 
 
 def _total(cells: list[tuple[Result, Scores]]) -> tuple[Result, Scores]:
-    results, summed = [result for result, _ in cells], _summed([scores for _, scores in cells])
-    return joined(results, None, None if any(result.unscored for result in results) else summed), summed
-
-
-def _summed(cells: list[Scores]) -> Scores:
-    """For each episode number that all cells have, its scores summed. A longer cell moves them to keep its mean."""
-    size = min(map(len, cells))
-    return np.sum([one if len(one) == size else one[:size] + one.mean() - one[:size].mean() for one in cells], axis=0)
+    results, sums = [result for result, _ in cells], summed([scores for _, scores in cells])
+    return joined(results, None, None if any(result.unscored for result in results) else sums), sums

@@ -26,6 +26,7 @@ from aces_gym.study.results.agent_record import AgentRecord
 from aces_gym.study.results.trials import Trial, plan_trials
 
 FORMAT = 2
+_ALIKE_BUT_FOR_CODE = ("0.2.0",)  # releases whose built-in agents, policy files and saved models play as ours do
 AGENTS = "inputs/agents.json"  # from format 2
 PLAN, SUMMARY, REPORT, CROSS_CHECK = "plan.json", "summary.json", "report.html", "proof.json"
 SET_ASIDE, UNSCORED = "set-aside", "unscored.json"
@@ -116,8 +117,15 @@ class ResultFolder:
             hint = f"\nThere, --reuse {self.path} takes the rows that still hold." * (via == "env")
             raise InputError("\n  ".join(lines) + hint * (self.header.format == FORMAT))
 
+    @property
+    def plays_as_now(self) -> bool:
+        """Whether this release would play its trials as the one that began it did."""
+        remembers = any(spec.may_remember for spec in self.inputs.specs.values())
+        releases = (version("aces-gym"), *(() if remembers else _ALIKE_BUT_FOR_CODE))
+        return self.header.format == FORMAT and self.header.aces_gym in releases
+
     def check_same_release(self) -> None:
-        if (self.header.format, self.header.aces_gym) != (FORMAT, version("aces-gym")):
+        if not self.plays_as_now:
             raise InputError(f"{self.path} was begun by aces-gym {self.header.aces_gym}; finish it with that release")
 
     def agents(self) -> dict[str, AgentRecord]:

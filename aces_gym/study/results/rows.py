@@ -6,6 +6,7 @@ import platform
 from dataclasses import dataclass
 from functools import cache
 from importlib.metadata import version
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
@@ -131,12 +132,17 @@ def read_rows(path: Path, trial: Trial) -> pa.Table:
 def completed_outcomes(file: bytes) -> dict[int, Outcome]:
     """The completed episodes of an encoded trial, by their place in it."""
     stored = decode(file).to_pylist() if file else []
-    return {place: outcome_of(row) for place, row in enumerate(stored) if row["status"] == "completed"}
+    return {
+        place: Outcome(moves_of(row), [row[name] for name in SCORE_COLUMNS], counters=dict(row["counters"]))
+        for place, row in enumerate(stored)
+        if row["status"] == "completed"
+    }
 
 
-def outcome_of(row: dict[str, Any]) -> Outcome:
-    """Of a completed episode."""
-    return Outcome(moves_of(row), [row[name] for name in SCORE_COLUMNS], counters=dict(row["counters"]))
+def leading_moves(file: bytes, most: int) -> list[Moves]:
+    """Of a trial's first episodes, as far as they are completed: after a failure an agent may have another past."""
+    stored = decode(file).slice(0, most).to_pylist()
+    return [moves_of(row) for row in takewhile(lambda row: row["status"] == "completed", stored)]
 
 
 def moves_of(row: dict[str, Any]) -> Moves:

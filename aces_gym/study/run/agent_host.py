@@ -15,30 +15,38 @@ from typing import Any
 
 import numpy as np
 
+from aces_gym.agents.libraries import is_library
 from aces_gym.agents.loading import FOLDER_VARIABLE, import_path, load_agent, package_folder
-from aces_gym.agents.policy import AgentError, Counters, Policy, describe, is_library
+from aces_gym.agents.policy import AgentError, Counters, Policy, describe
 from aces_gym.agents.process.files import Bundle, checksum
 from aces_gym.envs import Cage2Env, Game
-from aces_gym.envs.generators import global_seeds
+from aces_gym.envs.generators import TorchSeeder, global_seeds
 from aces_gym.errors import AcesGymError, InputError
 from aces_gym.scenario import Settings
 
 # Slow to import, and safe to fork after that. They draw no random numbers as they are imported.
 LIBRARIES = ("torch", "torch._dynamo", "stable_baselines3", "sb3_contrib", "openai", "aces_gym.agents.cyborg.loop")
+_preloaded: set[str] = set()  # modules, by the server
 
 
 class StartOver(AcesGymError):
     """The trial must be played from its start, in a fresh process."""
 
 
-class SharedDraws(StartOver):
+class SharedDraws(AcesGymError):
     """A batch has drawn from a global generator, so its episodes would depend on its size."""
 
 
+class Shadowed(AcesGymError):
+    """The agent has a module of its own by the name of one that the server has preloaded."""
+
+
 def preload(libraries: Sequence[str], with_engine: bool) -> None:
+    before = set(sys.modules)
     with suppress(Exception):  # the agent's own import will tell
         for name in libraries:
             import_module(name)
+    _preloaded.update(sys.modules.keys() - before)
     if with_engine:
         Cage2Env().reset()
 
@@ -47,10 +55,16 @@ class AgentHost:
     """Seeds the global generators and then imports the agent, whose own seeds so hold."""
 
     def __init__(self, bundle: Bundle, seed: int, actions_file: int) -> None:
-        spec, folders = bundle.spec, import_path(bundle.spec.agent, bundle.spec.wrap, bundle.root) or [bundle.root]
+        spec = bundle.spec
+        folders = list(dict.fromkeys([*import_path(spec.agent, spec.wrap, bundle.root), bundle.root]))
+        stems = {path.stem for folder in folders for path in folder.glob("*")}
+        if any(PathFinder.find_spec(name, list(map(str, folders))) for name in stems & _preloaded):
+            raise Shadowed
         os.chdir(bundle.root)
         sys.path[:0] = map(str, folders)
-        os.environ[FOLDER_VARIABLE] = str(package_folder(folders[0] / "agent.py"))
+        os.environ[FOLDER_VARIABLE] = str(
+            package_folder(folders[0] / "agent.py") if ".py:" in spec.agent else bundle.root
+        )
         self._side, self._root, self._known_modules = spec.side, bundle.root, set(sys.modules)
         self._actions = np.frombuffer(mmap.mmap(actions_file, 0), np.int16)
         python, numpy, torch = global_seeds(seed)
@@ -58,7 +72,7 @@ class AgentHost:
         np.random.seed(numpy)
         if "torch" in sys.modules:
             sys.modules["torch"].manual_seed(torch)
-        sys.meta_path.insert(0, _TorchSeeder(torch))
+        sys.meta_path.insert(0, TorchSeeder(torch))
         try:
             self._factory = load_agent(spec.agent, **spec.options, side=spec.side)
         except (Exception, SystemExit) as error:
@@ -73,11 +87,14 @@ class AgentHost:
         files = {name: getattr(sys.modules[name], "__dict__", {}).get("__file__") for name in new}
         own = {name: Path(file) for name, file in files.items() if isinstance(file, str) and not is_library(file)}
         sources = {name: checksum(file) for name, file in own.items() if file.is_file()}
-        return sources, [name for name in LIBRARIES if name in sys.modules]
+        return sources, [name for name in LIBRARIES if name in sys.modules and name not in sources]
 
     def move_to(self, game: Game) -> None:
         self._policy = Policy(self._factory, game, self._side)
-        self._env: Cage2Env | None = None
+
+    def make_env(self, settings: Settings) -> None:
+        self._env = Cage2Env(self._policy.game.scenario, **vars(settings))
+        self._env.reset(seed=0)  # which loads the rest of the engine
 
     def call(self, method: str, *args: Any) -> Any:
         """A method of its ``Policy``."""
@@ -91,14 +108,13 @@ class AgentHost:
             raise SharedDraws
         return result
 
-    def play(self, settings: Settings, seed: int, agent_seed: int) -> Counters:
+    def play(self, steps: int, seed: int, agent_seed: int) -> Counters:
         """The plain loop, for one episode against a script. The parent reads the actions, and scores them itself."""
-        policy = self._policy
-        env = self._env = self._env or Cage2Env(policy.game.scenario, **vars(settings))
+        policy, env = self._policy, self._env
         observation, _ = env.reset(seed=seed)
         try:
             policy.begin([agent_seed])
-            for step in range(settings.steps):
+            for step in range(steps):
                 self._actions[step] = action = policy.choose(observation)
                 observation = env.step(action)[0]
             return policy.end()[0]
@@ -117,17 +133,3 @@ class AgentHost:
 def _generator_states() -> tuple[Any, ...]:
     torch = sys.modules.get("torch")
     return random.getstate(), pickle.dumps(np.random.get_state()), torch and bytes(torch.get_rng_state().numpy())
-
-
-class _TorchSeeder:
-    """An import hook that seeds torch, which would otherwise take a seed from the system."""
-
-    def __init__(self, seed: int) -> None:
-        self._seed = seed
-
-    def find_spec(self, name: str, path: Any, target: Any = None) -> Any:
-        spec: Any = name == "torch" and PathFinder.find_spec(name)
-        if spec and spec.loader:
-            execute = spec.loader.exec_module
-            spec.loader.exec_module = lambda module: execute(module) or module.manual_seed(self._seed)
-        return spec or None

@@ -18,7 +18,7 @@ from aces_gym.files.redaction import public_reason
 from aces_gym.scenario import Settings
 from aces_gym.scenario.settings import MAX_STEPS
 from aces_gym.study.results.rows import Outcome
-from aces_gym.study.run.agent_host import AgentHost, StartOver, preload
+from aces_gym.study.run.agent_host import AgentHost, Shadowed, StartOver, preload
 from aces_gym.study.run.playing import AgentLost
 
 LOADING_SECONDS = 60  # on top of the time limit, for starting Python and importing
@@ -32,7 +32,7 @@ class AgentProcess:
         self._file = TemporaryFile(buffering=0)  # noqa: SIM115
         self._file.truncate(2 * MAX_STEPS)
         self._actions = np.frombuffer(mmap.mmap(self._file.fileno(), 0), np.int16)  # those of ``play``, and then -1
-        self._server = Server([self._file.fileno()])
+        self._server, self._has_env = Server([self._file.fileno()]), False
         self.tell, self.act, self.end = (partial(self._call, "call", method) for method in ("tell", "act", "end"))
 
     def open(self, bundle: Bundle, seed: int, starts_over: bool) -> None:
@@ -55,7 +55,10 @@ class AgentProcess:
         actions[:] = -1
         try:
             self._revive(agent_seed)
-            counters = self._call("play", settings, seed, agent_seed, progress=lambda: int((actions >= 0).sum()))
+            if not self._has_env:
+                self._call("make_env", settings, extra=LOADING_SECONDS)
+                self._has_env = True
+            counters = self._call("play", settings.steps, seed, agent_seed, progress=lambda: int((actions >= 0).sum()))
         except (AgentError, SimulationError) as error:
             return Outcome({"blue": actions[actions >= 0]}, error=public_reason(str(error))), error
         return Outcome({"blue": actions.copy()}, counters=counters), None
@@ -80,10 +83,13 @@ class AgentProcess:
     def _load(self, seed: int) -> None:
         try:
             self._call("build", partial(AgentHost, self._bundle, seed, self._file.fileno()), extra=LOADING_SECONDS)
+        except Shadowed:
+            self._server.close()
+            return self._load(seed)
         except AgentError as error:
             self._server.close()
             raise AgentLost(str(error)) from None
-        self.batched, self.played_as = self._call("kind")
+        (self.batched, self.played_as), self._has_env = self._call("kind"), False
 
     def _revive(self, seed: int) -> None:
         if not self._server.is_idle:

@@ -3,15 +3,13 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
-from itertools import groupby, takewhile
+from itertools import groupby
 from typing import Any
 
 from aces_gym.agents.process.workers import Lost
 from aces_gym.agents.spec import title
-from aces_gym.study.results import rows
 from aces_gym.study.results.agent_record import DOES_NOT_REPEAT, AgentRecord, refuse
-from aces_gym.study.results.folder import ResultFolder
-from aces_gym.study.results.rows import Outcome
+from aces_gym.study.results.folder import ResultFolder, episode_file
 from aces_gym.study.results.trials import Trial
 from aces_gym.study.run.worker import Finding
 
@@ -53,7 +51,7 @@ class Checker:
             folder.set_aside([trial for trial in played if key in trial.keys.values()])
             refuse(key, [change + "; a cluster gets only what is listed under 'files:'" * on_cluster])
         if not is_whole and self._shard != "1/1":
-            self._take_samples(pool, first.keys())
+            self._take_samples(pool, sorted({key for key, *_ in self._cases(filter(folder.has, folder.trials))}))
         if +self._calls:
             folder.count_calls(self._shard, self._calls)
         for key, calls in sorted((+self._calls).items()):
@@ -69,8 +67,12 @@ class Checker:
         def calls() -> Iterator[tuple[Any, ...]]:
             for key, trial, source, stored in cases:
                 if known[key].repeats is not False:
-                    outcomes = _opening(source, stored)
-                    yield key, replace(trial, numbers=stored.numbers[: len(outcomes)]), outcomes, {key: known[key]}
+                    yield (
+                        key,
+                        replace(trial, numbers=stored.numbers),
+                        source.read(episode_file(stored)),
+                        {key: known[key]},
+                    )
 
         for (key, trial, *_), found in pool.map("check", calls()):
             found = self._counted(key, found)
@@ -111,16 +113,10 @@ def first_trials(folder: ResultFolder, trials: Iterable[Trial]) -> Iterator[tupl
     for _, cell in groupby(sorted(trials, key=is_unattacked), lambda trial: trial.cell_key):
         trials = list(cell)
         keys = [key for key in trials[0].keys.values() if specs[key].has_code]
-        if first := next((trial for trial in trials if keys and _opening(folder, trial)), None):
+        if first := next((trial for trial in trials if keys and folder.rows(trial)["score"][0].is_valid), None):
             yield from ((key, first) for key in keys)
 
 
 def is_unattacked(trial: Trial) -> bool:
     """Such a trial shows least of an agent, so it is played and checked last."""
     return trial.settings.red == "sleep"
-
-
-def _opening(folder: ResultFolder, trial: Trial) -> list[Outcome]:
-    """Two to ten episodes, as far as they are completed: after a failure an agent may have another past."""
-    table = folder.rows(trial).slice(0, min(2 + len(trial.numbers) // 50, 10))
-    return [rows.outcome_of(row) for row in takewhile(lambda row: row["status"] == "completed", table.to_pylist())]

@@ -28,7 +28,7 @@ def connect(address: str) -> Any:
     try:
         from distributed import Client
     except ImportError:
-        raise InputError("--cluster needs Dask: pip install 'aces-gym[cluster]'") from None
+        raise InputError("--cluster needs Dask: install aces-gym with the extra 'cluster'") from None
     try:
         return Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:

@@ -12,7 +12,7 @@ from aces_gym.envs import Game
 from aces_gym.errors import InputError
 from aces_gym.files.redaction import printable, public_reason, without_secrets
 from aces_gym.scenario import Settings
-from aces_gym.scenario.actions import SIDES
+from aces_gym.scenario.actions import SIDES, Side
 from aces_gym.study.experiment.reader import Experiment
 from aces_gym.study.results.agent_record import AgentRecord, refuse
 from aces_gym.study.results.rows import Outcome
@@ -82,6 +82,10 @@ class StudyAgents:
             except StartOver:  # it may have been killed from outside, and has lost what it remembered
                 may_start_over = False
         return []
+
+    def is_batched(self, side: Side) -> bool:
+        """Whether the user's agent that played this side last is a batch agent."""
+        return self._processes[side].batched
 
     def close(self) -> None:
         for process in self._processes.values():

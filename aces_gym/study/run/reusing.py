@@ -16,7 +16,7 @@ from aces_gym.study.report.cells import AND, versions_behind
 from aces_gym.study.results import rows
 from aces_gym.study.results.agent_record import AgentRecord
 from aces_gym.study.results.crosscheck import stored_check
-from aces_gym.study.results.folder import FORMAT, ResultFolder, episode_file
+from aces_gym.study.results.folder import ResultFolder, episode_file
 from aces_gym.study.results.rows import Outcome
 from aces_gym.study.results.trials import Trial
 from aces_gym.study.run.checking import Case, Checker, first_trials
@@ -37,7 +37,7 @@ def open_earlier(path: Path, out: Path) -> ResultFolder:
         header, checked = folder.header, stored_check(folder)
         if out.resolve().is_relative_to(path.resolve()):
             raise InputError(f"{path} must stay as it is, so --out must be outside it")
-        if (header.format, header.aces_gym) != (FORMAT, release):
+        if not folder.plays_as_now:
             made = f"aces-gym {header.aces_gym} in format {header.format}"
             raise InputError(f"{path} was played by {made}, and {release} may play its agents otherwise")
         if checked and checked.differences:

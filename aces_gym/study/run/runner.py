@@ -251,7 +251,7 @@ def _as_begun(folder: ResultFolder, bundle: Bundle) -> Bundle:
     """Without the files that the agent has written, or that its ``args`` name and that have appeared since."""
     pinned = spec.files if (spec := folder.inputs.specs.get(bundle.spec.key)) else {}
     written = folder.agents().get(bundle.spec.key, AgentRecord()).outputs
-    return bundle.without([*written, *bundle.named.difference(pinned)])
+    return bundle.without([*written, *set(map(bundle.shown, bundle.named)).difference(pinned)])
 
 
 def _begin(out: Path, experiment: Experiment, via: Via, agents: dict[str, AgentRecord]) -> ResultFolder:
@@ -336,6 +336,11 @@ def _save_all(
                 if known[key] != known[key].joined(found):
                     known[key] = result.folder.note(key, found)
             table = rows.with_reused(played.table, rows.reused(rows.decode(earlier)) if earlier else [])
+            if played.replaces:
+                result.folder.set_aside([trial])
+                _say(
+                    f"After a failure the agent had played otherwise, so these earlier rows are in set-aside/: {trial}"
+                )
             result.folder.save(trial, table, played.record, earlier)
             saved.add(trial)
             result.played += 1

@@ -1,31 +1,20 @@
 """Checks a result folder from its plan down to each score. It runs no agent's code, and writes nothing."""
 
-import base64
-import hashlib
 import itertools
-import json
-import math
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from aces_gym.envs import Game
-from aces_gym.scenario.settings import SETTINGS, Settings
-from aces_gym.study.report import report_files, tables_of
-from aces_gym.study.report.summary import summarise
 from aces_gym.study.results import rows
 from aces_gym.study.results.crosscheck import CrossCheck, Episode, cross_check, find_rows, stored_check
 from aces_gym.study.results.folder import (
     CROSS_CHECK,
-    REPORT,
-    SUMMARY,
     DamagedFolder,
     ResultFolder,
     episode_file,
@@ -33,9 +22,9 @@ from aces_gym.study.results.folder import (
 from aces_gym.study.results.trials import Trial
 from aces_gym.study.run.plan_check import plan_problems, record_problems
 from aces_gym.study.run.playing import EnvRoute, choose_engine, play_again
+from aces_gym.study.run.report_check import is_our_edition, report_problems
 
 MAX_PROBLEMS = 50
-_ANEW = "`aces-gym report` writes it anew"
 
 
 @dataclass
@@ -46,7 +35,7 @@ class Verdict:
     replayed: int = 0
     failed: int = 0  # episodes that the folder itself records as failed
     checked: CrossCheck | None = None
-    trusts_report: bool = False  # and tables, by their checksums
+    trusts_pages: bool = False  # another release has worded them, so only their checksums were checked
 
 
 def verify_folder(path: str | Path, *, engine: str = "auto", check: int | None = None) -> Verdict:
@@ -62,7 +51,6 @@ def verify_folder(path: str | Path, *, engine: str = "auto", check: int | None =
 def _problems(folder: ResultFolder, engine: str, check: int | None, verdict: Verdict) -> Iterator[str]:
     inputs, trials = folder.inputs, folder.trials
     engine = choose_engine(map(folder.scenario, inputs.digests), engine)
-    verdict.trusts_report = folder.header.format == 1
     yield from plan_problems(folder)
     yield from _stray_files(folder)
     route, sound = lru_cache(1)(lambda digest: EnvRoute(folder.scenario(digest), engine)), True
@@ -74,7 +62,8 @@ def _problems(folder: ResultFolder, engine: str, check: int | None, verdict: Ver
         return
     if folder.header.via == "aces":
         yield from record_problems(folder)
-    yield from _summary_problems(folder)
+    verdict.trusts_pages = not is_our_edition(folder)
+    yield from report_problems(folder)
     stored = stored_check(folder) or CrossCheck(episode_ids=[], steps=0, differences=[])
     cited = list(find_rows(folder, set(stored.episode_ids)))
     yield from (f"{folder.path / CROSS_CHECK}: {problem}" for problem in _check_problems(stored, cited))
@@ -157,56 +146,3 @@ def _check_problems(checked: CrossCheck, cited: list[Episode]) -> Iterator[str]:
         yield f"{min(unknown)!r:.80} is no episode of the plan"
     elif (len(checked.episode_ids), checked.steps) != (len(cited), sum(len(row["actions"]) for _, row in cited)):
         yield "its counts of episodes and steps don't follow from the rows"
-
-
-def _summary_problems(folder: ResultFolder) -> Iterator[str]:
-    stored, files = folder.load(SUMMARY, lambda content: ((document := json.loads(content)), dict(document["files"])))
-    summary = summarise(folder)
-    fresh = json.loads(json.dumps(summary.document()))
-    # The note is prose, which a later release may word differently.
-    fresh["leaderboard"].pop("note")
-    fresh.pop("unscored_calls", None)  # a later run may have added some, and have been stopped
-    if isinstance(stored.get("leaderboard"), dict):
-        stored["leaderboard"].pop("note", None)
-    for key in fresh:
-        if place := next(_disagreements(stored.get(key), fresh[key], key), None):
-            yield f"{folder.path / SUMMARY}: {place} does not follow from the rows; {_ANEW}"
-    for name in (REPORT, *tables_of(summary)):
-        if hashlib.sha256(folder.read(name)).hexdigest() != files.get(name):
-            yield f"{folder.path / name}: it doesn't match its checksum in {SUMMARY}; {_ANEW}"
-    if folder.header.format > 1:  # an earlier release worded them otherwise
-        for name, text in report_files(folder, summary).items():
-            lines = (_lines(folder.read(name).decode(errors="replace")), _lines(text))
-            for number, pair in enumerate(itertools.zip_longest(*lines), 1):
-                if next(_disagreements(*pair, name), None):
-                    yield f"{folder.path / name}: line {number} does not follow from the rows; {_ANEW}"
-                    break
-
-
-def _lines(text: str) -> list[list[Any]]:
-    """Each as its words and its decimal numbers. Of a picture only the labels count: Matplotlib's drawing varies."""
-
-    def labels(picture: re.Match[str]) -> str:
-        svg = base64.b64decode(picture[1] + "==").decode(errors="replace")
-        return repr(re.findall(r">([^<]*)</text>", re.sub(r'<g id="xtick_.*?</text>', "", svg, flags=re.DOTALL)))
-
-    text = re.sub(r"(?<=data:image/png;base64,)[A-Za-z0-9+/=]*", "", text)
-    text = re.sub(r"(?<=data:image/svg\+xml;base64,)((?:[A-Za-z0-9+/]{4})+(?:[A-Za-z0-9+/]{2,3})?)=*", labels, text)
-    parts = (re.split(r"([0-9]+\.[0-9]+)", line) for line in text.splitlines())
-    return [[float(part) if place % 2 else part for place, part in enumerate(line)] for line in parts]
-
-
-def _disagreements(stored: Any, fresh: Any, place: str) -> Iterator[str]:
-    if isinstance(stored, dict) and isinstance(fresh, dict) and fresh.keys() == SETTINGS.keys():
-        stored = vars(Settings()) | stored  # a setting may be younger than the folder
-    if isinstance(stored, dict) and isinstance(fresh, dict) and stored.keys() == fresh.keys():
-        for key in fresh:
-            yield from _disagreements(stored[key], fresh[key], f"{place}.{key}")
-    elif isinstance(stored, list) and isinstance(fresh, list) and len(stored) == len(fresh):
-        for index, pair in enumerate(zip(stored, fresh, strict=True)):
-            yield from _disagreements(*pair, f"{place}.{index}")
-    elif isinstance(stored, float) and isinstance(fresh, float):
-        if not math.isclose(stored, fresh, rel_tol=1e-7, abs_tol=1e-7):  # SciPy's last digits change with its releases
-            yield place
-    elif stored != fresh:
-        yield place

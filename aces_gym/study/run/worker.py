@@ -20,6 +20,7 @@ from aces_gym.study.run.playing import Script, play_again
 if TYPE_CHECKING:
     from aces_gym.study.run.via_aces import AcesRoute
 
+_LARGEST_BATCH = 1024
 _TRIES = 6  # an agent that only mostly repeats itself must not be taken for a changed one
 
 
@@ -39,6 +40,7 @@ class TrialResult:
     failures: Counter[str]  # episodes by reason
     found: dict[str, AgentRecord]  # of its agents, after the trial
     record: dict[str, bytes] = field(default_factory=dict)
+    replaces: bool = False  # completed rows of the earlier file
 
 
 class Finding(NamedTuple):
@@ -76,31 +78,49 @@ class Worker:
             )
         by_place = dict(zip(places, self._agents.play(trial, known, places, aces), strict=True))
         found = {key: self._agents.found.get(key, AgentRecord()) for key in trial.keys.values()}
-        repeats = all(known[key].repeats is not False for key in trial.keys.values())
-        if repeats and any(by_place[at].score and _differs(by_place[at], kept[at]) for at in kept.keys() & by_place):
-            kept = {}  # it remembers, and they followed a failure
+        differing = [
+            at for at in sorted(kept.keys() & by_place) if by_place[at].score and _differs(by_place[at], kept[at])
+        ]
+        replaces = bool(differing) and all(known[key].repeats is not False for key in found)
+        if replaces:  # if it plays so again, it remembers, and the kept rows followed a failure
+            again = self._agents.play(trial, known, range(differing[0] + 1))
+            replaces = not any(_differs(by_place[place], outcome) for place, outcome in enumerate(again))
+        kept = {} if replaces else kept
         for place, outcome in kept.items() if aces else ():  # a record covers its whole trial, so these go through it
             if aces and play_again(aces, trial.settings, [seeds[place]], [outcome.actions])[0].score != outcome.score:
                 raise AcesGymError(f"the stored actions of {trial.episode_ids()[place]} don't give its stored score")
         outcomes = [kept.get(place) or by_place[place] for place in range(len(seeds))]
         table = rows.encode(rows.identity_columns(trial, seeds), outcomes, env.engine)
         failures = Counter(outcome.error for outcome in outcomes if outcome.error)
-        return TrialResult(table, failures, found, aces.close(outcomes, table) if aces else {})
+        return TrialResult(table, failures, found, aces.close(outcomes, table) if aces else {}, replaces)
 
-    def check(self, key: str, trial: Trial, stored: list[Outcome], known: Records) -> Finding:
-        """Whether this agent still plays the ``stored`` episodes, against the other side's stored actions."""
-        side, moves = self._experiment.bundles[key].spec.side, [outcome.actions for outcome in stored]
-        scripts = {other: Script(other, trial.seed_pairs(), moves) for other in trial.keys if other != side}
-        expected, plays, error = [one[side].tolist() for one in moves], list[list[list[int]]](), None
-        while not plays or (not error and expected != plays[0] == plays[-1] and len(plays) < _TRIES):
-            outcomes = self._agents.play(trial, known, scripts=scripts, alone=bool(plays))
-            plays.append([outcome.actions[side].tolist() for outcome in outcomes])
-            error = next((outcome.error for outcome in outcomes if outcome.error), None)
-        found = Finding(sum(map(len, plays)), sum(len(one) for play in plays for one in play), error)
-        if plays[0] != plays[-1]:
-            return found._replace(repeats=False)
-        differing = (number for number, old, new in zip(trial.numbers, expected, plays[0], strict=True) if old != new)
-        return found._replace(changed=next(differing, None))
+    def check(self, key: str, trial: Trial, file: bytes, known: Records) -> Finding:
+        """Whether this agent still plays the first episodes in a trial's ``file``, against the other side's actions."""
+        side, stored = self._experiment.bundles[key].spec.side, rows.leading_moves(file, _LARGEST_BATCH)
+        pairs = replace(trial, numbers=trial.numbers[: len(stored)]).seed_pairs()
+        scripts = {other: Script(other, pairs, stored) for other in trial.keys if other != side}
+        expected, played = [moves[side].tolist() for moves in stored], list[Outcome]()
+        count = min(2 + len(trial.numbers) // 50, 10, len(stored))
+
+        def play(episodes: int = count, alone: bool = False) -> list[list[int]]:
+            played.extend(self._agents.play(trial, known, range(episodes), scripts=scripts, alone=alone))
+            return [outcome.actions[side].tolist() for outcome in played[-episodes:]]
+
+        first, repeats, changed = play(), True, None
+        if first != expected[:count] and not any(outcome.error for outcome in played):
+            repeats = all(play() == first for _ in range(_TRIES - 1))
+            # A batch agent's episodes may depend on their batch, although they should not.
+            as_stored = (
+                self._agents.is_batched(side)
+                and repeats
+                and (play(alone=True) == expected[:count] or play(len(stored)) == expected)
+            )
+            if repeats and not as_stored:
+                changed = next(
+                    number for number, old, new in zip(trial.numbers, expected, first, strict=False) if old != new
+                )
+        error = next((outcome.error for outcome in played if outcome.error), None)
+        return Finding(len(played), sum(len(outcome.actions[side]) for outcome in played), error, repeats, changed)
 
     def sample(self, key: str, trial: Trial, known: Records) -> Finding:
         """This agent's actions in the first two episodes of a trial."""
