@@ -152,7 +152,7 @@ def load_agent(
     if isinstance(text, str) and reference.kind == "policy":
         return _policy_factory(Path(reference.place), args, side)
 
-    agent_class = _member(reference, root, callable, "class or function") if isinstance(text, str) else text
+    agent_class = _member(reference, root, callable, "class") if isinstance(text, str) else text
     if hasattr(agent_class, "act_batch"):
         is_ours = agent_class.__module__.startswith("aces_gym.")
         across = getattr(agent_class, "across", None) if is_ours and not args else None
@@ -174,7 +174,7 @@ def _cyborg_factory(text: str | type, args: Mapping[str, Any], wrap: Any, side: 
     if isinstance(text, str) and parse_reference(text).kind not in ("file", "module"):
         raise InputError(f"sees is for code that was written for CybORG, which {text} is not")
     provide_cyborg()
-    build = _member(parse_reference(text), root, callable, "class or function") if isinstance(text, str) else text
+    build = _member(parse_reference(text), root, callable, "class") if isinstance(text, str) else text
     if inspect.isclass(build) and not hasattr(build, "get_action"):
         raise InputError(f"with sees: cyborg an agent needs get_action, which {build.__name__} lacks")
     adapter = functools.partial(CyborgAdapter, _bound(build, [], args), _function(wrap, root), side)

@@ -26,6 +26,7 @@ from {name} import load
 
 class Defender(Greedy):
     logits = staticmethod(load())
+    masked = {masked}
 """
 EXPERIMENT = """\
 name: {name}
@@ -42,6 +43,7 @@ class Greedy:
     """A study gives an agent the challenge's bits and takes its 145 actions. `Memory` translates, as the env did."""
 
     logits = None  # from rows of features to the actions' logits
+    masked = False  # a network that learnt with masks knows nothing of the actions that they forbid
 
     def __init__(self, game, rngs):
         self.memory, self.played = Memory(game, len(rngs), **FEATURES), None
@@ -52,7 +54,10 @@ class Greedy:
             self.memory.record(self.played, observations)
         features = torch.as_tensor(self.memory.observe(observations), dtype=torch.float32)
         # Row by row: a product rounds differently at another size, and no episode may depend on its batch.
-        self.played = self.memory.translate([int(self.logits(row).argmax()) for row in features.split(1)])
+        logits = torch.cat([self.logits(row) for row in features.split(1)])
+        if self.masked:
+            logits[~torch.as_tensor(self.memory.masks())] = -torch.inf
+        self.played = self.memory.translate(logits.argmax(1).tolist())
         return self.played
 
 
@@ -75,10 +80,10 @@ def env_seed(seed):
     return seed * 100_000
 
 
-def write_experiment(folder, script, files):
+def write_experiment(folder, script, files, masked=False):
     """The folder gets the agent's code too, so that it can be scored anywhere."""
     shutil.copy(script, folder)
     shutil.copy(__file__, folder)
-    (folder / "agent.py").write_text(AGENT.format(name=Path(script).stem))
+    (folder / "agent.py").write_text(AGENT.format(name=Path(script).stem, masked=masked))
     (folder / "experiment.yaml").write_text(EXPERIMENT.format(name=Path(script).stem, files=files))
     print(f"score it with: aces-gym run {folder / 'experiment.yaml'} --out {folder / 'study'}")

@@ -55,7 +55,7 @@ def main():
         )
     )
     torch.save(values.state_dict(), args.out / "values.pt")
-    write_experiment(args.out, __file__, "values.pt")
+    write_experiment(args.out, __file__, "values.pt", masked=True)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 """Agents with ``sees: cyborg``, in this process. A study of them is in tests/study/test_cyborg_study.py."""
 
 import copy
+import importlib
 import random
 import sys
 import threading
@@ -414,3 +415,61 @@ def test_an_envs_failing_attacker_raises_with_its_label():
     env.reset(seed=1)
     with pytest.raises(AgentError, match=r"red \(lost\): invalid action: Restore"):
         env.step(0)
+
+
+@pytest.mark.parametrize(("look", "reads"), [("None", None), ("len(scans)", 3), ("list(scans.copy())", 3)])
+def test_a_look_at_the_scans_that_a_stock_wrapper_notes_is_counted(look, reads):
+    def wrap(env):
+        from CybORG.Agents.Wrappers import TrueTableWrapper
+
+        table = TrueTableWrapper(env)
+        table.observation_change(None)  # the first stands for the reset
+
+        def step(self, agent=None, action=None):
+            results = self.env.step(agent, action)
+            table.observation_change(None)
+            eval(look, {"scans": table.scanned_ips})
+            return results
+
+        return Passing(env, step=step)
+
+    assert episode(seeing(SLEEPER, wrap), steps=3).counters.get("true_state_reads") == reads
+
+
+def test_a_class_with_a_stock_wrappers_name_gets_no_free_look():
+    class TrueTableWrapper(Passing):
+        def _update_scanned(self):
+            self.env.get_last_action("Red")
+
+        def step(self, agent=None, action=None):
+            self._update_scanned()
+            return self.env.step(agent, action)
+
+    method = TrueTableWrapper._update_scanned
+    method.__code__ = method.__code__.replace(co_qualname="TrueTableWrapper._update_scanned")
+    assert episode(seeing(SLEEPER, TrueTableWrapper), steps=3).counters == {"true_state_reads": 3}
+
+
+@pytest.mark.parametrize("library", ["gym", "gymnasium"])
+def test_a_gym_wrapper_around_the_challenges_wrapper_plays(library):
+    provide_cyborg()
+    from CybORG.Agents.Wrappers import ChallengeWrapper
+
+    class Flipped(importlib.import_module(library).ObservationWrapper):
+        def observation(self, observation):
+            return 1 - observation
+
+    def counting(flipped):
+        return acting(lambda seen: 133 + int(52 - seen.sum() if flipped else seen.sum()) % 12)
+
+    plain = episode(seeing(counting(False), lambda env: ChallengeWrapper(env=env, agent_name="Blue")))
+    wrapped = episode(seeing(counting(True), lambda env: Flipped(ChallengeWrapper(env=env, agent_name="Blue"))))
+    assert (wrapped.error, wrapped.actions["blue"].tolist()) == (None, plain.actions["blue"].tolist())
+    assert len(set(plain.actions["blue"])) > 1
+
+
+@pytest.mark.parametrize("line", ["import CybORG.Agents.NoSuchAgent", "from CybORG.Shared.Actions import NoSuchAction"])
+def test_a_name_that_cyborg_lacks_does_not_import(line):
+    provide_cyborg()
+    with pytest.raises(ImportError, match="NoSuch"):
+        exec(line)

@@ -287,3 +287,18 @@ def test_a_bad_attacker_is_refused(keywords, cause):
 def test_an_agent_of_the_other_side_is_refused():
     with pytest.raises(InputError, match="guardian does not play red"):
         load_agent("guardian", side="red")
+
+
+def test_an_opponent_that_adds_a_folder_with_one_of_the_users_module_names_is_refused(tmp_path, monkeypatch):
+    for name in ("mine", "theirs"):
+        (tmp_path / name).mkdir()
+        (tmp_path / name / "clashing_helper.py").write_text(f"OWNER = {name!r}")
+    (tmp_path / "red.py").write_text(
+        f"import sys\nsys.path.insert(0, {str(tmp_path / 'theirs')!r})\nimport clashing_helper\n"
+        "class Red:\n    def __init__(self, game, rng): ...\n    def act(self, observation): return 0\n"
+    )
+    monkeypatch.syspath_prepend(tmp_path / "mine")
+    importlib.import_module("clashing_helper")
+    with pytest.raises(InputError, match="a module clashing_helper"):
+        make(red=f"{tmp_path}/red.py:Red")
+    assert sys.modules.pop("clashing_helper").OWNER == "mine"

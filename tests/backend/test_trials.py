@@ -9,7 +9,6 @@ from raes_runtime import RuntimeControlPlane
 
 import aces_gym
 from aces_gym import InputError
-from aces_gym.agents.process import proxy
 from aces_gym.backend.trials.factors import Crossing, entry_factors
 from aces_gym.backend.trials.family import read_family
 from aces_gym.backend.trials.request import build_request
@@ -18,7 +17,9 @@ from aces_gym.scenario import CAGE2, Settings
 from aces_gym.study import ResultFolder, run_study
 from aces_gym.study.compiling import plan_for
 from aces_gym.study.planning import load_request
-from aces_gym.study.run import playing, roster
+from aces_gym.study.run import playing
+from aces_gym.study.run.agent_host import StartOver
+from aces_gym.study.run.agent_process import AgentProcess
 from tests.backend.driving import BLUE, Direct, message
 from tests.backend.test_sdl import awkward_scenario
 
@@ -128,16 +129,18 @@ def test_a_retry_keeps_completed_episodes_and_renews_the_record(folders, trials,
 def test_both_routes_treat_a_lost_agent_and_a_full_disk_alike(folders, tmp_path, monkeypatch):
     faults = []
 
-    def act(self, observations):
-        raise faults.pop(0)
+    def call(self, method, *args, **keywords):
+        if method == "play" or args[:1] == ("act",):
+            raise faults.pop(0)
+        return real_call(self, method, *args, **keywords)
 
-    monkeypatch.setattr(proxy.AgentProcess, "act", act)
-    monkeypatch.setattr(roster, "probe_games", lambda *_: {})  # the faults are meant for the trials
+    real_call = AgentProcess._call
+    monkeypatch.setattr(AgentProcess, "_call", call)
     monkeypatch.setattr(playing, "LOSSES_IN_A_ROW", 1)
     for source in folders:
         file, via, trial = source.path.with_name("experiment.yaml"), source.header.via, source.trials[0]
         out = shutil.copytree(source.path, tmp_path / via, ignore=shutil.ignore_patterns("episodes", "runs"))
-        faults[:] = [proxy.AgentDied("once"), proxy.AgentDied("twice"), InputError("the disk is full")]
+        faults[:] = [StartOver(), playing.AgentLost("twice"), InputError("the disk is full")]
         with pytest.raises(InputError, match="the disk is full"):
             run_study(file, out, via=via, check=0)
         errors = ResultFolder(out).rows(trial)["error"].to_pylist()

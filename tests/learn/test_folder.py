@@ -89,7 +89,8 @@ def test_an_opponent_that_has_changed_is_noticed_without_a_file_too(tmp_path):
     (tmp_path / "pathfinder.py").write_text(
         "from aces_gym.agents.builtin.pathfinder import Pathfinder\n"
         "class Tuned(Pathfinder):\n"
-        f"    def act_batch(self, seen): return super().act_batch(seen) * (open({str(tmp_path / 'weights')!r}).read() == '4')\n"
+        "    def act_batch(self, seen):\n"
+        f"        return super().act_batch(seen) * (open({str(tmp_path / 'weights')!r}).read() == '4')\n"
     )
     train(tmp_path / "file", against=f"{tmp_path}/pathfinder.py:Tuned", **TINY)
     (tmp_path / "weights").write_text("5")

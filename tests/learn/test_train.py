@@ -213,8 +213,12 @@ def test_attack_trains_attackers_against_a_users_defender_and_reports_the_worst(
         "    def act_batch(self, observations): return [ACTION] * len(observations)\n"
     )
     options = ("--steps", "4e4", "--episode-steps", 20, "--attackers", 2, "--episodes", 5, "--check", 0)
-    result = command("attack", "idle.py:Idle", "--out", "out", *options)
+    monkeypatch.setenv("HOME", str(tmp_path))
+    idle = f"{tmp_path}/idle.py:Idle"
+    result = command("attack", idle, "--out", "out", *options)
     assert result.exit_code == 0, result.output
+    assert [path for path in Path("out").rglob("*.*") if str(tmp_path).encode() in path.read_bytes()] == []
+    assert str(tmp_path) not in str(rows_of(Path("out/study")))
     rows = rows_of(Path("out/study"))
     names = ("attacker-1", "attacker-2", "attacker-1-sampled", "attacker-2-sampled", "b_line", "meander", "pathfinder")
     moves = {name: [row["red_actions"] for row in rows if row["red"] == name] for name in names}
@@ -223,5 +227,5 @@ def test_attack_trains_attackers_against_a_users_defender_and_reports_the_worst(
     assert f"Worst case: {min(means.values()):.2f} ±" in result.output
     assert "can't prove their absence" in result.output
     assert Path("out/worst.gif").read_bytes().startswith(b"GIF")
-    assert "not this attack's" in command("attack", "idle.py:Idle", "--out", "out", *options, "--episodes", 6).output
+    assert "not this attack's" in command("attack", idle, "--out", "out", *options, "--episodes", 6).output
     assert len({Path(f"out/{name}/policy.safetensors").read_bytes() for name in names[:2]}) == 2

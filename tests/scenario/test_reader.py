@@ -137,6 +137,7 @@ def test_an_images_folder_of_pictures_is_no_image_folder(tmp_path):
         ("Hosts/User1/Services", {}, "User1.Services: CybORG reads this key, but it is not supported"),
         ("Agents/Red/INT/Hosts/User0/Processes", "All", "Processes: CybORG reads this key"),
         ("Agents/Yellow", {"actions": []}, "Agents.Yellow: unknown key"),
+        ("Agents/Red2", {"actions": []}, "Agents.Red2: .*a game has one attacker"),
         ("Hosts/User1/AvailabilityValue", "Huge", "Hosts.User1.AvailabilityValue: .*'none', 'low'"),
         ("Hosts/User2", DELETE, "Agents.Blue.starting_sessions.6.hostname: there is no host 'User2'"),
         ("Hosts/User9", {"image": "Gateway"}, "Hosts.User9: this host is in no subnet"),
@@ -171,6 +172,7 @@ def test_a_broken_file_names_the_file_the_place_and_the_cause(tmp_path, path, va
     [
         ("Hosts/User1/username", "cashier", "Hosts.User1.username: CybORG's simulation never reads this key"),
         ("Hosts/User1/image2", "Gateway", "image2: .*never reads"),
+        ("Agents/Blue/starting_sessions/1/artfacts", [], "starting_sessions.1.artfacts: .*never reads"),
         ("Description", "mine", "Description: .*never reads"),
         ("Subnets/Plant/NACLs/all/note", "x", "all.note: .*never reads"),
         ("Agents/Blue/starting_sessions/1/comment", "x", "starting_sessions.1.comment: .*never reads"),

@@ -3,12 +3,16 @@
 import gzip
 import sqlite3
 import textwrap
+from contextlib import closing
 
+import numpy as np
 import pytest
 
 from aces_gym import InputError
+from aces_gym.envs import Game
 from aces_gym.study import read_experiment
 from aces_gym.study.run import playing
+from aces_gym.study.run.agent_process import AgentProcess
 from tests.study.support import play, write_experiment
 
 PICKY = """\
@@ -252,8 +256,8 @@ def test_an_error_shows_no_secret_and_stores_no_home_folder(tmp_path, monkeypatc
     assert "ada/<LAB_KEY>" in capfd.readouterr().err
 
 
-@pytest.mark.parametrize(("installed", "action"), [(False, 1), (True, 2)])
-def test_a_challenge_agent_loads_beside_a_checkout_of_the_challenge(tmp_path, monkeypatch, installed, action):
+@pytest.mark.parametrize("installed", [False, True])
+def test_a_challenge_agent_beside_a_checkout_of_the_challenge_gets_that_copy(tmp_path, monkeypatch, installed):
     package = tmp_path / "CybORG/CybORG"
     package.mkdir(parents=True)
     (package / "version.txt").write_text("2.1")
@@ -267,7 +271,7 @@ def test_a_challenge_agent_loads_beside_a_checkout_of_the_challenge(tmp_path, mo
         def get_action(self, observation, action_space):
             return getattr(self, "action", 1)
     """
-    assert play(agent_from(tmp_path, source), range(1))[0][0]["actions"] == [action] * 6
+    assert play(agent_from(tmp_path, source), range(1))[0][0]["actions"] == [2] * 6
 
 
 def test_an_agent_that_always_dies_does_not_hold_up_its_trial(tmp_path, monkeypatch):
@@ -300,3 +304,24 @@ def test_an_installed_module_is_pinned_by_its_checksum(tmp_path, monkeypatch):
     (tmp_path / "site/lab/blue.py").write_text("from aces_gym.agents.builtin.baselines import Sleep as Blue")
     differences = installed.inputs.differences(experiment_with(tmp_path, "lab.blue:Blue").inputs)
     assert list(differences) == ["agent lab.blue:Blue: its installed module has changed"]
+
+
+def test_an_agents_own_module_comes_before_a_library_that_an_earlier_trial_loaded(tmp_path):
+    source = """
+    import openai
+    class Agent:
+        def __init__(self, game, rng): ...
+        def act(self, observation):
+            return getattr(openai, "ACTION", 1)
+    """
+    write(tmp_path, {"plain/a.py": source, "vendored/a.py": source, "vendored/openai.py": "ACTION = 2"})
+    experiment = experiment_with(tmp_path, "[plain/a.py:Agent, vendored/a.py:Agent]")
+    with closing(AgentProcess(100, print)) as process:
+        chosen = []
+        for bundle in experiment.bundles.values():
+            process.open(bundle, seed=0, starts_over=False)
+            process.move_to(Game(experiment.scenario))
+            process.begin([0])
+            chosen += process.act(np.zeros((1, 52), np.int8)).tolist()
+            process.finish("cyborg")
+    assert chosen == [1, 2]

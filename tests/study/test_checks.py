@@ -173,3 +173,13 @@ def test_a_retry_gives_an_agent_that_learns_the_rows_of_an_unbroken_loop(tmp_pat
     assert [action for row in rows_of(tmp_path / "out") for action in row["actions"]] == [
         n % 145 for n in range(1, 301)
     ]
+
+
+def test_a_retry_with_a_changed_agent_replaces_no_row(half, tmp_path):
+    (tmp_path / "weights").write_text("damaged")
+    assert run_study(half.file, half.out, check=0).failed == 2
+    before = rows_of(half.out)
+    (tmp_path / "weights").write_text("9")
+    with pytest.raises(InputError, match=r"agent mine is not the one.*plays otherwise"):
+        run_study(half.file, half.out, check=0, retry_failed=True)
+    assert rows_of(half.out) == before

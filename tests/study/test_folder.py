@@ -167,10 +167,6 @@ def test_a_folder_of_format_1_opens(tmp_path):
     assert aces_gym.from_plan(out).remaining == len(rows_of(out)) == 4 * len(ResultFolder(out).trials)
 
 
-def test_a_folder_of_format_2_opens():
-    assert command("verify", Path(__file__).with_name("format-2"), "--check", 1).exit_code == 0
-
-
 def test_a_folder_opens_without_a_setting_that_is_younger_than_it(study, tmp_path):
     out = study.copy(tmp_path / "out")
     header = json.loads((out / "inputs/study.json").read_text())

@@ -49,8 +49,10 @@ def folder(tmp_path_factory):
         "normalized": PPO("MlpPolicy", normalized, **SMALL),
         "stacked": PPO("MlpPolicy", VecFrameStack(aces_gym.make_sb3_env(4, space="box"), 4), **SMALL),
         "own_mask": MaskablePPO("MlpPolicy", training.own_mask(gym.make(ENV)), **SMALL),
+        "masked_space": PPO("MultiInputPolicy", gym.make(ENV, space="masked"), **SMALL),
         "our_mask": MaskablePPO("MlpPolicy", gym.make(ENV, **RICH), **SMALL),
         "timed": PPO("MlpPolicy", training.timed(gym.make(ENV, steps=STEPS, space="box")), **SMALL),
+        "sde": PPO("MlpPolicy", training.continuous(gym.make(ENV, space="box")), use_sde=True, **SMALL),
         "recurrent": RecurrentPPO("MlpLstmPolicy", gym.make(ENV), policy_kwargs={"lstm_hidden_size": 8}, **SMALL),
         "ars": ARS("LinearPolicy", gym.make(ENV, steps=8), n_delta=2, zero_policy=False, seed=0),
         "ars_normalized": ARS("LinearPolicy", VecNormalize(aces_gym.make_sb3_env(space="box", steps=8)), n_delta=2),
@@ -72,7 +74,7 @@ def own_loop(model, env, seed, prepare=lambda observation: observation):
     for _ in range(STEPS):
         masks = {"action_masks": env.get_wrapper_attr("action_masks")()} if isinstance(model, MaskablePPO) else {}
         action, state = model.predict(prepare(observation), state, deterministic=True, **masks)
-        actions.append(int(action))
+        actions.append(action.tolist())
         observation, *_ = env.step(action)
     return actions, env.unwrapped.score.total
 
@@ -114,9 +116,11 @@ def test_models_that_need_a_statement_score_in_a_study_as_in_their_own_loops(fol
     ("name", "algorithm", "keywords", "wrapper", "stated"),
     [
         ("our_mask", MaskablePPO, RICH, None, {}),
+        ("masked_space", PPO, {"space": "masked"}, None, {}),
         ("ars", ARS, {}, None, {}),
         ("recurrent", RecurrentPPO, {}, None, {}),
         ("timed", PPO, {"space": "box"}, training.timed, {"wrap": wrap("timed")}),
+        ("sde", PPO, {"space": "box"}, training.continuous, {"wrap": wrap("continuous")}),
         ("plain", PPO, {}, None, {}),
         ("masked", MaskablePPO, RICH, None, {"env": RICH}),
     ],

@@ -52,7 +52,8 @@ def test_stars_in_other_keys_take_what_the_pattern_matched(read, tmp_path):
     touch(tmp_path, "1/m.zip", "1/stats.pkl", "2/m.zip", "2/stats.pkl", "x/a.py", "y/a.py")
     agents = read("{agent: '*/m.zip', normalize: '*/stats.pkl', label: ppo-*}").agents
     assert [(spec.label, spec.normalize) for spec in agents] == [("ppo-1", "1/stats.pkl"), ("ppo-2", "2/stats.pkl")]
-    assert [spec.method for spec in read("{agent: '*/a.py:A', method: m*}").agents] == ["mx", "my"]
+    with pytest.warns(UserWarning, match="nothing matches in [12]; if that is a training"):
+        assert [spec.method for spec in read("{agent: '*/a.py:A', method: m*}").agents] == ["mx", "my"]
 
 
 def test_a_path_that_exists_is_no_pattern(read, tmp_path):

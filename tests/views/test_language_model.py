@@ -84,6 +84,11 @@ def test_the_model_gets_the_briefing_and_the_recent_steps(agent, endpoint):
     assert (player.counters["replies"], player.counters["prompt_tokens"]) == (3, 30)
 
 
+def test_a_reply_may_be_a_list_of_parts(agent):
+    parts = [{"type": "thinking", "thinking": "Action: sleep"}, {"type": "text", "text": "Action: restore user1"}]
+    assert GAME.actions[agent(says(parts)).act(QUIET)] == "restore user1"
+
+
 def test_a_tool_call_is_an_action_and_two_are_none(agent, endpoint):
     remove, sleep = '{"action": "remove", "host": "user2"}', '{"action": "sleep"}'
     player = agent(says(None, calls=[sleep, remove]), says("Let me see.", "tool_calls", [remove]), tools=True)

@@ -227,8 +227,8 @@ class _Reader:
         place = ("Agents", "Blue", "starting_sessions")
         servers = [session for session in sessions if session.parent is None]
         if [(s.type, "NetworkConnections" in s.artifacts) for s in servers] != [("VelociraptorServer", True)]:
-            cause = "exactly one session must have no parent: a VelociraptorServer with NetworkConnections in artifacts"
-            raise self.file.error(place, cause)
+            needed = "a VelociraptorServer that collects NetworkConnections, under artifacts"
+            raise self.file.error(place, f"exactly one session must have no parent: {needed}")
         (server,) = servers
         for index, session in enumerate(sessions):
             if session is not server and (session.type, session.parent) != ("VelociraptorClient", server.name):

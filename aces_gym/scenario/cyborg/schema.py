@@ -32,9 +32,9 @@ def read(file: YamlFile, model: type[Model]) -> Model:
         ignored.setdefault((owner, key), []).append(place)
     agents = file.data.get("Agents") if model is ScenarioFile and isinstance(file.data, dict) else None
     if isinstance(agents, dict) and "Red" in agents and (others := [key for key in agents if key not in _AGENTS]):
-        cause = "a game has one attacker, Red, beside Blue and Green; a further agent would take turns of its own"
+        cause = "unknown key; a game has one attacker, Red, beside Blue and Green, and no further agent takes turns"
         if not nearest(others[0], set(_AGENTS) - agents.keys()):
-            raise file.error(("Agents", others[0]), f"{cause}, which is not supported")
+            raise file.error(("Agents", others[0]), cause)
     content = file.validate(model)
     for first, *more in ignored.values():
         elsewhere = f", here and in {len(more)} more places" if more else ""

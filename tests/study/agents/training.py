@@ -17,6 +17,11 @@ def timed(env):
     return gym.wrappers.TimeAwareObservation(gym.wrappers.RecordEpisodeStatistics(env), normalize_time=True)
 
 
+def continuous(env):
+    """For algorithms that need a box of actions: the largest number chooses."""
+    return gym.wrappers.TransformAction(env, np.argmax, gym.spaces.Box(-1, 1, (env.action_space.n,)))
+
+
 class Hurt(gym.Wrapper):
     def step(self, action):
         observation, reward, *rest = self.env.step(action)
