@@ -1,6 +1,6 @@
 """A defender that asks a language model, at any endpoint that speaks OpenAI's Chat Completions API.
 
-    pip install "aces-gym[llm]"
+    pip install ".[llm]"          # in a clone of aces-gym
     export LLM_API_KEY=...        # if the endpoint wants one
     python language_model.py --base-url http://127.0.0.1:8000/v1 --model my-model
 
