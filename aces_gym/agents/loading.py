@@ -63,7 +63,7 @@ class AgentFactory:
     played_as: str = ""  # what a saved model is given
     check: Callable[[Game], None] | None = None  # refuses a network that it can't play
     across: Callable[[Sequence[Scenario]], BuildAcross] | None = None  # for ours that play many networks at once
-    sees_cyborg: bool = False  # it must be told the news of its game
+    sees_cyborg: bool = False  # it must be told the events of its game
 
 
 def built_in(side: Side) -> tuple[str, ...]:
@@ -145,7 +145,7 @@ def load_agent(
         model = _bound(SavedModel, ["path", "env", "wrap", "normalize", "side"], args)(
             Path(reference.place), env, _function(wrap, root), normalize, side
         )
-        played_as = model.played_as + f", wrap {wrap}" * bool(wrap)
+        played_as = model.played_as + (f", wrap {wrap}" if wrap else "")
         return AgentFactory(model.agent, batched=not wrap, played_as=played_as, check=model.check)
     if (env, wrap, normalize) != (None, None, None):
         raise InputError("env, wrap and normalize are for saved models; for a wrap around CybORG, add sees: cyborg")

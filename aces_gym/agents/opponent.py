@@ -20,8 +20,8 @@ from aces_gym.agents.loading import BUILT_IN, AgentFactory, built_in, has_code, 
 from aces_gym.agents.modules import OwnModules
 from aces_gym.agents.policy import AgentError, Policy, describe
 from aces_gym.envs import Game
+from aces_gym.envs.events import Event, Reseeded
 from aces_gym.envs.generators import OwnGenerators, callers_generators_kept
-from aces_gym.envs.news import News, Reseeded
 from aces_gym.envs.opponents import opponent_seed
 from aces_gym.envs.players import BuildAcross, Opponent
 from aces_gym.errors import InputError
@@ -80,7 +80,7 @@ class AgentOpponent(Opponent):
     def description(self) -> str:
         """Its label and, unless that says it all, a checksum of its name, its arguments and the file that it is in."""
         agent = self._agent
-        if agent == self.label in BUILT_IN and not self._options:
+        if agent == self.label and self.label in BUILT_IN and not self._options:
             return self.label
         if not isinstance(agent, str):
             name, place = agent.__qualname__, getattr(sys.modules.get(agent.__module__), "__file__", None)
@@ -156,12 +156,12 @@ class OpponentAgent:
         with self._running():
             self._policy.begin(rngs)
 
-    def tell(self, news: News) -> None:
-        if isinstance(news, Reseeded) and self._generators:
-            self._generators = OwnGenerators(opponent_seed(news.seed, self._opponent.side))
+    def tell(self, event: Event) -> None:
+        if isinstance(event, Reseeded) and self._generators:
+            self._generators = OwnGenerators(opponent_seed(event.seed, self._opponent.side))
         if self._opponent.sees_cyborg:
             with self._running():
-                self._policy.tell(news)
+                self._policy.tell(event)
 
     def act(self, observations: NDArray[np.int8]) -> NDArray[np.int64]:
         with self._running():

@@ -15,7 +15,7 @@ from aces_gym.agents.libraries import is_library
 from aces_gym.agents.loading import AgentFactory
 from aces_gym.agents.protocol import TRUE_STATE_READS, Unplayable
 from aces_gym.envs import Game
-from aces_gym.envs.news import News
+from aces_gym.envs.events import Event
 from aces_gym.envs.single import checked_action
 from aces_gym.errors import AcesGymError, InputError
 from aces_gym.scenario.actions import SIDES, Side
@@ -33,7 +33,7 @@ class AgentError(AcesGymError):
 class Policy:
     """Call ``begin``, then ``act`` for each step, then ``end``. Each raises only ``AgentError``.
 
-    Unless ``batched``, it plays one episode at a time. If it ``sees_cyborg``, ``tell`` it each piece of news in turn.
+    Unless ``batched``, it plays one episode at a time. If it ``sees_cyborg``, ``tell`` it each event in turn.
     If it ``lasts``, one agent plays all its episodes.
     """
 
@@ -76,8 +76,8 @@ class Policy:
             self._agent = None  # so that two large agents are never in memory at once
             self._agent = _guarded(lambda: self._build(self.game, rngs if self.batched else rngs[0]))
 
-    def tell(self, news: News) -> None:
-        _guarded(lambda: self._agent.tell(news))
+    def tell(self, event: Event) -> None:
+        _guarded(lambda: self._agent.tell(event))
 
     def act(self, observations: NDArray[np.int8]) -> NDArray[np.int64]:
         if not self.batched:

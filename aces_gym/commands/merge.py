@@ -25,7 +25,7 @@ def merge_command(
         missing = [
             f"  {place}: {trial}" for place, trial in enumerate(result.folder.trials, 1) if not result.folder.has(trial)
         ]
-        more = [f"  and {len(missing) - _SHOWN:,} more"] * (len(missing) > _SHOWN)
+        more = [f"  and {len(missing) - _SHOWN:,} more"] if len(missing) > _SHOWN else []
         heading = "Missing trials, by number (--shard K/N plays K, K + N and so on):"
         typer.echo("\n".join([heading, *missing[:_SHOWN], *more]))
         raise typer.Exit(1)

@@ -13,7 +13,7 @@ def verify_command(folder: Folder, engine: Engine = "auto", check: Check = None)
     verdict = verify_folder(folder, engine=engine, check=check)
     if verdict.problems:
         typer.echo(printable("\n".join(verdict.problems)))
-        count = f"{len(verdict.problems)}{' or more' * (len(verdict.problems) >= MAX_PROBLEMS)}"
+        count = f"{len(verdict.problems)}{' or more' if len(verdict.problems) >= MAX_PROBLEMS else ''}"
         typer.echo(f"{folder} is NOT verified. Problems: {count}.")
         raise typer.Exit(1)
     if verdict.checked:

@@ -17,12 +17,12 @@ from aces_gym.envs.features.core import ActionKind, Indices, MemoryCore, Observa
 from aces_gym.envs.features.red import RedFeatures
 from aces_gym.envs.game import Game, slot_names
 from aces_gym.envs.identity import EpisodeIdentities
-from aces_gym.envs.imprint import note_masks, spaces_for, with_masks
 from aces_gym.envs.mixture import Mixture, MixtureSpec, network_for
 from aces_gym.envs.networks import Networks
 from aces_gym.envs.opponents import Opponents
 from aces_gym.envs.players import Players
 from aces_gym.envs.rewards import PARTS, Weights, weighted
+from aces_gym.envs.spaces import note_masks, spaces_for, with_masks
 from aces_gym.errors import EpisodeError, InputError
 from aces_gym.scenario import Scenario, Settings
 from aces_gym.scenario.actions import Side, red_action_names
@@ -63,14 +63,14 @@ class EnvCore:
         self.count, self.networks = count, networks
         self.space: SpaceKind = "bits" if observation == "graph" else space
         self.first_settings, self.players, self._weights = settings, players, weights
-        imprint: dict[str, Any] = {
+        metadata: dict[str, Any] = {
             "observation": observation,
             "actions": actions,
             "space": space,
             "steps": settings.steps,
         }
-        imprint |= {"slots": networks.slots} if networks.slots else {}
-        self._imprints: dict[Side, dict[str, Any]] = {"blue": imprint, "red": imprint | {"side": "red"}}
+        metadata |= {"slots": networks.slots} if networks.slots else {}
+        self._space_metadata: dict[Side, dict[str, Any]] = {"blue": metadata, "red": metadata | {"side": "red"}}
         if "red" in players.sides:
             self._red = RedFeatures(networks.scenarios, observation, networks.slots, threads)
         if "blue" not in players.sides:  # the memory then serves only to show blue's last action
@@ -216,15 +216,15 @@ class EnvCore:
     @property
     def kind(self) -> tuple[object, ...]:
         """Its size, engine, networks, sides, spaces and reward. A core can stand in for another of its kind."""
-        imprint = self._imprints["blue"]
-        spaces = imprint["observation"], imprint["actions"], self.networks.slots, self.space
+        metadata = self._space_metadata["blue"]
+        spaces = metadata["observation"], metadata["actions"], self.networks.slots, self.space
         return self.count, self.engine.name, self.networks.scenarios, self.players.sides, spaces, self._weights
 
     def features(self, side: Side) -> MemoryCore | RedFeatures:
         return self.memory if side == "blue" else self._red
 
     def spaces(self, side: Side) -> tuple[gym.Space[Any], gym.Space[Any]]:
-        return spaces_for(self.features(side), self._imprints[side])
+        return spaces_for(self.features(side), self._space_metadata[side])
 
     def game(self, game: int) -> Game:
         return self.networks.game(self._network(game))
@@ -272,7 +272,7 @@ class EnvCore:
         )
 
     def masks(self, side: Side) -> NDArray[np.bool_]:
-        note_masks(self._imprints[side])
+        note_masks(self._space_metadata[side])
         return self.memory.masks() if side == "blue" else self.red_view()[1]
 
     def red_view(self) -> tuple[Observations, NDArray[np.bool_]]:

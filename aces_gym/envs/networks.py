@@ -47,6 +47,7 @@ class Networks:
                 try:
                     scenario.check_settings(settings)
                 except InputError as error:
-                    raise InputError(f"network {number} of the list: " * (len(self) > 1) + str(error)) from None
+                    where = f"network {number} of the list: " if len(self) > 1 else ""
+                    raise InputError(where + str(error)) from None
             self._playable.add(settings)
         return settings

@@ -11,10 +11,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from aces_gym.engines.protocol import FREE
+from aces_gym.envs.events import Begun, Event, Played, Reseeded
 from aces_gym.envs.features.core import Bits, Indices
 from aces_gym.envs.game import Game
 from aces_gym.envs.generators import callers_generators_kept
-from aces_gym.envs.news import Begun, News, Played, Reseeded
 from aces_gym.envs.players import CALLER, BuildAcross, Opponent, Players, RunningAgent
 from aces_gym.scenario import Scenario, Settings
 from aces_gym.scenario.actions import Side
@@ -88,7 +88,7 @@ class _Seat:
     agent: RunningAgent
     size: int = 0  # of an observation
     upcoming: tuple[Scenario, int] | None = None  # the network and the agent's seed, until the episode's first step
-    news: list[News] = field(default_factory=list)  # that it has not been told yet
+    events: list[Event] = field(default_factory=list)  # that it has not been told yet
     action: int | None = None  # in the step that is about to be played
 
     def act(self, observation: Bits) -> int:
@@ -97,14 +97,14 @@ class _Seat:
             self.agent.begin(scenario, [np.random.default_rng(seed)], seed)
             self.upcoming = None
         if self.action is None:
-            self.tell_news()
+            self.tell_events()
             self.action = int(self.agent.act(observation[None, : self.size])[0])
         return self.action
 
-    def tell_news(self) -> None:
-        while self.news:
-            self.agent.tell(self.news[0])
-            del self.news[0]
+    def tell_events(self) -> None:
+        while self.events:
+            self.agent.tell(self.events[0])
+            del self.events[0]
 
 
 class Opponents:
@@ -161,7 +161,7 @@ class Opponents:
                 seat = self._seated[game] = self._seats[game].setdefault(place, _Seat(opponent.new_agent()))
                 seat.size, seat.action = self._sizes[network], None
                 seat.upcoming = self._scenarios[network], opponent_seed(seed, self.side)
-                seat.news = [Begun(_decoded(settings[game]), streams[game] if streams else seed)]
+                seat.events = [Begun(_decoded(settings[game]), streams[game] if streams else seed)]
             else:
                 key = place, 0 if self._builders[opponent] else network, 0 if opponent.batched else game
                 groups.setdefault(key, {})[game] = seed
@@ -193,7 +193,7 @@ class Opponents:
         """The caller's actions, in the step for which ``act`` has just chosen."""
         for game, seat in self._seated.items():
             seat.action = None
-            seat.news.append(Played(int(others[game])))
+            seat.events.append(Played(int(others[game])))
 
     def finish(self, ended: NDArray[np.bool_]) -> None:
         """These games have played their last step."""
@@ -201,7 +201,7 @@ class Opponents:
         self.end(ended)
         with self._apart():
             for seat in seats:
-                seat.tell_news()
+                seat.tell_events()
                 seat.agent.end()
 
     def end(self, ended: NDArray[np.bool_]) -> None:
@@ -223,7 +223,7 @@ class Opponents:
             chosen._seats.append({place: _copied(seat) for place, seat in self._seats[old].items()})
             if old in self._seated:
                 seat = chosen._seated[new] = chosen._seats[new][int(self.places[old])]
-                seat.news += [] if seeds is None else [Reseeded(seeds[new])]
+                seat.events += [] if seeds is None else [Reseeded(seeds[new])]
         for group in self._groups:
             pairs = [(member, new) for member, old in enumerate(group.games.tolist()) for new in copies.get(old, ())]
             for together in filter(None, [pairs] if group.opponent.batched else [[pair] for pair in pairs]):
@@ -237,7 +237,7 @@ class Opponents:
 
 
 def _copied(seat: _Seat) -> _Seat:
-    return replace(seat, agent=copy.deepcopy(seat.agent), news=list(seat.news))
+    return replace(seat, agent=copy.deepcopy(seat.agent), events=list(seat.events))
 
 
 def _decoded(codes: np.void) -> Settings:

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from aces_gym.engines.protocol import FREE
-from aces_gym.envs.news import News
+from aces_gym.envs.events import Event
 from aces_gym.errors import InputError
 from aces_gym.scenario import Scenario, Settings
 from aces_gym.scenario.actions import Side
@@ -24,7 +24,7 @@ class RunningAgent(Protocol):
     def begin(self, scenario: Scenario, rngs: Sequence[np.random.Generator], seed: int) -> None:
         """An episode for each generator. ``seed`` is for the global ones."""
 
-    def tell(self, news: News) -> None: ...
+    def tell(self, event: Event) -> None: ...
     def act(self, observations: NDArray[np.int8]) -> NDArray[np.int64]: ...
     def end(self) -> None: ...
 

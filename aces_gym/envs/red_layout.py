@@ -54,7 +54,7 @@ class PortableRedObservation:
         for name, host in self.hosts.items():
             if host.address:
                 ports = f"ports {' '.join(map(str, host.ports)) or 'none'}" if host.scanned else "not scanned"
-                more = ", operational service" * host.service_found + ", impacted" * host.impacted
+                more = (", operational service" if host.service_found else "") + (", impacted" if host.impacted else "")
                 parts.append(f"{name}: {ports}, access {host.access}{more}")
         return "; ".join(parts)
 

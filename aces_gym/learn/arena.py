@@ -41,7 +41,7 @@ class Arena:
         self._step, self._rewards, self._total = self._step + 1, rewards.astype(np.float32), self._total + rewards
         return self._seen(observations), self._rewards
 
-    def hints(self) -> NDArray[np.float32]:
+    def critic_inputs(self) -> NDArray[np.float32]:
         """The time, the last reward and the hidden state. A critic for any size gets only sums over hosts."""
         truths, time_left = self.envs.truths(), 1 - self._step / self.length
         hidden: Sequence[NDArray[Any]] = [truths.red_access > 0, truths.red_access > 1, truths.red_knows]
@@ -61,7 +61,8 @@ class Arena:
         """Of one episode. Two rounds are in memory at once, and a round's rows are copied once."""
         observations, masks = self.reset(0)
         parts = observations.values() if isinstance(observations, dict) else [observations]
-        return (2 * sum(part.nbytes for part in parts) + 3 * (masks.nbytes + self.hints().nbytes)) // self.count + 200
+        features, others = sum(part.nbytes for part in parts), masks.nbytes + self.critic_inputs().nbytes
+        return (2 * features + 3 * others) // self.count + 200
 
     def spare(self, observations: Any, length: int) -> Any:
         """Room for a round's observations, by episode and step. Fresh memory is slow, so two take turns."""

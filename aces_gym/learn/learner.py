@@ -25,7 +25,7 @@ Report = Callable[[Point, float], None]
 class Learner:
     """One thread plays the next round with the weights of the last, while the other learns.
 
-    So the result doesn't depend on how fast either is, and each round's luck follows from the seed and its number.
+    So the result doesn't depend on how fast either is, and each round's draws follow from the seed and its number.
     """
 
     def __init__(self, arena: Arena, recipe: Recipe, description: Description, folder: TrainingFolder) -> None:

@@ -15,7 +15,7 @@ from aces_gym.agents.saved.networks import FORMS, Form
 from aces_gym.learn.arena import Arena, each
 from aces_gym.scenario.settings import check_count
 
-CRITIC = ("critic", "hints", "value")  # the layers that a saved policy leaves out
+CRITIC = ("critic", "hints", "value")  # the layers that a saved policy leaves out, as state.pt names them
 _ALLOWED = 1e4  # what an allowed action's logit has over a masked one's
 
 
@@ -46,9 +46,9 @@ class Steps(NamedTuple):
 
     observations: Any  # a tensor, or a dict of them for a graph
     masks: Tensor
-    hints: Tensor  # what only the critic is told
+    critic_inputs: Tensor  # what only the critic is told
     actions: Tensor
-    odds: Tensor  # of that action, when it was played
+    prob: Tensor  # of that action, when it was played
     advantages: Tensor
     returns: Tensor
 
@@ -76,10 +76,10 @@ class Model(nn.Module):
         logits, summary = FORMS[self.form](self._layer, torch, inputs, self.width, masks.shape[1])
         return logits.add_(masks.view(torch.uint8).float().sub_(1), alpha=_ALLOWED), summary
 
-    def value(self, summary: Tensor, hints: Tensor) -> Tensor:
+    def value(self, summary: Tensor, critic_inputs: Tensor) -> Tensor:
         """In units of ``scale``."""
         size = self.width // 2
-        hidden = self._layer("critic", summary, size, False).add_(self._layer("hints", hints, size, False))
+        hidden = self._layer("critic", summary, size, False).add_(self._layer("hints", critic_inputs, size, False))
         return self._layer("value", hidden.relu_(), 1, False)[:, 0]
 
     def _layer(self, name: str, inputs: Tensor, size: int, relu: bool) -> Tensor:
@@ -97,21 +97,21 @@ class Model(nn.Module):
 def play(model: Model, arena: Arena, length: int, recipe: Recipe, rng: np.random.Generator, ended: Event) -> Round:
     """One episode in each sub-env, unless the training has ``ended``."""
     observations, masks = arena.reset(int(rng.integers(1 << 52)))
-    luck = torch.from_numpy(rng.random((length, arena.count, 1), np.float32))
+    draws = torch.from_numpy(rng.random((length, arena.count, 1), np.float32))
     rewards, values = np.zeros((2, length + 1, arena.count), np.float32)  # the last rows stay 0
     kept = arena.spare(observations, length)
     rows = []
     for step in range(length):
         if ended.is_set():
             raise CancelledError
-        hints = arena.hints()
+        critic_inputs = arena.critic_inputs()
         logits, summary = model(each(torch.from_numpy, observations), torch.from_numpy(masks))
-        values[step] = model.value(summary, torch.from_numpy(hints)) * model.scale
-        odds = logits.softmax(1)
-        below = odds.cumsum(1)
-        actions = torch.searchsorted(below, (1 - luck[step]) * below[:, -1:])
+        values[step] = model.value(summary, torch.from_numpy(critic_inputs)) * model.scale
+        probs = logits.softmax(1)
+        below = probs.cumsum(1)
+        actions = torch.searchsorted(below, (1 - draws[step]) * below[:, -1:])
         each(lambda whole, part: np.copyto(whole[:, step], part), kept, observations)  # noqa: B023
-        rows.append((masks, hints, actions.numpy(), odds.gather(1, actions).numpy()))
+        rows.append((masks, critic_inputs, actions.numpy(), probs.gather(1, actions).numpy()))
         (observations, masks), rewards[step] = arena.step(actions[:, 0].numpy())
     if recipe.balanced:
         rewards *= _balance(rewards.sum(axis=0), arena.opponents)
@@ -138,13 +138,13 @@ def learn(model: Model, optimizer: torch.optim.Optimizer, played: Round, recipe:
     optimizer.param_groups[0]["lr"] = recipe.learning_rate * left
     for steps in played.minibatches:
         logits, summary = model(steps.observations, steps.masks)
-        log_odds = logits.log_softmax(1)
-        ratios = (log_odds.gather(1, steps.actions).exp() / steps.odds)[:, 0]
+        log_probs = logits.log_softmax(1)
+        ratios = (log_probs.gather(1, steps.actions).exp() / steps.prob)[:, 0]
         clipped = ratios.clamp(1 - recipe.clip, 1 + recipe.clip)
         gain = torch.min(ratios * steps.advantages, clipped * steps.advantages).mean()
-        terms = logits.detach().softmax(1).mul_(log_odds.detach())
-        entropy = -terms.ravel().dot(log_odds.ravel()) / len(ratios)  # not its value, but its gradient, at less cost
-        error = nn.functional.mse_loss(model.value(summary, steps.hints), steps.returns)
+        terms = logits.detach().softmax(1).mul_(log_probs.detach())
+        entropy = -terms.ravel().dot(log_probs.ravel()) / len(ratios)  # not its value, but its gradient, at less cost
+        error = nn.functional.mse_loss(model.value(summary, steps.critic_inputs), steps.returns)
         optimizer.zero_grad()
         (recipe.value_weight * error - gain - recipe.entropy * left * entropy).backward()
         nn.utils.clip_grad_norm_(optimizer.param_groups[0]["params"], recipe.gradient_norm, foreach=True)

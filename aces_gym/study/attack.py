@@ -148,6 +148,6 @@ def _worst_case(study: RunResult, gif: Path) -> list[str]:
     if row["red_actions"]:
         names = Game(folder.scenario(trial.scenario_digest)).red_actions
         runs = [(names[action], len(list(run))) for action, run in itertools.groupby(row["red_actions"])]
-        moves = [name + f" ({count} times)" * (count > 1) for name, count in runs[:_MOVES_SHOWN]]
+        moves = [name + (f" ({count} times)" if count > 1 else "") for name, count in runs[:_MOVES_SHOWN]]
         lines.append(f"There red begins: {', '.join(moves)}.")
     return lines

@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from aces_gym.agents.protocol import Unplayable
 from aces_gym.envs import Game
+from aces_gym.envs.events import Begun, Event, Played, Reseeded, Scored
 from aces_gym.envs.generators import OwnGenerators, callers_generators_kept
-from aces_gym.envs.news import Begun, News, Played, Reseeded, Scored
 from aces_gym.scenario.actions import Side
 
 _ANOTHER_GAME = "the CybORG that it saw is not the scored game: {}. Does it change the simulator's state?"
@@ -31,17 +31,17 @@ class CyborgAdapter:
         return vars(self) | dict.fromkeys(("_twin", "_loop", "_indices"))
 
     def begin(self, game: Game) -> None:
-        self._scenario, self._told, self._answers = game.scenario, list[News](), list[Any]()
+        self._scenario, self._told, self._answers = game.scenario, list[Event](), list[Any]()
         self._open()
 
-    def tell(self, news: News) -> None:
+    def tell(self, event: Event) -> None:
         self._catch_up()
         try:
-            self._follow(news)
+            self._follow(event)
         except BaseException:
             self._close()  # its loop has ended with the error
             raise
-        self._told.append(news)
+        self._told.append(event)
 
     def act(self, observation: NDArray[np.int8]) -> int:
         self._catch_up()
@@ -71,11 +71,11 @@ class CyborgAdapter:
         if self._twin is None:
             with callers_generators_kept(), OwnGenerators(0).active():  # what a wrapper draws here, it has drawn before
                 self._open()
-                for news in self._told:
-                    self._follow(news)
+                for event in self._told:
+                    self._follow(event)
 
-    def _follow(self, news: News) -> None:
-        match news:
+    def _follow(self, event: Event) -> None:
+        match event:
             case Begun(settings, stream):
                 self._twin.begin(settings, stream)
                 self._indices = self._loop.play()

@@ -80,7 +80,8 @@ class WrappedLoop:
 
     def play(self) -> Indices:
         twin, env = self._twin, self._env
-        named = [twin.name] * ("agent" in inspect.signature(env.step).parameters)  # CybORG's own way to be called
+        takes_name = "agent" in inspect.signature(env.step).parameters  # CybORG's own way to be called
+        named = [twin.name] if takes_name else []
         yield from self._through(partial(env.reset, *named))
         if not self._was_reset:
             raise Unplayable("the wrapper's reset did not reset CybORG")

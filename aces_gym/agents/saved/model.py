@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from aces_gym.agents.saved import archive, training
 from aces_gym.agents.saved.wrapped import Wrap, WrappedAgent, check_blind_to_rewards
 from aces_gym.envs import Game, Memory, RedMemory
-from aces_gym.envs.imprint import spaces_for, with_masks
+from aces_gym.envs.spaces import spaces_for, with_masks
 from aces_gym.errors import InputError
 from aces_gym.scenario.actions import Side
 
@@ -94,8 +94,8 @@ class SavedModel:
         if self._deterministic:
             return policy.predict(inputs, state, deterministic=True, **more)
         tensor, has_rows = policy.obs_to_tensor(inputs)
-        odds = policy.get_distribution(tensor, **more).distribution.probs.detach().numpy().astype(float)
-        actions = [rng.choice(len(row), p=row / row.sum()) for rng, row in zip(rngs, odds, strict=False)]
+        probs = policy.get_distribution(tensor, **more).distribution.probs.detach().numpy().astype(float)
+        actions = [rng.choice(len(row), p=row / row.sum()) for rng, row in zip(rngs, probs, strict=False)]
         return actions if has_rows else actions[0], None
 
     def _memory(self, game: Game, count: int) -> Memory | RedMemory:

@@ -109,7 +109,9 @@ class PolicyFile:
     def _layer(self, name: str, inputs: Any, size: int, relu: bool) -> NDArray[np.float64]:
         weight = self._wide.get(f"{name}.weight")
         if weight is None or weight.shape != (size, inputs.shape[-1]):
-            advice = "; train with --form shortlist for a policy that plays any" * (self.description.form == "flat")
+            advice = (
+                "; train with --form shortlist for a policy that plays any" if self.description.form == "flat" else ""
+            )
             raise InputError(f"its weights don't fit a network of this size{advice}")
         outputs = inputs @ weight.T + self._wide[f"{name}.bias"]
         return np.maximum(outputs, 0, out=outputs) if relu else outputs

@@ -11,7 +11,7 @@ from gymnasium import spaces
 from aces_gym.envs import Game, Memory, RedMemory
 from aces_gym.envs.core import SpaceKind
 from aces_gym.envs.features.core import ActionKind, ObservationKind
-from aces_gym.envs.imprint import imprint_on, spaces_for
+from aces_gym.envs.spaces import metadata_of, spaces_for
 from aces_gym.errors import InputError
 from aces_gym.scenario.actions import Side
 from aces_gym.scenario.model import MAX_HOSTS
@@ -24,19 +24,19 @@ _STATE_WRAP = "If it was trained behind wrappers or with a mask of your own, sta
 
 def check_side(policy: Any, side: Side) -> None:
     """A model with neither of our spaces must fit the side's sizes, which is checked later."""
-    left = imprint_on(policy.action_space) | imprint_on(policy.observation_space)
+    left = metadata_of(policy.action_space) | metadata_of(policy.observation_space)
     if left and (trained := left.get("side", "blue")) != side:
         raise InputError(f"its file shows that it was trained to play {trained}, not {side}")
 
 
 def env_options(policy: Any, stated: Mapping[str, Any] | None, wrapped: bool) -> dict[str, Any]:
     """The keywords of the env that it was trained on."""
-    observed, acted = imprint_on(policy.observation_space), imprint_on(policy.action_space)
+    observed, acted = metadata_of(policy.observation_space), metadata_of(policy.action_space)
     left = acted | observed
     for name in {*FEATURES, "slots"} & left.keys() & (stated or {}).keys():
         if stated and stated[name] != left[name]:
             raise InputError(f"env: its file shows that it was trained with {name} {left[name]}. {_STATE_WRAP}")
-    if not wrapped:  # a space without our imprint is a wrapper's, whatever lay behind it
+    if not wrapped:  # a space without our metadata is a wrapper's, whatever lay behind it
         left = {
             "observation": observed.get("observation"),
             "actions": acted.get("actions"),
@@ -60,7 +60,7 @@ def check_env_keywords(stated: Mapping[str, Any]) -> None:
 
 def had_our_masks(saved: Mapping[str, Any]) -> bool:
     """In its latest training. A model that was loaded and trained on keeps the spaces of its first."""
-    return imprint_on(saved["action_space"]).get("masked_at", -1) >= (saved.get("start_time") or 0)
+    return metadata_of(saved["action_space"]).get("masked_at", -1) >= (saved.get("start_time") or 0)
 
 
 def is_ars(saved: Mapping[str, Any]) -> bool:
@@ -78,7 +78,7 @@ def check_fit(
         if _fits(policy, type(memory)(game, 1, observation, actions, memory.slots)):
             line = f"env: {{observation: {observation}, actions: {actions}}}"
             raise InputError(
-                f"its file doesn't show which features{' and mask' * has_unknown_mask} it was trained with. "
+                f"its file doesn't show which features{' and mask' if has_unknown_mask else ''} it was trained with. "
                 f"If they were those of aces-gym's env, add '{line}' to its entry. {_STATE_WRAP}"
             )
     raise InputError(

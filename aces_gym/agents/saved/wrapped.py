@@ -17,8 +17,8 @@ from aces_gym.agents.saved.training import MEMORIES
 from aces_gym.envs import Game
 from aces_gym.envs.core import row_of
 from aces_gym.envs.generators import OwnGenerators, callers_generators_kept, global_seeds
-from aces_gym.envs.imprint import spaces_for, with_masks
 from aces_gym.envs.single import checked_action
+from aces_gym.envs.spaces import spaces_for, with_masks
 from aces_gym.errors import InputError
 from aces_gym.scenario import Settings
 

@@ -89,7 +89,8 @@ def naming(path: str | os.PathLike[str]) -> Iterator[None]:
         raise InputError(f"{path}: {error.strerror or 'No such file or directory'}") from None
     except (raes.SDLError, InputError) as error:
         cause = str(error).removeprefix(f"{path}: ")
-        raise InputError(f"{path}: {cause:.{_LONGEST_CAUSE}}" + " ..." * (len(cause) > _LONGEST_CAUSE)) from None
+        rest = " ..." if len(cause) > _LONGEST_CAUSE else ""
+        raise InputError(f"{path}: {cause:.{_LONGEST_CAUSE}}{rest}") from None
 
 
 def document_world(document: InstantiatedScenario) -> World:

@@ -63,5 +63,7 @@ def entry_factors(entry: Any) -> Factors:
 def variant(digest: str, settings: Mapping[str, Any], choice: Mapping[str, str]) -> Variant:
     """A network as a plan records it. A family's point keeps its name unless one of ours has that."""
     ours = {NETWORK, "agent", *SETTINGS, *COUNTS}
-    points = {"family-" * (point in ours or point.startswith("family-")) + point: choice[point] for point in choice}
+    points = {
+        ("family-" if point in ours or point.startswith("family-") else "") + point: choice[point] for point in choice
+    }
     return {NETWORK: digest, **settings, **{point: text.replace("${", "$ {") for point, text in points.items()}}

@@ -59,7 +59,7 @@ def _word(word: str, width: int) -> list[Cell]:
 
 
 def _moves(blue: bool, red: bool) -> list[Cell]:
-    return [(" <blue" * blue, _BLUE), (" <red" * red, _RED)]
+    return [(" <blue" if blue else "", _BLUE), (" <red" if red else "", _RED)]
 
 
 def _length(cells: list[Cell]) -> int:

@@ -18,8 +18,8 @@ class Dice:
     def between(self, least: int, most: int) -> int:
         return least + self.below(most - least + 1)
 
-    def percent(self, odds: int) -> bool:
-        return self.below(100) < odds
+    def percent(self, chance: int) -> bool:
+        return self.below(100) < chance
 
     def choice(self, items: Sequence[Item]) -> Item:
         return items[self.below(len(items))]

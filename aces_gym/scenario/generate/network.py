@@ -13,7 +13,7 @@ from aces_gym.scenario.settings import check_count
 MOST_HOSTS = 256  # as many as the fast engine plays
 
 
-class _Odds(NamedTuple):
+class _Weights(NamedTuple):
     roles: tuple[Role, ...]
     images: dict[str, int]
     confidentiality: dict[Value, int]
@@ -24,24 +24,26 @@ class _Odds(NamedTuple):
 _DESKTOPS = ("windows_user_host1", "windows_user_host2", "linux_user_host1", "linux_user_host2")
 _ANY = dict.fromkeys(("gateway", "internal", *_DESKTOPS), 1)
 _OFFICE = _ANY | dict.fromkeys(_DESKTOPS, 3)
-_ODDS: dict[Part, _Odds] = {
+_WEIGHTS: dict[Part, _Weights] = {
     # No defender can take the foothold back, so a value there would only add a constant to every score.
-    "foothold": _Odds((), _OFFICE, {"none": 1}, {"none": 1}),
-    "desktop": _Odds((), _OFFICE, {"none": 1, "low": 7, "medium": 2}, {"none": 3, "low": 1}),
-    "server": _Odds(
+    "foothold": _Weights((), _OFFICE, {"none": 1}, {"none": 1}),
+    "desktop": _Weights((), _OFFICE, {"none": 1, "low": 7, "medium": 2}, {"none": 3, "low": 1}),
+    "server": _Weights(
         ("enterprise",),
         _ANY | {"gateway": 4, "internal": 4},
         {"low": 4, "medium": 15, "high": 1},
         {"low": 3, "medium": 6, "high": 1},
     ),
-    "controller": _Odds(
+    "controller": _Weights(
         ("operational",),
         _ANY | {"gateway": 8, "op_server": 2},
         {"none": 1, "low": 7, "medium": 2},
         {"low": 2, "medium": 1},
     ),
-    "target": _Odds(("operational",), {"op_server": 1}, {"low": 2, "medium": 7, "high": 1}, {"medium": 1, "high": 7}),
-    "console": _Odds((), {"velociraptor_server": 1}, {"low": 1}, {"low": 1}),
+    "target": _Weights(
+        ("operational",), {"op_server": 1}, {"low": 2, "medium": 7, "high": 1}, {"medium": 1, "high": 7}
+    ),
+    "console": _Weights((), {"velociraptor_server": 1}, {"low": 1}, {"low": 1}),
 }
 
 # A suite repeats the same few thousand of these, which would take most of its time and memory.
@@ -100,17 +102,17 @@ def draw_network(key: str, size: int) -> Scenario:
 
 
 def _host(dice: Dice, node: Node, names: dict[Node, str]) -> Host:
-    odds = _ODDS[node.part]
-    image = CATALOGUE[dice.weighted(odds.images)]
+    weights = _WEIGHTS[node.part]
+    image = CATALOGUE[dice.weighted(weights.images)]
     reveals = {lead: _reveal(host=names[lead]) for lead in node.leads}
     if node.part != "console":
         reveals[node] = _reveal(host=names[node], subnet=True, service=image.service_pid is not None)
     return Host(
         name=names[node],
         image=image,
-        confidentiality=dice.weighted(odds.confidentiality),
-        availability=dice.weighted(odds.availability),
-        roles=odds.roles,
+        confidentiality=dice.weighted(weights.confidentiality),
+        availability=dice.weighted(weights.availability),
+        roles=weights.roles,
         reveals=tuple(reveals[other] for other in names if other in reveals),
     )
 

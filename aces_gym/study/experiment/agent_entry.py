@@ -122,7 +122,8 @@ class AgentReader(NodeReader):
             elif key in _MODEL_KEYS and kind != "model":
                 raise self.file.error(
                     [*place, key],
-                    "only a saved model takes this key" + "; a policy file has its features" * (kind == "policy"),
+                    "only a saved model takes this key"
+                    + ("; a policy file has its features" if kind == "policy" else ""),
                 )
             if key in ("files", "root") and kind == "built-in":
                 raise self.file.error([*place, key], f"a built-in agent takes no {key}")

@@ -45,7 +45,7 @@ def matches(text: str, root: Path) -> list[Match]:
     if reference.kind == "policy":
         names = _each_policy_once(names, root)
     if not names:
-        hint = "; in a pattern, write a name's own [ as [[]" * ("[" in pattern)
+        hint = "; in a pattern, write a name's own [ as [[]" if "[" in pattern else ""
         raise ValueError(f"no file matches {reference.place!r:.200} in {root.resolve()}{hint}")
     if len(names) > MAX_NETWORK_CELLS:
         raise ValueError(f"{reference.place!r:.200} matches more than the limit of {MAX_NETWORK_CELLS:,} agents")

@@ -112,7 +112,7 @@ class _Reader(NodeReader):
             check_scripted(() if "red" in given else levels["red"])
             kept = distinct(found, [key for key in SETTINGS if key not in given and len(levels[key]) > 1])
         for network, one in kept:
-            self._check_settings(one, given, f"{network.title}: " * (len(kept) > 1))
+            self._check_settings(one, given, (f"{network.title}: " if len(kept) > 1 else ""))
         has_code = any(bundle.spec.has_code for bundle in bundles.values())
         inputs = Inputs(
             name=name,

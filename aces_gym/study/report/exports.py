@@ -131,7 +131,9 @@ def _latex(summary: Summary, shown: list[Table]) -> str:
 def _exported(summary: Summary) -> list[Table]:
     """Beside methods, a column for each agent and a row for each pair would fill pages, so only CSV has those."""
     makers = [method_tables.trainings] if summary.methods else [tables.means, tables.ranking]
-    makers += [tables.matrix, tables.shares, tables.worst_networks, *[tables.paired] * (not summary.methods)]
+    makers += [tables.matrix, tables.shares, tables.worst_networks]
+    if not summary.methods:
+        makers.append(tables.paired)
     makers += [tables.leaderboard, tables.counters, tables.failures]
     return [*method_tables.leading(summary), *(table for make in makers if (table := make(summary)).rows)]
 

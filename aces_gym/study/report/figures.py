@@ -131,7 +131,8 @@ def losses(summary: Summary) -> Figure | None:
         left, label = shares[:index].sum(axis=0), part.replace("_", " ")
         bars = axes.barh(range(len(totals)), shares[index], 0.62, left, color=_PART_COLOURS[index], label=label)
         texts = [
-            f"{-amount:.1f}" * bool(share > 0.07) for amount, share in zip(amounts[index], shares[index], strict=True)
+            (f"{-amount:.1f}" if share > 0.07 else "")
+            for amount, share in zip(amounts[index], shares[index], strict=True)
         ]
         axes.bar_label(bars, texts, label_type="center", color="white" if index == 0 else "black")
     axes.set_xlim(0, 1)

@@ -68,5 +68,5 @@ def _reasons(inputs: Inputs) -> list[str]:
         "red": "it has B_line and Meander" if inputs.attackers else "this study has no active attacker",
     }
     shared = {name for name in SETTINGS for game in ATTACKED_GAMES if getattr(game, name) in inputs.levels(name)}
-    other_network = ["the scenario is not CAGE-2's"] * (not inputs.is_on_cage2)
+    other_network = [] if inputs.is_on_cage2 else ["the scenario is not CAGE-2's"]
     return other_network + [reason for name, reason in reasons.items() if name not in shared]

@@ -69,7 +69,7 @@ def _iqm(method: Method) -> str:
 def _count(method: Method) -> str:
     if not method.is_stated:
         return "one agent"
-    return f"{len(method.trainings):,}" + f" ({method.unscored:,} without a total)" * bool(method.unscored)
+    return f"{len(method.trainings):,}" + (f" ({method.unscored:,} without a total)" if method.unscored else "")
 
 
 def _bounded(figure: Bounded | None) -> str:

@@ -74,7 +74,8 @@ class Networks:
         if figures is None or self.is_crossed:
             return figures
         unknown = ["std", "iqm", "worst_5_percent"] if isinstance(figures, Description) else ["std"]
-        unknown += ["ci_low", "ci_high"] * any(len(places) == 1 for places in self._places.values())
+        if any(len(places) == 1 for places in self._places.values()):
+            unknown += ["ci_low", "ci_high"]
         return replace(figures, **dict.fromkeys(unknown))  # type: ignore[arg-type]
 
     def share(self, agent: str) -> Estimate | None:

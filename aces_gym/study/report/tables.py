@@ -104,10 +104,15 @@ def paired(summary: Summary) -> Table:
 
 def leaderboard(summary: Summary) -> Table:
     board, specs = summary.leaderboard, summary.inputs.specs
-    header = ["agent", "source", *(f"{game.red} {game.steps}" for game in board.games), *["total"] * board.has_totals]
+    header = [
+        "agent",
+        "source",
+        *(f"{game.red} {game.steps}" for game in board.games),
+        *(["total"] if board.has_totals else []),
+    ]
 
     def row(entry: Entry, source: str) -> list[str]:
-        total = [_plus_minus(entry.total, entry.margin)] * board.has_totals
+        total = [_plus_minus(entry.total, entry.margin)] if board.has_totals else []
         source += f" ({entry.unscored:,} without a score)" if entry.unscored else ""
         return [entry.name, source, *map(number, entry.means), *total]
 

@@ -76,5 +76,7 @@ def _print(console: Console, table: Table, bold_last: bool = False) -> None:
                 Text(name), justify="right", overflow="fold", min_width=max(len(row[place]) for row in table.rows)
             )
     for row in table.rows:
-        shown.add_row(*(Text(printable(text)) for text in row), style="bold" * (bold_last and row is table.rows[-1]))
+        shown.add_row(
+            *(Text(printable(text)) for text in row), style="bold" if bold_last and row is table.rows[-1] else ""
+        )
     console.print(shown, "", sep="\n")

@@ -34,7 +34,7 @@ class CrossCheck(BaseModel):
     def __str__(self) -> str:
         found = f"{len(self.differences)} DIFFER" if self.differences else "no difference"
         count = len(self.episode_ids)
-        return f"Replayed {count:,} episode{'s' * (count != 1)} ({self.steps:,} steps) on CybORG: {found}."
+        return f"Replayed {count:,} episode{'' if count == 1 else 's'} ({self.steps:,} steps) on CybORG: {found}."
 
 
 def stored_check(folder: ResultFolder) -> CrossCheck | None:

@@ -114,7 +114,7 @@ class ResultFolder:
             changes.append(f"--via was {self.header.via} and is now {via}")
         if changes:
             lines = [f"{self.path} holds the results of other inputs, so choose another folder:", *changes[:20]]
-            hint = f"\nThere, --reuse {self.path} takes the rows that still hold." * (via == "env")
+            hint = f"\nThere, --reuse {self.path} takes the rows that still hold." if via == "env" else ""
             raise InputError("\n  ".join(lines) + hint * (self.header.format == FORMAT))
 
     @property

@@ -49,13 +49,13 @@ class Checker:
             cases += [case for case in self._cases(folder.trials) if (case[0], case[1].cell_key) not in self._cells]
         for key, change in self.changes(pool, cases):
             folder.set_aside([trial for trial in played if key in trial.keys.values()])
-            refuse(key, [change + "; a cluster gets only what is listed under 'files:'" * on_cluster])
+            refuse(key, [change + ("; a cluster gets only what is listed under 'files:'" if on_cluster else "")])
         if not is_whole and self._shard != "1/1":
             self._take_samples(pool, sorted({key for key, *_ in self._cases(filter(folder.has, folder.trials))}))
         if +self._calls:
             folder.count_calls(self._shard, self._calls)
         for key, calls in sorted((+self._calls).items()):
-            again = f"{self._episodes[key]:,} episode{'s' * (self._episodes[key] != 1)}"
+            again = f"{self._episodes[key]:,} episode{'' if self._episodes[key] == 1 else 's'}"
             self._say(f"Checked {title(key)} by playing {again} again, in {calls:,} unscored calls.")
         for reason in self.unchecked.values():
             self._say(reason)

@@ -10,8 +10,8 @@ import numpy as np
 from aces_gym.agents import AgentError
 from aces_gym.agents.policy import Counters
 from aces_gym.envs import Cage2VectorEnv, ParallelBatch
+from aces_gym.envs.events import Begun, Event, Played, Scored
 from aces_gym.envs.features.memory import Bits, Indices
-from aces_gym.envs.news import Begun, News, Played, Scored
 from aces_gym.envs.opponents import opponent_seed
 from aces_gym.errors import SimulationError
 from aces_gym.files.redaction import public_reason
@@ -36,7 +36,7 @@ class Player(Protocol):
     @property
     def sees_cyborg(self) -> bool: ...
     def begin(self, seeds: Sequence[int]) -> None: ...
-    def tell(self, news: News) -> None: ...
+    def tell(self, event: Event) -> None: ...
     def act(self, observations: Bits) -> Indices: ...
     def end(self) -> list[Counters]: ...
 
@@ -90,9 +90,9 @@ def play_batch(
             if player.sees_cyborg:
                 player.tell(Scored(scores[0]))
             for own, given in zip(counters, player.end(), strict=True):
-                own.update({f"{side}." * (side == "red") + name: count for name, count in given.items()})
+                own.update({(f"{side}." if side == "red" else "") + name: count for name, count in given.items()})
     except AgentError as error:
-        reason = public_reason(f"attacker {settings.red}: " * (side == "red") + str(error))
+        reason = public_reason((f"attacker {settings.red}: " if side == "red" else "") + str(error))
         return [Outcome(so_far(index), error=reason) for index in range(len(seeds))], error
     return [crashed.get(i) or Outcome(so_far(i), scores[i], counters=counters[i]) for i in range(len(seeds))], None
 
@@ -190,7 +190,7 @@ class Script:
         self._actions = np.array([self._by_seed[seed] for seed in seeds], np.int64)
         self._steps = iter(self._actions.T)
 
-    def tell(self, news: News) -> None:
+    def tell(self, event: Event) -> None:
         """It follows no game."""
 
     def act(self, observations: Bits) -> Indices:

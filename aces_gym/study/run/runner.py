@@ -293,7 +293,7 @@ def _check_sizes(experiment: Experiment) -> None:
             for longest in {game.red in SCRIPTED: game for game in by_length}.values():  # of one and of two players
                 check_trial_size(experiment.scenarios[network.digest], longest)
         except InputError as error:
-            raise InputError(f"{network.title}: " * (len(inputs.networks) > 1) + str(error)) from None
+            raise InputError((f"{network.title}: " if len(inputs.networks) > 1 else "") + str(error)) from None
 
 
 def _say_time(experiment: Experiment, pending: list[Trial], workers: int) -> None:
@@ -308,7 +308,7 @@ def _say_time(experiment: Experiment, pending: list[Trial], workers: int) -> Non
         cores = min(workers, len(seconds), os.cpu_count() or 1)
         _say(
             f"Agents that see CybORG play at CybORG's speed. Expect about {_duration(sum(seconds) / cores)} on "
-            f"{cores} core{'s' * (cores > 1)}, besides their own thinking; --workers shares out the trials."
+            f"{cores} core{'s' if cores > 1 else ''}, besides their own thinking; --workers shares out the trials."
         )
 
 

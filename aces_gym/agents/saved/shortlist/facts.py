@@ -75,8 +75,8 @@ def _describe(scenario: Scenario, facts: Records) -> None:
 def _traffic(routes: NDArray[np.bool_], foothold: NDArray[np.bool_], to_target: NDArray[np.float32]) -> Records:
     """Red takes any first step that can lead to the target, and then any that brings it nearer."""
     onward = routes & (to_target > np.where(foothold, 0, to_target)[:, None])
-    odds = onward / onward.sum(axis=1, keepdims=True).clip(min=1)
-    traffic, arriving = np.zeros(len(routes)), foothold @ odds
+    transitions = onward / onward.sum(axis=1, keepdims=True).clip(min=1)
+    traffic, arriving = np.zeros(len(routes)), foothold @ transitions
     while arriving.any():
-        traffic, arriving = traffic + arriving, arriving @ odds
+        traffic, arriving = traffic + arriving, arriving @ transitions
     return traffic

@@ -37,8 +37,8 @@ from aces_gym.engines.fast.rules.stream import below, fraction
 from aces_gym.engines.jit import rule
 from aces_gym.engines.protocol import RedVerb
 
-FAVOURITE_ODDS = 0.75
-DETECTION_ODDS = 0.95
+FAVOURITE_PROBABILITY = 0.75
+DETECTION_PROBABILITY = 0.95
 PASSWORD_GUESSES = 10
 PREFERENCE = (FTP, SMTP, SQL, HTTPS, HTTP, SMB, RDP, SSH)
 
@@ -108,7 +108,7 @@ def exploit(game: GameRecords, at: int) -> bool:
     choice = 0
     if count > 1:
         other = 1 + int(fraction(game.state.stream) * (count - 1))
-        choice = 0 if fraction(game.state.stream) < FAVOURITE_ODDS else other
+        choice = 0 if fraction(game.state.stream) < FAVOURITE_PROBABILITY else other
     method = _OPTIONS[ports, choice]
     if not can_reach(game, facts.subnet):
         return False
@@ -151,7 +151,7 @@ def attack_service(game: GameRecords, at: int, method: int) -> bool:
     port = ephemeral_port(game, at)
     host.has_malware = True
     pid = open_shell(game, at, image.yields[method])
-    if fraction(game.state.stream) < DETECTION_ODDS and facts.monitored:
+    if fraction(game.state.stream) < DETECTION_PROBABILITY and facts.monitored:
         log_connection(host, port)
         host.reverse_shell_seen = True
         suspect_pid(game, at, pid)

@@ -28,7 +28,7 @@ from aces_gym.engines.threads import PART
 from aces_gym.errors import UnsupportedError
 from aces_gym.scenario import Scenario
 
-_NEWS = len(kernels.NEWS)
+_FLAGS = len(kernels.FLAGS)
 _NO_RULES = "the fast engine has no rules for this attacker"
 
 
@@ -114,9 +114,9 @@ class FastEngine:
                 self.status[game]["stream"]["words"] = random.Random(seed).getstate()[1][:-1]
 
     def start(self, games: Sequence[int]) -> None:
-        news = bytearray(_NEWS)
-        self._kernels.start(len(games), 1, self._games, np.array(games, np.int64), news)
-        if news[kernels.REFUSED]:
+        flags = bytearray(_FLAGS)
+        self._kernels.start(len(games), 1, self._games, np.array(games, np.int64), flags)
+        if flags[kernels.REFUSED]:
             raise UnsupportedError(_NO_RULES)
 
     def restart(self) -> None:
@@ -125,9 +125,9 @@ class FastEngine:
     def step(self, actions: NDArray[np.int64], red_actions: NDArray[np.int64] | None = None) -> Outcome:
         if red_actions is not None:
             self.status["red_choice"] = red_actions
-        rewards, ends, news = np.zeros(len(actions)), np.zeros(len(actions), bool), bytearray(_NEWS)
-        self._kernels.step(len(self.status), self._threads, self._games, actions, rewards, ends, news)
-        ended, crashed, refused = news
+        rewards, ends, flags = np.zeros(len(actions)), np.zeros(len(actions), bool), bytearray(_FLAGS)
+        self._kernels.step(len(self.status), self._threads, self._games, actions, rewards, ends, flags)
+        ended, crashed, refused = flags
         if refused:
             raise UnsupportedError(_NO_RULES)
         return rewards, ends, ended > 0, crashed > 0

@@ -12,7 +12,7 @@ from aces_gym.engines.jit import routine, rule, span
 from aces_gym.engines.protocol import FREE, Crash, Truths
 from aces_gym.engines.threads import PART
 
-NEWS = ENDED, CRASHED, REFUSED = range(3)  # a byte for each, which is set if it is true of any game
+FLAGS = ENDED, CRASHED, REFUSED = range(3)  # a byte for each, which is set if it is true of any game
 
 
 @numba.njit(inline="always")  # a real call would return copies of the records
@@ -38,16 +38,16 @@ def _game(games: BatchArrays, index: int) -> GameRecords:
 
 
 @rule
-def _begin(games: BatchArrays, index: int, news: bytearray) -> None:
+def _begin(games: BatchArrays, index: int, flags: bytearray) -> None:
     if turn.has_rules_for(games.settings[index].red):
         games.states[index].settings = games.settings[index]
         turn.begin(_game(games, index))
     else:
-        news[REFUSED] = True
+        flags[REFUSED] = True
 
 
 @routine
-def _restart(games: BatchArrays, lanes: Record, count: int, news: bytearray) -> None:
+def _restart(games: BatchArrays, lanes: Record, count: int, flags: bytearray) -> None:
     """Restart the games that wait in the first ``count`` lanes."""
     for lane in range(count):
         state = games.states[lanes.games[lane]]
@@ -55,7 +55,7 @@ def _restart(games: BatchArrays, lanes: Record, count: int, news: bytearray) -> 
         lanes.seeds[lane] = stream.next_seed(state)
     stream.seed_lanes(games.states, lanes, count)
     for index in lanes.games[:count]:
-        _begin(games, index, news)
+        _begin(games, index, flags)
 
 
 def seed(first: int, last: int, games: BatchArrays, chosen: Records, seeds: Records) -> None:
@@ -67,13 +67,13 @@ def seed(first: int, last: int, games: BatchArrays, chosen: Records, seeds: Reco
         stream.seed_lanes(games.states, lanes, count)
 
 
-def start(first: int, last: int, games: BatchArrays, chosen: Records, news: bytearray) -> None:
+def start(first: int, last: int, games: BatchArrays, chosen: Records, flags: bytearray) -> None:
     for index in chosen[first:last]:
-        _begin(games, index, news)
+        _begin(games, index, flags)
 
 
 def step(
-    first: int, last: int, games: BatchArrays, actions: Records, rewards: Records, ends: Records, news: bytearray
+    first: int, last: int, games: BatchArrays, actions: Records, rewards: Records, ends: Records, flags: bytearray
 ) -> None:
     """Without actions, it only restarts the games that are over."""
     lanes, waiting = games.scratch[first // PART].lanes, 0
@@ -88,11 +88,11 @@ def step(
             action = games.tables.actions[np.uint64(game.network.actions.first + actions[index])]
             rewards[index] = -turn.step(game, action) / 10
             if state.over:
-                ends[index] = news[ENDED] = True
+                ends[index] = flags[ENDED] = True
                 if state.crash != Crash.NONE:
-                    news[CRASHED] = True
+                    flags[CRASHED] = True
         if waiting == LANES or (waiting and index == last - 1):
-            _restart(games, lanes, waiting, news)
+            _restart(games, lanes, waiting, flags)
             waiting = 0
 
 

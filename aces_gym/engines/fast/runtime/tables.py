@@ -33,7 +33,7 @@ def compile_networks(scenarios: Sequence[Scenario]) -> Tables:
     rows = _Rows()
     for number, scenario in enumerate(scenarios):
         if lacks := list(dict.fromkeys(_lacks(scenario))):
-            where = f", in network {number} of the list" * (len(scenarios) > 1)
+            where = f", in network {number} of the list" if len(scenarios) > 1 else ""
             raise UnsupportedError("the fast engine does not support " + "; ".join(lacks[:5]) + where)
         rows.networks.append(_Compiler(scenario, rows).network())
     return Tables(

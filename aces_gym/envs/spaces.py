@@ -17,7 +17,7 @@ _ATTRIBUTE = "aces_gym"
 _PASSING_THROUGH = ("aces_gym.", "stable_baselines3.", "sb3_contrib.common.maskable.", "sb3_contrib.ppo_mask.")
 
 
-def spaces_for(memory: MemoryCore | RedFeatures, imprint: dict[str, Any]) -> tuple[gym.Space[Any], gym.Space[Any]]:
+def spaces_for(memory: MemoryCore | RedFeatures, metadata: dict[str, Any]) -> tuple[gym.Space[Any], gym.Space[Any]]:
     """One game's observation space and action space."""
     observations: gym.Space[Any]
     if memory.slots and memory.observation == "graph":
@@ -26,15 +26,15 @@ def spaces_for(memory: MemoryCore | RedFeatures, imprint: dict[str, Any]) -> tup
             links=gym.spaces.Box(0, sum(Link), (memory.slots, memory.slots), np.uint8),
             present=gym.spaces.Box(0, 1, (memory.slots,), np.int8),
         )
-    elif imprint.get("space") in ("box", "masked"):
+    elif metadata.get("space") in ("box", "masked"):
         observations = gym.spaces.Box(-1, 1, (memory.observation_size,), np.float32)
-        if imprint["space"] == "masked":
+        if metadata["space"] == "masked":
             masks = gym.spaces.Box(0, 1, (memory.action_count,), np.int8)
             observations = gym.spaces.Dict(observation=observations, action_mask=masks)
     else:
         observations = gym.spaces.MultiBinary(memory.observation_size)
     actions = gym.spaces.Discrete(memory.action_count)
-    vars(observations)[_ATTRIBUTE] = vars(actions)[_ATTRIBUTE] = imprint
+    vars(observations)[_ATTRIBUTE] = vars(actions)[_ATTRIBUTE] = metadata
     return observations, actions
 
 
@@ -43,15 +43,15 @@ def with_masks(observations: NDArray[Any], masks: NDArray[np.bool_]) -> dict[str
     return {"observation": observations.astype(np.float32), "action_mask": masks.astype(np.int8)}
 
 
-def imprint_on(space: gym.Space[Any]) -> dict[str, Any]:
+def metadata_of(space: gym.Space[Any]) -> dict[str, Any]:
     return getattr(space, _ATTRIBUTE, {})
 
 
-def note_masks(imprint: dict[str, Any]) -> None:
+def note_masks(metadata: dict[str, Any]) -> None:
     """Keep the time, if MaskablePPO trains on the masks that are asked for, with no code of the user's in between."""
     frame: FrameType | None = sys._getframe() if "sb3_contrib" in sys.modules else None
     while frame and frame.f_globals.get("__name__", "").startswith(_PASSING_THROUGH):
         if frame.f_code.co_name == "collect_rollouts":
-            imprint["masked_at"] = time.time_ns()
+            metadata["masked_at"] = time.time_ns()
             return
         frame = frame.f_back

@@ -24,4 +24,4 @@ class Scored(NamedTuple):
     score: list[float]  # blue's, and its parts
 
 
-News = Begun | Played | Reseeded | Scored
+Event = Begun | Played | Reseeded | Scored
