@@ -78,8 +78,12 @@ def _with_agents(side: Side, keywords: dict[str, Any], known: Sequence[Opponent]
     def load(given: Any) -> str | Opponent:
         if isinstance(given, Opponent) or (side == "red" and isinstance(given, str) and given in SCRIPTED):
             return given
-        for one in loaded:
-            if given == getattr(one, "given", None) or (one in known and given == one.label):
+        if same := [one for one in loaded if isinstance(one, AgentOpponent) and given == one.given]:
+            if (latest := same[-1].renewed(len(same) + 1)) not in loaded:
+                loaded.append(latest)
+            return latest
+        for one in known:
+            if given == one.label:
                 return one
         loaded.append(AgentOpponent(given, side))
         return loaded[-1]

@@ -1,5 +1,6 @@
 """An opponent's import path and modules, which stay apart from the user's and from another opponent's."""
 
+import inspect
 import os
 import sys
 from collections.abc import Collection, Iterator, Sequence
@@ -44,8 +45,12 @@ class OwnModules:
 
     @property
     def files(self) -> list[str]:
-        """Of the modules that it has imported so far."""
-        return [file for _, module in sorted(self._modules.items()) if (file := getattr(module, "__file__", None))]
+        """Of the modules that it has imported so far, and of those beside them that it shares with the user."""
+        values = [value for module in self._modules.values() for value in vars(module).values()]
+        shared = (inspect.getmodule(one) for one in values if inspect.ismodule(one) or callable(one))
+        own = {getattr(module, "__file__", None) for module in self._modules.values()}
+        beside = {file for module in shared if (file := getattr(module, "__file__", None)) and not is_library(file)}
+        return sorted(filter(None, own | {file for file in beside if str(Path(file).resolve().parent) in self._path}))
 
     @staticmethod
     def _taken_names(folders: list[str]) -> set[str]:

@@ -57,6 +57,20 @@ class AgentOpponent(Opponent):
             self.factory, self.modules = self.imported(OwnGenerators(0))
         self.batched, self.lasts, self.sees_cyborg = self.factory.batched, self.factory.lasts, self.factory.sees_cyborg
         self.policies: dict[int, Policy] = {}  # by network, with no agent yet
+        self._loaded_from = self._sources()
+
+    def _sources(self) -> tuple[str, bytes | None]:
+        statistics = self._options.get("normalize")
+        return self.description, Path(statistics).read_bytes() if statistics and Path(statistics).is_file() else None
+
+    def renewed(self, number: int) -> "AgentOpponent":
+        """Itself or, if its file has been saved anew, that agent with this ``number`` in its label."""
+        if self._sources() == self._loaded_from:
+            return self
+        fresh = AgentOpponent(self.given, self.side)
+        fresh.label = check_label(f"{fresh.label} #{number}")
+        fresh._loaded_from = fresh._sources()
+        return fresh
 
     def __getstate__(self) -> dict[str, Any]:
         """What was loaded may not survive pickling, so it is loaded again."""

@@ -48,6 +48,7 @@ class Cage2SB3Env(VecEnv):
         self.batch, self._start_time = batch, time.time()
         self._side, self._with_agents = batch._side, with_agents
         self._mixtures = [self._core.mixture] * batch.num_envs  # of each sub-env's next episodes
+        self._fixed = [frozenset[str]()] * batch.num_envs  # what those have from ``set_attr``, each with one value
         self._changes: dict[int, dict[str, Any]] = {}  # the sub-envs that have some, with their reset options
         super().__init__(batch.num_envs, batch.single_observation_space, batch.single_action_space)
         if seed is not None:
@@ -66,7 +67,10 @@ class Cage2SB3Env(VecEnv):
 
     def reset(self) -> Observations:
         for game, options in enumerate(self._options):
-            self._changes[game] = self._changes.get(game, {}) | options
+            for name in options.keys() & self._fixed[game]:
+                self.set_attr(name, options[name], game)
+            others = {name: value for name, value in options.items() if name not in self._fixed[game]}
+            self._changes[game] = self._changes.get(game, {}) | others
         self._begin(range(self.num_envs), self._seeds)
         self._reset_seeds()
         self._reset_options()
@@ -133,11 +137,10 @@ class Cage2SB3Env(VecEnv):
         check_choice("the attribute to set", attr_name, (*SETTINGS, "mixture", "blue"))
         games = list(self._get_indices(indices))
         options = {attr_name: SETTINGS[attr_name].checked(attr_name, value)} if attr_name in _UNMIXABLE else {}
-        changed = {
-            old: self._changed(old, attr_name, value) for old in dict.fromkeys(self._mixtures[game] for game in games)
-        }
-        for game in games:
-            self._mixtures[game] = changed[self._mixtures[game]]
+        before = {game: (self._mixtures[game], self._fixed[game]) for game in games}
+        after = {old: self._changed(*old, attr_name, value) for old in dict.fromkeys(before.values())}
+        for game, old in before.items():
+            self._mixtures[game], self._fixed[game] = after[old]
             self._changes[game] = self._changes.get(game, {}) | options
 
     def env_method(self, method_name: str, *args: Any, indices: VecEnvIndices = None, **keywords: Any) -> list[Any]:
@@ -161,17 +164,21 @@ class Cage2SB3Env(VecEnv):
     def render(self, mode: str | None = None) -> Any:
         return "\n".join(self.batch.render() or ()) if self.render_mode == "ansi" else super().render(mode)
 
-    def _changed(self, mixture: Mixture, name: str, value: Any) -> Mixture:
-        """To set what a mixture can draw is to draw it from one value, whatever was drawn before."""
+    def _changed(
+        self, mixture: Mixture, fixed: frozenset[str], name: str, value: Any
+    ) -> tuple[Mixture, frozenset[str]]:
+        """To set what a mixture can draw is to draw it from one value, until a new mixture names it."""
         if name in _UNMIXABLE:
-            return mixture
+            return mixture, fixed
         known = self._core.players.opponents
         if name != "mixture":
-            return self._core.checked_mixture({**mixture.spec, **self._with_agents({name: [value]}, known)})
+            spec = {**mixture.spec, **self._with_agents({name: [value]}, known)}
+            return self._core.checked_mixture(spec), fixed | {name}
         if not isinstance(value, Mapping | None):
-            return self._core.checked_mixture(value)  # which says why not
-        defenders = {"blue": mixture.spec["blue"]} if "blue" in mixture.spec else {}
-        return self._core.checked_mixture({**defenders, **self._with_agents(value or {}, known)})
+            return self._core.checked_mixture(value), fixed  # which says why not
+        new = self._with_agents(value or {}, known)
+        kept = {key: levels for key, levels in mixture.spec.items() if key in fixed or key == "blue"}
+        return self._core.checked_mixture({**kept, **new}), fixed.difference(new)
 
     def _restart_ended(self) -> Observations:
         if self._changes and (ended := self._core.ended) is not None:

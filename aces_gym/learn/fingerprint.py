@@ -2,8 +2,10 @@
 
 import hashlib
 import inspect
+import sys
+from collections import defaultdict
 from collections.abc import Iterator
-from types import CodeType
+from types import CodeType, FunctionType
 from typing import Any
 
 import numpy as np
@@ -11,41 +13,64 @@ import numpy as np
 from aces_gym.agents.libraries import is_library
 from aces_gym.agents.spec import json_digest
 
-SAMPLE_EPISODES, SAMPLE_STEPS = 4, 50
+SAMPLE_EPISODES = 4
 
 
-def code_digest(*roots: Any) -> str:
-    """Of classes or functions that need have no file, as in a notebook, with the code and constants they name."""
-    return json_digest(list(_parts(roots, [])))
+def code_digests(*roots: Any) -> dict[str, str]:
+    """Of classes or functions that need have no file, as in a notebook: of their "code", and of each value it names."""
+    parts = defaultdict(list)
+    for name, text in _parts(roots, "code", {}):
+        parts[name].append(text)
+    return {name: json_digest(texts) for name, texts in parts.items()}
 
 
 def play_digest(envs: Any) -> str:
     """Of what a batch shows to random moves, which follows from how its opponent plays."""
     digest, rng = hashlib.sha256(), np.random.default_rng(0)
     envs.reset(seed=0)
-    for _ in range(min(SAMPLE_STEPS, envs.episode(0).settings.steps)):
+    for _ in range(envs.episode(0).settings.steps):
         masks = envs.action_masks()
         observations, rewards, *_ = envs.step((rng.random(masks.shape) * masks).argmax(axis=1))
         digest.update(observations.tobytes() + rewards.tobytes())
     return digest.hexdigest()
 
 
-def _parts(value: Any, seen: list[Any]) -> Iterator[str]:
+def _parts(value: Any, name: str, seen: dict[int, Any]) -> Iterator[tuple[str, str]]:
+    """Texts that differ if the value does, each with the name that it counts towards."""
     value = value.fget if isinstance(value, property) else getattr(value, "__func__", value)
-    if isinstance(value, bool | int | float | str | bytes | None):
-        yield repr(value)
+    if isinstance(value, bool | int | float | str | bytes | np.generic | None):
+        yield name, repr(value)
+    elif isinstance(value, np.ndarray) and value.dtype != object:
+        yield name, hashlib.sha256(value.tobytes()).hexdigest()
+    elif isinstance(value, set | frozenset):
+        yield from sorted(part for item in value for part in _parts(item, name, seen))
     elif isinstance(value, tuple):
         for item in value:
-            yield from _parts(item, seen)
+            yield from _parts(item, name, seen)
     elif isinstance(value, CodeType):
-        yield from _parts((value.co_code, value.co_names, value.co_consts), seen)
-    elif (inspect.isclass(value) or inspect.isfunction(value)) and value not in seen:
-        seen.append(value)
-        if inspect.isclass(value):
-            members = tuple(item for item in vars(value).items() if inspect.isfunction(item[1]) or item[0][:2] != "__")
-            yield from _parts((value.__bases__, members), seen)
-        elif (file := value.__code__.co_filename).startswith("<") or not is_library(file):
-            named = inspect.getclosurevars(value)
-            yield from _parts(
-                (value.__code__, value.__defaults__, *sorted({**named.globals, **named.nonlocals}.items())), seen
-            )
+        yield from _parts((value.co_code, value.co_names, value.co_consts), "code", seen)
+    elif id(value) not in seen:
+        seen[id(value)] = value
+        if isinstance(value, list | dict):
+            yield from _parts((len(value), *(value.items() if isinstance(value, dict) else value)), name, seen)
+        elif inspect.isclass(value) and not _is_a_librarys(value):
+            yield from _parts(value.__bases__, "code", seen)
+            for key, member in vars(value).items():
+                if inspect.isfunction(member) or not key.startswith("__"):
+                    yield from _parts(member, f"value of {value.__name__}.{key}", seen)
+        elif callable(value) and inspect.isfunction(inner := inspect.unwrap(value)):  # as behind `torch.no_grad`
+            yield from _function_parts(inner, seen)
+
+
+def _function_parts(function: FunctionType, seen: dict[int, Any]) -> Iterator[tuple[str, str]]:
+    if (file := function.__code__.co_filename).startswith("<") or not is_library(file):
+        yield from _parts(function.__code__, "code", seen)
+        yield from _parts((function.__defaults__, function.__kwdefaults__), f"defaults of {function.__name__}", seen)
+        named = inspect.getclosurevars(function)
+        for key, value in sorted({**named.globals, **named.nonlocals}.items()):
+            yield from _parts(value, f"value of {key}", seen)
+
+
+def _is_a_librarys(kind: type) -> bool:
+    file = getattr(sys.modules.get(kind.__module__), "__file__", None)
+    return kind.__module__ != "__main__" and file is not None and is_library(file)

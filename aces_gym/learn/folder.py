@@ -36,6 +36,15 @@ def reached(curve: Curve) -> Point:
     return curve[-1] if curve else Point(0, 0.0, 0.0)
 
 
+def played_round_size(path: Path) -> int | None:
+    """The episodes in a round of the training in this folder, if it has finished one."""
+    try:
+        record = json.loads((path / RECORD).read_bytes())
+        return record["options"]["recipe"]["envs"] if record["steps"] else None
+    except (OSError, ValueError, KeyError, TypeError):  # opening the folder says what is wrong with it
+        return None
+
+
 class TrainingFolder:
     def __init__(self, path: Path, description: Description, opponents: dict[str, dict[str, str]]) -> None:
         """``opponents`` has digests by which each is known again, by its label and by what they are of."""

@@ -27,8 +27,8 @@ from aces_gym.errors import InputError
 from aces_gym.files.atomic import write_file
 from aces_gym.files.redaction import without_home
 from aces_gym.learn.arena import Arena
-from aces_gym.learn.fingerprint import SAMPLE_EPISODES, code_digest, play_digest
-from aces_gym.learn.folder import Point, TrainingFolder, reached
+from aces_gym.learn.fingerprint import SAMPLE_EPISODES, code_digests, play_digest
+from aces_gym.learn.folder import Point, TrainingFolder, played_round_size, reached
 from aces_gym.learn.learner import Learner, Report
 from aces_gym.learn.ppo import Model, Recipe
 from aces_gym.scenario import Scenario
@@ -94,7 +94,9 @@ def train(
     check_choice("form", form, get_args(Form))
     if recipe is None:
         recipe = _usual_recipe(side, form, all(isinstance(one, str) or one.batched for one in opponents))
-    recipe = _within_memory(recipe, _arena(side, Counter(opponents), scenario, form, replace(recipe, envs=1), keywords))
+    if played_round_size(Path(out)) != recipe.envs:  # a training keeps the size that it began with
+        one_game = _arena(side, Counter(opponents), scenario, form, replace(recipe, envs=1), keywords)
+        recipe = _within_memory(recipe, one_game)
     arena = _arena(side, Counter(opponents), scenario, form, recipe, keywords)
     settings = vars(arena.envs.episode(0).settings).items()
     unmixed = {name: value for name, value in settings if name not in keywords.get("mixture", {})}
@@ -149,21 +151,25 @@ def _usual_opponents(side: Side, scenario: Any) -> Sequence[str]:
     """A file's own attacker, as in ``gym.make``, or else the usual pool."""
     entries = scenario if isinstance(scenario, list | tuple) else [scenario]
     named = set(map(named_attacker, entries)) if side == "blue" else {None}
-    if named in ({None}, {None, "b_line"}):
+    if named == {None}:
         return OPPONENTS[side]
     if len(named) > 1:
-        raise InputError("these networks' files name different attackers; give the opponents as against")
+        raise InputError("these networks don't all name the same attacker; give the opponents as against")
     if (red := named.pop()) not in SCRIPTED:
         raise InputError(f"in this file red is a participant, {red!r}, and no built-in script; give it as against")
     return [str(red)]
 
 
 def _fingerprint(opponent: AgentOpponent, scenario: Scenario, steps: int) -> dict[str, str]:
-    """One that doesn't repeat itself is not known by its play."""
+    """One that doesn't repeat itself is not known by its play, nor any by a value that its play changes."""
+    before = code_digests(*opponent.given_code)
     keywords: dict[str, Any] = {opponent.side: opponent, "scenario": scenario, "steps": steps}
     plays = {play_digest(gym.make_vec(_ENVS[_other(opponent.side)], SAMPLE_EPISODES, **keywords)) for _ in range(2)}
     files = [checksum(Path(file)) for file in opponent.modules.files]
-    digests = {"code": json_digest([code_digest(*opponent.given_code), files])}
+    digests = {
+        name: digest for name, digest in code_digests(*opponent.given_code).items() if before.get(name) == digest
+    }
+    digests["files"] = json_digest(sorted(files))
     return digests | ({"play": plays.pop()} if len(plays) == 1 else {})
 
 

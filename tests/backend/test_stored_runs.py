@@ -27,6 +27,9 @@ def test_a_stored_run_goes_on_only_as_the_same_game_and_has_its_results(tmp_path
     with opened(seed=1)[1] as plane:
         blue.act(plane, "restore", host="nodes.user1")
         succeed(plane, plane.terminate_participant_episode(BLUE))
+    target, plane = opened()
+    with plane:
+        assert target.evaluator.status()["score"] == {}
     target, plane = opened(seed=1)
     with plane:
         assert target.evaluator.results()[OBJECTIVE]["passed"]

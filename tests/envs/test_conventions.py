@@ -129,3 +129,27 @@ def test_a_callback_changes_the_opponent_during_learn():
 def test_a_bad_attribute_is_refused_at_once(name, value, cause):
     with pytest.raises(InputError, match=cause):
         aces_gym.make_sb3_env(2).set_attr(name, value)
+
+
+def test_a_set_value_outlasts_a_mixture_that_does_not_name_it_and_gives_way_to_a_reset_option():
+    env = aces_gym.make_sb3_env(2)
+    env.set_attr("red", "meander")
+    env.set_attr("mixture", {"red_delay": [2]})
+    env.reset()
+    assert env.get_attr("episode")[1].settings == Settings(red="meander", red_delay=2)
+    env.set_options({"red": "sleep"})
+    env.reset()
+    assert env.get_attr("episode")[1].settings == Settings(red="sleep", red_delay=2)
+
+
+def test_a_model_that_is_saved_anew_is_loaded_anew(tmp_path):
+    env, path, costs = aces_gym.make_sb3_env(1, blue="sleep", zero_sum=True), tmp_path / "latest.zip", []
+    model = PPO("MlpPolicy", make())
+    for action in (0, 140, 0):  # sleep, a restore, and sleep
+        model.policy.action_net.bias.data.zero_()[action] = 100
+        model.save(path)
+        for _ in range(2):
+            env.set_attr("blue", str(path))
+        env.reset()
+        costs.append(env.step(np.zeros(1, int))[1].item())
+    assert (costs, env.batch.defender_of(0)) == ([0, 1, 0], f"{path} #3")

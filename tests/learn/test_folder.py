@@ -1,5 +1,6 @@
 """A training's folder holds the game that was asked for, is checked, and gives nothing private away."""
 
+import importlib
 import json
 import re
 import shutil
@@ -61,7 +62,7 @@ def test_a_files_attacker_is_the_opponent(tmp_path, stated, against):
     if against == ["meander"]:
         assert command("convert", file, "--out", tmp_path / "network.sdl.yaml").exit_code == 0
         assert training._usual_opponents("blue", tmp_path / "network.sdl.yaml") == against
-        with pytest.raises(InputError, match="name different attackers"):
+        with pytest.raises(InputError, match="all name the same attacker"):
             train(tmp_path / "b", scenario=[file, "cage2"], **TINY)
 
 
@@ -83,7 +84,7 @@ def test_an_opponent_that_has_changed_is_noticed_without_a_file_too(tmp_path):
     (tmp_path / "weights").write_text("0")
     first = train(tmp_path / "out", against=attacker(), **TINY)
     assert train(tmp_path / "out", against=attacker(), **TINY) == first
-    with pytest.raises(InputError, match="the opponent Attacker has changed in its code"):
+    with pytest.raises(InputError, match="the opponent Attacker has changed in its value of LATE"):
         train(tmp_path / "out", against=attacker(late=1), **TINY)
     (tmp_path / "weights").write_text("4")
     (tmp_path / "pathfinder.py").write_text(
@@ -96,6 +97,44 @@ def test_an_opponent_that_has_changed_is_noticed_without_a_file_too(tmp_path):
     (tmp_path / "weights").write_text("5")
     with pytest.raises(InputError, match="has changed in its play"):
         train(tmp_path / "file", against=f"{tmp_path}/pathfinder.py:Tuned", **TINY)
+
+
+NOTEBOOK = """
+import torch
+CALLS = []
+class Attacker:
+    built, PLAN = 0, [0, 0, 0]
+    def __init__(self, game, rng): Attacker.built += 1
+    @torch.no_grad()
+    def act(self, observation):
+        CALLS.append(None)
+        return self.PLAN[0] if observation is not None else 7
+"""
+
+
+@pytest.mark.parametrize(("old", "new", "part"), [("else 7", "else 8", "code"), ("0, 0]", "0, 1]", "Attacker.PLAN")])
+def test_an_edit_that_no_sample_shows_is_noticed_and_a_counter_is_no_edit(tmp_path, old, new, part):
+    def attacker(cell):
+        exec(compile(cell, "<cell>", "exec"), names := {})
+        return names["Attacker"]
+
+    same = attacker(NOTEBOOK)
+    assert train(tmp_path, against=same, **TINY) == train(tmp_path, against=same, **TINY)
+    with pytest.raises(InputError, match=f"has changed in its .*{part}"):
+        train(tmp_path, against=attacker(NOTEBOOK.replace(old, new)), **TINY)
+
+
+def test_an_edited_module_that_the_user_has_imported_too_is_noticed(tmp_path, monkeypatch):
+    (tmp_path / "common_part.py").write_text("RARE = 0")
+    (tmp_path / "red.py").write_text(
+        "import common_part\nclass Red:\n    def __init__(self, game, rng): ...\n    def act(self, seen): return 0\n"
+    )
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setitem(sys.modules, "common_part", importlib.import_module("common_part"))
+    train(tmp_path / "out", against=f"{tmp_path}/red.py:Red", **TINY)
+    (tmp_path / "common_part.py").write_text("RARE = 1")
+    with pytest.raises(InputError, match="has changed in its files"):
+        train(tmp_path / "out", against=f"{tmp_path}/red.py:Red", **TINY)
 
 
 def test_a_damaged_or_foreign_state_or_policy_is_named(tmp_path):
@@ -137,6 +176,8 @@ def test_long_episodes_get_fewer_in_a_round(tmp_path, monkeypatch):
     short, long = (train(tmp_path / str(n), recipe=recipe, episode_steps=n, steps=1) for n in (10, 200))
     assert (short.steps, options_of(long)["recipe"]["envs"]) == (640, long.steps // 200)
     assert long.steps <= 1200
+    monkeypatch.setattr(training, "_ROUND_BYTES", 1 << 10)  # as for a folder of a release that had no bound
+    assert train(tmp_path / "10", recipe=recipe, episode_steps=10, steps=1) == short
 
 
 LEAKY = """

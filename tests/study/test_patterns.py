@@ -1,6 +1,8 @@
 """Patterns in agents' paths, and which of a method's agents are of one training."""
 
+import json
 import re
+import zipfile
 
 import numpy as np
 import pytest
@@ -8,6 +10,7 @@ import pytest
 from aces_gym import InputError
 from aces_gym.agents.saved.policy_file import Description, PolicyFile
 from aces_gym.study import read_experiment
+from aces_gym.study.experiment.patterns import matches
 from aces_gym.study.report.page import experiment_text
 
 
@@ -151,3 +154,22 @@ def test_one_seed_is_one_training_only_if_its_steps_go_on(read, tmp_path):
         read(entry % ", training: one")
     stated = "{agent: %s.zip, method: m, training: one, trained_steps: %d}"
     assert trainings(read(stated % ("a", 10), stated % ("c", 20))) == {"a.zip": ("one", 10), "c.zip": ("one", 20)}
+
+
+def test_a_model_that_stopped_early_is_no_seed_unless_it_is_a_best_model(read, tmp_path):
+    for seed, steps in enumerate((1024, 1024, 128)):
+        (tmp_path / str(seed)).mkdir()
+        for name in ("model.zip", "best_model.zip"):
+            with zipfile.ZipFile(tmp_path / str(seed) / name, "w") as archive:
+                archive.writestr("data", json.dumps({"seed": seed, "num_timesteps": steps, "_total_timesteps": 1000}))
+    with pytest.raises(InputError, match=r"2/model\.zip ends after 128 of its 1,000 steps"):
+        read("{agent: '*/model.zip', method: m}")
+    assert len(read("{agent: '*/best_model.zip', method: m}").agents) == 3
+
+
+def test_only_a_pattern_that_names_a_trainings_rivals_matches_them(tmp_path):
+    touch(tmp_path, *(f"rivals/rivals-0/{name}" for name in ("training.json", "a.zip", "rivals/rival-1/a.zip")))
+    assert [one.agent for one in matches("rivals/rivals-*/**/a.zip", tmp_path)] == ["rivals/rivals-0/a.zip"]
+    assert [one.agent for one in matches("rivals/*/rivals/*/a.zip", tmp_path)] == [
+        "rivals/rivals-0/rivals/rival-1/a.zip"
+    ]

@@ -15,7 +15,7 @@ from raes_contracts.runtime_state import ApplyResult, RuntimeSnapshot
 from aces_gym.backend.base.manifest import EPISODE_STATE, evidence_record
 from aces_gym.backend.base.objectives import check_decidable, is_met
 from aces_gym.backend.base.resources import Payload, Resources, applied, now, refusal, resources_of, started, stopped
-from aces_gym.backend.base.shared import FINISHED, SharedSimulator, Trace
+from aces_gym.backend.base.shared import FINISHED, LOST, SharedSimulator, Trace
 from aces_gym.errors import InputError
 
 _DOMAIN = RuntimeDomain.EVALUATION
@@ -55,13 +55,14 @@ class Evaluator:
         self._shared.catch_up(self)
         trace = self._shared.trace
         over = trace is not None and trace.ending is not None
+        score = trace.moments[-1].score if trace and trace.ending != LOST else {}
         return {
             "running": bool(self._resources) and not over,
             "episode_id": trace and trace.episode_id,
             "steps": trace.steps if trace else 0,
-            "score": dict(trace.moments[-1].score) if trace else {},
+            "score": dict(score),
             "evidence_records": [_evidence(trace)] if trace and over else [],
-            "derived_measures": [_measure(trace, name) for name in trace.moments[-1].score] if trace and over else [],
+            "derived_measures": [_measure(trace, name) for name in score] if trace and over else [],
         }
 
     def results(self) -> dict[str, Payload]:

@@ -39,9 +39,7 @@ def matches(text: str, root: Path) -> list[Match]:
         return [Match(text)]
     found = glob.iglob(pattern, root_dir=root, recursive=True)  # noqa: PTH207
     files = (name for name in found if not (root / name).is_dir())
-    names = sorted(
-        itertools.islice((name for name in files if RIVALS in pattern or not is_of_a_rival(root / name)), _MOST)
-    )
+    names = sorted(itertools.islice((name for name in files if not _is_unasked_rival(name, pattern, root)), _MOST))
     if reference.kind == "policy":
         names = _each_policy_once(names, root)
     if not names:
@@ -68,6 +66,11 @@ def passed_over(text: str, root: Path) -> tuple[list[str], list[str]]:
     inner = pattern.relative_to(homes).as_posix()
     empty = [name for name in reached if "**" not in homes and not any((root / name).glob(inner))]
     return unfinished if reference.kind == "policy" else [], [name for name in empty if name not in unfinished]
+
+
+def _is_unasked_rival(name: str, pattern: str, root: Path) -> bool:
+    """Whether a wildcard has led into a training's folder of rivals."""
+    return Path(name).parts.count(RIVALS) > Path(pattern).parts.count(RIVALS) and is_of_a_rival(root / name)
 
 
 def _each_policy_once(names: list[str], root: Path) -> list[str]:

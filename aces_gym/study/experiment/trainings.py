@@ -66,14 +66,12 @@ def with_trainings(bundles: list[Bundle]) -> list[Bundle]:
 
 
 def _check_finished(last: list[_Model], count: int) -> None:
-    """Of each training's last agent, out of ``count``. A model alone may be one that was chosen for its score."""
+    """Of each training's last agent, out of ``count``. SB3's best model, if it stands alone, may be an early one."""
     furthest = max(model.spec.trained_steps or 0 for model in last)
     for model in last:
-        steps, is_listed_whole = (
-            model.spec.trained_steps or 0,
-            count > len(last) or model.spec.agent.endswith(".safetensors"),
-        )
-        if is_listed_whole and not model.has_stated_steps and steps < min(furthest, model.budget):
+        steps = model.spec.trained_steps or 0
+        is_chosen = count == len(last) and Path(model.spec.agent).name == "best_model.zip"
+        if not is_chosen and not model.has_stated_steps and steps < min(furthest, model.budget):
             short = f"the training of {model.spec.label} ends after {steps:,} of its {model.budget:,} steps"
             raise ValueError(f"{short}, and others go further; finish it or leave it out, or state its 'trained_steps'")
 
