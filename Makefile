@@ -2,11 +2,12 @@ PYTHON ?= python3
 OLDEST_PYTHON ?= 3.11
 NEWEST_PYTHON ?= 3.14
 BIN := .venv/bin
+PYTEST := $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 RECIPES := cleanrl torchrl rllib supersuit tianshou
 RECIPE_BIN := build/recipes/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: demo engine test lint versions recipes
+.PHONY: demo engine test test-all lint versions recipes
 
 demo: .venv/base-installed
 	$(BIN)/aces-gym run examples/cage2.yaml --out results/cage2
@@ -17,7 +18,10 @@ engine: .venv/dev-installed
 	$(BIN)/python -c "from aces_gym.agents.saved.shortlist import blue, red"
 
 test: engine
-	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
+	$(PYTEST) -m "not slow"
+
+test-all: engine
+	$(PYTEST)
 
 lint: .venv/dev-installed
 	$(BIN)/ruff check .

@@ -27,7 +27,11 @@ Scenarios = ScenarioSource | Sequence[ScenarioSource]
 
 
 def load_scenario(source: ScenarioSource = "cage2") -> Scenario:
-    """The scenario named by ``"cage2"``, or by the path of a CybORG scenario file or an ACES SDL file."""
+    """Load one network.
+
+    Args:
+        source: ``"cage2"``, a suite's member such as ``"suite:test/7"``, or the path of a CybORG or ACES SDL file.
+    """
     return read_source(source).scenario
 
 
@@ -48,14 +52,25 @@ def make_red_batch(num_envs: int = 1, scenario: Scenarios = "cage2", **keywords:
 
 
 def parallel_env(scenario: Scenarios = "cage2", **keywords: Any) -> "Cage2ParallelEnv":
-    """A PettingZoo ``ParallelEnv`` for the agents "blue" and "red". It takes the keywords of ``gym.make``."""
+    """Make a PettingZoo ``ParallelEnv`` for the agents "blue" and "red".
+
+    Args:
+        scenario: A network as ``load_scenario`` takes it, a suite, or a list from which each episode draws one.
+        **keywords: Those of ``Cage2Env``, and ``zero_sum`` to pay red the negative of blue's reward.
+    """
     from aces_gym.envs.parallel import Cage2ParallelEnv
 
     return Cage2ParallelEnv(**_arguments(scenario, keywords, plays_red=True))
 
 
 def parallel_batch(num_envs: int = 1, scenario: Scenarios = "cage2", **keywords: Any) -> ParallelBatch:
-    """Many games of ``parallel_env``, with the same calls and an array for each side."""
+    """Make many games of ``parallel_env``, with the same calls and an array for each side.
+
+    Args:
+        num_envs: The number of games.
+        scenario: As for ``parallel_env``.
+        **keywords: Those of ``parallel_env``, and ``autoreset_mode`` and ``threads`` as for ``Cage2VectorEnv``.
+    """
     return ParallelBatch(num_envs, **_arguments(scenario, keywords, plays_red=True))
 
 
@@ -148,9 +163,12 @@ vars(make_env)["metadata"] = vars(make_red_env)["metadata"] = Cage2Env.metadata
 
 
 def make_sb3_env(n: int = 1, seed: int | None = None, **keywords: Any) -> "Cage2SB3Env":
-    """The native batch as a Stable-Baselines3 ``VecEnv``. It takes the keywords of ``gym.make``.
+    """Make the native batch as a Stable-Baselines3 ``VecEnv``.
 
-    With ``blue``, as a keyword or in the mixture, it is the batch in which red is trained.
+    Args:
+        n: The number of games.
+        seed: Each game's seed is derived from this and its index, so runs with different seeds share no game.
+        **keywords: Those of ``gym.make``. With ``blue``, as a keyword or in the mixture, the caller plays red.
     """
     from aces_gym.envs.sb3 import Cage2SB3Env
 
@@ -164,9 +182,11 @@ def _mixture_with_agents(side: Side, mixture: MixtureSpec, known: Sequence[Oppon
 
 
 def from_plan(folder: str | os.PathLike[str], **keywords: Any) -> gymnasium.Env[Any, Any]:
-    """An env whose resets walk through the episodes of a result folder's plan, each once.
+    """Make an env whose resets walk through the episodes of a result folder's plan, each once.
 
-    ``attackers`` gives the plan's attackers that are not built in, by their labels.
+    Args:
+        folder: The result folder.
+        **keywords: The env's. ``attackers`` gives the plan's attackers that are not built in, by their labels.
     """
     from aces_gym.study.results.plan_env import from_plan
 

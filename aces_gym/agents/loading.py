@@ -67,6 +67,7 @@ class AgentFactory:
 
 
 def built_in(side: Side) -> tuple[str, ...]:
+    """The names of the built-in agents that play this side."""
     return tuple(name for name, classes in BUILT_IN.items() if side in classes)
 
 
@@ -115,13 +116,17 @@ def load_agent(
     side: Side = "blue",
     root: Path = Path(),
 ) -> AgentFactory:
-    """Load a built-in agent, ``file.py:Class``, ``module:Class``, an SB3 zip, a policy file or a class.
+    """Load an agent. Unless it is a policy file, this runs the agent's code.
 
-    Unless it is a policy file, this runs the agent's code.
-
-    ``args`` are keywords for the class, or for ``SavedModel``. ``env``, ``wrap`` and ``normalize`` say how a saved
-    model was trained. With ``sees``, the agent meets CybORG itself, or what ``wrap`` makes of it. An agent that is
-    known not to play ``side`` is refused. The paths of Python files are relative to ``root``.
+    Args:
+        text: A built-in agent's name, ``file.py:Class``, ``module:Class``, an SB3 zip, a policy file, or a class.
+        args: Keywords for the class, or for a saved model, such as ``deterministic``.
+        env: The keywords of the env in which a saved model was trained.
+        wrap: The function that wrapped a saved model's env in training or, with ``sees``, that wraps CybORG.
+        normalize: The file of a saved model's ``VecNormalize`` statistics, or False if it had none.
+        sees: ``"cyborg"`` for an agent that meets CybORG itself, or what ``wrap`` makes of it.
+        side: The side that it is to play. An agent that is known not to play that is refused.
+        root: The folder to which the paths of Python files are relative.
     """
     check_choice("side", side, SIDES)
     if sees is not None:

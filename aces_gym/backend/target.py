@@ -29,10 +29,13 @@ Episodes = Sequence[tuple[str, int]]
 def create_target(
     engine: str = "cyborg", seed: int = 0, episodes: Episodes | None = None, *, scenario_name: str = SCENARIO_NAME
 ) -> RuntimeTarget:
-    """A target that plays whatever network its provisioning plan describes.
+    """Make the ACES runtime target, which plays whatever network its provisioning plan describes.
 
-    Its episodes are those of an env reset with ``seed`` and then without one, or else ``episodes``: pairs of an id and
-    a seed. raes needs the ``name`` of a target's SDL files in advance, which is ``scenario_name``.
+    Args:
+        engine: ``"cyborg"``, ``"fast"`` or ``"auto"``.
+        seed: Its episodes are those of an env that is reset with this seed, and then without one.
+        episodes: Pairs of an episode's id and its seed, to play instead.
+        scenario_name: The ``name`` in the target's SDL files, which raes needs in advance.
     """
     check_choice("engine", engine, ENGINES)
     seed = check_count("seed", seed, 0)

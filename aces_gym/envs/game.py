@@ -18,6 +18,8 @@ from aces_gym.scenario.settings import check_count
 
 
 class HostView(NamedTuple):
+    """What blue sees of one host."""
+
     activity: Activity  # in the last step
     compromise: Compromise  # as far as blue knows
 

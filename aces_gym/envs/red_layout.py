@@ -18,6 +18,8 @@ _NEEDED = [RED_HOST.index(column) for column in ("address", "address", "name", "
 
 
 class RedHostView(NamedTuple):
+    """What red knows of one host."""
+
     address: bool = False  # whether red knows it
     name: bool = False
     scanned: bool = False
@@ -29,6 +31,8 @@ class RedHostView(NamedTuple):
 
 
 class RedSubnetView(NamedTuple):
+    """Whether red knows a subnet, and whether it has swept it for hosts."""
+
     known: bool = False
     swept: bool = False
 

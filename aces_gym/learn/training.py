@@ -54,6 +54,8 @@ _RIVAL_BUDGET = 0.25  # of a stage's
 
 
 class Training(NamedTuple):
+    """A finished training: its policy file, how long it took, and the mean score of each round."""
+
     policy: Path
     steps: int
     seconds: float
@@ -76,10 +78,23 @@ def train(
     progress: Report = lambda point, share: None,
     **keywords: Any,
 ) -> Training:
-    """Train a policy in the folder ``out``, going on from whatever that holds. The arguments are the command's options.
+    """Train a policy with PPO, as ``aces-gym train`` does.
 
-    ``keywords`` are the env's, such as ``rules`` and ``mixture``. ``progress`` is told of each round, with the share
-    of the training that is done.
+    Args:
+        out: The training's folder. The same call goes on from whatever it holds.
+        side: The side that learns.
+        against: Scripts or agents, of which each episode draws one. By default, the attacker that the scenario's
+            file names or else B_line and Meander, and for red ``react-restore``.
+        scenario: A network, a suite, or a list of these.
+        minutes: The budget in time. Without either budget, it is two minutes.
+        steps: The budget in steps, which is rounded up to whole rounds.
+        seed: With ``steps``, the same seed gives the same file on one machine.
+        form: ``"flat"``, ``"shortlist"`` or ``"shared"``. By default the first on one network, else the second.
+        episode_steps: The length of an episode.
+        rivals: The number of opponents that are trained against the policy along the way.
+        recipe: PPO's settings, in place of those of the form.
+        progress: Is called after each round, with its point of the curve and the share of the training that is done.
+        **keywords: The env's, such as ``rules`` and ``mixture``.
     """
     check_choice("side", side, SIDES)
     budget, seed = check_budget(minutes, steps, episode_steps), check_count("seed", seed, 0)

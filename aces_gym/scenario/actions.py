@@ -12,6 +12,8 @@ RESTORE_COST, INVALID_COST = 10, 1  # in tenths of a point
 
 
 class Action(NamedTuple):
+    """One of blue's actions. Sleep and monitor have no host."""
+
     verb: Verb
     host: str | None = None
 

@@ -53,6 +53,8 @@ def _setting(default: Any, **facts: Any) -> Any:
 
 @dataclass(frozen=True)
 class Settings:
+    """What sets an episode's game apart on one network. Each field is a keyword of ``Cage2Env``."""
+
     red: str = _setting("b_line", choices=SCRIPTED, noun="attacker", draw=1, labels=True)
     steps: int = _setting(100, least=1)
     green: bool = _setting(False, draw=3)

@@ -3,6 +3,7 @@ import runpy
 from dataclasses import replace
 from pathlib import Path
 
+import pytest
 from raes_conformance.realization import ExecutionBasis, RealizationProbeEvidence, run_realization_conformance
 from typer.testing import CliRunner
 
@@ -11,6 +12,7 @@ from aces_gym.cli import app
 from aces_gym.engines.cyborg import engine
 
 
+@pytest.mark.slow
 def test_the_published_suite_passes_on_real_cyborg(tmp_path):
     out = tmp_path / "report.json"
     result = CliRunner().invoke(app, ["conformance", "--out", str(out)])

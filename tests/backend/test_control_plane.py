@@ -40,6 +40,7 @@ def assert_valid_live_values(target, snapshot):
     assert not evaluation_result_contract_diagnostics(live) + workflow_result_contract_diagnostics(live)
 
 
+@pytest.mark.slow
 def test_a_sleeping_blue_fails_against_b_line():
     env = Cage2Env(steps=STEPS, engine="fast")
     env.reset(seed=SEED)
@@ -90,6 +91,7 @@ def test_a_sleeping_blue_passes_against_a_sleeping_red_and_stop_ends_the_next_wo
     assert WORKFLOW not in stopped.snapshot.entries and not target.orchestrator.status()["running"]
 
 
+@pytest.mark.slow
 def test_create_refuse_update_and_delete():
     def score(plane, blue):
         for _ in range(4):
@@ -146,6 +148,7 @@ def test_a_host_can_be_added_and_removed_again():
     assert "no action 'restore user5'" in message(game.act("restore user5"))
 
 
+@pytest.mark.slow
 def test_a_full_snapshot_is_refused_before_the_step_and_can_still_be_terminated():
     game = Direct(cage2_plan(steps=2000))
     game.control("initialize")

@@ -99,6 +99,7 @@ def test_every_file_that_a_request_cites_is_given_and_checked(study, tmp_path):
         assert f"{name} differs" in citation_problems(request, tmp_path)[-1]
 
 
+@pytest.mark.slow
 def test_a_record_has_each_objectives_result_and_a_false_one_is_noticed(study):
     """Against a sleeping blue, B_line stops the service in the 15th step of this seed."""
     root, _, request = study

@@ -81,6 +81,7 @@ class Duel(Direct):
         ]
 
 
+@pytest.mark.slow
 def test_an_episode_through_the_control_plane_is_the_parallel_envs():
     plan, target, env = duel_plan(steps=4), create_target("cyborg", seed=2), parallel_env(steps=4)
     players, rng = {side: Player(plan, side) for side in ADDRESSES}, random.Random(1)
@@ -276,6 +277,7 @@ def test_convert_writes_a_file_for_two_whose_label_loads_no_agent(tmp_path):
     assert game.control("initialize").success and game.env.episode.settings.red == "no: #"
 
 
+@pytest.mark.slow
 def test_a_trial_with_an_attacker_has_a_record_of_both(tmp_path):
     source, rng = Source(SMALL, Settings(red=LABEL, steps=3)), random.Random(1)
     request = build_digest_request([variant("digest", {}, {})], Crossing("x", ("blue",), {}, 1, 1, 1), {}, {})
@@ -307,6 +309,7 @@ def test_a_trial_with_an_attacker_has_a_record_of_both(tmp_path):
     assert "an action of each side" in problems(None)[0]
 
 
+@pytest.mark.slow
 def test_two_participants_halve_the_steps_that_fit():
     check_trial_size(SMALL, Settings(red=LABEL, steps=400))
     with pytest.raises(InputError, match=r"at most [45]\d0 steps"):

@@ -23,6 +23,8 @@ from aces_gym.study.run.agent_process import AgentProcess
 from tests.backend.driving import BLUE, Direct, message
 from tests.backend.test_sdl import awkward_scenario
 
+pytestmark = pytest.mark.slow
+
 EXPERIMENT = """
 name: routes
 seed: 7

@@ -79,6 +79,7 @@ def test_resuming_compiles_only_what_is_missing(job):
     assert outcome_of(merge_parts(job, [rest, saved])) == ours(job)
 
 
+@pytest.mark.slow
 def test_hash_seed_changes_nothing(tmp_path):
     paths = [tmp_path / f"{name}.json" for name in DESIGNS]
     for path in paths:

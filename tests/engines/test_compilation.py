@@ -44,6 +44,7 @@ def copy(tmp_path):
     return tmp_path
 
 
+@pytest.mark.slow
 def test_an_edit_in_a_file_that_the_kernel_only_calls_is_compiled(copy):
     assert python(SEED_ONE_STREAM, copy) == (RIGHT_WORD, True)
     assert python(SEED_ONE_STREAM, copy) == (RIGHT_WORD, False)

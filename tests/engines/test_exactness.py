@@ -28,6 +28,7 @@ TRACES = [
 
 
 @pytest.mark.parametrize(("engine", "traces"), [("fast", TRACES), ("cyborg", TRACES[::4])])
+@pytest.mark.slow
 def test_recorded_episodes_replay(engine, traces):
     for trace in traces:
         env = make(engine=engine, **{key: trace[key] for key in ("red", "green", "rules")})
@@ -36,6 +37,7 @@ def test_recorded_episodes_replay(engine, traces):
         assert play(env, trace["actions"]) == list(zip(observations, trace["rewards"], strict=True))
 
 
+@pytest.mark.slow
 def test_the_published_sleeper_row_to_the_last_digit():
     """The challenge's evaluation: one seed, and every reset on the same stream."""
     env, means = make(engine="fast", rules="leaderboard"), []
@@ -51,6 +53,7 @@ def test_the_published_sleeper_row_to_the_last_digit():
     assert round(sum(means), 1) == -3112.2
 
 
+@pytest.mark.slow
 def test_a_slice_of_the_differential_run():
     *_, totals = differential.run(first_case=1000, steps=2500)
     assert totals["edited"] > 10 and totals["crashed"] > 0

@@ -57,6 +57,7 @@ def listed(tmp_path_factory):
     return train(tmp_path_factory.mktemp("listed"), **LISTED)
 
 
+@pytest.mark.slow
 def test_each_rival_is_trained_against_the_policy_of_its_time_and_a_stop_changes_nothing(listed, tmp_path):
     folder = listed.policy.parent
     assert (folder / "rivals/rival-1/against.safetensors").read_bytes() == (
@@ -101,6 +102,7 @@ def test_the_folder_has_the_record_the_curve_and_checkpoints(flat):
     assert train(folder, **SMALL, threads=1) == flat
 
 
+@pytest.mark.slow
 def test_a_killed_training_goes_on_to_the_same_policy(flat, tmp_path):
     assert subprocess.run([sys.executable, "-c", KILLABLE, tmp_path]).returncode == -signal.SIGKILL
     shares = []
@@ -122,6 +124,7 @@ def test_ctrl_c_loses_no_round_and_another_seed_gives_another_policy(flat, tmp_p
     assert not torch.equal(ours, theirs)
 
 
+@pytest.mark.slow
 def test_a_policy_scores_the_same_in_a_study_in_numpy_and_in_torch(flat, shared, tmp_path):
     for training, scenario, observation in [(flat, "cage2", "memory"), (shared, "suite:test/7", "graph")]:
         (tmp_path / "study.yaml").write_text(f"agent: {training.policy}\nepisodes: 6\nsteps: 30\nscenario: {scenario}")
@@ -204,6 +207,7 @@ def test_a_mistaken_option_is_named_and_leaves_no_folder(tmp_path, options, caus
     assert not (tmp_path / "out").exists()
 
 
+@pytest.mark.slow
 def test_attack_trains_attackers_against_a_users_defender_and_reports_the_worst(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "path", list(sys.path))

@@ -59,6 +59,7 @@ def test_a_trial_begins_in_a_fresh_process_and_keeps_what_its_episodes_leave(tmp
     assert [played[0] for played in actions(first + second)] == [11, 22, 33, 11, 22]
 
 
+@pytest.mark.slow
 def test_the_global_generators_are_seeded_once_for_a_trial_also_if_torch_comes_late(tmp_path):
     source = """
     class Agent:

@@ -17,6 +17,8 @@ from aces_gym.study import ResultFolder, read_experiment, run_study, verify_fold
 from tests.study.support import command, rows_of
 from tests.support import ROOT
 
+pytestmark = pytest.mark.slow
+
 STUDY = """\
 episodes: 4
 steps: 16

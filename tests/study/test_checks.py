@@ -11,6 +11,8 @@ from aces_gym.agents.process.files import Bundle
 from aces_gym.study import ResultFolder, run_study, verify_folder
 from tests.study.support import Study, command, rows_of
 
+pytestmark = pytest.mark.slow
+
 AGENT = """
 import os
 

@@ -12,6 +12,8 @@ from aces_gym.study.experiment.reader import read_experiment
 from tests.study.support import command, play, rows_of, write_experiment
 from tests.support import ROOT
 
+pytestmark = pytest.mark.slow
+
 EXPERIMENT = """
 episodes: 2
 steps: 6

@@ -11,6 +11,8 @@ from aces_gym.scenario import CAGE2
 from aces_gym.study import run_study, verify_folder
 from tests.study.support import command, rows_of, write_experiment
 
+pytestmark = pytest.mark.slow
+
 FAULTS = """\
 episodes: 8
 steps: 5

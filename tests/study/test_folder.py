@@ -93,6 +93,7 @@ def test_a_report_is_not_written_through_a_link(study, tmp_path):
     assert (tmp_path / "thesis.tex").read_text() == "mine"
 
 
+@pytest.mark.slow
 def test_a_tilde_is_the_home_folder_unless_it_is_a_folders_name(study, tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path / "home"))
     monkeypatch.chdir(tmp_path)
@@ -110,6 +111,7 @@ def test_a_later_format_is_refused(study, tmp_path):
     assert "has format 3" in result.stderr
 
 
+@pytest.mark.slow
 def test_a_damaged_trial_is_named_and_played_again_once_deleted(study, tmp_path):
     out = study.copy(tmp_path / "out")
     path = next(out.glob("episodes/*"))
@@ -180,6 +182,7 @@ def test_a_folder_opens_without_a_setting_that_is_younger_than_it(study, tmp_pat
     assert command("verify", out, "--check", 1).exit_code == 0
 
 
+@pytest.mark.slow
 def test_a_folder_of_format_1_with_aces_records_opens(tmp_path):
     """Never write this fixture anew either."""
     out = shutil.copytree(Path(__file__).with_name("format-1-aces"), tmp_path / "out")

@@ -79,6 +79,7 @@ def own_loop(model, env, seed, prepare=lambda observation: observation):
     return actions, env.unwrapped.score.total
 
 
+@pytest.mark.slow
 def test_models_that_need_a_statement_score_in_a_study_as_in_their_own_loops(folder):
     entries = """
       - {agent: normalized.zip, label: normalized, normalize: stats.pkl}

@@ -28,6 +28,8 @@ from aces_gym.study.planning import load_request
 from tests.study.support import command, write_experiment
 from tests.support import ROOT
 
+pytestmark = pytest.mark.slow
+
 FAMILY = ROOT / "examples" / "cage2-family.sdl.yaml"
 SAMPLED = (
     "seed: 2\nepisodes: 1\nsteps: 8\nagent: random\nred: [b_line, meander]\nscenario: {family: f.yaml, sample: 2}\n"

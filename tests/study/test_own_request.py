@@ -24,6 +24,8 @@ from aces_gym.study.planning import dump_request, load_request
 from tests.study.support import command
 from tests.support import ROOT
 
+pytestmark = pytest.mark.slow
+
 FAMILY = (ROOT / "examples" / "cage2-family.sdl.yaml").read_text().replace("default: 100}", "default: 6}")
 FIXED = {"user2": "absent", "user4_image": "windows_user_host1", "enterprise1_value": "high", "op_host2_count": 1}
 LUCK = {

@@ -17,6 +17,8 @@ from tests.backend.driving import save
 from tests.backend.test_goals import own_sdl
 from tests.study.support import rows_of
 
+pytestmark = pytest.mark.slow
+
 EXPERIMENT = "scenario: edited.sdl.yaml\nagent: sleep\nepisodes: 1\nsteps: 3\n"
 
 

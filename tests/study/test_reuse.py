@@ -16,6 +16,8 @@ from aces_gym.study.results.folder import episode_file
 from tests.study.support import EXPERIMENT, command, rows_of, write_experiment
 from tests.support import SMALL_SCENARIO
 
+pytestmark = pytest.mark.slow
+
 
 def contents(folder):
     return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}

@@ -16,6 +16,8 @@ from aces_gym.study import ResultFolder, run_study
 from aces_gym.study.results.folder import episode_file
 from tests.study.support import EXPERIMENT, command, has_ended, rows_of, wait_for, write_experiment
 
+pytestmark = pytest.mark.slow
+
 
 class Bait:
     """Makes one episode of the agent `Noisy` wait, and tells which processes are playing it."""

@@ -19,6 +19,7 @@ def stacked(env):
     return gym.wrappers.FlattenObservation(gym.wrappers.FrameStackObservation(env, 2))
 
 
+@pytest.mark.slow
 def test_maskable_ppo_learns_to_stop_the_service_and_then_attacks_any_defender(tmp_path):
     env = VecNormalize(make_sb3_env(64, seed=0, blue="sleep", steps=40), norm_obs=False)
     options = {"n_steps": 40, "batch_size": 640, "n_epochs": 4, "learning_rate": 3e-3, "gamma": 0.95, "ent_coef": 0.05}

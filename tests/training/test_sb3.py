@@ -139,6 +139,7 @@ def models(tmp_path_factory):
     return folder, saved
 
 
+@pytest.mark.slow
 def test_a_saved_model_scores_the_same_in_a_study_as_when_stepped_by_hand(models):
     folder, saved = models
     (folder / "study.yaml").write_text(

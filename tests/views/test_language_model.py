@@ -157,6 +157,7 @@ def test_as_a_script(endpoint):
     assert KEY not in done.stdout + done.stderr
 
 
+@pytest.mark.slow
 def test_the_docs_study_makes_few_more_requests_than_it_scores_and_counts_them(endpoint, tmp_path, capsys):
     page = (EXAMPLE.parents[2] / "docs/language-models.md").read_text()
     text = page.split('title="llm.yaml"')[1].split("```")[0].replace("http://127.0.0.1:8000/v1", endpoint.url)
@@ -174,6 +175,7 @@ def test_the_docs_study_makes_few_more_requests_than_it_scores_and_counts_them(e
     assert summary["agents"]["my-model"]["repeats"] is False
 
 
+@pytest.mark.slow
 def test_a_study_shows_unparsable_replies_and_failures_and_never_the_key(endpoint, tmp_path):
     endpoint.scripts |= {
         # An episode's three replies, again and again, since the run plays one again.

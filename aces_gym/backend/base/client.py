@@ -33,7 +33,13 @@ class OperationError(AcesGymError, RuntimeError):
 def make_plan(
     target: RuntimeTarget, path: str | os.PathLike[str] | InstantiatedScenario, **variables: Any
 ) -> ExecutionPlan:
-    """Plan an SDL file, or a family's member, for a target on which no control plane is open."""
+    """Plan a scenario for a target on which no control plane is open.
+
+    Args:
+        target: From ``create_target``.
+        path: An SDL file, or a family's member.
+        **variables: Values for the file's variables, such as ``red`` and ``steps``.
+    """
     if isinstance(path, InstantiatedScenario):
         if variables:
             raise InputError(f"{min(variables)} can't be set: the variables of a family's member have their values")

@@ -51,7 +51,12 @@ _reveal, _session = cache(Reveal), cache(Session)
 
 
 def generate_scenario(seed: int, hosts: int = 13) -> Scenario:
-    """A random network of 6 to 256 hosts. The same arguments give the same network in every release."""
+    """Generate a random network. The same arguments give the same network in every release.
+
+    Args:
+        seed: Which network.
+        hosts: Its size, from 6 to 256.
+    """
     seed, hosts = check_count("seed", seed, 0), check_count("hosts", hosts, LEAST_HOSTS, MOST_HOSTS)
     return known_valid(draw_network(f"seed {seed:x}", hosts))
 

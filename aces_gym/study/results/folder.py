@@ -55,6 +55,8 @@ class DamagedFolder(InputError):
 
 
 class ResultFolder:
+    """A study's folder: its inputs, its trials and their rows."""
+
     def __init__(self, path: str | Path) -> None:
         """Open a folder that a run has begun."""
         self.path = Path(path)

@@ -15,7 +15,13 @@ from aces_gym.study.run.runner import RunResult, conclude
 
 
 def merge_folders(sources: Sequence[str | Path], out: str | Path, *, check: int | None = None) -> RunResult:
-    """Copy every finished trial into ``out``, which may be one of the sources. Nothing is copied if any two differ."""
+    """Join the result folders of one study's shards. Nothing is copied if any two differ.
+
+    Args:
+        sources: The folders whose finished trials are copied.
+        out: The folder that gets them, which may be one of the sources.
+        check: The episodes to replay on CybORG afterwards. ``None`` takes a small sample.
+    """
     folders, out = [ResultFolder(source) for source in sources], Path(out)
     first, present = folders[0], ResultFolder.existing(out)
     folders += [present] if present else []

@@ -84,7 +84,27 @@ def run_study(
     retry_failed: bool = False,
     reuse: str | Path | Sequence[str | Path] = (),
 ) -> RunResult:
-    """The keywords are the options of ``aces-gym run``. Raises InputError, before any trial, for bad input."""
+    """Play what a result folder still lacks of an experiment, as ``aces-gym run`` does, and write its report.
+
+    Args:
+        file: An experiment file, or an ACES compile request.
+        out: The result folder. A run goes on from whatever it holds.
+        agent: For a request: the defender.
+        episodes: For a request: the episodes of each trial.
+        seed: For a request: the seed of its episodes.
+        engine: ``"fast"``, ``"cyborg"``, or ``"auto"`` for the fast one where it is exact.
+        via: ``"env"``, or ``"aces"`` to play through the ACES control plane.
+        workers: The processes on this machine.
+        shard: ``(k, n)`` to play only share ``k`` of ``n``, counted from 1.
+        cluster: The address of a Dask scheduler to play on.
+        time_limit: The seconds that each call of a user's agent may take.
+        check: The episodes to replay on CybORG afterwards. ``None`` takes a small sample.
+        retry_failed: Whether to play the failed episodes again.
+        reuse: Earlier result folders whose matching rows are taken.
+
+    Raises:
+        InputError: For bad input, before any trial is played.
+    """
     check_choice("--via", via, ("env", "aces"))
     if not 0 < time_limit <= 1e6:
         raise InputError(f"--time-limit is a number of seconds above 0 and up to 1,000,000, not {time_limit:g}")

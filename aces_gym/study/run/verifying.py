@@ -39,7 +39,17 @@ class Verdict:
 
 
 def verify_folder(path: str | Path, *, engine: str = "auto", check: int | None = None) -> Verdict:
-    """Raises InputError only if ``path`` is no result folder that this release can read."""
+    """Check a result folder's plan, rows, figures and report, as ``aces-gym verify`` does. It runs no agent's code.
+
+    Args:
+        path: The result folder.
+        engine: The engine on which every row is replayed.
+        check: The episodes to replay on CybORG as well. ``None`` takes those that the run replayed,
+            and at least a small sample.
+
+    Raises:
+        InputError: Only if ``path`` is no result folder that this release can read.
+    """
     verdict = Verdict()
     try:
         verdict.problems += itertools.islice(_problems(ResultFolder(path), engine, check, verdict), MAX_PROBLEMS)
