@@ -1,4 +1,4 @@
-"""The table and the picture of docs/sentinel.md, from the folders that its commands leave.
+"""The table and the picture of sentinel in docs/measurements.md, from the folders that its commands leave.
 
 python -m benchmarks.sentinel_picture results/sentinel docs/images/sentinel.png
 """
