@@ -25,6 +25,14 @@ lint: .venv/dev-installed
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+.PHONY: docs
+docs: .venv/docs-installed
+	$(BIN)/mkdocs build --strict --site-dir build/site
+
+.venv/docs-installed: pyproject.toml constraints.txt | $(BIN)/python
+	$(INSTALL) ".[docs]"
+	touch $@ .venv/base-installed
+
 # Needs uv. OLDEST_PYTHON and NEWEST_PYTHON each take a version, which uv finds or fetches, or an interpreter's path.
 versions:
 	$(PYTHON) .ci/check_versions.py "$(OLDEST_PYTHON)" "$(NEWEST_PYTHON)"
