@@ -79,4 +79,4 @@ plugins:
             show_root_full_path: false
             show_signature_annotations: true
             show_source: false
-            line_length: 88
+            line_length: 76

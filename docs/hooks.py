@@ -72,6 +72,7 @@ def as_markdown(path):
 
 
 def commands_help():
-    """The help of each command as Markdown, without the title that Typer gives it."""
+    """The help of each command as Markdown, without the summary that Typer puts first."""
     command = [sys.executable, "-m", "typer", "aces_gym.cli", "utils", "docs", "--name", "aces-gym"]
-    return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout.partition("\n")[2]
+    text = subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
+    return text[text.index("\n## ") :]
