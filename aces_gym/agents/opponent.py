@@ -102,7 +102,7 @@ class AgentOpponent(Opponent):
             name, (kind, place, _) = agent, parse_reference(agent)
             name = "" if kind == "policy" else name  # it is the same wherever it lies
             with self.modules.active():
-                place = sys.modules[place].__file__ if kind == "module" else place
+                place = getattr(sys.modules.get(place), "__file__", None) if kind == "module" else place
         content = Path(place).read_bytes() if place and Path(place).is_file() else b""
         options = {key: getattr(value, "__qualname__", value) for key, value in self._options.items()}
         digest = hashlib.sha256(repr((name, options)).encode() + content).hexdigest()

@@ -120,7 +120,8 @@ def test_the_records_are_valid_and_report_the_rows(folders, trials):
 def test_a_retry_keeps_completed_episodes_and_renews_the_record(folders, trials, tmp_path, monkeypatch):
     out, before = shutil.copytree(folders[1].path, tmp_path / "out"), rows(folders[1])
     monkeypatch.setenv("SWAP", "now the other episodes would fail")
-    assert run_study(folders[1].path.with_name("experiment.yaml"), out, via="aces", check=0, retry_failed=True).ok
+    result = run_study(folders[1].path.with_name("experiment.yaml"), out, via="aces", check=0, retry_failed=True)
+    assert (result.failed, len(result.unchecked)) == (0, 1)  # the check of its kept rows meets those failures
     folder = ResultFolder(out)
     assert [old == new for old, new in zip(before, rows(folder), strict=True)] == [
         row["status"] == "completed" for row in before

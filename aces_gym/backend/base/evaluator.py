@@ -62,7 +62,7 @@ class Evaluator:
             "steps": trace.steps if trace else 0,
             "score": dict(score),
             "evidence_records": [_evidence(trace)] if trace and over else [],
-            "derived_measures": [_measure(trace, name) for name in score] if trace and over else [],
+            "derived_measures": [_measure(trace, name) for name in trace.moments[-1].score] if trace and over else [],
         }
 
     def results(self) -> dict[str, Payload]:
