@@ -79,7 +79,7 @@ def compile_kernel(function: Callable[..., Any], *examples: Any, unit: Unit = EN
     function.__qualname__ = f"{function.__name__}_{source_digest(unit.sources)}"
     signature = tuple(map(numba.typeof, examples))
     with event.install_listener("numba:compile", _Announcement(unit.name)):
-        dispatcher = _cached(function, signature) or _njit([signature], **_OPTIONS)(function)
+        dispatcher = _cached(function, signature) or _njit([signature], nogil=True, **_OPTIONS)(function)
     _loaded.append(dispatcher)
     return cast(Callable[..., Any], dispatcher.overloads[signature].entry_point)
 
@@ -87,7 +87,7 @@ def compile_kernel(function: Callable[..., Any], *examples: Any, unit: Unit = EN
 def _cached(function: Callable[..., Any], signature: tuple[Any, ...]) -> Any:
     """A dispatcher that has loaded the code, or else has compiled and saved it. None if the cache can't be used."""
     try:
-        dispatcher = _njit(function, cache=True, **_OPTIONS)
+        dispatcher = _njit(function, cache=True, nogil=True, **_OPTIONS)
     except RuntimeError:  # no folder is writable
         return None
     with suppress(OSError):  # such as a full disk: the code may work although it could not be saved

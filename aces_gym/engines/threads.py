@@ -10,7 +10,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from queue import Empty, SimpleQueue
 
-PART = 128  # games that a thread takes at a time
+PART = 128  # a thread's games begin at a multiple of this
 LEAST_EACH = 512  # games for each thread; with fewer, waking it costs more than it gives
 _LEAST_EACH_UNASKED = 1024  # so a study's batches, whose workers have the cores already, never start one
 _IDLE_SECONDS = 1.0

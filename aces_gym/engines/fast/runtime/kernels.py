@@ -103,7 +103,7 @@ def observe_red(first: int, last: int, games: BatchArrays, bits: Records) -> Non
 
 
 def write_truths(first: int, last: int, games: BatchArrays, out: Truths) -> None:
-    """Onto zeros."""
+    """Write each game's hidden state into ``out``, which must be zeros."""
     for index in span(first, last):
         hosts, notes = games.hosts[index], games.notes[index]
         for at in range(games.tables.networks[games.states[index].settings.network].hosts.count):
