@@ -15,7 +15,7 @@ demo: .venv/base-installed
 # The engine is compiled first, so that the test processes don't each do it.
 engine: .venv/dev-installed
 	$(BIN)/python -c "import aces_gym; aces_gym.parallel_batch().reset()"
-	$(BIN)/python -c "from aces_gym.agents.saved.shortlist import blue, red"
+	$(BIN)/python -c "from aces_gym.envs.features.shortlist import blue, red"
 
 test: engine
 	$(PYTEST) -m "not slow"

@@ -4,13 +4,14 @@ import os
 from collections.abc import Iterable, Mapping, Sequence, Set
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Unpack
 
 import gymnasium
 
 from aces_gym.agents.opponent import AgentOpponent
 from aces_gym.backend.sources import ScenarioSource, read_source
 from aces_gym.envs import Cage2Env, Cage2RedEnv, Cage2RedVectorEnv, Cage2VectorEnv, ParallelBatch
+from aces_gym.envs.config import ParallelBatchKeywords, ParallelKeywords, RedBatchKeywords
 from aces_gym.envs.mixture import MixtureSpec
 from aces_gym.envs.players import Opponent
 from aces_gym.errors import InputError
@@ -24,6 +25,10 @@ if TYPE_CHECKING:
     from aces_gym.envs.sb3 import Cage2SB3Env
 
 Scenarios = ScenarioSource | Sequence[ScenarioSource]
+
+
+class SB3Keywords(RedBatchKeywords, total=False):
+    max_episode_steps: int | None
 
 
 def load_scenario(source: ScenarioSource = "cage2") -> Scenario:
@@ -51,7 +56,7 @@ def make_red_batch(num_envs: int = 1, scenario: Scenarios = "cage2", **keywords:
     return Cage2RedVectorEnv(num_envs, **_limited(**_red_arguments(scenario, keywords)))
 
 
-def parallel_env(scenario: Scenarios = "cage2", **keywords: Any) -> "Cage2ParallelEnv":
+def parallel_env(scenario: Scenarios = "cage2", **keywords: Unpack[ParallelKeywords]) -> "Cage2ParallelEnv":
     """Make a PettingZoo ``ParallelEnv`` for the agents "blue" and "red".
 
     Args:
@@ -63,7 +68,9 @@ def parallel_env(scenario: Scenarios = "cage2", **keywords: Any) -> "Cage2Parall
     return Cage2ParallelEnv(**_arguments(scenario, keywords, plays_red=True))
 
 
-def parallel_batch(num_envs: int = 1, scenario: Scenarios = "cage2", **keywords: Any) -> ParallelBatch:
+def parallel_batch(
+    num_envs: int = 1, scenario: Scenarios = "cage2", **keywords: Unpack[ParallelBatchKeywords]
+) -> ParallelBatch:
     """Make many games of ``parallel_env``, with the same calls and an array for each side.
 
     Args:
@@ -74,7 +81,7 @@ def parallel_batch(num_envs: int = 1, scenario: Scenarios = "cage2", **keywords:
     return ParallelBatch(num_envs, **_arguments(scenario, keywords, plays_red=True))
 
 
-def _names_blue(keywords: dict[str, Any]) -> bool:
+def _names_blue(keywords: Mapping[str, Any]) -> bool:
     return "blue" in keywords or (isinstance(mixture := keywords.get("mixture"), Mapping) and "blue" in mixture)
 
 
@@ -121,7 +128,7 @@ def _limited(max_episode_steps: int | None = None, **keywords: Any) -> dict[str,
     return keywords
 
 
-def _arguments(scenario: Scenarios, given: dict[str, Any], plays_red: bool = False) -> dict[str, Any]:
+def _arguments(scenario: Scenarios, given: Mapping[str, Any], plays_red: bool = False) -> dict[str, Any]:
     """An env's arguments. The keywords that the user wrote come before the settings of a file."""
     is_list = isinstance(scenario, list | tuple)
     entries: Any = scenario if is_list else [scenario]
@@ -162,18 +169,21 @@ def _agreed(name: str, owners: dict[Settings, str]) -> Any:
 vars(make_env)["metadata"] = vars(make_red_env)["metadata"] = Cage2Env.metadata
 
 
-def make_sb3_env(n: int = 1, seed: int | None = None, **keywords: Any) -> "Cage2SB3Env":
+def make_sb3_env(
+    n: int = 1, seed: int | None = None, *, scenario: Scenarios = "cage2", **keywords: Unpack[SB3Keywords]
+) -> "Cage2SB3Env":
     """Make the native batch as a Stable-Baselines3 ``VecEnv``.
 
     Args:
         n: The number of games.
         seed: Each game's seed is derived from this and its index, so runs with different seeds share no game.
-        **keywords: Those of ``gym.make``. With ``blue``, as a keyword or in the mixture, the caller plays red.
+        scenario: As for ``parallel_env``.
+        **keywords: Those of ``gym.make_vec``. With ``blue``, as a keyword or in the mixture, the caller plays red.
     """
     from aces_gym.envs.sb3 import Cage2SB3Env
 
     side: Side = "blue" if _names_blue(keywords) else "red"
-    batch = (make_red_batch if side == "blue" else make_batch)(n, **keywords)
+    batch = (make_red_batch if side == "blue" else make_batch)(n, scenario, **keywords)
     return Cage2SB3Env(batch, seed, partial(_mixture_with_agents, side))
 
 

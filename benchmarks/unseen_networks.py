@@ -15,7 +15,7 @@ import torch
 
 from aces_gym import load_suite
 from aces_gym.learn import load_model, train
-from aces_gym.learn.arena import Arena, each
+from aces_gym.learn.arena import ShortlistArena, each
 from aces_gym.learn.training import RECIPES
 from aces_gym.study.report.methods import across
 from aces_gym.study.report.tables import with_margin
@@ -24,7 +24,7 @@ RECIPE = replace(RECIPES["shortlist"], envs=256, minibatch=640, width=32)
 
 
 @torch.no_grad()
-def score(policy: Path, arena: Arena) -> float:
+def score(policy: Path, arena: ShortlistArena) -> float:
     model, (observations, masks) = load_model(policy), arena.reset(2027)
     for _ in range(arena.length):
         logits, _ = model(each(torch.from_numpy, observations), torch.from_numpy(masks))
@@ -39,8 +39,8 @@ if __name__ == "__main__":
     parser.add_argument("--seeds", type=int, default=3)
     options, networks = parser.parse_args(), load_suite("suite:train")
     torch.set_num_threads(1)
-    keywords = {"scenario": "suite:test", "actions": "compact", "mixture": {"red": ["b_line", "meander"]}}
-    arena = Arena(gym.make_vec("aces_gym/Cage2-v0", 2000, **keywords), "blue", "shortlist")
+    keywords = {"scenario": "suite:test", "observation": "shortlist", "mixture": {"red": ["b_line", "meander"]}}
+    arena = ShortlistArena(gym.make_vec("aces_gym/Cage2-v0", 2000, **keywords))
     for count in (1, 10, 100, 1000):
         scores = []
         for seed in range(options.seeds):

@@ -1,29 +1,24 @@
 """What all the envs offer alike."""
 
 import copy
-import inspect
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Self, TypeVar, get_args
+from typing import Any, Self
 
 import numpy as np
 from gymnasium.envs.registration import EnvSpec
 
 from aces_gym.engines.protocol import Engine
-from aces_gym.envs.core import EnvCore, InfoKind, SpaceKind
-from aces_gym.envs.features.core import ActionKind, ObservationKind, Observations
+from aces_gym.envs.config import EnvConfig
+from aces_gym.envs.core import EnvCore
+from aces_gym.envs.features.protocol import Features, Observations
 from aces_gym.envs.game import Game
-from aces_gym.envs.mixture import MixtureSpec
-from aces_gym.envs.networks import Networks
-from aces_gym.envs.players import Opponent, Players
-from aces_gym.envs.rewards import checked_weights
 from aces_gym.errors import InputError, KeywordError, suggestion
-from aces_gym.scenario import CAGE2, Scenario, Settings
+from aces_gym.scenario import Scenario
 from aces_gym.scenario.actions import Side
-from aces_gym.scenario.settings import SETTINGS, Rules, check_choice, check_count
+from aces_gym.scenario.settings import check_choice, check_count
 
 Seeds = int | Sequence[Any] | None
-Face = TypeVar("Face", bound="EnvBase")
 
 
 @dataclass(frozen=True)
@@ -34,51 +29,32 @@ class Snapshot:
 
 
 class EnvBase:
-    """The keywords with their defaults, and all that needs no Gymnasium base class. ``Cage2Env`` describes them."""
+    """All that needs no Gymnasium base class. An env's constructor only names its arguments, and calls ``_build``."""
 
     metadata: dict[str, Any]
+    render_mode: str | None
     _core: EnvCore
-    _side: Side = "blue"  # that its plain names speak of, such as `action_names` and `score`
-    _count = 1  # of games; a batch sets its own first
-    _threads: int | None = None  # likewise
-    _players: Players | None = None  # an env in which the caller plays red sets its own first
+    _sides: tuple[Side, ...] = ("blue",)  # that the caller plays
     _spec: EnvSpec | None = None
 
-    def __init__(
-        self,
-        scenario: Scenario | Sequence[Scenario] = CAGE2,
-        *,
-        red: str | Opponent = Settings.red,
-        steps: int = Settings.steps,
-        green: bool = Settings.green,
-        rules: Rules = Settings.rules,
-        red_delay: int = Settings.red_delay,
-        engine: str = "auto",
-        observation: ObservationKind = "challenge",
-        actions: ActionKind = "challenge",
-        space: SpaceKind = "bits",
-        info: InfoKind = "events",
-        slots: int | None = None,
-        mixture: MixtureSpec | None = None,
-        reward: Mapping[str, float] | None = None,
-        render_mode: str | None = None,
-        **others: Any,
-    ) -> None:
-        for keyword in [name for name in others if name not in SETTINGS]:
-            known = [*list(inspect.signature(type(self)).parameters)[:-1], *SETTINGS]
+    def _build(self, known: type, keywords: Mapping[str, Any], **arguments: Any) -> None:
+        """``known`` is the TypedDict of this env's keywords."""
+        names = [*arguments, *known.__annotations__]
+        if unknown := [name for name in keywords if name not in names]:
             raise KeywordError(
-                f"{type(self).__name__}.__init__() got an unexpected keyword argument {keyword!r}; "
-                + suggestion(keyword, known)
+                f"{type(self).__name__}.__init__() got an unexpected keyword argument {unknown[0]!r}; "
+                + suggestion(unknown[0], names)
             )
-        if render_mode is not None:
-            check_choice("render_mode", render_mode, tuple(self.metadata["render_modes"]))
-        check_choice("info", info, get_args(InfoKind))
-        self.render_mode, self._has_flat_info = render_mode, info == "flat"
-        players = self._players or Players(("blue",))
-        settings = Settings(players.enter_attacker(red), steps, green, rules, red_delay, **others)
-        networks = Networks(scenario, slots, needs_slots=observation == "graph")
-        spaces, weights = (observation, actions, space), checked_weights(reward)
-        self._adopt(EnvCore(self._count, networks, settings, engine, *spaces, mixture, players, weights, self._threads))
+        config = EnvConfig.from_keywords(self._sides, **arguments, **keywords)
+        if config.render_mode is not None:
+            check_choice("render_mode", config.render_mode, tuple(self.metadata["render_modes"]))
+        self._configure(config)
+        self._adopt(EnvCore(config))
+
+    def _configure(self, config: EnvConfig) -> None:
+        """Take what is this env's own, and no part of its core."""
+        self._config, self.render_mode = config, config.render_mode
+        self._has_flat_info, self._side = config.info == "flat", config.sides[0]  # whose `score` and `action_names`
 
     def _adopt(self, core: EnvCore) -> None:
         """Take over a core, and make new spaces for it."""
@@ -114,7 +90,13 @@ class EnvBase:
         return self._core.engine
 
     @property
+    def features(self) -> Features:
+        """What makes this env's observations, actions and masks."""
+        return self._core.features[self._side]
+
+    @property
     def engine_name(self) -> str:
+        """The engine that plays: "fast" or "cyborg"."""
         return self._core.engine.name
 
     @property
@@ -123,14 +105,15 @@ class EnvBase:
         return self._core.action_names(0, self._side)
 
     def project(self, observation: Observations) -> Any:
-        """Name what one observation shows: a ``PortableObservation``, or for red a ``PortableRedObservation``."""
+        """Name what an ``observation`` shows, as a ``PortableObservation`` or a ``PortableRedObservation``."""
         return self._core.project(self._side, self.game, observation)
 
     def snapshot(self) -> Snapshot:
+        """Save the env's whole state, for ``restore``."""
         return Snapshot(self._core.fork(range(self._core.count)))
 
     def restore(self, snapshot: Snapshot, seed: Seeds = None) -> None:
-        """Go back to a snapshot of this env or of one like it. With a ``seed``, go on from there on a fresh stream."""
+        """Go back to a ``snapshot`` of this env or one like it. With a ``seed``, go on from there on a fresh stream."""
         if snapshot.core.kind != self._core.kind:
             raise InputError(
                 "this snapshot is of an env with another size, engine, scenario or spaces, or of another side or reward"
@@ -142,15 +125,6 @@ class EnvBase:
         vars(fork).update(_np_random=None, _np_random_seed=None)
         fork._adopt(self._core.fork(games, spread(seed, len(games))))
         return fork
-
-
-def name_keywords(face: type[Face]) -> type[Face]:
-    """So that ``help`` and editors show the keywords that a face passes on, which are declared once."""
-    own, base = inspect.signature(face.__init__), inspect.signature(super(face, face).__init__)
-    first = list(own.parameters.values())[:-1]
-    rest = [one for one in base.parameters.values() if one.name not in own.parameters and one.kind >= one.KEYWORD_ONLY]
-    vars(face.__init__)["__signature__"] = own.replace(parameters=[*first, *rest])
-    return face
 
 
 def spread(seed: Seeds, count: int) -> Sequence[Any] | None:

@@ -1,7 +1,7 @@
 """What all batches share, and the native Gymnasium vector env."""
 
 from collections.abc import Sequence
-from typing import Any, Self, TypeVar
+from typing import Any, Self, TypeVar, Unpack
 
 import gymnasium as gym
 import numpy as np
@@ -9,50 +9,36 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 from numpy.typing import ArrayLike, NDArray
 
 from aces_gym.engines.protocol import Crash, Truths
-from aces_gym.envs.base import EnvBase, Seeds, name_keywords, spread
+from aces_gym.envs.base import EnvBase, Seeds, spread
+from aces_gym.envs.config import BatchKeywords, EnvConfig, Scenarios
 from aces_gym.envs.core import EnvCore, row_of
 from aces_gym.envs.episode import Episode, Score, Truth
-from aces_gym.envs.features.core import Observations
 from aces_gym.envs.features.memory import checked_actions
+from aces_gym.envs.features.protocol import Observations
 from aces_gym.envs.game import Game
 from aces_gym.envs.render import METADATA, render
 from aces_gym.errors import EpisodeError, InputError, SimulationError
-from aces_gym.scenario import CAGE2, Scenario
+from aces_gym.scenario import CAGE2
 from aces_gym.scenario.actions import Side
-from aces_gym.scenario.settings import check_choice, check_count
 
 Step = tuple[Observations, NDArray[np.float64], NDArray[np.bool_], NDArray[np.bool_], dict[str, Any]]
 Result = TypeVar("Result")
 
 
-@name_keywords
 class BatchBase(EnvBase):
     """What all batches offer alike."""
 
     num_envs: int
-    render_mode: str | None
     metadata: dict[str, Any] = METADATA | {"autoreset_mode": AutoresetMode.NEXT_STEP}
 
-    def __init__(
-        self,
-        num_envs: int = 1,
-        scenario: Scenario | Sequence[Scenario] = CAGE2,
-        *,
-        autoreset_mode: AutoresetMode | str = metadata["autoreset_mode"],
-        threads: int | None = None,
-        **keywords: Any,
-    ) -> None:
-        if not isinstance(autoreset_mode, AutoresetMode):
-            check_choice("autoreset_mode", autoreset_mode, tuple(mode.value for mode in AutoresetMode))
-        self.metadata = self.metadata | {"autoreset_mode": AutoresetMode(autoreset_mode)}
-        self._count = check_count("num_envs", num_envs, 1)
-        self._threads = None if threads is None else check_count("threads", threads, 1)
-        super().__init__(scenario, **keywords)
+    def _configure(self, config: EnvConfig) -> None:
+        super()._configure(config)
+        self.metadata = self.metadata | {"autoreset_mode": AutoresetMode(config.autoreset_mode)}
 
     @classmethod
-    def around(cls, core: EnvCore, render_mode: str | None, has_flat_info: bool) -> Self:
+    def around(cls, core: EnvCore, config: EnvConfig) -> Self:
         batch = cls.__new__(cls)
-        batch.render_mode, batch._has_flat_info = render_mode, has_flat_info
+        batch._configure(config)
         batch._adopt(core)
         return batch
 
@@ -79,13 +65,16 @@ class BatchBase(EnvBase):
 
     @property
     def action_names(self) -> tuple[str, ...]:
-        """With several networks, they name slots in place of hosts."""
-        return self._core.action_names(None if len(self.scenarios) > 1 else 0, self._side)
+        """With several networks or a shortlist, they name no hosts; ``action_names_of`` does."""
+        are_alike = len(self.scenarios) == 1 and self._config.observation != "shortlist"
+        return self._core.action_names(0 if are_alike else None, self._side)
 
     def game_of(self, index: int) -> Game:
+        """The ``game`` of the sub-env at ``index``."""
         return self._core.game(index)
 
     def action_names_of(self, index: int) -> tuple[str, ...]:
+        """The ``action_names`` of the sub-env at ``index``."""
         return self._core.action_names(index, self._side)
 
     def project(self, observation: Observations, index: int | None = None) -> Any:
@@ -93,9 +82,11 @@ class BatchBase(EnvBase):
         return self._core.project(self._side, self.game if index is None else self.game_of(index), observation)
 
     def episode(self, index: int) -> Episode:
+        """The identity and the settings of the episode of the sub-env at ``index``."""
         return self._core.episode(index)
 
     def truth(self, index: int) -> Truth:
+        """The hidden state of the sub-env at ``index``."""
         return self._core.truth(index)
 
     def truths(self) -> Truths:
@@ -103,7 +94,7 @@ class BatchBase(EnvBase):
         return self._core.truths()
 
     def draws(self) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
-        """For critics: each episode's place in ``scenarios``, and its opponent's number. The scripts come first."""
+        """For critics: each episode's index in ``scenarios``, and its opponent's number. The scripts come first."""
         return self._core.draws()
 
     def _reset(self, seed: Seeds, options: dict[str, Any] | None) -> int | None:
@@ -138,7 +129,9 @@ class BatchBase(EnvBase):
             for game in np.flatnonzero(ended).tolist():
                 last[game] = row_of(observations, game)
             final = (
-                _masked(self._core.flat_infos(side), ended) if self._has_flat_info else self._score_infos(side, scored)
+                _masked(self._core.infos(side, is_flat=True), ended)
+                if self._has_flat_info
+                else self._score_infos(side, scored)
             )
             infos |= _masked({"final_obs": last, "final_info": final}, ended)
         return infos
@@ -186,6 +179,9 @@ class Cage2VectorEnv(BatchBase, VectorEnv):
     up to the cores that the process may use.
     """
 
+    def __init__(self, num_envs: int = 1, scenario: Scenarios = CAGE2, **keywords: Unpack[BatchKeywords]) -> None:
+        self._build(BatchKeywords, keywords, num_envs=num_envs, scenario=scenario)
+
     def _adopt(self, core: EnvCore) -> None:
         self._core, self.num_envs = core, core.count
         self.single_observation_space, self.single_action_space = core.spaces(self._side)
@@ -193,19 +189,20 @@ class Cage2VectorEnv(BatchBase, VectorEnv):
         self.observation_space = gym.vector.utils.batch_space(self.single_observation_space, self.num_envs)
 
     def action_masks(self) -> NDArray[np.bool_]:
+        """A row for each sub-env, as ``Cage2Env.action_masks`` gives it."""
         return self._core.masks(self._side)
 
     def reset(
         self, *, seed: Seeds = None, options: dict[str, Any] | None = None
     ) -> tuple[Observations, dict[str, Any]]:
         super().reset(seed=self._reset(seed, options))
-        return self._core.observations(self._side), self._step_infos()
+        return self._core.observe()[self._side], self._step_infos()
 
     def step(self, actions: ArrayLike) -> Step:
         core, side = self._running_core(), self._side
-        indices = checked_actions(actions, self.num_envs, core.features(side).action_count)
-        observations, rewards, truncated, crashed = (core.play if side == "blue" else core.play_red)(indices)
-        terminated = np.zeros(self.num_envs, bool)
+        choices = checked_actions(actions, self.num_envs, core.features[side].action_count)
+        seen, paid, truncated, crashed = core.step({side: choices})
+        observations, rewards, terminated = seen[side], paid[side], np.zeros(self.num_envs, bool)
         if core.ended is None:
             return observations, rewards, terminated, truncated, self._step_infos()
         crashes, infos = core.crashes() if crashed else {}, self._end_infos(side, observations, truncated)
@@ -216,10 +213,12 @@ class Cage2VectorEnv(BatchBase, VectorEnv):
     def restart_ended(self) -> Observations:
         """Begin the next episode now in each sub-env whose episode has ended. Gives all observations."""
         self._core.restart()
-        return self._core.observations(self._side)
+        return self._core.observe()[self._side]
 
     def _step_infos(self) -> dict[str, Any]:
-        return _masked(self._core.flat_infos(self._side), np.ones(self.num_envs, bool)) if self._has_flat_info else {}
+        if not self._has_flat_info:
+            return {}
+        return _masked(self._core.infos(self._side, is_flat=True), np.ones(self.num_envs, bool))
 
 
 def unless_crashed(result: Result, crashes: dict[int, str]) -> Result:

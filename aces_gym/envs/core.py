@@ -1,9 +1,9 @@
 """The one step loop. The single envs, the batches and the SB3 adapter are its faces."""
 
 import copy
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
-from typing import Any, Literal, Self, get_args
+from typing import Any, Self
 
 import gymnasium as gym
 import numpy as np
@@ -12,77 +12,55 @@ from numpy.typing import NDArray
 from aces_gym.engines import create_engine
 from aces_gym.engines.protocol import SETTING_CODES, Crash, RedVerb, Truths
 from aces_gym.engines.seeds import advance, episode_seed, seed_counter, seed_counters
+from aces_gym.envs.config import EnvConfig, SpaceKind
 from aces_gym.envs.episode import Episode, Frame, Score, TerminalReason, Truth
-from aces_gym.envs.features.core import ActionKind, Indices, MemoryCore, ObservationKind, Observations
-from aces_gym.envs.features.red import RedFeatures
-from aces_gym.envs.game import Game, slot_names
+from aces_gym.envs.features import make_features
+from aces_gym.envs.features.protocol import FLAT, Bits, Features, FeatureSpec, Indices, Masks, Observations
+from aces_gym.envs.game import Game
 from aces_gym.envs.identity import EpisodeIdentities
 from aces_gym.envs.mixture import Mixture, MixtureSpec, network_for
 from aces_gym.envs.networks import Networks
 from aces_gym.envs.opponents import Opponents
 from aces_gym.envs.players import Players
-from aces_gym.envs.rewards import PARTS, Weights, weighted
+from aces_gym.envs.rewards import PARTS, checked_weights, weighted
 from aces_gym.envs.spaces import note_masks, spaces_for, with_masks
 from aces_gym.errors import EpisodeError, InputError
 from aces_gym.scenario import Scenario, Settings
-from aces_gym.scenario.actions import Side, red_action_names
+from aces_gym.scenario.actions import Side
 from aces_gym.scenario.decoys import DECOYS
 from aces_gym.scenario.observation import BITS_PER_HOST
-from aces_gym.scenario.settings import SCRIPTED, check_choice, check_count
+from aces_gym.scenario.settings import SCRIPTED, check_count
 
-SpaceKind = Literal["bits", "box", "masked"]
-InfoKind = Literal["events", "flat"]
 FLAT_SCORES = ("score", *PARTS)
-Step = tuple[Observations, NDArray[np.float64], NDArray[np.bool_], bool]
+BySide = dict[Any, Any]  # with a key for each side that the caller plays
 
 
 class EnvCore:
-    """An engine's games, with the identity of each episode and blue's memory of it.
+    """An engine's games, with the identity of each episode and the features of each side that the caller plays."""
 
-    Where a method takes a ``side``, it is one that the caller plays.
-    """
-
-    def __init__(
-        self,
-        count: int,
-        networks: Networks,
-        settings: Settings,
-        engine: str,
-        observation: ObservationKind,
-        actions: ActionKind,
-        space: SpaceKind,
-        mixture: MixtureSpec | None,
-        players: Players,
-        weights: Weights | None,
-        threads: int | None,
-    ) -> None:
-        check_choice("space", space, get_args(SpaceKind))
-        check_choice("actions", actions, get_args(ActionKind))
-        if (space, observation) == ("masked", "graph"):
-            raise InputError("space='masked' needs a flat observation; for a graph, take the masks from info='flat'")
-        self.count, self.networks = count, networks
-        self.space: SpaceKind = "bits" if observation == "graph" else space
-        self.first_settings, self.players, self._weights = settings, players, weights
-        metadata: dict[str, Any] = {
-            "observation": observation,
-            "actions": actions,
-            "space": space,
-            "steps": settings.steps,
+    def __init__(self, config: EnvConfig) -> None:
+        count = self.count = int(config.num_envs)
+        players = self.players = Players(config.sides, config.blue, config.zero_sum)
+        settings = self.first_settings = Settings(red=players.enter_attacker(config.red), **config.settings)
+        networks = self.networks = Networks(config.scenario, config.slots, needs_slots=config.observation == "graph")
+        self._weights = checked_weights(config.reward)
+        self._space: SpaceKind = config.space if config.observation in FLAT else "bits"
+        spec = FeatureSpec("blue", networks.scenarios, config.observation, config.actions, networks.slots)
+        self.features = {
+            side: make_features(spec._replace(side=side, threads=config.threads), count) for side in config.sides
         }
-        metadata |= {"slots": networks.slots} if networks.slots else {}
-        self._space_metadata: dict[Side, dict[str, Any]] = {"blue": metadata, "red": metadata | {"side": "red"}}
-        if "red" in players.sides:
-            self._red = RedFeatures(networks.scenarios, observation, networks.slots, threads)
-        if "blue" not in players.sides:  # the memory then serves only to show blue's last action
-            observation, actions = "challenge", "challenge"
-        self.memory = MemoryCore(networks.scenarios, count, observation, actions, networks.slots, threads=threads)
-        has_defender = bool(players.opponents)
-        self.mixture = Mixture({} if mixture is None else mixture, players)
-        if "blue" not in players.sides and ("blue" in self.mixture.spec) == has_defender:
+        metadata = {name: getattr(config, name) for name in ("observation", "actions", "space")}
+        metadata["steps"] = settings.steps
+        if networks.slots and config.observation != "shortlist":  # whose spaces have no slots
+            metadata["slots"] = networks.slots
+        self._space_metadata = {"blue": metadata, "red": metadata | {"side": "red"}}
+        self.mixture = Mixture({} if config.mixture is None else config.mixture, players)
+        if "blue" not in config.sides and ("blue" in self.mixture.spec) == (config.blue is not None):
             raise InputError("give blue either as a keyword or in the mixture")
         self._opponents = Opponents(players, networks.scenarios, count) if players.opponents else None
         self._identities = EpisodeIdentities(networks, settings, self.mixture, count)
-        self.engine = create_engine(engine, networks.scenarios, count, threads)
+        self.engine = create_engine(config.engine, networks.scenarios, count, config.threads)
+        self._blue_actions = np.zeros(count, np.int64)  # the latest, for pictures
         self.started = False
         self.ended: NDArray[np.bool_] | None = None  # the games that are over, if any is
         self._ended_early: dict[int, TerminalReason] = {}
@@ -105,7 +83,7 @@ class EnvCore:
         options: Mapping[str, Any],
         mixture: Mixture | None = None,
     ) -> None:
-        """A ``mixture`` holds from these episodes on."""
+        """Begin an episode in these games. A ``mixture`` holds from then on. Call ``observe`` next."""
         status = self.engine.status
         entries = self._identities.prepare(games, seeds, options, status, mixture)
         rows, origins = np.array(games), [entry[0] for entry in entries]
@@ -114,8 +92,8 @@ class EnvCore:
         codes = np.array([(*self._codes(one), 0) for one in distinct.values()], SETTING_CODES)
         self.engine.reserve(max(one.steps for one in distinct.values()))  # the last thing that can fail
         self._identities.enter(games, entries)
-        places = {key: place for place, key in enumerate(distinct)}
-        self.engine.settings[rows] = codes[[places[id(one)] for one in settings]]
+        index = {key: number for number, key in enumerate(distinct)}
+        self.engine.settings[rows] = codes[[index[id(one)] for one in settings]]
         status["restarts"][rows], status["seed_counter"][rows] = 0, seed_counters(roots, resets)
         episode_seeds = list(map(episode_seed, roots, resets))
         defenders = self._write_draws(rows, np.array([seed % 2**64 for seed in episode_seeds], np.uint64))
@@ -135,53 +113,45 @@ class EnvCore:
         self.started = self._identities.all_started
         self._note_ends(status["over"])
 
-    def play_red(self, actions: Indices) -> Step:
-        """``play`` for a caller that plays only red, with red's observations and rewards."""
-        _, rewards, ends, crashed = self.play(None, actions)
-        return self.observations("red"), self.red_rewards(rewards), ends, crashed
+    def step(self, choices: Mapping[Side, Indices]) -> tuple[BySide, BySide, Masks, bool]:
+        """Play each side's valid choices, in arrays that the core may keep. A game that is over restarts instead.
 
-    def play(self, blue: Indices | None, red: Indices | None = None) -> Step:
-        """Play the caller's valid actions, in arrays that the core may keep. A game that is over restarts instead.
-
-        Gives blue's observations and rewards, which games are over now, and whether any has crashed.
+        Gives each side's observations and rewards, which games are over now, and whether any has crashed.
         """
-        restarting, engine, memory, opponents = self.ended, self.engine, self.memory, self._opponents
-        if red is not None:
-            red = self._red.translate(red, self._places())
-        elif opponents:
-            red = opponents.act(engine.red_observations)
-        if blue is not None:
-            played = memory.translate(blue)
-        elif opponents:
-            played = opponents.act(engine.observations)
+        restarting, opponents, weights = self.ended, self._opponents, self._weights
+        actions, before, observations, rewards = {}, {}, {}, {}
+        for side, features in self.features.items():
+            actions[side] = features.translate(choices[side])
+            before[side] = self._gains(side) if weights else 0
         if opponents:
-            opponents.note(played if opponents.side == "red" else red)
+            actions[opponents.side] = opponents.act(lambda: self._bits(opponents.side))
+            opponents.note(actions[self.players.sides[0]])
         if restarting is not None:
             self._draw(restarting)
-        if weights := self._weights:
-            before = {side: self._gains(side) for side in self.players.sides}
-        rewards, ends, any_ended, crashed = engine.step(played, red)
-        if weights:
-            self._weighted = {side: weighted(weights, self._gains(side) - before[side], restarting) for side in before}
-            rewards = self._weighted.get("blue", rewards)
-        observations = engine.observations()
-        memory.record(played, observations)
-        if restarting is not None:
-            self._forget(restarting)
+        self._blue_actions = actions["blue"]
+        blue_rewards, ends, any_ended, crashed = self.engine.step(actions["blue"], actions.get("red"))
         self.ended = ends.copy() if any_ended else None
+        for side, features in self.features.items():
+            features.record(actions[side], bits := self._bits(side))
+            if restarting is not None:
+                features.forget(restarting, self._network_indices())
+            observations[side] = features.observe(bits) if self._space == "bits" else self._in_space(features, bits)
+            if weights:
+                rewards[side] = weighted(weights, self._gains(side) - before[side], restarting)
+            elif side == "blue":
+                rewards[side] = blue_rewards
+            else:
+                rewards[side] = 0.0 - blue_rewards if self.players.zero_sum else self.engine.status["red_reward"] / 10
         if opponents and any_ended:
             opponents.finish(ends)
-        bits = memory.observe(observations)
-        return bits if self.space == "bits" else self._in_space(bits, memory.masks), rewards, ends, crashed
+        return observations, rewards, ends, crashed
 
-    def red_rewards(self, blue_rewards: NDArray[np.float64]) -> NDArray[np.float64]:
-        """Of the last step."""
-        if self._weights:
-            return self._weighted["red"]
-        return 0.0 - blue_rewards if self.players.zero_sum else self.engine.status["red_reward"] / 10
+    def observe(self) -> BySide:
+        """Give each side's observations, and bring its masks up to date."""
+        return {side: self._in_space(features, self._bits(side)) for side, features in self.features.items()}
 
     def restart(self) -> None:
-        """Restart the games that are over now, without waiting for the next step."""
+        """Restart the games that are over now, without waiting for the next step. Call ``observe`` next."""
         if self.ended is not None:
             self._draw(self.ended)
             self.engine.restart()
@@ -199,7 +169,8 @@ class EnvCore:
         """An independent core with a copy of each of these games, on fresh streams if there are ``seeds``."""
         fork, rows = copy.copy(self), list(games)
         fork.count = len(rows)
-        fork.engine, fork.memory = self.engine.select(rows), self.memory.select(rows)
+        fork.engine, fork._blue_actions = self.engine.select(rows), self._blue_actions[rows]
+        fork.features = {side: features.select(rows) for side, features in self.features.items()}
         fork._identities = self._identities.select(rows)
         fork._ended_early = {new: self._ended_early[old] for new, old in enumerate(rows) if old in self._ended_early}
         status = fork.engine.status
@@ -217,51 +188,43 @@ class EnvCore:
     def kind(self) -> tuple[object, ...]:
         """Its size, engine, networks, sides, spaces and reward. A core can stand in for another of its kind."""
         metadata = self._space_metadata["blue"]
-        spaces = metadata["observation"], metadata["actions"], self.networks.slots, self.space
+        spaces = metadata["observation"], metadata["actions"], self.networks.slots, self._space
         return self.count, self.engine.name, self.networks.scenarios, self.players.sides, spaces, self._weights
 
-    def features(self, side: Side) -> MemoryCore | RedFeatures:
-        return self.memory if side == "blue" else self._red
-
     def spaces(self, side: Side) -> tuple[gym.Space[Any], gym.Space[Any]]:
-        return spaces_for(self.features(side), self._space_metadata[side])
+        return spaces_for(self.features[side], self._space_metadata[side])
 
     def game(self, game: int) -> Game:
         return self.networks.game(self._network(game))
 
     def action_names(self, game: int | None, side: Side) -> tuple[str, ...]:
         """Without a game, they name slots in place of hosts."""
-        if side == "blue":
-            return self.memory.names(() if game is None else self._scenario(game).host_names)
-        slots = slot_names((), self.networks.slots)
-        return red_action_names(slots, slots) if game is None else self.game(game).red_actions
-
-    def observations(self, side: Side) -> Observations:
-        if side == "blue":
-            return self._in_space(self.memory.observe(self.engine.observations()), self.memory.masks)
-        bits, places = self.engine.red_observations(), self._places()
-        return self._in_space(self._red.observe(bits, places), lambda: self._red.masks(bits, places))
+        return self.features[side].names(None) if game is None else self.features[side].names(self.game(game), game)
 
     def project(self, side: Side, game: Game, observation: Observations) -> Any:
-        is_masked = self.space == "masked" and isinstance(observation, dict)
-        return self.features(side).project(game, observation["observation"] if is_masked else observation)
+        is_masked = self._space == "masked" and isinstance(observation, dict)
+        return self.features[side].project(game, observation["observation"] if is_masked else observation)
 
-    def flat_infos(self, side: Side) -> dict[str, NDArray[Any]]:
-        """Those of ``info="flat"``, with a row for each game."""
-        masks = self.memory.masks() if side == "blue" else self.red_view()[1]
-        infos = {"action_mask": masks.view(np.int8), **dict(zip(FLAT_SCORES, self.scores(side).T, strict=True))}
-        return infos | ({"succeeded": self.engine.status["red_succeeded"].copy()} if side == "red" else {})
+    def infos(self, side: Side, is_flat: bool) -> dict[str, NDArray[Any]]:
+        """Give the masks, red's ``succeeded``, and for ``info="flat"`` the scores. Each has a row for each game."""
+        infos: dict[str, NDArray[Any]] = {"action_mask": self.features[side].masks()}
+        if is_flat:
+            infos["action_mask"] = infos["action_mask"].view(np.int8)
+            infos |= dict(zip(FLAT_SCORES, self.scores(side).T, strict=True))
+        if side == "red":
+            infos["succeeded"] = self.engine.status["red_succeeded"].copy()
+        return infos
 
     @cached_property
-    def _red_bits(self) -> RedFeatures:
-        return RedFeatures(self.networks.scenarios, "challenge", self.networks.slots)
+    def _red_bits(self) -> Features:
+        return make_features(FeatureSpec("red", self.networks.scenarios, slots=self.networks.slots), 1)
 
     def states(self) -> NDArray[np.float32]:
         """A row for each game: blue's and red's plain observations, the hidden state, and the share of steps taken."""
         truths, hosts, status = self.truths(), self._width(), self.engine.status
         blue = np.zeros((self.count, BITS_PER_HOST * hosts), np.int8)
         blue[:, : self.engine.observations().shape[1]] = self.engine.observations()
-        red = self._red_bits.observe(self.engine.red_observations(), self._places())
+        red = self._red_bits.begun_on(self.engine.settings["network"]).observe(self._bits("red"))
         hidden = [truths.red_access > 0, truths.red_access > 1, truths.red_knows, truths.service_stopped]
         decoys, time = np.minimum(truths.decoys / len(DECOYS), 1), status["steps_taken"] / self.engine.settings["steps"]
         return np.concatenate([blue, red, *hidden, decoys, time[:, None]], axis=1, dtype=np.float32)
@@ -271,15 +234,9 @@ class EnvCore:
             0, 1, ((BITS_PER_HOST + 5) * self._width() + self._red_bits.observation_size + 1,), np.float32
         )
 
-    def masks(self, side: Side) -> NDArray[np.bool_]:
+    def masks(self, side: Side) -> Masks:
         note_masks(self._space_metadata[side])
-        return self.memory.masks() if side == "blue" else self.red_view()[1]
-
-    def red_view(self) -> tuple[Observations, NDArray[np.bool_]]:
-        """Red's observations and masks, for the price of one."""
-        bits, places = self.engine.red_observations(), self._places()
-        masks = self._red.masks(bits, places)
-        return self._in_space(self._red.observe(bits, places), lambda: masks), masks
+        return self.features[side].masks()
 
     def episode(self, game: int) -> Episode:
         status = self.engine.status[game]
@@ -290,7 +247,7 @@ class EnvCore:
         """The label of the episode's opponent, where the caller plays red."""
         if not self.started or not self._opponents:
             raise EpisodeError("there is no episode yet; call reset first")
-        return self.players.opponents[self._opponents.places[game]].label
+        return self.players.opponents[self._opponents.indices[game]].label
 
     def score(self, game: int, side: Side) -> Score:
         status = self.engine.status[game]
@@ -323,7 +280,7 @@ class EnvCore:
         return self.engine.truths(self._width())
 
     def draws(self) -> tuple[Indices, Indices]:
-        settings, agents = self.engine.settings, self._opponents.places if self._opponents else -1
+        settings, agents = self.engine.settings, self._opponents.indices if self._opponents else -1
         return settings["network"].astype(np.int64), np.where(agents < 0, settings["red"], len(SCRIPTED) + agents)
 
     def frame(self, game: int) -> Frame:
@@ -334,7 +291,7 @@ class EnvCore:
             truth=self.truth(game),
             step=step,
             settings=self.episode(game).settings,
-            blue_action=unpadded.actions[self.memory.last_actions[game]] if step else None,
+            blue_action=unpadded.actions[self._blue_actions[game]] if step else None,
             score=self.score(game, "blue"),
         )
 
@@ -371,7 +328,7 @@ class EnvCore:
                 self._opponents.begin(games.tolist(), seeds.tolist(), defenders, self.engine.settings)
 
     def _write_draws(self, games: NDArray[np.intp], seeds: NDArray[np.uint64]) -> Indices:
-        """Also gives each one's defender, by its place among the opponents."""
+        """Also gives each one's defender, by its index among the opponents."""
         defenders = np.zeros(len(games), np.int64)
         for mixture, is_its in self._identities.mixtures.items():
             own = is_its[games]
@@ -382,8 +339,15 @@ class EnvCore:
             self.engine.settings["network"][games] = network_for(seeds, len(self.networks))
         return defenders
 
-    def _forget(self, begun: NDArray[np.bool_]) -> None:
-        self.memory.forget(begun, self.engine.settings["network"] if len(self.networks) > 1 else None)
+    def _forget(self, begun: Masks) -> None:
+        for features in self.features.values():
+            features.forget(begun, self._network_indices())
+
+    def _network_indices(self) -> NDArray[np.uint32] | None:
+        return self.engine.settings["network"] if len(self.networks) > 1 else None
+
+    def _bits(self, side: Side) -> Bits:
+        return self.engine.observations() if side == "blue" else self.engine.red_observations()
 
     def _network(self, game: int) -> int:
         if len(self.networks) == 1:  # known before the first reset
@@ -393,25 +357,22 @@ class EnvCore:
     def _scenario(self, game: int) -> Scenario:
         return self.networks.scenarios[self._network(game)]
 
-    def _places(self) -> Indices:
-        """Of each game's network."""
-        return self.engine.settings["network"].astype(np.int64)
-
     def _width(self) -> int:
         """The hosts that an array for all games has room for."""
         return self.networks.slots or len(self.networks.scenarios[0].hosts)
 
-    def _in_space(self, observations: Observations, masks: Callable[[], NDArray[np.bool_]]) -> Observations:
-        if self.space == "masked":
-            return with_masks(observations, masks())
-        return observations.astype(np.float32) if self.space == "box" else observations
+    def _in_space(self, features: Features, bits: Bits) -> Observations:
+        observations = features.observe(bits)
+        if self._space == "masked":
+            return with_masks(observations, features.masks())
+        return observations.astype(np.float32) if self._space == "box" else observations
 
     def _codes(self, settings: Settings) -> tuple[int, ...]:
         return tuple(self.players.code(name, value) for name, value in vars(settings).items())
 
 
 def info_of(infos: Mapping[str, NDArray[Any]], game: int) -> dict[str, Any]:
-    """One game's row of ``flat_infos``."""
+    """One game's row of ``EnvCore.infos``."""
     return {name: part[game] if part.ndim > 1 else part[game].item() for name, part in infos.items()}
 
 

@@ -62,7 +62,7 @@ class Mixture:
             records[name][games] = np.take(self._codes[name], choices)
 
     def defenders(self, seeds: NDArray[np.uint64]) -> NDArray[np.int64]:
-        """For each episode, its defender's place among the opponents."""
+        """For each episode, its defender's index among the opponents."""
         return np.take(self._defenders, _choose(self._defender_bounds, seeds, _DEFENDER_DRAW))
 
     def _choices(self, seeds: Any) -> Iterator[tuple[str, Any]]:
@@ -88,7 +88,7 @@ def _choose(bounds: NDArray[np.float64], seeds: Any, draw: int) -> Any:
 
 
 def network_for(seeds: Words, count: int) -> Words:
-    """A place in a list of ``count`` networks, for an episode's seed or for an array of them."""
+    """An index in a list of ``count`` networks, for an episode's seed or for an array of them."""
     return _hashed(seeds & _MASK, _NETWORK_DRAW) % count
 
 

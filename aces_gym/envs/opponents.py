@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from aces_gym.engines.protocol import FREE
 from aces_gym.envs.events import Begun, Event, Played, Reseeded
-from aces_gym.envs.features.core import Bits, Indices
+from aces_gym.envs.features.protocol import Bits, Indices
 from aces_gym.envs.game import Game
 from aces_gym.envs.generators import callers_generators_kept
 from aces_gym.envs.players import CALLER, BuildAcross, Opponent, Players, RunningAgent
@@ -111,10 +111,10 @@ class Opponents:
     def __init__(self, players: Players, scenarios: Sequence[Scenario], count: int) -> None:
         self.side: Side = "red" if "blue" in players.sides else "blue"
         self._players, self._scenarios = players, scenarios
-        self.places = np.full(count, -1)  # of each game's opponent; negative for a script
+        self.indices = np.full(count, -1)  # of each game's opponent; negative for a script
         self._sizes = [Game(scenario).observation_size_of(self.side) for scenario in scenarios]
         self._groups: list[_Group] = []
-        self._seats: list[dict[int, _Seat]] = [{} for _ in range(count)]  # for each game, by the opponent's place
+        self._seats: list[dict[int, _Seat]] = [{} for _ in range(count)]  # for each game, by the opponent's index
         self._seated: dict[int, _Seat] = {}  # by game, those that are in an episode
         self.see_cyborg = any(opponent.sees_cyborg for opponent in players.opponents)
         self._has_code = any(opponent.has_code for opponent in players.opponents)
@@ -136,7 +136,7 @@ class Opponents:
 
     def among(self, more: Self) -> Self:
         """Those that have ``more`` opponents take over the running episodes and the agents that last."""
-        more.places, more._groups, more._seats, more._seated = self.places, self._groups, self._seats, self._seated
+        more.indices, more._groups, more._seats, more._seated = self.indices, self._groups, self._seats, self._seated
         return more
 
     def begin(
@@ -152,21 +152,21 @@ class Opponents:
         ``streams`` has the state from which each one's stream went on, unless its seed began that.
         """
         chosen, groups = settings[games], dict[tuple[int, ...], dict[int, int]]()
-        self.places[games] = defenders if self.side == "blue" else FREE - chosen["red"]
-        places = self.places[games].tolist()
-        for game, seed, place, network in zip(games, seeds, places, chosen["network"].tolist(), strict=True):
-            if place < 0:
+        self.indices[games] = defenders if self.side == "blue" else FREE - chosen["red"]
+        indices = self.indices[games].tolist()
+        for game, seed, index, network in zip(games, seeds, indices, chosen["network"].tolist(), strict=True):
+            if index < 0:
                 continue
-            if (opponent := self._players.opponents[place]).lasts:
-                seat = self._seated[game] = self._seats[game].setdefault(place, _Seat(opponent.new_agent()))
+            if (opponent := self._players.opponents[index]).lasts:
+                seat = self._seated[game] = self._seats[game].setdefault(index, _Seat(opponent.new_agent()))
                 seat.size, seat.action = self._sizes[network], None
                 seat.upcoming = self._scenarios[network], opponent_seed(seed, self.side)
                 seat.events = [Begun(_decoded(settings[game]), streams[game] if streams else seed)]
             else:
-                key = place, 0 if self._builders[opponent] else network, 0 if opponent.batched else game
+                key = index, 0 if self._builders[opponent] else network, 0 if opponent.batched else game
                 groups.setdefault(key, {})[game] = seed
-        for (place, network, _), seed_of in groups.items():
-            opponent, members = self._players.opponents[place], np.array(list(seed_of))
+        for (index, network, _), seed_of in groups.items():
+            opponent, members = self._players.opponents[index], np.array(list(seed_of))
             spans = self._builders[opponent] is not None
             size = max(self._sizes) if spans else self._sizes[network]
             facts = opponent, self.side, self._scenarios, spans, size, members
@@ -174,7 +174,7 @@ class Opponents:
 
     def act(self, observe: Callable[[], Bits]) -> Indices:
         """An action for each game. If an agent fails, the step can be tried again."""
-        actions, lengths = np.zeros(len(self.places), np.int64), [len(group.seen) for group in self._groups]
+        actions, lengths = np.zeros(len(self.indices), np.int64), [len(group.seen) for group in self._groups]
         if self._groups or self._seated:
             observations = observe()
             try:
@@ -217,12 +217,12 @@ class Opponents:
     def select(self, games: Sequence[int], seeds: Sequence[int] | None) -> Self:
         """With a copy of each of these games' agents, on fresh streams if there are ``seeds``."""
         chosen, copies = object.__new__(type(self)), dict[int, list[int]]()
-        vars(chosen).update(vars(self), _groups=[], _seats=[], _seated={}, places=self.places[list(games)])
+        vars(chosen).update(vars(self), _groups=[], _seats=[], _seated={}, indices=self.indices[list(games)])
         for new, old in enumerate(games):
             copies.setdefault(old, []).append(new)
-            chosen._seats.append({place: _copied(seat) for place, seat in self._seats[old].items()})
+            chosen._seats.append({index: _copied(seat) for index, seat in self._seats[old].items()})
             if old in self._seated:
-                seat = chosen._seated[new] = chosen._seats[new][int(self.places[old])]
+                seat = chosen._seated[new] = chosen._seats[new][int(self.indices[old])]
                 seat.events += [] if seeds is None else [Reseeded(seeds[new])]
         for group in self._groups:
             pairs = [(member, new) for member, old in enumerate(group.games.tolist()) for new in copies.get(old, ())]

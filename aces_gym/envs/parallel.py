@@ -1,26 +1,24 @@
 """The PettingZoo env."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from functools import cached_property
-from typing import Any
+from typing import Any, Unpack
 
 import gymnasium as gym
 import numpy as np
 from numpy.typing import NDArray
 from pettingzoo import ParallelEnv
 
-from aces_gym.envs.base import name_keywords
-from aces_gym.envs.core import EnvCore, info_of, row_of
-from aces_gym.envs.features.core import Observations
-from aces_gym.envs.parallel_batch import BySide, ParallelBatch, both_views, check_sides, spaces_by_side
-from aces_gym.envs.players import CALLER, Players
+from aces_gym.envs.config import ParallelKeywords, Scenarios
+from aces_gym.envs.core import BySide, EnvCore, info_of, row_of
+from aces_gym.envs.features.protocol import Observations
+from aces_gym.envs.parallel_batch import ParallelBatch, check_sides, spaces_by_side
 from aces_gym.envs.single import SingleBase, checked_action
-from aces_gym.scenario import CAGE2, Scenario
+from aces_gym.scenario import CAGE2
 from aces_gym.scenario.actions import SIDES, Side
 from aces_gym.scenario.settings import check_choice
 
 
-@name_keywords
 class Cage2ParallelEnv(SingleBase, ParallelEnv):
     """One game for the agents ``"blue"`` and ``"red"``, each as in its own env: ``Cage2Env`` and ``Cage2RedEnv``.
 
@@ -30,18 +28,10 @@ class Cage2ParallelEnv(SingleBase, ParallelEnv):
     """
 
     metadata = SingleBase.metadata | {"name": "aces_gym_cage2_v0", "is_parallelizable": True}
-    _batch = ParallelBatch
+    _sides, _batch = SIDES, ParallelBatch
 
-    def __init__(
-        self,
-        scenario: Scenario | Sequence[Scenario] = CAGE2,
-        *,
-        zero_sum: bool = False,
-        red: str = CALLER,
-        **keywords: Any,
-    ) -> None:
-        self._players = Players(SIDES, zero_sum=zero_sum)
-        super().__init__(scenario, red=red, **keywords)
+    def __init__(self, scenario: Scenarios = CAGE2, **keywords: Unpack[ParallelKeywords]) -> None:
+        self._build(ParallelKeywords, keywords, scenario=scenario)
 
     def _adopt(self, core: EnvCore) -> None:
         self._core, self.possible_agents = core, list(SIDES)
@@ -82,26 +72,25 @@ class Cage2ParallelEnv(SingleBase, ParallelEnv):
         self._core.reset([0], [seed], {name: value for name, value in (options or {}).items() if name != "options"})
         if self.render_mode == "human":
             self.render()
-        observations, infos = self._views(self._core.observations("blue"))
+        observations, infos = self._views(self._core.observe())
         identities = {side: {} if self._has_flat_info else {"aces": self.episode.as_info()} for side in SIDES}
         return observations, {side: infos[side] | identities[side] for side in SIDES}
 
     def step(self, actions: Mapping[str, Any]) -> tuple[BySide, BySide, BySide, BySide, BySide]:
         core = self._running_core()
         check_sides(actions)
-        blue, red = (np.array([checked_action(actions[side], core.features(side).action_count)]) for side in SIDES)
-        seen, rewards, _, crashed = core.play(blue, red)
+        choices = {side: np.array([checked_action(actions[side], core.features[side].action_count)]) for side in SIDES}
+        seen, rewards, _, crashed = core.step(choices)
         self._after_step(crashed)
         observations, infos = self._views(seen)
         if (ended := core.ended is not None) and not self._has_flat_info:
             for side in SIDES:
                 infos[side]["score"] = core.score(0, side)._asdict()
-        both_rewards = {"blue": rewards.item(), "red": core.red_rewards(rewards).item()}
+        both_rewards = {side: rewards[side].item() for side in SIDES}
         return observations, both_rewards, dict.fromkeys(SIDES, False), dict.fromkeys(SIDES, ended), infos
 
-    def _views(self, blue_observations: Observations) -> tuple[BySide, BySide]:
-        observations, infos = both_views(self._core, blue_observations, self._has_flat_info)
-        first: BySide = {side: info_of(infos[side], 0) for side in SIDES}
+    def _views(self, observations: BySide) -> tuple[BySide, BySide]:
+        first: BySide = {side: info_of(self._core.infos(side, self._has_flat_info), 0) for side in SIDES}
         for info in first.values():  # a space samples only under a mask of int8
             info["action_mask"] = info["action_mask"].view(np.int8)
         return {side: row_of(observations[side], 0) for side in SIDES}, first

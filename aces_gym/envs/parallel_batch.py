@@ -1,27 +1,24 @@
 """The batch in which the caller plays both sides."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Mapping
+from typing import Any, Unpack
 
 import gymnasium as gym
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from aces_gym.envs.base import Seeds, name_keywords
+from aces_gym.envs.base import Seeds
 from aces_gym.envs.batch import BatchBase, unless_crashed
-from aces_gym.envs.core import EnvCore
-from aces_gym.envs.features.core import Observations
+from aces_gym.envs.config import ParallelBatchKeywords, Scenarios
+from aces_gym.envs.core import BySide, EnvCore
 from aces_gym.envs.features.memory import checked_actions
-from aces_gym.envs.players import CALLER, Players
+from aces_gym.envs.features.protocol import Observations
 from aces_gym.errors import InputError
-from aces_gym.scenario import CAGE2, Scenario
+from aces_gym.scenario import CAGE2
 from aces_gym.scenario.actions import SIDES, Side
 from aces_gym.scenario.settings import check_choice
 
-BySide = dict[str, Any]
 
-
-@name_keywords
 class ParallelBatch(BatchBase):
     """``num_envs`` games of ``Cage2ParallelEnv``, with the same calls and an array for each side.
 
@@ -29,19 +26,12 @@ class ParallelBatch(BatchBase):
     and red's ``succeeded``. ``scores`` and ``action_names`` are blue's.
     """
 
-    possible_agents = SIDES
+    possible_agents = _sides = SIDES
 
     def __init__(
-        self,
-        num_envs: int = 1,
-        scenario: Scenario | Sequence[Scenario] = CAGE2,
-        *,
-        zero_sum: bool = False,
-        red: str = CALLER,
-        **keywords: Any,
+        self, num_envs: int = 1, scenario: Scenarios = CAGE2, **keywords: Unpack[ParallelBatchKeywords]
     ) -> None:
-        self._players = Players(SIDES, zero_sum=zero_sum)
-        super().__init__(num_envs, scenario, red=red, **keywords)
+        self._build(ParallelBatchKeywords, keywords, num_envs=num_envs, scenario=scenario)
 
     def _adopt(self, core: EnvCore) -> None:
         self._core, self.num_envs = core, core.count
@@ -57,15 +47,16 @@ class ParallelBatch(BatchBase):
 
     def reset(self, seed: Seeds = None, options: dict[str, Any] | None = None) -> tuple[BySide, BySide]:
         self._reset(seed, options)
-        return both_views(self._core, self._core.observations("blue"), self._has_flat_info)
+        return self._core.observe(), self._infos()
 
     def step(self, actions: Mapping[str, ArrayLike]) -> tuple[BySide, BySide, BySide, BySide, BySide]:
         core = self._running_core()
         check_sides(actions)
-        blue, red = (checked_actions(actions[side], self.num_envs, core.features(side).action_count) for side in SIDES)
-        seen, rewards, ended, crashed = core.play(blue, red)
-        observations, infos = both_views(core, seen, self._has_flat_info)
-        both_rewards, crashes = {"blue": rewards, "red": core.red_rewards(rewards)}, core.crashes() if crashed else {}
+        choices = {
+            side: checked_actions(actions[side], self.num_envs, core.features[side].action_count) for side in SIDES
+        }
+        observations, rewards, ended, crashed = core.step(choices)
+        infos, crashes = self._infos(), core.crashes() if crashed else {}
         if core.ended is not None:
             for side in SIDES:
                 infos[side] |= self._end_infos(side, observations[side], ended)
@@ -75,12 +66,12 @@ class ParallelBatch(BatchBase):
                     infos[side] |= first[side] if self._has_flat_info else {"action_mask": first[side]["action_mask"]}
         terminated: BySide = {side: np.zeros(self.num_envs, bool) for side in SIDES}
         truncated = {"blue": ended, "red": ended.copy()}
-        return unless_crashed((observations, both_rewards, terminated, truncated, infos), crashes)
+        return unless_crashed((observations, rewards, terminated, truncated, infos), crashes)
 
     def restart_ended(self) -> tuple[BySide, BySide]:
         """Begin the next episode now in each sub-env whose episode has ended. Gives what ``reset`` gives."""
         self._core.restart()
-        return both_views(self._core, self._core.observations("blue"), self._has_flat_info)
+        return self._core.observe(), self._infos()
 
     def state(self) -> NDArray[np.float32]:
         """A row for each sub-env, as ``Cage2ParallelEnv.state`` gives it. ``single_state_space`` holds one."""
@@ -93,17 +84,8 @@ class ParallelBatch(BatchBase):
     def close(self) -> None:
         """It holds nothing but memory."""
 
-
-def both_views(core: EnvCore, blue_observations: Observations, has_flat_info: bool) -> tuple[BySide, BySide]:
-    """The observations and the infos."""
-    if has_flat_info:
-        return {"blue": blue_observations, "red": core.observations("red")}, {
-            side: core.flat_infos(side) for side in SIDES
-        }
-    red_observations, red_masks = core.red_view()
-    red_info = {"action_mask": red_masks, "succeeded": core.engine.status["red_succeeded"].copy()}
-    infos = {"blue": {"action_mask": core.memory.masks()}, "red": red_info}
-    return {"blue": blue_observations, "red": red_observations}, infos
+    def _infos(self) -> BySide:
+        return {side: self._core.infos(side, self._has_flat_info) for side in SIDES}
 
 
 def spaces_by_side(core: EnvCore) -> tuple[BySide, BySide]:

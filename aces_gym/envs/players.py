@@ -49,7 +49,7 @@ class Opponent(ABC):
     def across(self, scenarios: Sequence[Scenario]) -> BuildAcross | None:
         """If one agent can play episodes on any of these networks at once, which is faster: what builds it.
 
-        That takes each episode's place among the networks. The agent is shown short rows with zeros at their end.
+        That takes each episode's index among the networks. The agent is shown short rows with zeros at their end.
         """
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
@@ -75,7 +75,7 @@ class Players:
         return str(red)
 
     def enter_defender(self, blue: Opponent) -> int:
-        """Gives its place in ``opponents``."""
+        """Gives its index in ``opponents``."""
         if not isinstance(blue, Opponent):
             raise InputError(f"blue must be an Opponent, not {blue!r:.60}; gym.make takes an agent's name or class")
         self._enter(blue, "defenders", [one.label for one in self.opponents])
@@ -96,8 +96,8 @@ class Players:
                 raise InputError(f"you play red here, so red is only a label, and can't be {value!r:.60}")
             return FREE
         check_choice("red", value, self._labels)
-        place = self._labels.index(value)
-        return place if place < len(SCRIPTED) else FREE - (place - len(SCRIPTED))
+        index = self._labels.index(value)
+        return index if index < len(SCRIPTED) else FREE - (index - len(SCRIPTED))
 
     @property
     def _labels(self) -> tuple[str, ...]:

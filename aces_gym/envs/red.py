@@ -1,39 +1,26 @@
 """The Gymnasium env and the native batch in which the caller plays red."""
 
-from collections.abc import Sequence
-from typing import Any
+from typing import Unpack
 
-from aces_gym.envs.base import name_keywords
 from aces_gym.envs.batch import Cage2VectorEnv
-from aces_gym.envs.players import CALLER, Opponent, Players
+from aces_gym.envs.config import RedBatchKeywords, RedKeywords, Scenarios
 from aces_gym.envs.single import Cage2Env
-from aces_gym.scenario import CAGE2, Scenario
+from aces_gym.scenario import CAGE2
 
 
-@name_keywords
 class Cage2RedVectorEnv(Cage2VectorEnv):
     """``num_envs`` games of ``Cage2RedEnv``, which is to it what ``Cage2Env`` is to ``Cage2VectorEnv``."""
 
-    _side = "red"
+    _sides = ("red",)
 
-    def __init__(
-        self,
-        num_envs: int = 1,
-        scenario: Scenario | Sequence[Scenario] = CAGE2,
-        *,
-        blue: Opponent | None = None,
-        zero_sum: bool = False,
-        red: str = CALLER,
-        **keywords: Any,
-    ) -> None:
-        self._players = Players(("red",), blue, zero_sum)
-        super().__init__(num_envs, scenario, red=red, **keywords)
+    def __init__(self, num_envs: int = 1, scenario: Scenarios = CAGE2, **keywords: Unpack[RedBatchKeywords]) -> None:
+        self._build(RedBatchKeywords, keywords, num_envs=num_envs, scenario=scenario)
 
     def defender_of(self, index: int) -> str:
+        """The label of the defender that the sub-env at ``index`` meets in this episode."""
         return self._core.defender(index)
 
 
-@name_keywords
 class Cage2RedEnv(Cage2Env):
     """Attack the network of ``Cage2Env`` against any defender. Its episodes, seeds and other arguments are the same.
 
@@ -52,23 +39,15 @@ class Cage2RedEnv(Cage2Env):
       draw it instead, and ``defender`` is the label of the episode's.
     - ``zero_sum``: makes the reward the negative of blue's, which includes the cost of blue's actions.
     - ``red``: a label for the attacker, in ``episode.settings`` and in pictures.
-    - ``observation``: ``"graph"`` for features of each host and the links between hosts.
+    - ``observation``: ``"graph"`` and ``"shortlist"`` are made from what red knows.
     """
 
-    _side, _batch = "red", Cage2RedVectorEnv
+    _sides, _batch = ("red",), Cage2RedVectorEnv
 
-    def __init__(
-        self,
-        scenario: Scenario | Sequence[Scenario] = CAGE2,
-        *,
-        blue: Opponent | None = None,
-        zero_sum: bool = False,
-        red: str = CALLER,
-        **keywords: Any,
-    ) -> None:
-        self._players = Players(("red",), blue, zero_sum)
-        super().__init__(scenario, red=red, **keywords)
+    def __init__(self, scenario: Scenarios = CAGE2, **keywords: Unpack[RedKeywords]) -> None:
+        self._build(RedKeywords, keywords, scenario=scenario)
 
     @property
     def defender(self) -> str:
+        """The label of this episode's defender."""
         return self._core.defender(0)

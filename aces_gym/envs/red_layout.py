@@ -1,6 +1,7 @@
 """Where each of red's actions and bits is on one network, and red's observation by name."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -69,7 +70,7 @@ class PortableRedObservation:
 class RedLayout:
     """With ``slots``, each slot stands for its host's subnet too, so that a policy can treat all hosts alike.
 
-    ``own_bits`` and ``own_actions`` give the place of each in the network's own layout, which the engines use.
+    ``own_bits`` and ``own_actions`` give the index of each in the network's own layout, which the engines use.
     ``needs`` gives the bit that makes an action valid. An empty slot has no bits, and its actions are sleep.
     """
 
@@ -82,12 +83,20 @@ class RedLayout:
         self.actions = red_action_names(_named(self._subnets, subnets), _named(self._hosts, hosts))
         self.size, self._own_size = red_size(len(hosts), len(subnets)), red_size(len(self._hosts), len(self._subnets))
 
-        host_bits = _places(hosts, len(RED_TURN), len(RED_HOST))
-        subnet_bits = _places(subnets, red_size(len(self._hosts), 0), len(RED_SUBNET))
+        host_bits = _bit_indices(hosts, len(RED_TURN), len(RED_HOST))
+        subnet_bits = _bit_indices(subnets, red_size(len(self._hosts), 0), len(RED_SUBNET))
         self.own_bits = np.concatenate([range(len(RED_TURN)), host_bits.ravel(), subnet_bits.ravel()])
         self.needs = np.concatenate([[NOTHING], subnet_bits[:, 0], host_bits[:, _NEEDED].T.ravel()])
         by_host = 1 + len(self._subnets) + len(self._hosts) * np.arange(len(RED_HOST_VERBS))[:, None] + hosts
         self.own_actions = np.concatenate([[0], 1 + subnets, np.where(hosts == NOTHING, 0, by_host).ravel()])
+
+    @cached_property
+    def padded_actions(self) -> NDArray[np.int64]:
+        """For each of the network's own actions, the first of these that plays it."""
+        own, firsts = np.unique(self.own_actions, return_index=True)
+        actions = np.zeros(own[-1] + 1, np.int64)
+        actions[own] = firsts
+        return actions
 
     def unpadded(self, observations: ArrayLike) -> NDArray[np.int8]:
         """One observation or rows of them, in the network's own layout."""
@@ -96,7 +105,7 @@ class RedLayout:
             raise InputError(f"red's observation has {self.size} bits, not the shape {bits.shape}")
         if not self._is_padded:
             return bits.astype(np.int8, copy=False)
-        own = np.zeros((*bits.shape[:-1], self._own_size + 1), np.int8)  # the last place stands for NOTHING
+        own = np.zeros((*bits.shape[:-1], self._own_size + 1), np.int8)  # the last bit stands for NOTHING
         own[..., self.own_bits] = bits
         return own[..., :-1]
 
@@ -154,7 +163,7 @@ def _host_view(bits: dict[str, bool]) -> RedHostView:
     )
 
 
-def _places(items: NDArray[np.int64], first: int, width: int) -> NDArray[np.int64]:
+def _bit_indices(items: NDArray[np.int64], first: int, width: int) -> NDArray[np.int64]:
     return np.where(items[:, None] == NOTHING, NOTHING, first + width * items[:, None] + np.arange(width))
 
 

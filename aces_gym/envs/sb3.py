@@ -16,7 +16,7 @@ from aces_gym.engines.seeds import SEED_BITS
 from aces_gym.envs.batch import Cage2VectorEnv
 from aces_gym.envs.core import EnvCore, info_of, row_of
 from aces_gym.envs.episode import Score
-from aces_gym.envs.features.core import Observations
+from aces_gym.envs.features.protocol import Observations
 from aces_gym.envs.mixture import MIXABLE, Mixture, MixtureSpec
 from aces_gym.envs.players import Opponent
 from aces_gym.errors import InputError, SimulationError
@@ -74,8 +74,9 @@ class Cage2SB3Env(VecEnv):
         self._begin(range(self.num_envs), self._seeds)
         self._reset_seeds()
         self._reset_options()
+        observations = self._core.observe()[self._side]
         self.reset_infos = self._flat_infos()
-        return self._core.observations(self._side)
+        return observations
 
     def step_async(self, actions: NDArray[Any]) -> None:
         self._actions = actions
@@ -195,7 +196,7 @@ class Cage2SB3Env(VecEnv):
             waiting = {game: other for game, other in waiting.items() if other != change}
 
     def _flat_infos(self) -> list[dict[str, Any]]:
-        infos = self._core.flat_infos(self._side) if self.batch._has_flat_info else {}
+        infos = self._core.infos(self._side, is_flat=True) if self.batch._has_flat_info else {}
         return [info_of(infos, game) for game in range(self.num_envs)]
 
     def close(self) -> None:

@@ -1,7 +1,8 @@
 """What all envs of one game share, and the Gymnasium env."""
 
 import operator
-from typing import Any, Self, get_args
+from dataclasses import replace
+from typing import Any, Self, Unpack, get_args
 
 import gymnasium as gym
 import numpy as np
@@ -9,11 +10,13 @@ from numpy.typing import NDArray
 
 from aces_gym.envs.base import EnvBase, Seeds, spread
 from aces_gym.envs.batch import BatchBase, Cage2VectorEnv
+from aces_gym.envs.config import EnvKeywords, Scenarios
 from aces_gym.envs.core import EnvCore, info_of, row_of
 from aces_gym.envs.episode import Episode, Score, TerminalReason, Truth
-from aces_gym.envs.features.core import Observations
+from aces_gym.envs.features.protocol import Observations
 from aces_gym.envs.render import METADATA, RENDER_MODES, render
 from aces_gym.errors import EpisodeError, InputError, SimulationError
+from aces_gym.scenario import CAGE2
 from aces_gym.scenario.settings import check_choice, check_count
 
 
@@ -21,15 +24,16 @@ class SingleBase(EnvBase):
     """What all envs of one game offer alike."""
 
     metadata: dict[str, Any] = METADATA | {"render_modes": [*RENDER_MODES, "human"]}
-    render_mode: str | None
     _batch: type[BatchBase]
 
     @property
     def episode(self) -> Episode:
+        """The identity and the settings of the episode."""
         return self._core.episode(0)
 
     @property
     def score(self) -> Score:
+        """The episode's rewards so far, and their parts."""
         return self._core.score(0, self._side)
 
     def truth(self) -> Truth:
@@ -37,7 +41,7 @@ class SingleBase(EnvBase):
         return self._core.truth(0)
 
     def terminate(self, reason: TerminalReason = "interrupted") -> None:
-        """End the running episode early."""
+        """End the running episode early, for this ``reason``."""
         check_choice("reason", reason, get_args(TerminalReason))
         self._running_core().terminate(0, reason)
 
@@ -52,12 +56,11 @@ class SingleBase(EnvBase):
         return self._fork([0], seed)
 
     def fork_batch(self, num_envs: int, seed: Seeds = None) -> Any:
-        """A batch of copies of the running episode. With a ``seed``, each has its own fresh stream."""
+        """A batch of ``num_envs`` copies of the running episode. With a ``seed``, each has its own fresh stream."""
         games = [0] * check_count("num_envs", num_envs, 1)
         core = self._running_core().fork(games, spread(seed, num_envs))
-        return self._batch.around(
-            core, self.render_mode if self.render_mode in RENDER_MODES else None, self._has_flat_info
-        )
+        render_mode = self.render_mode if self.render_mode in RENDER_MODES else None
+        return self._batch.around(core, replace(self._config, render_mode=render_mode))
 
     def _running_core(self) -> EnvCore:
         if not self._core.started or self._core.ended is not None:
@@ -109,9 +112,10 @@ class Cage2Env(SingleBase, gym.Env[Observations, Any]):
     - ``green``: whether ordinary users add harmless scans.
     - ``rules``: ``"release"`` (CybORG 2.1) or ``"leaderboard"`` (as it was when the challenge was scored).
     - ``engine``: ``"fast"``, ``"cyborg"``, or ``"auto"`` for the fast one where it is exact. See ``engine_name``.
-    - ``observation``: ``"challenge"``; ``"memory"`` to add scans seen, decoys placed and the last action; or
-      ``"graph"`` for features of each host and the links between hosts.
-    - ``actions``: ``"challenge"``, or ``"compact"`` for 53 actions with "next decoy". See ``Memory`` for both.
+    - ``observation``: ``"challenge"``; ``"memory"`` to add scans seen, decoys placed and the last action;
+      ``"graph"`` for features of each host and the links between hosts; or ``"shortlist"`` for the eight hosts that
+      matter now, with actions on those alone.
+    - ``actions``: ``"challenge"``, or ``"compact"`` for 53 actions with "next decoy".
     - ``space``: ``"bits"``; ``"box"`` for the same observations as float32 in ``Box(-1, 1)``; or ``"masked"`` for a
       ``Dict`` of that ``observation`` and the ``action_mask``.
     - ``info``: ``"events"``, as above; or ``"flat"`` for the same numbers and arrays at a reset and at every step:
@@ -125,8 +129,11 @@ class Cage2Env(SingleBase, gym.Env[Observations, Any]):
 
     _batch: type[BatchBase] = Cage2VectorEnv
 
+    def __init__(self, scenario: Scenarios = CAGE2, **keywords: Unpack[EnvKeywords]) -> None:
+        self._build(EnvKeywords, keywords, scenario=scenario)
+
     def _adopt(self, core: EnvCore) -> None:
-        self._core, self._action_count = core, core.features(self._side).action_count
+        self._core, self._action_count = core, core.features[self._side].action_count
         self.observation_space, self.action_space = core.spaces(self._side)
 
     def action_masks(self) -> NDArray[np.bool_]:
@@ -140,21 +147,20 @@ class Cage2Env(SingleBase, gym.Env[Observations, Any]):
         super().reset(seed=None if seed is None else int(seed))
         if self.render_mode == "human":
             self.render()
-        info = (
-            info_of(self._core.flat_infos(self._side), 0) if self._has_flat_info else {"aces": self.episode.as_info()}
-        )
-        return row_of(self._core.observations(self._side), 0), info
+        observation = row_of(self._core.observe()[self._side], 0)
+        return observation, self._flat_info() if self._has_flat_info else {"aces": self.episode.as_info()}
 
     def step(self, action: Any) -> tuple[Observations, float, bool, bool, dict[str, Any]]:
-        core = self._running_core()
-        actions = np.array([checked_action(action, self._action_count)], np.int64)
-        observations, rewards, _, crashed = core.play(actions) if self._side == "blue" else core.play_red(actions)
+        core, side = self._running_core(), self._side
+        observations, rewards, _, crashed = core.step({side: np.array([checked_action(action, self._action_count)])})
         if crashed or self.render_mode:
             self._after_step(crashed)
         ended = core.ended is not None
-        if self._has_flat_info:
-            return row_of(observations, 0), rewards.item(), False, ended, info_of(core.flat_infos(self._side), 0)
-        return row_of(observations, 0), rewards.item(), False, ended, {"score": self.score._asdict()} if ended else {}
+        info = self._flat_info() if self._has_flat_info else {"score": self.score._asdict()} if ended else {}
+        return row_of(observations[side], 0), rewards[side].item(), False, ended, info
+
+    def _flat_info(self) -> dict[str, Any]:
+        return info_of(self._core.infos(self._side, is_flat=True), 0)
 
 
 def checked_action(action: Any, count: int) -> int:

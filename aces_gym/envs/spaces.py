@@ -9,31 +9,20 @@ import gymnasium as gym
 import numpy as np
 from numpy.typing import NDArray
 
-from aces_gym.envs.features.core import MemoryCore
-from aces_gym.envs.features.graph import Link
-from aces_gym.envs.features.red import RedFeatures
+from aces_gym.envs.features.protocol import FLAT, Features
 
 _ATTRIBUTE = "aces_gym"
 _PASSING_THROUGH = ("aces_gym.", "stable_baselines3.", "sb3_contrib.common.maskable.", "sb3_contrib.ppo_mask.")
 
 
-def spaces_for(memory: MemoryCore | RedFeatures, metadata: dict[str, Any]) -> tuple[gym.Space[Any], gym.Space[Any]]:
-    """One game's observation space and action space."""
-    observations: gym.Space[Any]
-    if memory.slots and memory.observation == "graph":
-        observations = gym.spaces.Dict(
-            hosts=gym.spaces.Box(0, 1, (memory.slots, len(memory.graph_columns)), np.float32),
-            links=gym.spaces.Box(0, sum(Link), (memory.slots, memory.slots), np.uint8),
-            present=gym.spaces.Box(0, 1, (memory.slots,), np.int8),
-        )
-    elif metadata.get("space") in ("box", "masked"):
-        observations = gym.spaces.Box(-1, 1, (memory.observation_size,), np.float32)
+def spaces_for(features: Features, metadata: dict[str, Any]) -> tuple[gym.Space[Any], gym.Space[Any]]:
+    """Make one game's observation space and action space."""
+    observations, actions = features.observation_space(), gym.spaces.Discrete(features.action_count)
+    if features.spec.observation in FLAT and metadata.get("space") in ("box", "masked"):
+        observations = gym.spaces.Box(-1, 1, (features.observation_size,), np.float32)
         if metadata["space"] == "masked":
-            masks = gym.spaces.Box(0, 1, (memory.action_count,), np.int8)
+            masks = gym.spaces.Box(0, 1, (features.action_count,), np.int8)
             observations = gym.spaces.Dict(observation=observations, action_mask=masks)
-    else:
-        observations = gym.spaces.MultiBinary(memory.observation_size)
-    actions = gym.spaces.Discrete(memory.action_count)
     vars(observations)[_ATTRIBUTE] = vars(actions)[_ATTRIBUTE] = metadata
     return observations, actions
 

@@ -7,54 +7,36 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from aces_gym.agents.saved.networks import Form
-from aces_gym.agents.saved.shortlist import Shortlists
-from aces_gym.scenario.actions import Side
 from aces_gym.scenario.settings import SCRIPTED
 
 _KNOWN_OPPONENTS = len(SCRIPTED) + 1  # the critic tells these apart, the first agent included; rivals are one kind
 Seen = tuple[Any, NDArray[np.bool_]]  # observations and masks
+Columns = Sequence[NDArray[Any]]
 
 
 class Arena:
-    """``envs`` has the features of ``form``. All its episodes begin together, and last ``length`` steps."""
+    """All episodes of ``envs`` begin together, and last ``length`` steps."""
 
-    def __init__(self, envs: Any, side: Side, form: Form) -> None:
+    def __init__(self, envs: Any) -> None:
         envs.reset(seed=0)
         self.envs, self.count, self.length = envs, envs.num_envs, envs.episode(0).settings.steps
-        self._form = form
-        self._lists = Shortlists(envs.scenarios, side, envs.slots) if form == "shortlist" else None
         self._spare_length = 0
 
     def reset(self, seed: int) -> Seen:
         observations, _ = self.envs.reset(seed=seed)
         self._step, self._rewards, self._total = 0, np.zeros(self.count, np.float32), np.zeros(self.count)
-        networks, self.opponents = self.envs.draws()
-        if self._lists:
-            self._list = self._lists.begin(networks)
-            self._stakes, self._nearness = (self._lists.facts[name][networks] for name in ("stake", "to_target"))
-            self._cheap = self._lists.facts["cheap"][networks].astype(np.float32)
-        return self._seen(observations)
+        self._networks, self.opponents = self.envs.draws()
+        return observations, self.envs.action_masks()
 
     def step(self, actions: NDArray[np.int64]) -> tuple[Seen, NDArray[np.float32]]:
-        observations, rewards, *_ = self.envs.step(self._list.translate(actions) if self._lists else actions)
+        observations, rewards, *_ = self.envs.step(actions)
         self._step, self._rewards, self._total = self._step + 1, rewards.astype(np.float32), self._total + rewards
-        return self._seen(observations), self._rewards
+        return (observations, self.envs.action_masks()), self._rewards
 
     def critic_inputs(self) -> NDArray[np.float32]:
-        """The time, the last reward and the hidden state. A critic for any size gets only sums over hosts."""
-        truths, time_left = self.envs.truths(), 1 - self._step / self.length
-        hidden: Sequence[NDArray[Any]] = [truths.red_access > 0, truths.red_access > 1, truths.red_knows]
-        if self._lists:
-            shells, held, known = (flags.astype(np.float32) for flags in hidden)
-            pairs = [(shells - held, self._stakes), (shells, self._nearness), (known, self._stakes)]
-            sums = [*(np.einsum("ij,ij->i", *pair) for pair in pairs), np.abs(self._total) / (self._step + 5)]
-            # What cheap hosts will cost if they are left to red. A small critic is slow to learn this product.
-            drain = np.einsum("ij,ij->i", held, self._cheap) * time_left / 2
-            hidden = [np.log1p(sums).T, drain[:, None], self.opponents[:, None] == np.arange(_KNOWN_OPPONENTS)]
-        elif self._form == "shared":
-            hidden = [np.log1p(flags.sum(axis=1, keepdims=True)) for flags in hidden]
-        times = np.full((self.count, 1), time_left)
+        """Give the time, the last reward and the hidden state."""
+        truths, times = self.envs.truths(), np.full((self.count, 1), self._time_left)
+        hidden = self._hidden([truths.red_access > 0, truths.red_access > 1, truths.red_knows])
         return np.concatenate([times, np.log1p(np.abs(self._rewards))[:, None], *hidden], axis=1, dtype=np.float32)
 
     def bytes_per_step(self) -> int:
@@ -72,9 +54,38 @@ class Arena:
         self._spares.reverse()
         return self._spares[0]
 
-    def _seen(self, observations: Any) -> Seen:
-        masks = self.envs.action_masks()
-        return self._list.look(observations, masks) if self._lists else (observations, masks)
+    @property
+    def _time_left(self) -> float:
+        return 1 - self._step / self.length
+
+    def _hidden(self, flags: Columns) -> Columns:
+        """Give the critic's columns for the hosts on which red has a shell, is privileged, and knows the address."""
+        return flags
+
+
+class GraphArena(Arena):
+    """A critic for networks of any size gets only sums over hosts."""
+
+    def _hidden(self, flags: Columns) -> Columns:
+        return [np.log1p(part.sum(axis=1, keepdims=True)) for part in flags]
+
+
+class ShortlistArena(Arena):
+    """Its sums weigh each host by what the shortlist knows of it."""
+
+    def reset(self, seed: int) -> Seen:
+        seen, facts = super().reset(seed), self.envs.features.facts
+        self._stakes, self._nearness = facts["stake"][self._networks], facts["to_target"][self._networks]
+        self._cheap = facts["cheap"][self._networks].astype(np.float32)
+        return seen
+
+    def _hidden(self, flags: Columns) -> Columns:
+        shells, held, known = (part.astype(np.float32) for part in flags)
+        pairs = [(shells - held, self._stakes), (shells, self._nearness), (known, self._stakes)]
+        sums = [*(np.einsum("ij,ij->i", *pair) for pair in pairs), np.abs(self._total) / (self._step + 5)]
+        # What cheap hosts will cost if they are left to red. A small critic is slow to learn this product.
+        drain = np.einsum("ij,ij->i", held, self._cheap) * self._time_left / 2
+        return [np.log1p(sums).T, drain[:, None], self.opponents[:, None] == np.arange(_KNOWN_OPPONENTS)]
 
 
 def each(function: Callable[..., Any], *arrays: Any) -> Any:

@@ -26,7 +26,7 @@ from aces_gym.backend.sources import named_attacker
 from aces_gym.errors import InputError
 from aces_gym.files.atomic import write_file
 from aces_gym.files.redaction import without_home
-from aces_gym.learn.arena import Arena
+from aces_gym.learn.arena import Arena, GraphArena, ShortlistArena
 from aces_gym.learn.fingerprint import SAMPLE_EPISODES, code_digests, play_digest
 from aces_gym.learn.folder import Point, TrainingFolder, played_round_size, reached
 from aces_gym.learn.learner import Learner, Report
@@ -46,7 +46,8 @@ RECIPES: dict[Form, Recipe] = {
     ),
     "shared": Recipe(envs=128, width=32, minibatch=512, learning_rate=4e-3),
 }
-_OBSERVATIONS: dict[Form, Any] = {"flat": "memory", "shortlist": "challenge", "shared": "graph"}
+_OBSERVATIONS: dict[Form, Any] = {"flat": "memory", "shortlist": "shortlist", "shared": "graph"}
+_ARENAS: dict[Form, type[Arena]] = {"flat": Arena, "shortlist": ShortlistArena, "shared": GraphArena}
 _ENVS: dict[Side, str] = {"blue": "aces_gym/Cage2-v0", "red": "aces_gym/Cage2Red-v0"}
 _FEW_ENVS = 64  # against an agent that plays one episode at a time
 _ROUND_BYTES = 1 << 30  # about; longer episodes and larger networks get fewer episodes in a round
@@ -124,7 +125,10 @@ def train(
         "budget": budget,
         "recipe": asdict(recipe),
     }
-    features = {"observation": _OBSERVATIONS[form], "slots": arena.envs.slots if form == "flat" else None}
+    features: dict[str, Any] = {
+        "observation": "challenge" if form == "shortlist" else _OBSERVATIONS[form],
+        "slots": arena.envs.slots if form == "flat" else None,
+    }
     description = Description(side=side, form=form, width=recipe.width, actions="compact", training=options, **features)
 
     own = [one for one in opponents if isinstance(one, AgentOpponent) and one.has_code]
@@ -206,13 +210,11 @@ def _arena(
     ours = {"red", "blue", "observation", "actions", "space", "info", "autoreset_mode", "zero_sum"}
     if taken := sorted(ours & {*keywords, *keywords.get("mixture", {})}):
         raise InputError(f"the learner sets {taken[0]} itself; give opponents as against, and features by form")
-    if form == "shortlist" and not isinstance(scenario, list | tuple):
-        scenario = [scenario]  # a list's spaces are padded
     keywords = keywords | {"mixture": {**keywords.get("mixture", {}), _other(side): opponents}, "scenario": scenario}
     keywords |= {"observation": _OBSERVATIONS[form], "actions": "compact"} | (
         {"zero_sum": True} if side == "red" else {}
     )
-    return Arena(gym.make_vec(_ENVS[side], recipe.envs, **keywords), side, form)
+    return _ARENAS[form](gym.make_vec(_ENVS[side], recipe.envs, **keywords))
 
 
 def _rival(out: Path, policy: PolicyFile, number: int, train_in_its_game: Callable[..., Training]) -> AgentOpponent:

@@ -1,6 +1,5 @@
 import copy
 import dataclasses
-import inspect
 import pickle
 
 import gymnasium as gym
@@ -88,11 +87,6 @@ def test_an_unknown_keyword_is_pythons_type_error_too(build):
     with pytest.raises(TypeError, match=r"__init__\(\) got an unexpected keyword argument 'frameskip'") as error:
         build(frameskip=1)
     assert isinstance(error.value, InputError)
-
-
-def test_the_constructor_shows_its_keywords():
-    parameters = inspect.signature(Cage2Env).parameters
-    assert [parameters[name].default for name in ("red", "steps", "space")] == ["b_line", 100, "bits"]
 
 
 def test_derived_seeds_are_fixed_and_replay_alone():

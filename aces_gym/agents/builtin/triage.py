@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 
 import numpy as np
-from numpy.typing import NDArray
 
+from aces_gym.agents.choosing import FeatureAgent
 from aces_gym.envs import GRAPH_COLUMNS, Game, Link, Memory
 from aces_gym.envs.features.graph import links
+from aces_gym.envs.features.protocol import Indices, Masks, Observations
 from aces_gym.scenario.decoys import DECOYS
 
 _ANALYSE, _REMOVE, _RESTORE, _DECOY = range(4)
@@ -14,24 +15,20 @@ _MEDIUM = 0.5  # of the graph's values. From here, a step under red's control co
 _URGENT = 100.0
 
 
-class Triage:
+class Triage(FeatureAgent):
     """Each rule bids for actions, and the highest bid is played."""
 
     def __init__(self, game: Game, rngs: Sequence[np.random.Generator]) -> None:
-        self._memory = Memory(game, len(rngs), "graph", "compact")
-        self._played: NDArray[np.int64] | None = None
-        self._restores = np.zeros((len(rngs), self._memory.slots or 0))
+        super().__init__(Memory(game, len(rngs), "graph", "compact"), self._bid)
+        self._restores = np.zeros((len(rngs), game.slots or len(game.scenario.hosts)))
         reveals = links(game.scenario) & Link.REVEALS.value > 0
         self._leads = np.pad(reveals & ~np.eye(len(reveals), dtype=bool), (0, self._restores.shape[1] - len(reveals)))
 
-    def act_batch(self, observations: NDArray[np.int8]) -> NDArray[np.int64]:
-        if self._played is not None:
-            self._memory.record(self._played, observations)
-        rows = self._memory.observe(observations)["hosts"]
-        host = dict(zip(GRAPH_COLUMNS, np.moveaxis(rows, 2, 0), strict=True))
+    def _bid(self, graph: Observations, masks: Masks) -> Indices:
+        host = dict(zip(GRAPH_COLUMNS, np.moveaxis(graph["hosts"], 2, 0), strict=True))
         value = np.maximum(host["confidentiality"], host["availability"] * host["service"]) * (1 - host["foothold"])
         breached = host["user"] + host["privileged"]
-        bids = np.zeros((len(observations), 4, value.shape[1]))
+        bids = np.zeros((len(masks), 4, value.shape[1]))
 
         # A cheap host is restored once, after red has moved on. If red comes back, it is cheaper to leave it there.
         cheap = (value > 0) * (self._restores == 0) * (1 - host["exploit"])
@@ -47,8 +44,7 @@ class Triage:
         rescanned = (host["scans"] > 0.6 - host["restored"]) * (host["scan_recency"] > host["analyse_recency"])
         bids[:, _ANALYSE] = 2 * value * rescanned * (1 - breached)
 
-        flat = bids.reshape(len(bids), -1) * self._memory.masks()[:, 1:]
+        flat = bids.reshape(len(bids), -1) * masks[:, 1:]
         choices = (1 + flat.argmax(axis=1)) * (flat.max(axis=1) > 0)  # sleep, and then verb by verb
         self._restores += choices[:, None] == 1 + _RESTORE * value.shape[1] + np.arange(value.shape[1])
-        self._played = self._memory.translate(choices)
-        return self._played.copy()
+        return choices

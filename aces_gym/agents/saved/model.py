@@ -9,11 +9,13 @@ from typing import Any, Literal
 
 import numpy as np
 from gymnasium import spaces
-from numpy.typing import NDArray
 
+from aces_gym.agents.choosing import FeatureAgent
 from aces_gym.agents.saved import archive, training
 from aces_gym.agents.saved.wrapped import Wrap, WrappedAgent, check_blind_to_rewards
-from aces_gym.envs import Game, Memory, RedMemory
+from aces_gym.envs import Game, Memory
+from aces_gym.envs.features.memory import MEMORIES
+from aces_gym.envs.features.protocol import FLAT, Indices, Masks, Observations
 from aces_gym.envs.spaces import spaces_for, with_masks
 from aces_gym.errors import InputError
 from aces_gym.scenario.actions import Side
@@ -53,7 +55,7 @@ class SavedModel:
         training.check_normalization(saved, self._statistics, is_stated=normalize is not None, wrapped=wrap is not None)
         facts = [f"{name} {self._options[name]}" for name in training.FEATURES]
         if side == "red":  # which has one set of actions, and no memory beside its bits
-            facts = ["observation graph" if self._options["observation"] == "graph" else "red's bits"]
+            facts = ["red's bits"] if self._options["observation"] in FLAT else facts[:1]
         self._space = self._options.get("space", "bits")
         self._slots: int | None = self._options.get("slots")
         self._widened: dict[int, Any] = {}
@@ -81,7 +83,7 @@ class SavedModel:
         if self._wrap:
             seed = rng.bit_generator.seed_seq.entropy
             return WrappedAgent(game, self._options, self._wrap, self.masked, partial(choose, rngs=[rng]), seed)
-        return _BatchAgent(choose, self._memory(game, len(rng)), rng)
+        return FeatureAgent(self._memory(game, len(rng)), partial(_choose_by_parts, choose, rng, {}))
 
     def _choose(
         self, policy: Any, inputs: Any, masks: Any, state: Any, rngs: Sequence[np.random.Generator]
@@ -98,9 +100,9 @@ class SavedModel:
         actions = [rng.choice(len(row), p=row / row.sum()) for rng, row in zip(rngs, probs, strict=False)]
         return actions if has_rows else actions[0], None
 
-    def _memory(self, game: Game, count: int) -> Memory | RedMemory:
+    def _memory(self, game: Game, count: int) -> Memory:
         slots = self._slots and max(self._slots, len(game.scenario.hosts))
-        return training.MEMORIES[self._side](game, count, self._options["observation"], self._options["actions"], slots)
+        return MEMORIES[self._side](game, count, self._options["observation"], self._options["actions"], slots)
 
     def _policy_for(self, game: Game) -> Any:
         """For more hosts than it has slots, the policy is built anew. Its weights fit only if hosts share them."""
@@ -113,7 +115,7 @@ class SavedModel:
                 raise InputError(f"{refusal}. Only a graph model without wrap and normalize can play more")
             memory = self._memory(game, 1)
             try:
-                policy = self._build(*spaces_for(memory.core, {}))
+                policy = self._build(*spaces_for(memory.features, {}))
                 quiet = memory.observe(np.zeros((1, game.observation_size_of(self._side)), np.int8))
                 self._choose(policy, quiet, memory.masks(), None, [np.random.default_rng(0)])
             except (RuntimeError, ValueError, IndexError):
@@ -122,26 +124,22 @@ class SavedModel:
         return self._widened[hosts]
 
 
-class _BatchAgent:
-    def __init__(
-        self, choose: Callable[..., Any], memory: Memory | RedMemory, rngs: Sequence[np.random.Generator]
-    ) -> None:
-        self._choose, self._memory, self._rngs = choose, memory, rngs
-        self._played: NDArray[np.int64] | None = None
-        self._states: dict[int, Any] = {}
-
-    def act_batch(self, observations: NDArray[np.int8]) -> NDArray[np.int64]:
-        if self._played is not None:
-            self._memory.record(self._played, observations)
-        inputs, masks, chosen = self._memory.observe(observations), self._memory.masks(), []
-        for first in range(0, len(masks), ROWS):
-            rngs = self._rngs[first : first + ROWS]
-            rows = first + np.arange(ROWS) % len(rngs)
-            part = {name: inputs[name][rows] for name in inputs} if isinstance(inputs, dict) else inputs[rows]
-            actions, self._states[first] = self._choose(part, masks[rows], self._states.get(first), rngs)
-            chosen.append(actions[: len(rngs)])
-        self._played = self._memory.translate(np.concatenate(chosen).astype(np.int64))
-        return self._played.copy()
+def _choose_by_parts(
+    choose: Callable[..., Any],
+    rngs: Sequence[np.random.Generator],
+    states: dict[int, Any],
+    inputs: Observations,
+    masks: Masks,
+) -> Indices:
+    """Choose for ``ROWS`` episodes at a time. ``states`` keeps each part's recurrent state."""
+    chosen = []
+    for first in range(0, len(masks), ROWS):
+        own = rngs[first : first + ROWS]
+        rows = first + np.arange(ROWS) % len(own)
+        part = {name: inputs[name][rows] for name in inputs} if isinstance(inputs, dict) else inputs[rows]
+        actions, states[first] = choose(part, masks[rows], states.get(first), own)
+        chosen.append(actions[: len(own)])
+    return np.concatenate(chosen).astype(np.int64)
 
 
 def _load(path: Path) -> tuple[dict[str, Any], Any]:

@@ -3,6 +3,7 @@
 import hashlib
 import json
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any, Literal, Self
 
@@ -12,13 +13,12 @@ import safetensors
 import safetensors.numpy
 from numpy.typing import NDArray
 
+from aces_gym.agents.choosing import FeatureAgent
 from aces_gym.agents.saved.networks import FORMS, Form
-from aces_gym.agents.saved.shortlist import Shortlist, Shortlists
-from aces_gym.agents.saved.training import MEMORIES
-from aces_gym.envs import Game, Memory, RedMemory
-from aces_gym.envs.features.core import ActionKind, ObservationKind
-from aces_gym.envs.features.memory import memories_across
-from aces_gym.envs.game import checked_slots
+from aces_gym.envs import Game
+from aces_gym.envs.features import make_features
+from aces_gym.envs.features.memory import MEMORIES
+from aces_gym.envs.features.protocol import ActionKind, FeatureSpec, Indices, Masks, ObservationKind, Observations
 from aces_gym.envs.players import BuildAcross
 from aces_gym.errors import InputError
 from aces_gym.files.validation import described
@@ -37,7 +37,7 @@ class Description(pydantic.BaseModel, extra="forbid", frozen=True):
     side: Side
     form: Form
     width: int = pydantic.Field(ge=1)
-    observation: ObservationKind
+    observation: ObservationKind  # for the form "shortlist", the one that its list is made from
     actions: ActionKind
     slots: int | None = pydantic.Field(ge=1, le=MAX_HOSTS)  # of a flat policy that was trained on several networks
     training: dict[str, Any]  # for people to read
@@ -82,29 +82,31 @@ class PolicyFile:
         logits, _ = FORMS[self.description.form](self._layer, np, observations, self.description.width, masks.shape[1])
         return np.where(masks, logits, -np.inf)
 
-    def memory(self, game: Game, count: int) -> Memory | RedMemory:
-        one = self.description
-        slots = game.slots or len(game.scenario.hosts) if one.form == "shortlist" else one.slots
-        return MEMORIES[one.side](game, count, one.observation, one.actions, slots)
-
     def check(self, game: Game) -> None:
         """Raise InputError unless it can play this network."""
         agent = self.agent(game, [np.random.default_rng(0)])
         agent.act_batch(np.zeros((1, game.observation_size_of(self.description.side)), np.int8))
 
-    def agent(self, game: Game, rngs: Generators, deterministic: bool = True) -> "PolicyAgent":
-        memory, shortlist = self.memory(game, len(rngs)), None
-        if self.description.form == "shortlist" and memory.slots:
-            shortlist = Shortlists([game.scenario], self.description.side, memory.slots).begin(np.zeros(len(rngs), int))
-        return PolicyAgent(self, memory, shortlist, None if deterministic else rngs)
+    def agent(self, game: Game, rngs: Generators, deterministic: bool = True) -> FeatureAgent:
+        one = self.description
+        observation = "shortlist" if one.form == "shortlist" else one.observation
+        memory = MEMORIES[one.side](game, len(rngs), observation, one.actions, one.slots)
+        return FeatureAgent(memory, partial(self._choose, None if deterministic else rngs))
 
     def across(self, scenarios: Sequence[Scenario], deterministic: bool = True) -> BuildAcross:
         """For a shortlist policy, whose choices don't depend on the padding."""
-        slots, side = checked_slots(None, scenarios), self.description.side
-        lists, memories = Shortlists(scenarios, side, slots), memories_across(scenarios, side, slots)
-        return lambda networks, rngs: PolicyAgent(
-            self, memories(networks), lists.begin(networks), None if deterministic else rngs
+        features = make_features(FeatureSpec(self.description.side, scenarios, "shortlist"), 1)
+        return lambda networks, rngs: FeatureAgent(
+            features.begun_on(networks), partial(self._choose, None if deterministic else rngs)
         )
+
+    def _choose(self, rngs: Generators | None, observations: Observations, masks: Masks) -> Indices:
+        """Take the likeliest action or, given generators, draw one from each episode's own."""
+        logits = self.logits(observations, masks).round(8)
+        if not rngs:
+            return logits.argmax(axis=1)  # of hosts that are alike, the first
+        below = np.exp(logits - logits.max(axis=1, keepdims=True)).cumsum(axis=1)
+        return (below > np.array([[rng.random()] for rng in rngs]) * below[:, -1:]).argmax(axis=1)
 
     def _layer(self, name: str, inputs: Any, size: int, relu: bool) -> NDArray[np.float64]:
         weight = self._wide.get(f"{name}.weight")
@@ -121,24 +123,3 @@ class PolicyFile:
         for name, array in sorted(self.weights.items()):
             digest.update(f"{name} {array.shape}".encode() + array.astype("<f4").tobytes())
         return digest.hexdigest()
-
-
-class PolicyAgent:
-    """Takes the likeliest action or, given generators, draws one from each episode's own."""
-
-    def __init__(self, policy: PolicyFile, memory: Any, shortlist: Shortlist | None, rngs: Generators | None) -> None:
-        self._policy, self._memory, self._shortlist, self._rngs = policy, memory, shortlist, rngs
-        self._played: NDArray[np.int64] | None = None
-
-    def act_batch(self, observations: NDArray[np.int8]) -> NDArray[np.int64]:
-        if self._played is not None:
-            self._memory.record(self._played, observations)
-        seen = self._memory.observe(observations), self._memory.masks()
-        logits = self._policy.logits(*(self._shortlist.look(*seen) if self._shortlist else seen)).round(8)
-        if self._rngs:
-            below = np.exp(logits - logits.max(axis=1, keepdims=True)).cumsum(axis=1)
-            choices = (below > np.array([[rng.random()] for rng in self._rngs]) * below[:, -1:]).argmax(axis=1)
-        else:
-            choices = logits.argmax(axis=1)  # of hosts that are alike, the first
-        self._played = self._memory.translate(self._shortlist.translate(choices) if self._shortlist else choices)
-        return self._played.copy()

@@ -8,9 +8,9 @@ import gymnasium as gym
 import numpy as np
 from gymnasium import spaces
 
-from aces_gym.envs import Game, Memory, RedMemory
-from aces_gym.envs.core import SpaceKind
-from aces_gym.envs.features.core import ActionKind, ObservationKind
+from aces_gym.envs import Game, Memory
+from aces_gym.envs.config import SpaceKind
+from aces_gym.envs.features.protocol import ActionKind, ObservationKind
 from aces_gym.envs.spaces import metadata_of, spaces_for
 from aces_gym.errors import InputError
 from aces_gym.scenario.actions import Side
@@ -18,7 +18,6 @@ from aces_gym.scenario.model import MAX_HOSTS
 from aces_gym.scenario.settings import Settings, check_choice, check_count
 
 FEATURES = {"observation": "challenge", "actions": "challenge"}
-MEMORIES: dict[Side, type[Memory] | type[RedMemory]] = {"blue": Memory, "red": RedMemory}
 _STATE_WRAP = "If it was trained behind wrappers or with a mask of your own, state them as 'wrap: file.py:function'"
 
 
@@ -67,11 +66,9 @@ def is_ars(saved: Mapping[str, Any]) -> bool:
     return "n_delta" in saved
 
 
-def check_fit(
-    policy: Any, game: Game, memory: Memory | RedMemory, space: str, is_stated: bool, has_unknown_mask: bool
-) -> None:
+def check_fit(policy: Any, game: Game, memory: Memory, space: str, is_stated: bool, has_unknown_mask: bool) -> None:
     observed, size = policy.observation_space, memory.observation_size
-    is_ours = is_stated or observed in (spaces_for(memory.core, {"space": space})[0], spaces.Box(-1, 1, (size,)))
+    is_ours = is_stated or observed in (spaces_for(memory.features, {"space": space})[0], spaces.Box(-1, 1, (size,)))
     if _fits(policy, memory, space) and is_ours and not has_unknown_mask:
         return
     for observation, actions in product(get_args(ObservationKind), get_args(ActionKind)):
@@ -106,10 +103,12 @@ def check_normalization(saved: Mapping[str, Any], statistics: Any, is_stated: bo
         return
     last = 0 if (is_unknown := last is None or is_ars(saved)) else last  # ARS keeps only its first, which are zeros
     seen = np.concatenate([np.ravel(part) for part in (last.values() if isinstance(last, dict) else [last])])
+    if _is_shortlist(last) and seen.min() >= 0:  # half of its values would be negative after normalising
+        return
     if _is_graph(last) and 0 <= last["hosts"].min() <= last["hosts"].max() <= 1:
         seen = np.concatenate([last["links"].ravel(), last["present"].ravel()])  # which are whole numbers
     elif not wrapped and not np.isin(seen, (0, 1)).all():
-        values = "a graph's" if _is_graph(last) else "bits"
+        values = "a graph's" if _is_graph(last) else "a shortlist's" if _is_shortlist(last) else "bits"
         raise InputError(f"its file shows that it was trained on other values than {values}; {advice}. {_STATE_WRAP}")
     in_doubt = (seen % 1).any() or (is_unknown and isinstance(saved["observation_space"], spaces.Box | spaces.Dict))
     if in_doubt and saved.get("_last_original_obs") is not None and not is_stated:
@@ -120,8 +119,12 @@ def _is_graph(observations: Any) -> bool:
     return isinstance(observations, dict) and observations.keys() == {"hosts", "links", "present"}
 
 
-def _fits(policy: Any, memory: Memory | RedMemory, space: str = "bits") -> bool:
-    observed, acted = spaces_for(memory.core, {"space": space})
+def _is_shortlist(observations: Any) -> bool:
+    return isinstance(observations, dict) and observations.keys() == {"hosts", "whole"}
+
+
+def _fits(policy: Any, memory: Memory, space: str = "bits") -> bool:
+    observed, acted = spaces_for(memory.features, {"space": space})
     return (_shape(policy.observation_space), policy.action_space) == (_shape(observed), acted)
 
 

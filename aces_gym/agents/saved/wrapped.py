@@ -13,9 +13,9 @@ from gymnasium.envs.registration import EnvSpec
 from gymnasium.utils.env_checker import data_equivalence
 from numpy.typing import NDArray
 
-from aces_gym.agents.saved.training import MEMORIES
 from aces_gym.envs import Game
 from aces_gym.envs.core import row_of
+from aces_gym.envs.features.memory import MEMORIES
 from aces_gym.envs.generators import OwnGenerators, callers_generators_kept, global_seeds
 from aces_gym.envs.single import checked_action
 from aces_gym.envs.spaces import spaces_for, with_masks
@@ -109,7 +109,7 @@ class _StandIn(gym.Env[Any, Any]):
         self._memory = MEMORIES[side](game, 1, options["observation"], options["actions"], options.get("slots"))
         self.slots, self.action_names = self._memory.slots, self._memory.action_names
         self.game = Game(game.scenario, self.slots)
-        self.observation_space, self.action_space = spaces_for(self._memory.core, dict(options))
+        self.observation_space, self.action_space = spaces_for(self._memory.features, dict(options))
         name = "aces_gym/Cage2Red-v0" if side == "red" else "aces_gym/Cage2-v0"
         self.spec = EnvSpec(name, max_episode_steps=options.get("steps", Settings().steps))
         self._bits: Bits | None = None
@@ -132,7 +132,7 @@ class _StandIn(gym.Env[Any, Any]):
         return self._memory.masks()[0]
 
     def project(self, observation: Any) -> Any:
-        return self._memory.core.project(self.game, observation)
+        return self._memory.features.project(self.game, observation)
 
     def _observe(self, bits: Bits) -> Any:
         observation = row_of(self._memory.observe(bits[None]), 0)

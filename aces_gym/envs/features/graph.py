@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from enum import IntFlag
 from typing import Any, NamedTuple, get_args
 
+import gymnasium as gym
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
@@ -98,6 +99,14 @@ class Graphs:
     def around(self, hosts: NDArray[np.float32], networks: NDArray[Any]) -> dict[str, NDArray[Any]]:
         """The whole observations of episodes with these ``hosts``, each on its network."""
         return {"hosts": hosts, "links": self.links.take(networks, 0), "present": self.present.take(networks, 0)}
+
+    def space(self, columns: Sequence[str]) -> gym.spaces.Dict:
+        slots = self.present.shape[1]
+        return gym.spaces.Dict(
+            hosts=gym.spaces.Box(0, 1, (slots, len(columns)), np.float32),
+            links=gym.spaces.Box(0, sum(Link), (slots, slots), np.uint8),
+            present=gym.spaces.Box(0, 1, (slots,), np.int8),
+        )
 
 
 def links(scenario: Scenario) -> NDArray[np.uint8]:

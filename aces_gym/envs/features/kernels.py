@@ -110,7 +110,7 @@ def note(
 ) -> None:
     """The actions, and the observations that followed unless ``seen`` is empty.
 
-    The bits have the layout that ``Memory`` describes, for so many ``rows``. ``verbs`` has each verb's place in it.
+    The bits have the layout of the observation "memory", for so many ``rows``. ``verbs`` has each verb's index in it.
     """
     for game in span(first, last):
         episode = notes.episodes[game]
@@ -192,7 +192,7 @@ def _recency(now: int, step: int) -> np.float32:
 def write_graph(
     first: int, last: int, tables: Tables, notes: Notes, observations: Records, fixed: Records, out: Records
 ) -> None:
-    """A ``graph.ROW`` for each host, onto zeros."""
+    """Write a ``graph.ROW`` for each host into ``out``, which must be zeros."""
     for game in span(first, last):
         episode, bits = notes.episodes[game], observations[game]
         number, now = episode["network"], episode["steps"]

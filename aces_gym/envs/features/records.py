@@ -1,4 +1,4 @@
-"""The records of blue's memory. A slot is a host's place in its network's list, and a verb is a place in ``VERBS``."""
+"""The records of blue's memory. A slot is a host's index in its network's list, and a verb is an index in ``VERBS``."""
 
 from typing import NamedTuple, get_args
 
@@ -48,7 +48,7 @@ EPISODE = record(
     ("network", "u4"),
     ("steps", "i4"),
     ("scan_step", "i4"),
-    ("last_verb_bit", "u2"),  # the places in `Notes.bits` that the last action has set
+    ("last_verb_bit", "u2"),  # the indices in `Notes.bits` that the last action has set
     ("last_host_bit", "u2"),
 )
 

@@ -1,20 +1,20 @@
-"""Red's observations and actions in an env's form. Red's plain observation is its memory, so this keeps no state."""
+"""Red's features: padding, its graph and masks. Its plain observation is a memory already."""
 
 from collections.abc import Sequence
 from functools import cache
-from typing import TYPE_CHECKING, get_args
+from typing import TYPE_CHECKING, Any, Self
 
+import gymnasium as gym
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from aces_gym.envs.features import graph
-from aces_gym.envs.features.core import Bits, Indices, ObservationKind, Observations
-from aces_gym.envs.game import Game
+from aces_gym.envs.features.protocol import Bits, Features, FeatureSpec, Indices, Masks, Observations
+from aces_gym.envs.game import Game, slot_names
 from aces_gym.envs.red_layout import NOTHING, PortableRedObservation, RedLayout
 from aces_gym.errors import InputError
-from aces_gym.scenario import Scenario
+from aces_gym.scenario.actions import red_action_names
 from aces_gym.scenario.observation import RED_HOST, RED_SUBNET, RED_TURN, red_size
-from aces_gym.scenario.settings import check_choice
 
 if TYPE_CHECKING:
     from aces_gym.envs.features.red_kernels import Kernels
@@ -27,49 +27,62 @@ def _kernels() -> "Kernels":
     return KERNELS
 
 
-class RedFeatures:
-    """Its methods take what an engine gives or wants, and the place of each game's network. It trusts its caller."""
-
-    graph_columns = graph.RED_GRAPH_COLUMNS
-
-    def __init__(
-        self, scenarios: Sequence[Scenario], observation: ObservationKind, slots: int | None, threads: int | None = 1
-    ) -> None:
-        check_choice("observation", observation, get_args(ObservationKind))
-        self.observation, self.slots, self._threads = observation, slots, threads
-        self._bits, self._actions, self._needs = (
-            np.array(table, np.int16)
-            for table in zip(*(_tables(RedLayout(scenario, slots)) for scenario in scenarios), strict=True)
-        )
+class RedFeatures(Features):
+    def __init__(self, spec: FeatureSpec, count: int) -> None:
+        super().__init__(spec, count)
+        layouts = [RedLayout(scenario, spec.slots) for scenario in spec.scenarios]
+        self._bits = np.array([layout.own_bits for layout in layouts], np.int16)
+        self._actions = np.array([layout.own_actions for layout in layouts], np.int16)
+        self._needs = np.array([layout.needs for layout in layouts], np.int16)
         self.observation_size, self.action_count = self._bits.shape[1], self._actions.shape[1]
-        if slots and observation == "graph":
-            self._graphs, self._columns = graph.Graphs(scenarios, slots), _graph_places(slots)
+        self._seen = np.zeros((count, self._bits.max() + 1), np.int8)
+        if spec.slots and spec.observation == "graph":
+            self._graphs, self._columns = graph.Graphs(spec.scenarios, spec.slots), _graph_bits(spec.slots)
             self._rows = np.ascontiguousarray(self._bits[:, self._columns])
             self._rows[self._graphs.present == 0] = NOTHING
 
-    def translate(self, actions: Indices, networks: Indices) -> Indices:
-        return self._actions[networks, actions].astype(np.int64) if self.slots else actions
-
-    def observe(self, bits: Bits, networks: Indices) -> Observations:
-        if not self.slots:
-            return bits
-        if self.observation == "graph":
-            hosts = np.zeros((len(bits), self.slots, len(self.graph_columns)), np.float32)
-            _kernels().write_graph(len(bits), self._threads, bits, networks, self._rows, self._graphs.fixed, hosts)
-            return self._graphs.around(hosts, networks)
+    def observe(self, bits: Bits) -> Observations:
+        bits = self._seen = np.ascontiguousarray(bits)
+        if not self.spec.slots:
+            return bits.copy()
+        given = len(bits), self.spec.threads, bits, self.networks
+        if self.spec.observation == "graph":
+            hosts = np.zeros((len(bits), self.spec.slots, len(graph.RED_GRAPH_COLUMNS)), np.float32)
+            _kernels().write_graph(*given, self._rows, self._graphs.fixed, hosts)
+            return self._graphs.around(hosts, self.networks)
         padded = np.empty((len(bits), self.observation_size), np.int8)
-        _kernels().write_bits(len(bits), self._threads, bits, networks, self._bits, padded)
+        _kernels().write_bits(*given, self._bits, padded)
         return padded
 
-    def masks(self, bits: Bits, networks: Indices) -> NDArray[np.bool_]:
-        masks = np.empty((len(bits), self.action_count), bool)
-        _kernels().write_masks(len(bits), self._threads, bits, networks, self._needs, masks)
+    def masks(self) -> Masks:
+        masks = np.empty((len(self._seen), self.action_count), bool)
+        _kernels().write_masks(len(masks), self.spec.threads, self._seen, self.networks, self._needs, masks)
         return masks
 
+    def translate(self, choices: Indices) -> Indices:
+        return self._actions[self.networks, choices].astype(np.int64) if self.spec.slots else choices
+
+    def record(self, actions: Indices, bits: Bits) -> None:
+        """The observations hold all that there is to note."""
+
+    def select(self, episodes: Sequence[int]) -> Self:
+        chosen = super().select(episodes)
+        chosen._seen = self._seen[list(episodes)]
+        return chosen
+
+    def names(self, game: Game | None, episode: int = 0) -> tuple[str, ...]:
+        slots = slot_names((), self.spec.slots)
+        return game.red_actions if game else red_action_names(slots, slots)
+
+    def observation_space(self) -> gym.Space[Any]:
+        if self.spec.observation == "graph":
+            return self._graphs.space(graph.RED_GRAPH_COLUMNS)
+        return gym.spaces.MultiBinary(self.observation_size)
+
     def project(self, game: Game, observation: ArrayLike | Observations) -> PortableRedObservation:
-        if self.observation != "graph" or not isinstance(observation, dict):
+        if self.spec.observation != "graph" or not isinstance(observation, dict):
             return game.project_red(observation)
-        rows, shape = np.asarray(observation["hosts"]), (self.slots, len(self.graph_columns))
+        rows, shape = np.asarray(observation["hosts"]), (self.spec.slots, len(graph.RED_GRAPH_COLUMNS))
         if rows.shape != shape:
             raise InputError(f"a graph's hosts have the shape {shape}, not {rows.shape}")
         bits, hosts = np.zeros(self.observation_size), len(game.scenario.hosts)
@@ -77,12 +90,8 @@ class RedFeatures:
         return game.project_red(bits)
 
 
-def _tables(layout: RedLayout) -> tuple[Indices, Indices, Indices]:
-    return layout.own_bits, layout.own_actions, layout.needs
-
-
-def _graph_places(slots: int) -> Indices:
-    """For each slot and each column that is not fixed, its place among the padded bits."""
+def _graph_bits(slots: int) -> Indices:
+    """For each slot and each column that is not fixed, its index among the padded bits."""
     turn, hosts, subnets = np.split(np.arange(red_size(slots, slots)), [len(RED_TURN), red_size(slots, 0)])
     return np.hstack(
         [hosts.reshape(-1, len(RED_HOST)), subnets.reshape(-1, len(RED_SUBNET)), np.tile(turn, (slots, 1))]

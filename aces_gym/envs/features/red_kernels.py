@@ -19,26 +19,26 @@ def write_masks(first: int, last: int, bits: Records, networks: Records, needs: 
             mask[action] = needed[action] != NOTHING and own[np.uint64(needed[action])] > own[WAITING]
 
 
-def write_bits(first: int, last: int, bits: Records, networks: Records, places: Records, out: Records) -> None:
+def write_bits(first: int, last: int, bits: Records, networks: Records, sources: Records, out: Records) -> None:
     for game in span(first, last):
-        own, place, padded = bits[game], places[networks[game]], out[game]
-        for at in range(len(place)):
-            padded[at] = 0 if place[at] == NOTHING else own[np.uint64(place[at])]
+        own, source, padded = bits[game], sources[networks[game]], out[game]
+        for at in range(len(source)):
+            padded[at] = 0 if source[at] == NOTHING else own[np.uint64(source[at])]
 
 
 def write_graph(
-    first: int, last: int, bits: Records, networks: Records, places: Records, fixed: Records, out: Records
+    first: int, last: int, bits: Records, networks: Records, sources: Records, fixed: Records, out: Records
 ) -> None:
-    """Onto zeros."""
+    """Write each host's row of the graph into ``out``, which must be zeros."""
     for game in span(first, last):
         for slot in range(out.shape[1]):
-            place, facts, row = places[networks[game], slot], fixed[networks[game], slot], out[game, slot]
-            if place[0] == NOTHING:
+            source, facts, row = sources[networks[game], slot], fixed[networks[game], slot], out[game, slot]
+            if source[0] == NOTHING:
                 break
-            for column in range(len(place)):
-                row[column] = bits[game, np.uint64(place[column])]
+            for column in range(len(source)):
+                row[column] = bits[game, np.uint64(source[column])]
             for column in range(len(facts)):
-                row[np.uint64(len(place) + column)] = facts[column]
+                row[np.uint64(len(source) + column)] = facts[column]
 
 
 class Kernels(NamedTuple):
@@ -48,13 +48,13 @@ class Kernels(NamedTuple):
 
 
 def _compiled() -> Kernels:
-    sources = ("envs/features/red_kernels.py", "envs/red_layout.py", "engines/*.py", "scenario/observation.py")
-    unit, networks = Unit("red's features", sources), np.zeros(1, np.int64)
-    bits, places, rows = np.zeros((1, 1), np.int8), np.zeros((1, 1), np.int16), np.zeros((1, 1, 1), np.float32)
+    files = ("envs/features/red_kernels.py", "envs/red_layout.py", "engines/*.py", "scenario/observation.py")
+    unit, networks = Unit("red's features", files), np.zeros(1, np.int64)
+    bits, sources, rows = np.zeros((1, 1), np.int8), np.zeros((1, 1), np.int16), np.zeros((1, 1, 1), np.float32)
     examples: dict[Callable[..., None], list[object]] = {
-        write_masks: [places, np.zeros((1, 1), bool)],
-        write_bits: [places, bits],
-        write_graph: [places[None], rows, rows],
+        write_masks: [sources, np.zeros((1, 1), bool)],
+        write_bits: [sources, bits],
+        write_graph: [sources[None], rows, rows],
     }
     return Kernels(*(split_kernel(kernel, bits, networks, *more, unit=unit) for kernel, more in examples.items()))
 

@@ -11,7 +11,7 @@ from aces_gym.agents import AgentError
 from aces_gym.agents.policy import Counters
 from aces_gym.envs import Cage2VectorEnv, ParallelBatch
 from aces_gym.envs.events import Begun, Event, Played, Scored
-from aces_gym.envs.features.memory import Bits, Indices
+from aces_gym.envs.features.protocol import Bits, Indices
 from aces_gym.envs.opponents import opponent_seed
 from aces_gym.errors import SimulationError
 from aces_gym.files.redaction import public_reason

@@ -9,7 +9,7 @@ from aces_gym.backend.sdl.source import Source
 from aces_gym.backend.trials import record
 from aces_gym.backend.trials.realizing import realization_inputs
 from aces_gym.backend.trials.running import RunningTrial
-from aces_gym.envs.features.memory import Indices
+from aces_gym.envs.features.protocol import Indices
 from aces_gym.files.redaction import public_reason
 from aces_gym.scenario import Settings
 from aces_gym.scenario.actions import Side

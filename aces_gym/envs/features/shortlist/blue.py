@@ -1,13 +1,13 @@
 """A defender's shortlist: the hosts that look most suspect, and then those on which a decoy may matter next."""
 
-from aces_gym.agents.saved.shortlist.common import RECENT_PLACES, columns, compiled, fill, recency, saturating, show
-from aces_gym.agents.saved.shortlist.facts import NOTHING, PLACES
 from aces_gym.engines.arrays import Record, Records, record
 from aces_gym.engines.jit import rule, span
+from aces_gym.envs.features.shortlist.common import RECENT_PLACES, columns, compiled, fill, recency, saturating, show
+from aces_gym.envs.features.shortlist.facts import NOTHING, PLACES
 from aces_gym.scenario.observation import BITS_PER_HOST
 
-VERBS = 4
-ANALYSE, REMOVE, RESTORE, DECOY = range(VERBS)
+VERBS = ("analyse", "remove", "restore", "decoy")
+ANALYSE, REMOVE, RESTORE, DECOY = range(len(VERBS))
 _FRESH_PLACES = 2  # for hosts that have shown no activity yet
 _CLEAN, _USER, _UNKNOWN, _PRIVILEGED = range(4)  # the two bits of known compromise, as a number
 
@@ -46,18 +46,21 @@ def look(
     last: int,
     all_facts: Records,
     networks: Records,
+    bits: Records,
+    masks: Records,
+    is_due: Records,
     episodes: Records,
     all_hosts: Records,
     places: Records,
     actions: Records,
-    bits: Records,
-    masks: Records,
     rows: Records,
     wholes: Records,
     allowed: Records,
 ) -> None:
-    """Note the last actions and what followed, and write the new lists onto zeros."""
+    """Note the last actions and what followed, and write the new lists. The last three arrays must be zeros."""
     for game in span(first, last):
+        if not is_due[game]:
+            continue
         facts, episode, slots = all_facts[networks[game]], episodes[game], all_hosts.shape[1]
         count = slots
         while not facts[count - 1]["present"]:

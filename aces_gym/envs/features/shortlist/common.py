@@ -4,10 +4,10 @@ from collections.abc import Callable
 
 import numpy as np
 
-from aces_gym.agents.saved.shortlist.facts import FACTS, NOTHING, PLACES, SHOWN
 from aces_gym.engines.arrays import Record, Records
 from aces_gym.engines.jit import Unit, rule
 from aces_gym.engines.splitting import SplitKernel, split_kernel
+from aces_gym.envs.features.shortlist.facts import FACTS, NOTHING, PLACES, SHOWN
 
 Layout = np.dtype[np.void]
 RECENT_PLACES = PLACES // 2  # at most; the others go to hosts that may matter next
@@ -59,8 +59,8 @@ def show(row: Record, facts: Record, masks: Records, slot: int, allowed: Records
 
 
 def compiled(look: Callable[..., None], episode: Layout, host: Layout, row: Layout, whole: Layout) -> SplitKernel:
-    unit = Unit("the shortlist", ("agents/saved/shortlist/*.py", "engines/*.py", "scenario/observation.py"))
+    unit = Unit("the shortlist", ("envs/features/shortlist/*.py", "engines/*.py", "scenario/observation.py"))
     numbers, flags = np.zeros(1, np.int64), np.zeros((1, 1), bool)
-    state = np.zeros((1, 1), FACTS), numbers, np.zeros(1, episode), np.zeros((1, 1), host), numbers[None]
-    outputs = np.zeros((1, 1), row), np.zeros(1, whole), flags
-    return split_kernel(look, *state, numbers, np.zeros((1, 1), np.int8), flags, *outputs, unit=unit)
+    given = np.zeros((1, 1), FACTS), numbers, np.zeros((1, 1), np.int8), flags
+    state = flags[0], np.zeros(1, episode), np.zeros((1, 1), host), numbers[None], numbers
+    return split_kernel(look, *given, *state, np.zeros((1, 1), row), np.zeros(1, whole), flags, unit=unit)

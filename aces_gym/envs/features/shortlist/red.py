@@ -1,13 +1,13 @@
 """An attacker's shortlist: the hosts on which it has acted last, and then the most promising that it knows."""
 
-from aces_gym.agents.saved.shortlist.common import RECENT_PLACES, columns, compiled, fill, recency, saturating, show
-from aces_gym.agents.saved.shortlist.facts import PLACES
 from aces_gym.engines.arrays import Record, Records, record
 from aces_gym.engines.jit import rule, span
+from aces_gym.envs.features.shortlist.common import RECENT_PLACES, columns, compiled, fill, recency, saturating, show
+from aces_gym.envs.features.shortlist.facts import PLACES
 from aces_gym.scenario.observation import PORTS, RED_HOST, RED_SUBNET, RED_TURN
 
-VERBS = 5
-SWEEP, SCAN, EXPLOIT, ESCALATE, IMPACT = range(VERBS)
+VERBS = ("sweep", "scan", "exploit", "escalate", "impact")
+SWEEP, SCAN, EXPLOIT, ESCALATE, IMPACT = range(len(VERBS))
 _TURN_BITS, _HOST_BITS, _SUBNET_BITS, _PORT_COUNT = map(len, (RED_TURN, RED_HOST, RED_SUBNET, PORTS))
 _SUCCEEDED, _WAITING = map(RED_TURN.index, ("succeeded", "waiting"))
 _ADDRESS, _SCANNED, _ANSWERED, _FIRST_PORT = map(RED_HOST.index, ("address", "scanned", "answered", "found_21"))
@@ -35,18 +35,21 @@ def look(
     last: int,
     all_facts: Records,
     networks: Records,
+    bits: Records,
+    masks: Records,
+    is_due: Records,
     episodes: Records,
     all_hosts: Records,
     places: Records,
     actions: Records,
-    bits: Records,
-    masks: Records,
     rows: Records,
     wholes: Records,
     allowed: Records,
 ) -> None:
-    """Note the last actions and what followed, and write the new lists onto zeros."""
+    """Note the last actions and what followed, and write the new lists. The last three arrays must be zeros."""
     for game in span(first, last):
+        if not is_due[game]:
+            continue
         facts, episode, hosts, slots = all_facts[networks[game]], episodes[game], all_hosts[game], all_hosts.shape[1]
         seen, whole, held = bits[game, _TURN_BITS:], wholes[game], 0.0
         succeeded, subnets = bits[game, _SUCCEEDED] != 0, seen[_HOST_BITS * slots :]
