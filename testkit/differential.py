@@ -17,7 +17,7 @@ from aces_gym.scenario import CAGE2, Scenario, Settings
 from aces_gym.scenario.cyborg import save_cyborg
 from aces_gym.scenario.settings import SCRIPTED
 from testkit.cyborg import play_file, scenarios_folder
-from testkit.topologies import random_scenario, with_bound_addresses
+from testkit.topologies import layered_scenario, random_scenario, with_bound_addresses, with_port_rules
 
 Policy = Callable[[Cage2Env, random.Random], int]
 Attacker = Callable[[Game, np.ndarray, random.Random], int]
@@ -209,6 +209,41 @@ def run_duels(first_case: int, steps: int) -> Iterator[Counter[str]]:
             raise EnginesDiffer(f"case {case}, policy {policy!r}: {difference}") from None
         totals.update(steps=played, episodes=1, networks=case % 2, crashed=int(crashed))
         totals.update(edited=int(not case % 2 and scenario != CAGE2))
+        yield totals
+
+
+def random_rulebook(rng: random.Random) -> dict[str, Any]:
+    return {
+        "rules": rng.choice(["repaired", "repaired", "repaired", "release", "leaderboard"]),
+        "miss_rate": rng.choice([0, 0.1, rng.random(), 1]),
+        "false_alarm_rate": rng.choice([0, 0, 0.02, rng.random()]),
+        "restore_steps": rng.choice([1, 1, 2, 5]),
+        "restore_cost": rng.choice([1, 0, 3.7]),
+        "decoy_cost": rng.choice([0, 0.1, 2]),
+    }
+
+
+def run_rulebooks(first_case: int, steps: int) -> Iterator[Counter[str]]:
+    """Like ``run``, under random rulebooks and port rules, with a script or a free red, on three kinds of network."""
+    totals: Counter[str] = Counter()
+    while totals["steps"] < steps:
+        case = first_case + totals["episodes"]
+        scenario, settings, seed, policy = random_case(case)
+        rng, kind = random.Random(f"rulebook {case}"), ("edited", "networks", "layered")[case % 3]
+        if kind == "layered":
+            scenario = layered_scenario(rng)
+        else:
+            scenario = generate_scenario(case, rng.randint(6, 16)) if kind == "networks" else scenario
+            scenario = with_port_rules(scenario, rng) if rng.random() < 0.6 else scenario
+        is_free = rng.random() < (0.8 if kind == "layered" else 0.4)
+        red = rng.choices(list(ATTACKERS), [4, 1, 2])[0] if is_free else settings.red
+        settings = replace(settings, red=red, **random_rulebook(rng))
+        settings = settings if "sleep" in scenario.blue.verbs else replace(settings, restore_steps=1)
+        try:
+            played, crashed = compare_episode(scenario, settings, seed, POLICIES[policy])
+        except EnginesDiffer as difference:
+            raise EnginesDiffer(f"case {case}, policy {policy!r}: {difference}") from None
+        totals.update({kind: 1}, steps=played, episodes=1, crashed=int(crashed), free=int(is_free))
         yield totals
 
 

@@ -7,6 +7,7 @@ from aces_gym.scenario import CAGE2, CATALOGUE, Scenario
 from aces_gym.scenario.model import ProcessKind, Value
 
 PORTS = {"ssh": 22, "smb": 139, "smtp": 25, "ftp": 21, "web": 80, "rdp": 3389, "sql": 3390, "other": 443}
+PORT_RANGES = ((21, 21), (22, 22), (23, 79), (80, 139), (443, 445), (3389, 3389), (3390, 4000))
 USERS = ("root", "SYSTEM", "www", "ubuntu")
 Draft = dict[str, Any]
 
@@ -22,6 +23,76 @@ def random_scenario(rng: random.Random, extra_hosts: int | None = None) -> Scena
     for subnet in draft["subnets"]:
         subnet["address_bits"] = max(rng.choice([4, 4, 4, 5, 7]), (len(subnet["hosts"]) + 1).bit_length())
     return Scenario.model_validate(draft)
+
+
+def layered_scenario(rng: random.Random) -> Scenario:
+    """A chain of subnets behind random firewalls, each of which mostly admits the one before."""
+    names = [f"zone{depth}" for depth in range(rng.randint(2, 5))]
+    members = [[f"{zone}_{number}" for number in range(rng.randint(1, 4))] for zone in names]
+    foothold, target = members[0][0], members[-1][-1]
+    hosts, subnets = [], []
+    for depth, zone in enumerate(names):
+        rules: Draft = {"closed_to": [], "guarded_from": [], "filters": []}
+        for source in names if depth else ():
+            if source != zone:
+                add_rule(rules, source, rng, is_on_the_way=source == names[depth - 1])
+        subnets.append({"name": zone, "hosts": members[depth], **rules})
+        for name in members[depth]:
+            image = CATALOGUE["op_server"].model_dump(mode="json") if name == target else random_image(name, rng)
+            leads = rng.sample([one for later in members[depth + 1 :][:2] for one in later] or [foothold], 1)
+            reveals = [random_reveal(lead, rng) for lead in leads if lead != name]
+            hosts.append(
+                {
+                    "name": name,
+                    "image": image,
+                    "confidentiality": random_value(rng),
+                    "availability": random_value(rng),
+                    "roles": ["operational"] if name == target else ["enterprise"] if depth else [],
+                    "reveals": [*reveals, {"host": name, "subnet": True, "service": True}],
+                }
+            )
+    sessions = [{"host": host["name"], "user": "ubuntu"} for host in hosts]
+    return Scenario.model_validate(
+        {
+            "hosts": hosts,
+            "subnets": subnets,
+            "blue": {"verbs": CAGE2.blue.verbs, "server": sessions[0], "sensors": sessions},
+            "green": {"sessions": [foothold], "targets": [*members[0], *[None] * 7][:8]},
+            "red": {
+                "foothold": {"host": foothold, "user": "root"},
+                "knows": [{"host": foothold, "subnet": True, "name": True}],
+                "entry": foothold,
+                "target": target,
+            },
+        }
+    )
+
+
+def with_port_rules(scenario: Scenario, rng: random.Random) -> Scenario:
+    """The same with some of its firewall rules drawn anew, and some values that are numbers."""
+    draft = scenario.model_dump(mode="json")
+    for subnet in rng.sample(draft["subnets"], 2):
+        subnet |= {"closed_to": [], "guarded_from": [], "filters": []}
+        for source in draft["subnets"]:
+            add_rule(subnet, source["name"], rng, is_on_the_way=True)
+    for host in rng.sample(draft["hosts"], 3):
+        host["confidentiality"], host["availability"] = random_value(rng), random_value(rng)
+    return Scenario.model_validate(draft)
+
+
+def add_rule(subnet: Draft, source: str, rng: random.Random, is_on_the_way: bool) -> None:
+    kind = rng.choices(
+        ["open", "filters", "guarded_from", "closed_to"], [8, 10, 1, 1] if is_on_the_way else [1, 3, 2, 8]
+    )[0]
+    if kind == "filters":
+        ranges = [ports for ports in PORT_RANGES if rng.random() < (0.75 if is_on_the_way else 0.3)]
+        subnet[kind].append({"source": source, "ranges": ranges})
+    elif kind != "open":
+        subnet[kind].append(source)
+
+
+def random_value(rng: random.Random) -> Any:
+    return rng.choice([*get_args(Value), 0.3, 2.5, rng.randrange(10_001) / 10])
 
 
 def with_bound_addresses(scenario: Scenario, seed: int, rng: random.Random) -> Scenario:

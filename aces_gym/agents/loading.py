@@ -19,7 +19,7 @@ from aces_gym.agents.cyborg.imports import cyborg_homes, offer_cyborg_names, pro
 from aces_gym.envs import Game
 from aces_gym.envs.players import BuildAcross
 from aces_gym.errors import InputError, suggestion
-from aces_gym.scenario import Scenario
+from aces_gym.scenario import Rulebook, Scenario
 from aces_gym.scenario.actions import SIDES, Side
 from aces_gym.scenario.settings import check_choice
 
@@ -62,7 +62,7 @@ class AgentFactory:
     lasts: bool = False
     played_as: str = ""  # what a saved model is given
     check: Callable[[Game], None] | None = None  # refuses a network that it can't play
-    across: Callable[[Sequence[Scenario]], BuildAcross] | None = None  # for ours that play many networks at once
+    across: Callable[[Sequence[Scenario], Rulebook], BuildAcross] | None = None  # for ours that span networks
     sees_cyborg: bool = False  # it must be told the events of its game
 
 

@@ -2,12 +2,14 @@
 
 from collections.abc import Sequence
 from enum import IntEnum
+from functools import lru_cache
+from operator import itemgetter
 from typing import Literal, NamedTuple, Protocol, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from aces_gym.scenario import Scenario
+from aces_gym.scenario import Rulebook, Scenario
 from aces_gym.scenario.observation import red_size
 from aces_gym.scenario.settings import SETTINGS
 
@@ -30,10 +32,11 @@ class Crash(IntEnum):
     RED_ACTING = 3
 
 
-# An episode's settings, as `Setting.code` gives them, and the place of its network in the engine's list.
+# An episode's settings, as `Setting.code` gives them, and the index of its network in the engine's list.
 # With `red` at FREE or below, no script plays red: the caller of `step` does.
 FREE = -1
 SETTING_CODES = np.dtype([*((name, "i4") for name in SETTINGS), ("network", "u4")], align=True)
+_RULEBOOK_CODES = itemgetter(*map(list(SETTINGS).index, Rulebook._fields))
 
 STATUS_FIELDS = [
     ("steps_taken", "i4"),
@@ -69,6 +72,16 @@ class Truths(NamedTuple):
     red_knows: NDArray[np.bool_]
     service_stopped: NDArray[np.bool_]
     decoys: NDArray[np.int16]
+
+
+def rulebook_of(codes: tuple[int, ...]) -> Rulebook:
+    """Decode one game's ``SETTING_CODES``."""
+    return _decoded_rulebook(_RULEBOOK_CODES(codes))
+
+
+@lru_cache(maxsize=1024)
+def _decoded_rulebook(codes: tuple[int, ...]) -> Rulebook:
+    return Rulebook(*(SETTINGS[name].decoded(code) for name, code in zip(Rulebook._fields, codes, strict=True)))
 
 
 def blank_truths(games: int, slots: int) -> Truths:

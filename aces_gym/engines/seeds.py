@@ -1,4 +1,8 @@
-"""Seeds for the episodes that follow an explicit seed: SplitMix64's outputs, cut to 53 bits."""
+"""Seeds for the episodes that follow an explicit seed: SplitMix64's outputs, cut to 53 bits.
+
+The sensors' noise comes from SplitMix64 too. Its key is read off the game's stream before an episode's first step, or
+the first after a new seed, so it follows from the seed and takes nothing from that stream.
+"""
 
 from collections.abc import Sequence
 from typing import Any, TypeVar
@@ -11,6 +15,7 @@ Words = TypeVar("Words", int, NDArray[Any])  # one, or an array of uint64
 GAMMA = 0x9E3779B97F4A7C15
 MULTIPLIERS = (0xBF58476D1CE4E5B9, 0x94D049BB133111EB)
 SEED_BITS = 53  # what JSON and a float hold exactly
+NOISE_ROWS = 1024  # draws in each step, one for each row of blue's table and more
 _MASK = (1 << 64) - 1
 _FEW = 16  # below this, Python's integers are faster than NumPy's
 
@@ -40,6 +45,16 @@ def advance(counter: Words) -> tuple[Words, Words]:
     """The next state and its seed."""
     counter = (counter + GAMMA) & _MASK
     return counter, mix(counter) >> (64 - SEED_BITS)
+
+
+def noise_key(stream: Sequence[int]) -> int:
+    """Make the key from the Mersenne Twister's words and position."""
+    return mix((mix(stream[1] << 32 | stream[2]) + stream[-1]) & _MASK) | 1
+
+
+def noise_draw(key: int, step: int, row: int) -> int:
+    """Give 64 random bits for a row of blue's table in one step."""
+    return mix((key + GAMMA * (step * NOISE_ROWS + row)) & _MASK)
 
 
 def episode_seed(root: int, resets: int) -> int:

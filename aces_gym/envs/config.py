@@ -28,6 +28,11 @@ class EnvKeywords(TypedDict, total=False):
     green: bool
     rules: Rules
     red_delay: int
+    miss_rate: float
+    false_alarm_rate: float
+    restore_steps: int
+    restore_cost: float
+    decoy_cost: float
     engine: str
     observation: ObservationKind
     actions: ActionKind

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from aces_gym.engines import create_engine
-from aces_gym.engines.protocol import SETTING_CODES, Crash, RedVerb, Truths
+from aces_gym.engines.protocol import SETTING_CODES, Crash, RedVerb, Truths, rulebook_of
 from aces_gym.engines.seeds import advance, episode_seed, seed_counter, seed_counters
 from aces_gym.envs.config import EnvConfig, SpaceKind
 from aces_gym.envs.episode import Episode, Frame, Score, TerminalReason, Truth
@@ -46,9 +46,8 @@ class EnvCore:
         self._weights = checked_weights(config.reward)
         self._space: SpaceKind = config.space if config.observation in FLAT else "bits"
         spec = FeatureSpec("blue", networks.scenarios, config.observation, config.actions, networks.slots)
-        self.features = {
-            side: make_features(spec._replace(side=side, threads=config.threads), count) for side in config.sides
-        }
+        spec = spec._replace(rulebook=settings.rulebook, threads=config.threads)
+        self.features = {side: make_features(spec._replace(side=side), count) for side in config.sides}
         metadata = {name: getattr(config, name) for name in ("observation", "actions", "space")}
         metadata["steps"] = settings.steps
         if networks.slots and config.observation != "shortlist":  # whose spaces have no slots
@@ -57,9 +56,12 @@ class EnvCore:
         self.mixture = Mixture({} if config.mixture is None else config.mixture, players)
         if "blue" not in config.sides and ("blue" in self.mixture.spec) == (config.blue is not None):
             raise InputError("give blue either as a keyword or in the mixture")
-        self._opponents = Opponents(players, networks.scenarios, count) if players.opponents else None
+        self._opponents = (
+            Opponents(players, networks.scenarios, settings.rulebook, count) if players.opponents else None
+        )
         self._identities = EpisodeIdentities(networks, settings, self.mixture, count)
         self.engine = create_engine(config.engine, networks.scenarios, count, config.threads)
+        self.engine.settings[:] = (*self._codes(settings), 0)
         self._blue_actions = np.zeros(count, np.int64)  # the latest, for pictures
         self.started = False
         self.ended: NDArray[np.bool_] | None = None  # the games that are over, if any is
@@ -71,7 +73,7 @@ class EnvCore:
         players.opponents = list(players.opponents)
         mixture = self._identities.checked_mixture(Mixture(spec, players))
         if players.opponents != self.players.opponents:
-            fresh = Opponents(players, self.networks.scenarios, self.count)
+            fresh = Opponents(players, self.networks.scenarios, self.first_settings.rulebook, self.count)
             self._opponents = self._opponents.among(fresh) if self._opponents else fresh
             self.players = players
         return mixture
@@ -134,7 +136,7 @@ class EnvCore:
         for side, features in self.features.items():
             features.record(actions[side], bits := self._bits(side))
             if restarting is not None:
-                features.forget(restarting, self._network_indices())
+                features.forget(restarting, self.engine.settings)
             observations[side] = features.observe(bits) if self._space == "bits" else self._in_space(features, bits)
             if weights:
                 rewards[side] = weighted(weights, self._gains(side) - before[side], restarting)
@@ -188,14 +190,15 @@ class EnvCore:
     def kind(self) -> tuple[object, ...]:
         """Its size, engine, networks, sides, spaces and reward. A core can stand in for another of its kind."""
         metadata = self._space_metadata["blue"]
-        spaces = metadata["observation"], metadata["actions"], self.networks.slots, self._space
+        is_repaired = self.first_settings.rulebook.is_repaired  # which changes the features
+        spaces = metadata["observation"], metadata["actions"], self.networks.slots, self._space, is_repaired
         return self.count, self.engine.name, self.networks.scenarios, self.players.sides, spaces, self._weights
 
     def spaces(self, side: Side) -> tuple[gym.Space[Any], gym.Space[Any]]:
         return spaces_for(self.features[side], self._space_metadata[side])
 
     def game(self, game: int) -> Game:
-        return self.networks.game(self._network(game))
+        return self.networks.game(self._network(game), rulebook_of(self.engine.settings[game].item()))
 
     def action_names(self, game: int | None, side: Side) -> tuple[str, ...]:
         """Without a game, they name slots in place of hosts."""
@@ -341,10 +344,7 @@ class EnvCore:
 
     def _forget(self, begun: Masks) -> None:
         for features in self.features.values():
-            features.forget(begun, self._network_indices())
-
-    def _network_indices(self) -> NDArray[np.uint32] | None:
-        return self.engine.settings["network"] if len(self.networks) > 1 else None
+            features.forget(begun, self.engine.settings)
 
     def _bits(self, side: Side) -> Bits:
         return self.engine.observations() if side == "blue" else self.engine.red_observations()

@@ -10,11 +10,11 @@ from numpy.typing import ArrayLike, NDArray
 
 from aces_gym.envs.red_layout import PortableRedObservation, RedLayout
 from aces_gym.errors import InputError, suggestion
-from aces_gym.scenario import Scenario
+from aces_gym.scenario import Rulebook, Scenario
 from aces_gym.scenario.actions import Side, actions_over
 from aces_gym.scenario.model import MAX_HOSTS, Verb
 from aces_gym.scenario.observation import ACTIVITY, BITS_PER_HOST, COMPROMISE, Activity, Compromise
-from aces_gym.scenario.settings import check_count
+from aces_gym.scenario.settings import RELEASE, check_count
 
 
 class HostView(NamedTuple):
@@ -55,12 +55,17 @@ class Game:
     """The public side of a scenario. It holds nothing about any episode.
 
     ``hosts`` names the observed hosts in the observation's order, and ``actions`` the challenge's actions by index.
-    What is red's has ``red`` in its name. With ``slots``, it describes the spaces of an env that is padded to so
-    many hosts.
+    What is red's has ``red`` in its name.
+
+    Args:
+        scenario: The network.
+        slots: If given, it describes the spaces of an env that is padded to so many hosts.
+        rulebook: The rule set, the sensors' rates and the costs under which it is played.
     """
 
-    def __init__(self, scenario: Scenario, slots: int | None = None) -> None:
+    def __init__(self, scenario: Scenario, slots: int | None = None, rulebook: Rulebook = RELEASE) -> None:
         self.scenario, self.slots = scenario, None if slots is None else checked_slots(slots, [scenario])
+        self.rulebook = rulebook
         self.hosts = tuple(host.name for host in scenario.hosts if host.watched)
         self.observation_size = BITS_PER_HOST * (self.slots or len(self.hosts))
         verbs = padded_verbs(scenario) if self.slots else scenario.blue.verbs

@@ -5,7 +5,7 @@ from typing import Any, Self
 
 from aces_gym.envs.game import Game, checked_slots, padded_verbs
 from aces_gym.errors import InputError
-from aces_gym.scenario import Scenario, Settings
+from aces_gym.scenario import Rulebook, Scenario, Settings
 
 
 class Networks:
@@ -20,7 +20,7 @@ class Networks:
         self.slots = checked_slots(slots, self.scenarios) if is_padded else None
         if len(set(map(padded_verbs, self.scenarios))) > 1:
             raise InputError("blue must have the action misinform on all networks of a list, or on none")
-        self._games: dict[int, Game] = {}
+        self._games: dict[tuple[int, Rulebook], Game] = {}
         self._digests: dict[int, str] = {}
         self._playable: set[Settings] = set()
 
@@ -30,10 +30,10 @@ class Networks:
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         return self
 
-    def game(self, network: int) -> Game:
-        if network not in self._games:
-            self._games[network] = Game(self.scenarios[network], self.slots)
-        return self._games[network]
+    def game(self, network: int, rulebook: Rulebook) -> Game:
+        if (network, rulebook) not in self._games:
+            self._games[network, rulebook] = Game(self.scenarios[network], self.slots, rulebook)
+        return self._games[network, rulebook]
 
     def digest(self, network: int) -> str:
         if network not in self._digests:

@@ -10,13 +10,13 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from aces_gym.engines.protocol import FREE
+from aces_gym.engines.protocol import FREE, rulebook_of
 from aces_gym.envs.events import Begun, Event, Played, Reseeded
 from aces_gym.envs.features.protocol import Bits, Indices
 from aces_gym.envs.game import Game
 from aces_gym.envs.generators import callers_generators_kept
 from aces_gym.envs.players import CALLER, BuildAcross, Opponent, Players, RunningAgent
-from aces_gym.scenario import Scenario, Settings
+from aces_gym.scenario import Rulebook, Scenario, Settings
 from aces_gym.scenario.actions import Side
 from aces_gym.scenario.settings import SETTINGS
 
@@ -38,6 +38,7 @@ class _Group:
     opponent: Opponent
     side: Side
     scenarios: Sequence[Scenario]
+    rulebook: Rulebook
     spans: bool
     size: int  # of an observation
     games: Indices
@@ -57,7 +58,7 @@ class _Group:
                 self.agent = build_across(self.networks, list(self.rngs))
             else:
                 self.agent, seed = self.opponent.new_agent(), opponent_seed(self.seeds[0][0], self.side)
-                self.agent.begin(self.scenarios[self.networks[0]], list(self.rngs), seed)
+                self.agent.begin(self.scenarios[self.networks[0]], self.rulebook, list(self.rngs), seed)
             for step, packed in enumerate(self.seen):
                 self._show(step, np.unpackbits(packed, axis=1, count=self.size).view(np.int8))
         own = observations[self.games, : self.size]
@@ -87,14 +88,16 @@ class _Seat:
 
     agent: RunningAgent
     size: int = 0  # of an observation
-    upcoming: tuple[Scenario, int] | None = None  # the network and the agent's seed, until the episode's first step
+    upcoming: tuple[Scenario, Rulebook, int] | None = (
+        None  # its game and the agent's seed, until the episode's first step
+    )
     events: list[Event] = field(default_factory=list)  # that it has not been told yet
     action: int | None = None  # in the step that is about to be played
 
     def act(self, observation: Bits) -> int:
         if self.upcoming:
-            scenario, seed = self.upcoming
-            self.agent.begin(scenario, [np.random.default_rng(seed)], seed)
+            scenario, rulebook, seed = self.upcoming
+            self.agent.begin(scenario, rulebook, [np.random.default_rng(seed)], seed)
             self.upcoming = None
         if self.action is None:
             self.tell_events()
@@ -108,7 +111,7 @@ class _Seat:
 
 
 class Opponents:
-    def __init__(self, players: Players, scenarios: Sequence[Scenario], count: int) -> None:
+    def __init__(self, players: Players, scenarios: Sequence[Scenario], rulebook: Rulebook, count: int) -> None:
         self.side: Side = "red" if "blue" in players.sides else "blue"
         self._players, self._scenarios = players, scenarios
         self.indices = np.full(count, -1)  # of each game's opponent; negative for a script
@@ -118,21 +121,20 @@ class Opponents:
         self._seated: dict[int, _Seat] = {}  # by game, those that are in an episode
         self.see_cyborg = any(opponent.sees_cyborg for opponent in players.opponents)
         self._has_code = any(opponent.has_code for opponent in players.opponents)
-        self._find_builders()
+        self._builders: dict[tuple[Opponent, Rulebook], BuildAcross | None] = {}
+        self._spanning = {one for one in players.opponents if self._builder(one, rulebook)}
+        for opponent in players.opponents:
+            for scenario in () if opponent in self._spanning else scenarios:
+                opponent.check(scenario)
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_builders": None}
+        return vars(self) | {"_builders": {}}
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
-        self._find_builders()
-
-    def _find_builders(self) -> None:
-        scenarios, opponents = self._scenarios, self._players.opponents
-        self._builders = {one: one.across(scenarios) if len(scenarios) > 1 else None for one in opponents}
-        for opponent, builder in self._builders.items():
-            for scenario in () if builder else scenarios:
-                opponent.check(scenario)
+    def _builder(self, opponent: Opponent, rulebook: Rulebook) -> BuildAcross | None:
+        key = opponent, Rulebook(rulebook.rules, restore_steps=rulebook.restore_steps)  # all that such agents go by
+        if key not in self._builders:
+            self._builders[key] = opponent.across(self._scenarios, key[1]) if len(self._scenarios) > 1 else None
+        return self._builders[key]
 
     def among(self, more: Self) -> Self:
         """Those that have ``more`` opponents take over the running episodes and the agents that last."""
@@ -151,25 +153,26 @@ class Opponents:
 
         ``streams`` has the state from which each one's stream went on, unless its seed began that.
         """
-        chosen, groups = settings[games], dict[tuple[int, ...], dict[int, int]]()
+        chosen, groups = settings[games], dict[tuple[int, Rulebook, int, int], dict[int, int]]()
         self.indices[games] = defenders if self.side == "blue" else FREE - chosen["red"]
         indices = self.indices[games].tolist()
-        for game, seed, index, network in zip(games, seeds, indices, chosen["network"].tolist(), strict=True):
+        rulebooks, networks = map(rulebook_of, chosen.tolist()), chosen["network"].tolist()
+        for game, seed, index, rulebook, network in zip(games, seeds, indices, rulebooks, networks, strict=True):
             if index < 0:
                 continue
             if (opponent := self._players.opponents[index]).lasts:
                 seat = self._seated[game] = self._seats[game].setdefault(index, _Seat(opponent.new_agent()))
                 seat.size, seat.action = self._sizes[network], None
-                seat.upcoming = self._scenarios[network], opponent_seed(seed, self.side)
+                seat.upcoming = self._scenarios[network], rulebook, opponent_seed(seed, self.side)
                 seat.events = [Begun(_decoded(settings[game]), streams[game] if streams else seed)]
             else:
-                key = index, 0 if self._builders[opponent] else network, 0 if opponent.batched else game
+                key = index, rulebook, 0 if opponent in self._spanning else network, 0 if opponent.batched else game
                 groups.setdefault(key, {})[game] = seed
-        for (index, network, _), seed_of in groups.items():
+        for (index, rulebook, network, _), seed_of in groups.items():
             opponent, members = self._players.opponents[index], np.array(list(seed_of))
-            spans = self._builders[opponent] is not None
+            spans = opponent in self._spanning
             size = max(self._sizes) if spans else self._sizes[network]
-            facts = opponent, self.side, self._scenarios, spans, size, members
+            facts = opponent, self.side, self._scenarios, rulebook, spans, size, members
             self._groups.append(_Group(*facts, settings["network"][members].astype(int), {0: list(seed_of.values())}))
 
     def act(self, observe: Callable[[], Bits]) -> Indices:
@@ -180,7 +183,7 @@ class Opponents:
             try:
                 with self._apart():
                     for group in self._groups:
-                        actions[group.games] = group.act(observations, self._builders[group.opponent])
+                        actions[group.games] = group.act(observations, self._builder(group.opponent, group.rulebook))
                     for game, seat in self._seated.items():
                         actions[game] = seat.act(observations[game])
             except BaseException:
@@ -242,6 +245,5 @@ def _copied(seat: _Seat) -> _Seat:
 
 def _decoded(codes: np.void) -> Settings:
     """Of a game with an opponent, whose red is never a script."""
-    values = {name: int(codes[name]) for name in SETTINGS.keys() - {"red"}}
-    chosen = {name: SETTINGS[name].choices[code] for name, code in values.items() if SETTINGS[name].choices}
-    return Settings(red=CALLER, **values | chosen)  # type: ignore[arg-type]
+    values = {name: SETTINGS[name].decoded(int(codes[name])) for name in SETTINGS if name != "red"}
+    return Settings(red=CALLER, **values)

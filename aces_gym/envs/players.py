@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from aces_gym.engines.protocol import FREE
 from aces_gym.envs.events import Event
 from aces_gym.errors import InputError
-from aces_gym.scenario import Scenario, Settings
+from aces_gym.scenario import Rulebook, Scenario, Settings
 from aces_gym.scenario.actions import Side
 from aces_gym.scenario.settings import SCRIPTED, SETTINGS, check_choice
 
@@ -21,7 +21,7 @@ CALLER = "player"  # the label of a red that the caller plays, unless it gives a
 class RunningAgent(Protocol):
     """It is given plain observations, and gives valid actions. Call it inside ``callers_generators_kept``."""
 
-    def begin(self, scenario: Scenario, rngs: Sequence[np.random.Generator], seed: int) -> None:
+    def begin(self, scenario: Scenario, rulebook: Rulebook, rngs: Sequence[np.random.Generator], seed: int) -> None:
         """An episode for each generator. ``seed`` is for the global ones."""
 
     def tell(self, event: Event) -> None: ...
@@ -46,7 +46,7 @@ class Opponent(ABC):
     def new_agent(self) -> RunningAgent: ...
 
     @abstractmethod
-    def across(self, scenarios: Sequence[Scenario]) -> BuildAcross | None:
+    def across(self, scenarios: Sequence[Scenario], rulebook: Rulebook) -> BuildAcross | None:
         """If one agent can play episodes on any of these networks at once, which is faster: what builds it.
 
         That takes each episode's index among the networks. The agent is shown short rows with zeros at their end.

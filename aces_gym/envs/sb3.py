@@ -138,6 +138,10 @@ class Cage2SB3Env(VecEnv):
         check_choice("the attribute to set", attr_name, (*SETTINGS, "mixture", "blue"))
         games = list(self._get_indices(indices))
         options = {attr_name: SETTINGS[attr_name].checked(attr_name, value)} if attr_name in _UNMIXABLE else {}
+        if attr_name == "rules" and (value == "repaired") != self._core.first_settings.rulebook.is_repaired:
+            raise InputError(
+                "the repaired rules change an env's features, so switching to or from them takes a new env"
+            )
         before = {game: (self._mixtures[game], self._fixed[game]) for game in games}
         after = {old: self._changed(*old, attr_name, value) for old in dict.fromkeys(before.values())}
         for game, old in before.items():

@@ -99,8 +99,7 @@ class Cage2Env(SingleBase, gym.Env[Observations, Any]):
     ## Seeds and info
     ``reset(seed=s)`` gives CybORG's episode after ``random.seed(s)``. A reset without a seed derives one, so that
     every episode can be replayed alone. ``episode`` and the reset's ``info["aces"]`` identify the episode. The reset
-    options ``red``, ``steps``, ``green`` and ``red_delay`` hold from then on; ``episode_id`` and ``continue_stream``
-    hold for one reset.
+    options for any setting but ``rules`` hold from then on; ``episode_id`` and ``continue_stream`` hold for one reset.
 
     ## Arguments
     - ``scenario``: the network, or a list from which each episode draws one. ``gym.make`` also takes ``"cage2"``, a
@@ -110,7 +109,12 @@ class Cage2Env(SingleBase, gym.Env[Observations, Any]):
       ``gym.make`` also takes any agent: a name as in an experiment file, or a class.
     - ``steps``: the episode's length. ``gym.make`` keeps ``max_episode_steps`` to itself, so that can only shorten it.
     - ``green``: whether ordinary users add harmless scans.
-    - ``rules``: ``"release"`` (CybORG 2.1) or ``"leaderboard"`` (as it was when the challenge was scored).
+    - ``rules``: ``"release"`` (CybORG 2.1), ``"leaderboard"`` (as it was when the challenge was scored), or
+      ``"repaired"`` (without CybORG's known faults, and with a red that pivots).
+    - ``miss_rate``: the chance that a host's activity in a step is not shown to blue.
+    - ``false_alarm_rate``: the chance that a quiet host shows an exploit in a step.
+    - ``restore_steps``: the step in which a restore takes effect. Until then, blue's actions do and cost nothing.
+    - ``restore_cost`` and ``decoy_cost``: in points, and whole tenths.
     - ``engine``: ``"fast"``, ``"cyborg"``, or ``"auto"`` for the fast one where it is exact. See ``engine_name``.
     - ``observation``: ``"challenge"``; ``"memory"`` to add scans seen, decoys placed and the last action;
       ``"graph"`` for features of each host and the links between hosts; or ``"shortlist"`` for the eight hosts that

@@ -17,7 +17,7 @@ from aces_gym.scenario.model import (
     Session,
     Subnet,
 )
-from aces_gym.scenario.settings import Settings
+from aces_gym.scenario.settings import Rulebook, Settings
 
 __all__ = [
     "CAGE2",
@@ -32,6 +32,7 @@ __all__ = [
     "Process",
     "Red",
     "Reveal",
+    "Rulebook",
     "Scenario",
     "Session",
     "Settings",

@@ -8,7 +8,7 @@ Side = Literal["blue", "red"]
 SIDES: tuple[Side, ...] = ("blue", "red")
 HOSTLESS_VERBS = ("sleep", "monitor")
 RED_HOST_VERBS = ("scan", "exploit", "escalate", "impact")
-RESTORE_COST, INVALID_COST = 10, 1  # in tenths of a point
+INVALID_COST = 1  # in tenths of a point
 
 
 class Action(NamedTuple):

@@ -3,6 +3,7 @@
 from typing import Literal, NamedTuple
 
 from aces_gym.scenario.model import Image, Verb
+from aces_gym.scenario.settings import Rulebook
 
 
 class Decoy(NamedTuple):
@@ -24,3 +25,8 @@ DECOYS: dict[Verb, Decoy] = {
     "decoy_tomcat": Decoy(443, 443),
     "decoy_vsftpd": Decoy(80, 21, "linux"),  # it does listen on port 80
 }
+_REPAIRED: dict[Verb, Decoy] = DECOYS | {"decoy_vsftpd": Decoy(21, 21, "linux")}
+
+
+def decoys_under(rulebook: Rulebook) -> dict[Verb, Decoy]:
+    return _REPAIRED if rulebook.is_repaired else DECOYS

@@ -10,14 +10,14 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from itertools import pairwise
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, cast
 from weakref import WeakValueDictionary
 
-from pydantic import BaseModel, ConfigDict, Field, PrivateAttr, ValidationError, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PrivateAttr, ValidationError, model_validator
 
 from aces_gym.errors import InputError
 from aces_gym.files.validation import described
-from aces_gym.scenario.settings import Settings
+from aces_gym.scenario.settings import TENTHS, Settings, check_choice, check_points
 
 MAX_HOSTS = 512
 MAX_PORT = 65535
@@ -49,6 +49,23 @@ Verb = Literal[
 
 # The roles that the host in each of green's eight slots must have.
 GREEN_SLOT_ROLES: tuple[tuple[Role, ...], ...] = ((),) * 5 + (("enterprise",),) * 3
+
+
+def checked_value(value: Any) -> Value | float:
+    """Check a host's value. A number that equals a named level is that level, so that it has one digest."""
+    if isinstance(value, str):
+        check_choice("a value that is no number", value, tuple(LOSS_TENTHS))
+        return cast(Value, value)
+    points = check_points("a host's value", value)
+    return next((level for level, tenths in LOSS_TENTHS.items() if tenths == loss_tenths(points)), points)
+
+
+def loss_tenths(value: Value | float) -> int:
+    """Give what a host of this value costs in a step, in tenths of a point."""
+    return LOSS_TENTHS[value] if isinstance(value, str) else round(value * TENTHS)
+
+
+HostValue = Annotated[Value | float, BeforeValidator(checked_value)]
 
 
 class Frozen(BaseModel):
@@ -111,8 +128,8 @@ class Host(Frozen):
 
     name: Name
     image: Image
-    confidentiality: Value = "low"
-    availability: Value = "low"
+    confidentiality: HostValue = "low"  # a level, or the points that it costs in a step
+    availability: HostValue = "low"
     roles: tuple[Role, ...] = ()
     reveals: tuple[Reveal, ...] = ()  # to a red agent that escalates here
     watched: bool = True  # if not, blue's observation leaves it out and an action on it only costs 0.1
@@ -137,7 +154,7 @@ class Subnet(Frozen):
     name: Name
     hosts: tuple[Name, ...]
     address_bits: int = Field(default=4, ge=4, le=POOL_BITS)
-    guarded_from: tuple[Name, ...] = ()  # shut until red has a session on an enterprise host
+    guarded_from: tuple[Name, ...] = ()  # shut until red is on an enterprise host; under repaired rules, for good
     closed_to: tuple[Name, ...] = ()
     filters: tuple[PortFilter, ...] = ()
 
@@ -163,7 +180,7 @@ class Green(Frozen):
 
 
 class Red(Frozen):
-    """The attacker. All its traffic comes from the foothold, which no restore takes away."""
+    """The attacker. No restore takes its foothold, from which all its traffic comes unless the rules are repaired."""
 
     foothold: Session
     knows: tuple[Reveal, ...]
@@ -211,6 +228,8 @@ class Scenario(Frozen):
     def check_settings(self, settings: Settings) -> Settings:
         if settings.green and not (self.green and any(self.green.targets)):
             raise InputError("green is on, but this scenario has no green agent that can scan a host")
+        if settings.restore_steps > 1 and "sleep" not in self.blue.verbs:
+            raise InputError("blue must be able to sleep while a restore takes several steps, and here it can't")
         return settings
 
     def validated(self) -> "Scenario":

@@ -71,7 +71,8 @@ class _React:
         self._idle = game.action_index("monitor" if "monitor" in game.actions else "sleep")
         self._defended = np.array(game.hosts) != game.scenario.red.foothold.host
         self._waiting_since = np.full((len(rngs), len(game.hosts)), self._NOT_WAITING)
-        self._episodes = np.arange(len(rngs))
+        self._episodes, self._free_at = np.arange(len(rngs)), np.zeros(len(rngs), np.int64)
+        self._duration = game.rulebook.restore_steps if self.verb == "restore" else 1
         self._steps = 0
 
     def act_batch(self, observations: NDArray[np.int8]) -> NDArray[np.int64]:
@@ -80,7 +81,9 @@ class _React:
         np.minimum(self._waiting_since, self._steps, out=self._waiting_since, where=exploited)
         oldest = self._waiting_since.argmin(axis=1)
         waiting = self._waiting_since[self._episodes, oldest] != self._NOT_WAITING
-        self._waiting_since[self._episodes, oldest] = self._NOT_WAITING
+        waiting &= self._free_at <= self._steps
+        self._free_at[waiting] = self._steps + self._duration
+        self._waiting_since[waiting, oldest[waiting]] = self._NOT_WAITING
         return np.where(waiting, self._answers[oldest], self._idle)
 
 

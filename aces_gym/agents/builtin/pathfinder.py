@@ -8,9 +8,10 @@ from numpy.typing import NDArray
 
 from aces_gym.envs import RED_HOST, RED_SUBNET, RED_TURN, Game
 from aces_gym.envs.players import BuildAcross
-from aces_gym.scenario import Scenario
+from aces_gym.scenario import Rulebook, Scenario
 from aces_gym.scenario.actions import RED_HOST_VERBS
 from aces_gym.scenario.observation import red_size
+from aces_gym.scenario.reach import entrances, reach
 
 # Hosts are ranked by what is left to do after them, in steps. These are on the same scale.
 _STEPS_FOR_A_HOST = 3  # scan, exploit and escalate
@@ -18,10 +19,14 @@ _DEAD_END = 30.0
 _WHIM = 3.0  # the most that an episode's liking for a host counts
 _SETBACK = 0.75  # for each action that failed on it
 _TRIES_FOR_A_SCAN = 3  # failed exploits, after which it looks again
+_TRIES_FOR_A_PIVOT = 8  # failures on a host, after which it doubts that it still holds the way there
+_NO_WAY = 10_000  # hops
 _SCAN, _EXPLOIT, _ESCALATE, _IMPACT = range(len(RED_HOST_VERBS))
 _READ = ("address", "name", "scanned", "answered", "shell", "privileged")
 
 Flags = NDArray[np.bool_]
+Hosts = NDArray[np.int64]  # one for each episode
+Costs = NDArray[np.float64]
 
 
 class _Map(NamedTuple):
@@ -31,6 +36,7 @@ class _Map(NamedTuple):
     present: Flags
     guarded: Flags
     closed: Flags
+    is_foothold: Flags
     is_target: Flags
     is_key: Flags  # it opens the firewall
     distance: NDArray[np.float64]
@@ -38,23 +44,29 @@ class _Map(NamedTuple):
     subnet_count: NDArray[np.int64]
 
 
+class _Maps(NamedTuple):
+    charts: _Map  # by network
+    hops: NDArray[np.int16] | None  # if red pivots: by network, subnet and host, how many hosts it must take on the way
+
+
 class Pathfinder:
     """Takes the known host that seems nearest to the target, and then stops the target's service in every step.
 
     Each episode draws how much it likes each host, and so its route. It turns to another route after failures, and
-    takes an enterprise host again when a firewall shuts.
+    takes an enterprise host again when a firewall shuts. Under repaired rules, it takes the hosts to send from.
     """
 
     def __init__(self, game: Game, rngs: Sequence[np.random.Generator]) -> None:
-        self._begin(_maps([game.scenario]), np.zeros(len(rngs), np.int64), rngs)
+        self._begin(_maps([game.scenario], game.rulebook), np.zeros(len(rngs), np.int64), rngs)
 
     @classmethod
-    def across(cls, scenarios: Sequence[Scenario]) -> BuildAcross:
-        maps = _maps(scenarios)
+    def across(cls, scenarios: Sequence[Scenario], rulebook: Rulebook) -> BuildAcross:
+        maps = _maps(scenarios, rulebook)
         return lambda networks, rngs: cls.__new__(cls)._begin(maps, networks, rngs)
 
-    def _begin(self, maps: _Map, networks: NDArray[np.int64], rngs: Sequence[np.random.Generator]) -> Self:
-        self._map = chart = _Map._make(column[networks] for column in maps)
+    def _begin(self, maps: _Maps, networks: NDArray[np.int64], rngs: Sequence[np.random.Generator]) -> Self:
+        self._map = chart = _Map._make(column[networks] for column in maps.charts)
+        self._hops, self._networks = maps.hops, networks
         self._episodes, self._host_count = np.arange(len(rngs)), chart.present.sum(axis=1)
         self._whim = np.where(chart.present & ~chart.closed, 0, np.inf)
         for whim, count, rng in zip(self._whim, self._host_count, rngs, strict=True):
@@ -75,9 +87,7 @@ class Pathfinder:
         in_sight = host["address"] | (subnets[..., None] & chart.members).any(axis=1)
         cost = np.where(in_sight, self._whim + _SETBACK * self._failures - host["scanned"] - self._held, np.inf)
         goal = np.where(self._searched & ~chart.is_target, np.inf, cost + chart.distance).argmin(axis=1)
-        key_cost, at = np.where(chart.is_key, cost, np.inf), (episodes, goal)
-        needs_key = chart.guarded[at] & ~(self._held & chart.is_key).any(axis=1) & ~self._held[at]
-        self._goal = goal = np.where(needs_key & np.isfinite(key_cost).any(axis=1), key_cost.argmin(axis=1), goal)
+        self._goal = goal = self._key_to(goal, cost) if self._hops is None else self._pivot_to(goal, cost)
 
         at = episodes, goal
         subnet = (subnets & chart.members[episodes, :, goal]).argmax(axis=1)
@@ -94,31 +104,78 @@ class Pathfinder:
         is_valid = np.where(host["address"][at], (verb <= _EXPLOIT) | host["name"][at], subnets[episodes, subnet])
         return actions * (is_valid & ~turn["waiting"])
 
+    def _key_to(self, goal: Hosts, cost: Costs) -> Hosts:
+        """Give the goal, or else an enterprise host that opens its firewall."""
+        chart, at = self._map, (self._episodes, goal)
+        key_cost = np.where(chart.is_key, cost, np.inf)
+        needs_key = chart.guarded[at] & ~(self._held & chart.is_key).any(axis=1) & ~self._held[at]
+        return np.where(needs_key & np.isfinite(key_cost).any(axis=1), key_cost.argmin(axis=1), goal)
+
+    def _pivot_to(self, goal: Hosts, cost: Costs) -> Hosts:
+        """Give the goal if it can break in there. Else give a host nearer to its firewall, or one that may show one."""
+        assert self._hops is not None
+        chart, at = self._map, (self._episodes, goal)
+        sources = (chart.members & (self._held | chart.is_foothold)[:, None]).any(axis=2)
+        by_subnet = self._hops[self._networks]
+        least = np.where(sources[..., None], by_subnet, _NO_WAY).min(axis=1)  # for each host
+        onward = np.where(chart.members, by_subnet[self._episodes, :, goal][..., None], _NO_WAY).min(axis=1)
+        open_cost = np.where((least == 0) | self._held, cost, np.inf)
+        pivots = np.where(onward < least[at][:, None], open_cost + _STEPS_FOR_A_HOST * onward, np.inf)
+        others = np.where(self._searched, np.inf, open_cost + chart.distance)
+        choices = [goal, pivots.argmin(axis=1), others.argmin(axis=1)]
+        return np.select(
+            [np.isfinite(one) for one in (open_cost[at], pivots.min(axis=1), others.min(axis=1))], choices, goal
+        )
+
     def _learn(self, turn: dict[str, Flags], host: dict[str, Flags]) -> None:
         at = self._episodes, self._goal
         unanswered = turn["scan"] & ~host["answered"][at]
         failed = ~turn["succeeded"] & (turn["sweep"] | turn["exploit"] | turn["escalate"] | turn["impact"])
         shut_out = self._map.guarded[at] & (unanswered | (failed & turn["sweep"]))
         self._held[at] |= turn["exploit"] & turn["succeeded"]
-        self._held &= host["shell"] & ~(shut_out[:, None] & self._map.is_key)
+        if self._hops is None:
+            doubted = shut_out[:, None] & self._map.is_key
+        else:  # a filter may answer a scan and still stop every exploit
+            shut_out |= (
+                self._map.guarded[at] & failed & (self._failures[at] % _TRIES_FOR_A_PIVOT == _TRIES_FOR_A_PIVOT - 1)
+            )
+            is_entrance = shut_out[:, None] & (self._hops[self._networks, :, self._goal] == 0)
+            doubted = (self._map.members & is_entrance[..., None]).any(axis=1) & ~self._map.is_foothold
+        self._held &= host["shell"] & ~doubted
         self._searched |= host["privileged"]
         self._failures[at] += failed | unanswered
         due = self._map.guarded[at] | (self._failures[at] % _TRIES_FOR_A_SCAN == 0)
         self._must_scan[at] = failed & turn["exploit"] & due
 
 
-def _maps(scenarios: Sequence[Scenario]) -> _Map:
+def _maps(scenarios: Sequence[Scenario], rulebook: Rulebook) -> _Maps:
     hosts, subnets = max(len(one.hosts) for one in scenarios), max(len(one.subnets) for one in scenarios)
-    return _Map(*map(np.array, zip(*(_map(one, hosts, subnets) for one in scenarios), strict=True)))
+    charts = _Map(*map(np.array, zip(*(_map(one, rulebook, hosts, subnets) for one in scenarios), strict=True)))
+    if not rulebook.is_repaired:
+        return _Maps(charts, None)
+    hops = np.full(charts.members.shape, _NO_WAY, np.int16)
+    for own, members, closed, scenario in zip(hops, charts.members, charts.closed, scenarios, strict=True):
+        enters = np.zeros(members.shape, bool)
+        enters[: len(scenario.subnets), : len(scenario.hosts)] = entrances(scenario)
+        leads, front = (enters & ~closed) @ members.T, enters
+        for count in range(len(scenario.subnets)):
+            own[front & (own == _NO_WAY)] = count
+            front = leads @ front
+    return _Maps(charts, hops)
 
 
-def _map(scenario: Scenario, most_hosts: int, most_subnets: int) -> _Map:
+def _map(scenario: Scenario, rulebook: Rulebook, most_hosts: int, most_subnets: int) -> _Map:
     names, subnets = np.array(scenario.host_names), len(scenario.subnets)
     members = np.array([[name in subnet.hosts for name in scenario.host_names] for subnet in scenario.subnets])
-    guarded, closed = _firewalls(scenario, members)
+    is_foothold = names == scenario.red.foothold.host
+    if rulebook.is_repaired:
+        guarded = ~entrances(scenario)[members @ is_foothold].any(axis=0)
+        closed = ~np.isin(names, list(reach(scenario, pivots=True).held))
+    else:
+        guarded, closed = _firewalls(scenario, members)
     is_key = np.array(["enterprise" in host.roles for host in scenario.hosts]) & ~guarded
     is_target, distance = names == scenario.red.target, _distances(scenario, members, closed)
-    by_host: list[Any] = [np.ones(len(names), bool), guarded, closed, is_target, is_key, distance]
+    by_host: list[Any] = [np.ones(len(names), bool), guarded, closed, is_foothold, is_target, is_key, distance]
     subnet_bits = red_size(len(names), 0) + len(RED_SUBNET) * np.arange(most_subnets).clip(max=subnets - 1)
     spare = (0, most_hosts - len(names))
     by_host = [np.pad(column, spare) for column in by_host]
@@ -135,13 +192,13 @@ def _firewalls(scenario: Scenario, members: Flags) -> tuple[Flags, Flags]:
 
 def _distances(scenario: Scenario, members: Flags, closed: Flags) -> NDArray[np.float64]:
     """The fewest steps from holding each host to holding the target."""
-    place = {name: index for index, name in enumerate(scenario.host_names)}
-    steps = np.full((len(place), len(place)), np.inf)
+    index_of = {name: index for index, name in enumerate(scenario.host_names)}
+    steps = np.full((len(index_of), len(index_of)), np.inf)
     for index, host in enumerate(scenario.hosts):
         for reveal in host.reveals:
             if reveal.subnet:
-                steps[index, members[members[:, place[reveal.host]]].any(axis=0)] = _STEPS_FOR_A_HOST + 1
-        steps[index, [place[reveal.host] for reveal in host.reveals]] = _STEPS_FOR_A_HOST
+                steps[index, members[members[:, index_of[reveal.host]]].any(axis=0)] = _STEPS_FOR_A_HOST + 1
+        steps[index, [index_of[reveal.host] for reveal in host.reveals]] = _STEPS_FOR_A_HOST
     steps[:, closed] = np.inf
     distance = np.where(np.array(scenario.host_names) == scenario.red.target, 0, np.inf)
     while ((nearer := np.minimum(distance, (steps + distance).min(axis=1))) < distance).any():

@@ -21,7 +21,7 @@ class Triage(FeatureAgent):
     def __init__(self, game: Game, rngs: Sequence[np.random.Generator]) -> None:
         super().__init__(Memory(game, len(rngs), "graph", "compact"), self._bid)
         self._restores = np.zeros((len(rngs), game.slots or len(game.scenario.hosts)))
-        reveals = links(game.scenario) & Link.REVEALS.value > 0
+        reveals = links(game.scenario, game.rulebook) & Link.REVEALS.value > 0
         self._leads = np.pad(reveals & ~np.eye(len(reveals), dtype=bool), (0, self._restores.shape[1] - len(reveals)))
 
     def _bid(self, graph: Observations, masks: Masks) -> Indices:

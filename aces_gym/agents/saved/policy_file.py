@@ -22,7 +22,7 @@ from aces_gym.envs.features.protocol import ActionKind, FeatureSpec, Indices, Ma
 from aces_gym.envs.players import BuildAcross
 from aces_gym.errors import InputError
 from aces_gym.files.validation import described
-from aces_gym.scenario import Scenario
+from aces_gym.scenario import Rulebook, Scenario
 from aces_gym.scenario.actions import Side
 from aces_gym.scenario.model import MAX_HOSTS
 
@@ -93,9 +93,9 @@ class PolicyFile:
         memory = MEMORIES[one.side](game, len(rngs), observation, one.actions, one.slots)
         return FeatureAgent(memory, partial(self._choose, None if deterministic else rngs))
 
-    def across(self, scenarios: Sequence[Scenario], deterministic: bool = True) -> BuildAcross:
+    def across(self, scenarios: Sequence[Scenario], rulebook: Rulebook, deterministic: bool = True) -> BuildAcross:
         """For a shortlist policy, whose choices don't depend on the padding."""
-        features = make_features(FeatureSpec(self.description.side, scenarios, "shortlist"), 1)
+        features = make_features(FeatureSpec(self.description.side, scenarios, "shortlist", rulebook=rulebook), 1)
         return lambda networks, rngs: FeatureAgent(
             features.begun_on(networks), partial(self._choose, None if deterministic else rngs)
         )

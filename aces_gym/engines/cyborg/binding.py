@@ -1,6 +1,6 @@
 """Imports CybORG and gives each game its own random stream and rule set.
 
-CybORG draws from the global ``random``. Its random names, and the two functions that differ between the rule sets,
+CybORG draws from the global ``random``. Its random names, and the functions that differ between the rule sets,
 are bound here, once, to the game that is playing in the current context. Outside of one they act as shipped.
 """
 
@@ -18,7 +18,7 @@ from typing import Any, cast
 @dataclass
 class Context:
     stream: random.Random = field(default_factory=lambda: random.Random(0))
-    leaderboard: bool = False
+    rules: str = "release"
 
     @contextmanager
     def active(self) -> Iterator[None]:
@@ -31,6 +31,10 @@ class Context:
 
 _AS_SHIPPED = Context(stream=cast(random.Random, random))  # the module has the methods of its one stream
 _context = ContextVar("aces_gym_cyborg", default=_AS_SHIPPED)
+
+
+def rules_in_force() -> str:
+    return _context.get().rules
 
 
 def _import_agents() -> ModuleType:
@@ -84,13 +88,13 @@ def _bind_rule_changes() -> None:
     forget_ports, parse_version = RedAbstractSession.clearports, ProcessVersion.parse_string
 
     def clearports(session: Any, ip_address: Any) -> None:
-        if not _context.get().leaderboard:
+        if rules_in_force() != "leaderboard":
             forget_ports(session, ip_address)
 
     def parse_string(version_string: Any) -> Any:
         version = parse_version(version_string)
         recognised = isinstance(version_string, str) and isinstance(version, ProcessVersion)
-        return ProcessVersion.UNKNOWN if _context.get().leaderboard and not recognised else version
+        return ProcessVersion.UNKNOWN if rules_in_force() == "leaderboard" and not recognised else version
 
     RedAbstractSession.clearports = clearports
     ProcessVersion.parse_string = staticmethod(parse_string)

@@ -56,7 +56,7 @@ class CyborgEngine:
 
     def seed(self, games: Sequence[int], seeds: Sequence[int]) -> None:
         for game, seed in zip(games, seeds, strict=True):
-            self._games[game].context.stream.seed(seed)
+            self._games[game].seed(seed)
 
     def start(self, games: Sequence[int]) -> None:
         for game in games:

@@ -18,8 +18,8 @@ _CLASSES = {RedVerb[verb.upper()]: getattr(actions, native) for native, verb in 
 class FreeRed(agents.SleepAgent):  # type: ignore[name-defined]
     """``choice`` is its next action. ``hosts`` has CybORG's name for each."""
 
-    def __init__(self, hosts: list[str], keeps_ports: bool) -> None:
-        self.choice, self._names, self._keeps_ports = 0, hosts, keeps_ports
+    def __init__(self, hosts: list[str], rules: str) -> None:
+        self.choice, self._names, self._rules = 0, hosts, rules
 
     def begin(self, controller: Any) -> None:
         """After CybORG's reset. The true addresses serve only to name an action and to place what red is told."""
@@ -48,8 +48,8 @@ class FreeRed(agents.SleepAgent):  # type: ignore[name-defined]
             return actions.Sleep()
         if index <= len(self._networks):
             return _CLASSES[RedVerb.SWEEP](session=0, agent="Red", subnet=self._networks[index - 1])
-        place, at = divmod(index - 1 - len(self._networks), len(self._names))
-        verb = RedVerb(RedVerb.SCAN + place)
+        offset, at = divmod(index - 1 - len(self._networks), len(self._names))
+        verb = RedVerb(RedVerb.SCAN + offset)
         named = {"ip_address": self._addresses[at]} if verb <= RedVerb.EXPLOIT else {"hostname": self._names[at]}
         return _CLASSES[verb](session=0, agent="Red", **named)
 
@@ -80,9 +80,10 @@ class FreeRed(agents.SleepAgent):  # type: ignore[name-defined]
             found = {link["local_port"] for process in processes for link in process["Connections"]}
             host["scanned"], host["answered"] = True, bool(found)
             for port in PORTS if found else ():
-                host[f"found_{port}"] = port in found or (self._keeps_ports and host[f"found_{port}"])
+                host[f"found_{port}"] = port in found or (self._rules == "leaderboard" and host[f"found_{port}"])
         elif not succeeded:
-            if verb == RedVerb.ESCALATE or (verb == RedVerb.IMPACT and host["service_found"]):
+            should_work = host["service_found"] and (host["privileged"] or self._rules != "repaired")
+            if verb == RedVerb.ESCALATE or (verb == RedVerb.IMPACT and should_work):
                 host["shell"] = host["privileged"] = host["impacted"] = False
         elif verb == RedVerb.IMPACT:
             host["impacted"] = True

@@ -32,7 +32,7 @@ def read_network(simulation: Simulation, scenario: Scenario) -> NetworkReading:
     for native, host in state.hosts.items():
         values = controller.scenario.get_host(native)
         hosts[ours[native]] = HostReading(
-            [values[key].lower() for key in ("ConfidentialityValue", "AvailabilityValue")],
+            [str(values[key]).lower() for key in ("ConfidentialityValue", "AvailabilityValue")],
             sorted(subnets[state.subnets[link.subnet].name] for link in host.interfaces if link.name != "lo"),
             host.os_type.name.lower(),
             sorted({connection["local_port"] for process in host.processes for connection in process.connections}),

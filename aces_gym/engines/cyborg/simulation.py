@@ -5,9 +5,10 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from aces_gym.engines.cyborg.binding import ChallengeWrapper, Context, Main, agents
+from aces_gym.engines.cyborg.binding import ChallengeWrapper, Context, agents
 from aces_gym.engines.cyborg.free_red import FreeRed
-from aces_gym.engines.protocol import FREE, Crash, HostTruth, RedVerb
+from aces_gym.engines.cyborg.rulebook import RuledMain
+from aces_gym.engines.protocol import FREE, Crash, HostTruth, RedVerb, rulebook_of
 from aces_gym.scenario.cyborg import names
 from aces_gym.scenario.model import PRIVILEGED_USERS
 from aces_gym.scenario.settings import SETTINGS
@@ -44,7 +45,7 @@ class Simulation:
     def __init__(self, document: dict[str, Any]) -> None:
         self.context, self.hosts = Context(), list(document["Hosts"])
         with self.context.active():
-            self.main = Main(document, "sim")
+            self.main = RuledMain(document, "sim")
             self.wrapper = ChallengeWrapper(agent_name="Blue", env=self.main)
         self.controller = self.main.environment_controller
         self.free_red: FreeRed | None = None
@@ -54,10 +55,20 @@ class Simulation:
         for table in (*signatures, self.wrapper.env.env.action_signature):
             table.update({action: dict(parameters) for action, parameters in table.items()})
 
+    def seed(self, stream: int | tuple[int, ...]) -> None:
+        """Go on from a seed, or from an engine's ``stream_state``. The sensors' noise follows."""
+        own, self.main.noise_key = self.context.stream, None
+        if isinstance(stream, tuple):
+            own.setstate((own.VERSION, stream, None))
+        else:
+            own.seed(stream)
+
     def start(self, settings: np.void, status: np.void, rewards_red: bool = False) -> None:
         self.steps = int(settings["steps"])
-        self.context.leaderboard = SETTINGS["rules"].choices[settings["rules"]] == "leaderboard"
-        self.free_red = FreeRed(self.hosts, self.context.leaderboard) if settings["red"] <= FREE else None
+        rulebook = rulebook_of(settings.item())
+        self.context.rules = rulebook.rules
+        self.main.begin(self.context, rulebook)
+        self.free_red = FreeRed(self.hosts, rulebook.rules) if settings["red"] <= FREE else None
         attacker = self.free_red or _RED_AGENTS[SETTINGS["red"].choices[settings["red"]]]()
         self.red = _DelayedRed(attacker, int(settings["red_delay"]))
         players = self.controller.agent_interfaces
@@ -93,7 +104,7 @@ class Simulation:
         losses = self.controller.get_reward_breakdown("Blue").values()
         status["confidentiality"] -= round(10 * sum(loss.confidentiality for loss in losses))
         status["availability"] -= round(10 * sum(loss.availability for loss in losses))
-        status["action_cost"] -= round(10 * self.controller.action["Blue"].cost)
+        status["action_cost"] += round(10 * self.main.cost)
         if self.free_red:
             status["red_succeeded"] = self.free_red.note(self.controller, *self._red_action())
             status["red_reward"] = round(10 * self.controller.reward["Red"])

@@ -58,8 +58,7 @@ class Twin:
 
     def seed(self, stream: int | tuple[int, ...]) -> None:
         """With a seed, or with an engine's ``stream_state``."""
-        own = self._game.context.stream
-        own.setstate((own.VERSION, stream, None)) if isinstance(stream, tuple) else own.seed(stream)
+        self._game.seed(stream)
 
     def step(self, own: int, other: int) -> None:
         blue, red = (other, own) if self.name == "Red" else (own, other)

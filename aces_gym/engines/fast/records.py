@@ -6,7 +6,7 @@ import numpy as np
 
 from aces_gym.engines.arrays import Record, Records, record
 from aces_gym.engines.protocol import SETTING_CODES, STATUS_FIELDS
-from aces_gym.scenario import decoys
+from aces_gym.scenario import decoys, exploits
 from aces_gym.scenario.observation import ACTIVITY, COMPROMISE
 from aces_gym.scenario.settings import SETTINGS
 
@@ -28,14 +28,14 @@ NO_ACCESS, USER, PRIVILEGED, ADMINISTRATOR = range(4)
 
 # In the order of CybORG's table. A set of open ports has a bit for each.
 EXPLOITS = SMB, RDP, HTTP, HTTPS, SSH, SQL, SMTP, FTP = range(8)
-EXPLOIT_PORTS = np.array([139, 3389, 80, 443, 22, 3390, 25, 21])
+EXPLOIT_PORTS = np.array(list(exploits.EXPLOITS))
 
 # A process on a host is one of these decoys, a red shell or a session that was there from the start.
 DECOYS = APACHE, FEMITTER, HARAKA, SMSS, SSHD, SVCHOST, TOMCAT, VSFTPD = range(8)
 SHELL, STARTING_SESSION = 8, 9
 DECOY_EXPLOITS = np.array([EXPLOIT_PORTS.tolist().index(decoy.port) for decoy in decoys.DECOYS.values()])
 DECOY_NEEDS = np.array([EXPLOIT_PORTS.tolist().index(decoy.needs_free) for decoy in decoys.DECOYS.values()])
-LEADERBOARD = SETTINGS["rules"].code("leaderboard")
+LEADERBOARD, REPAIRED = map(SETTINGS["rules"].code, ("leaderboard", "repaired"))
 
 WAIT, INVALID, ANALYSE, REMOVE, RESTORE, DECOY = range(6)
 
@@ -88,11 +88,15 @@ HOST_FACTS = record(
 )
 
 SUBNET_FACTS = record(
-    ("closed", "?"),  # to red's foothold
-    ("guarded", "?"),
+    ("open_to", "i8"),  # each of these three has a bit for each subnet that red's traffic may come from
+    ("guarded_from", "i8"),
+    ("filtered_from", "i8"),
+    ("port_ranges", SPAN),  # port_ranges
     ("address_bits", "i2"),
     ("hosts", SPAN),
 )
+
+PORT_RANGE = record(("source", "i2"), ("first", "u2"), ("last", "u2"))  # that a filter admits
 
 NETWORK = record(
     ("hosts", SPAN),  # facts
@@ -122,7 +126,11 @@ STATE = record(
     ("process_count", "i4"),  # the used part of each pool
     ("suspect_count", "i4"),
     ("enterprise_sessions", "i4"),
-    ("known_subnets", "i8"),  # a bit for each
+    ("noise_key", "u8"),  # 0 until a step needs it
+    ("restore_wait", "i2"),  # steps until the restore that has begun takes effect
+    ("restoring", "i2"),  # its host
+    ("sources", "i8"),  # the subnets that red's traffic comes from. This and the next two have a bit for each
+    ("known_subnets", "i8"),
     ("swept_subnets", "i8"),
     ("knows_service", "?"),
     ("red_choice", "i2"),  # a free red's action for this step
@@ -205,6 +213,7 @@ class Tables(NamedTuple):
     subnets: Records
     images: Records
     reveals: Records
+    port_ranges: Records
     actions: Records
     lists: Records  # of small numbers
 
@@ -217,6 +226,7 @@ class GameRecords(NamedTuple):
     subnets: Records
     images: Records
     reveals: Records
+    port_ranges: Records
     lists: Records
     state: Record
     hosts: Records

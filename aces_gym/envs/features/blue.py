@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any, Self
 
 import gymnasium as gym
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-from aces_gym.engines.arrays import copied_rows, usable
+from aces_gym.engines.arrays import Records, copied_rows, usable
 from aces_gym.envs.features import graph, records
 from aces_gym.envs.features.protocol import Bits, Features, FeatureSpec, Indices, Masks, Observations
 from aces_gym.envs.features.records import ANALYSE, NOTHING, VERBS, Notes, Tables
@@ -40,7 +40,7 @@ class BlueFeatures(Features):
         scenarios, observation, slots = spec.scenarios, spec.observation, spec.slots
         self._observation, self._threads, self._compact = observation, spec.threads, spec.actions == "compact"
         self._translates, self._remembers = self._compact or slots is not None, observation != "challenge"
-        tables = self._tables = build_tables(scenarios, self._compact, slots, spec.game_slots)
+        tables = self._tables = build_tables(scenarios, self._compact, slots, spec.game_slots, spec.rulebook)
         if self._translates and (tables.networks["first_actions"][:, records.SLEEP] == NOTHING).any():
             raise InputError("compact or padded actions need scenarios in which blue can sleep")
         self.action_count, self._names = len(tables.choices), dict[tuple[str, ...], tuple[str, ...]]()
@@ -51,10 +51,12 @@ class BlueFeatures(Features):
         more = (3 + len(DECOYS)) * self._rows + len(verbs) if observation == "memory" else 0
         self.observation_size = BITS_PER_HOST * self._rows + more
         if observation == "graph":
-            self._graphs = graph.Graphs(scenarios, self._rows)
+            self._graphs = graph.Graphs(scenarios, self._rows, spec.rulebook)
 
         kept = self.observation_size if observation == "memory" else 0
         self._notes = records.blank_notes(count, tables.facts.shape[1], self.action_count, kept, observation == "graph")
+        self._notes.episodes["restore_steps"] = spec.rulebook.restore_steps
+        self._restores_slowly = spec.rulebook.restore_steps > 1  # in any episode so far
         # What the notes don't show yet, so that a plain env pays for them only if someone asks for masks.
         self._begun: Masks | None = np.ones(count, bool)
         self._unread: list[Indices] = []
@@ -87,14 +89,16 @@ class BlueFeatures(Features):
         else:
             self._unread.append(actions)
 
-    def forget(self, episodes: Masks, networks: NDArray[np.integer[Any]] | None = None) -> None:
+    def forget(self, episodes: Masks, settings: Records | None = None) -> None:
         if episodes.all():
             self._unread.clear()
         elif self._unread:
             self._current()
-        if networks is not None:
-            super().forget(episodes, networks)
+        if settings is not None:
+            super().forget(episodes, settings)
             self._notes.episodes["network"] = self.networks
+            np.copyto(self._notes.episodes["restore_steps"], settings["restore_steps"], where=episodes)
+            self._restores_slowly |= bool(settings["restore_steps"].max() > 1)
         self._begun = episodes.copy() if self._begun is None else episodes | self._begun
 
     def observe(self, bits: Bits) -> Observations:
@@ -115,7 +119,10 @@ class BlueFeatures(Features):
         return observations
 
     def masks(self) -> Masks:
-        return self._current().masks.copy()
+        masks = self._current().masks.copy()
+        if self._restores_slowly:  # until a restore is done, blue can only sleep
+            masks[self._notes.episodes["restore_wait"] > 0] = self._tables.choices["verb"] == records.SLEEP
+        return masks
 
     def project(self, game: Game, observation: ArrayLike | Observations) -> PortableObservation:
         if self._observation == "graph" and isinstance(observation, dict):

@@ -25,27 +25,10 @@ from aces_gym.envs.features.records import (
     Notes,
     Tables,
 )
-from aces_gym.scenario.decoys import DECOYS
 from aces_gym.scenario.observation import BITS_PER_HOST
 
-# By how much red prefers the exploit that each one draws.
-_NEXT_DECOY_ORDER = [
-    VERBS.index(f"decoy_{name}")
-    for name in ("femitter", "haraka", "tomcat", "apache", "vsftpd", "smss", "svchost", "sshd")
-]
 _SETS = range(1 << DECOY_COUNT)
 _ALL_DECOYS = _SETS[-1]
-
-
-def _on_taken_ports(ports: list[int]) -> Records:
-    """For each set of placed decoys, the decoys whose port in ``ports`` one of those has taken."""
-    blocked = np.array([sum(1 << bit for bit, port in enumerate(ports) if port == d.port) for d in DECOYS.values()])
-    return np.bitwise_or.reduce(blocked * (np.array(_SETS)[:, None] >> np.arange(DECOY_COUNT) & 1), axis=1)
-
-
-_BLOCKED = _on_taken_ports([decoy.needs_free for decoy in DECOYS.values()])
-_USEFUL = _ALL_DECOYS & ~_BLOCKED & ~_on_taken_ports([decoy.port for decoy in DECOYS.values()])
-_BEST = np.array([next((v for v in _NEXT_DECOY_ORDER if decoys >> (v - FIRST_DECOY) & 1), SLEEP) for decoys in _SETS])
 _SPREAD = np.array([sum((decoys >> bit & 1) << 8 * bit for bit in range(DECOY_COUNT)) for decoys in _SETS])  # to bytes
 _PLACES = np.array([_ALL_DECOYS & 1 << verb >> FIRST_DECOY for verb in range(len(VERBS))])  # the set that a verb places
 _SCANNED_AT, _LATEST_AT, _DECOYS_AT = range(BITS_PER_HOST, BITS_PER_HOST + 3)  # in the bits, times the number of rows
@@ -53,19 +36,19 @@ _at: Any = np.uint64  # an index that numba needn't test for its sign
 
 
 @rule
-def _working_verbs(facts: Record, decoys: int) -> int:
-    return facts["verbs"] & ~(_BLOCKED[decoys] << FIRST_DECOY)
+def _working_verbs(sets: Records, facts: Record, decoys: int) -> int:
+    return facts["verbs"] & ~(np.int64(sets[_at(decoys)]["blocked"]) << FIRST_DECOY)
 
 
 @rule
-def _next_decoy(facts: Record, decoys: int) -> int:
+def _next_decoy(sets: Records, facts: Record, decoys: int) -> int:
     """The verb of the first decoy that would open a new port; else sleep."""
-    return _BEST[_at(facts["new_ports"] & _USEFUL[_at(decoys)])]
+    return np.int64(sets[_at(facts["new_ports"] & sets[_at(decoys)]["useful"])]["best"])  # type: ignore[return-value]
 
 
 @rule
-def _write_masks(masks: Records, choice_of: Records, facts: Record, decoys: int, verbs: range) -> None:
-    working = _working_verbs(facts, decoys) | (_next_decoy(facts, decoys) != SLEEP) << NEXT_DECOY
+def _write_masks(masks: Records, choice_of: Records, sets: Records, facts: Record, decoys: int, verbs: range) -> None:
+    working = _working_verbs(sets, facts, decoys) | (_next_decoy(sets, facts, decoys) != SLEEP) << NEXT_DECOY
     for verb in verbs:
         if choice_of[verb] != NOTHING:
             masks[_at(choice_of[verb])] = (working >> verb) & 1
@@ -75,13 +58,15 @@ def forget(first: int, last: int, tables: Tables, notes: Notes, chosen: Records)
     for game in span(first, last):
         if chosen[game]:
             episode = notes.episodes[game]
-            episode["steps"] = episode["scan_step"] = 0
+            episode["steps"] = episode["scan_step"] = episode["restore_wait"] = 0
             episode["last_verb_bit"] = episode["last_host_bit"] = 0
             for at in range(notes.bits.shape[1]):
                 notes.bits[game, at] = 0
             for slot in range(notes.decoys.shape[1]):
                 notes.decoys[game, slot], facts = 0, tables.facts[episode["network"], slot]
-                _write_masks(notes.masks[game], tables.choice_of[slot], facts, 0, range(NEXT_DECOY + 1))
+                _write_masks(
+                    notes.masks[game], tables.choice_of[slot], tables.decoy_sets, facts, 0, range(NEXT_DECOY + 1)
+                )
             for slot in range(notes.hosts.shape[1]):
                 host = notes.hosts[game, slot]
                 host["scans"] = host["scan_step"] = host["exploit_step"] = 0
@@ -98,7 +83,7 @@ def translate(
         number, choice = notes.episodes[game]["network"], tables.choices[_at(choices[game])]
         network, verb, slot = tables.networks[number], choice["verb"], choice["slot"]
         facts = tables.facts[number, _at(slot)]
-        verb += (_next_decoy(facts, notes.decoys[game, _at(slot)]) - verb) * (verb == NEXT_DECOY)
+        verb += (_next_decoy(tables.decoy_sets, facts, notes.decoys[game, _at(slot)]) - verb) * (verb == NEXT_DECOY)
         action, sleep = network["first_actions"][_at(verb)], network["first_actions"][SLEEP]
         exists = (verb != SLEEP) & (slot < network["host_count"]) & (action != NOTHING)
         is_played = exists & ((facts["verbs"] >> verb) & 1 >= compact)  # a masked compact action is sleep
@@ -118,18 +103,24 @@ def note(
         verb = tables.verbs[number, _at(actions[game])]
         slot = _at((actions[game] - tables.networks[number]["first_actions"][_at(verb)]) * (verb >= ANALYSE))
         episode["steps"] += 1
+        if episode["restore_wait"]:
+            episode["restore_wait"] -= 1
+            verb, slot = np.int8(RESTORE), _at(episode["restoring"])
+        elif episode["restore_steps"] > 1 and verb == RESTORE and tables.facts[number, slot]["row"] != NOTHING:
+            episode["restore_wait"], episode["restoring"] = episode["restore_steps"] - 1, slot
+        is_done = episode["restore_wait"] == 0
         facts, before = tables.facts[number, slot], notes.decoys[game, slot]
-        placed = (_working_verbs(facts, before) >> FIRST_DECOY) & _PLACES[_at(verb)]
-        decoys = (before | placed) * (verb != RESTORE)
+        placed = (_working_verbs(tables.decoy_sets, facts, before) >> FIRST_DECOY) & _PLACES[_at(verb)]
+        decoys = (before | placed) * ((verb != RESTORE) | (not is_done))
         notes.decoys[game, slot], next_decoy = decoys, tables.choice_of[slot, NEXT_DECOY]
         if next_decoy != NOTHING:  # compact actions
-            notes.masks[game, _at(next_decoy)] = _next_decoy(facts, decoys) != SLEEP
+            notes.masks[game, _at(next_decoy)] = _next_decoy(tables.decoy_sets, facts, decoys) != SLEEP
         elif decoys != before:
             decoy_verbs = range(FIRST_DECOY, FIRST_DECOY + DECOY_COUNT)
-            _write_masks(notes.masks[game], tables.choice_of[slot], facts, decoys, decoy_verbs)
+            _write_masks(notes.masks[game], tables.choice_of[slot], tables.decoy_sets, facts, decoys, decoy_verbs)
         if notes.bits.shape[1]:
             _write_action(notes.bits[game], episode, rows, verbs[_at(verb)], verb >= ANALYSE, facts["row"], decoys)
-        if notes.hosts.shape[1]:
+        if notes.hosts.shape[1] and is_done:
             _date_action(notes.hosts[game, slot], verb, episode["steps"])
     for game in span(first, last if len(seen) else first):
         number, bits, any_activity = notes.episodes[game]["network"], seen[game], 0
@@ -235,6 +226,7 @@ def _compiled() -> Kernels:
         np.zeros((1, 1), np.int8),
         np.zeros(1, records.CHOICE),
         np.zeros((1, 1), np.int32),
+        np.zeros(1, records.DECOY_SET),
     )
     indices, bits, notes = np.zeros(1, np.int64), np.zeros((1, 1), np.int8), records.blank_notes(1, 1, 1, 1, True)
     examples: dict[Callable[..., None], list[object]] = {

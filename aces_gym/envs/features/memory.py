@@ -40,8 +40,8 @@ class Memory:
     ) -> None:
         slots = game.slots if slots is None else slots
         self.slots = checked_slots(slots, [game.scenario]) if slots is not None or observation == "graph" else None
-        self._game, self._own_game = game, Game(game.scenario, self.slots)
-        spec = FeatureSpec(self.side, [game.scenario], observation, actions, self.slots, game.slots)
+        self._game, self._own_game = game, Game(game.scenario, self.slots, game.rulebook)
+        spec = FeatureSpec(self.side, [game.scenario], observation, actions, self.slots, game.slots, game.rulebook)
         self.features = make_features(spec, check_count("count", count, 1))
         self.observation_size, self._last_actions = self.features.observation_size, np.full(count, -1)
 

@@ -9,9 +9,12 @@ import gymnasium as gym
 import numpy as np
 from numpy.typing import NDArray
 
+from aces_gym.engines.arrays import Records
+from aces_gym.engines.protocol import SETTING_CODES
 from aces_gym.envs.game import Game
-from aces_gym.scenario import Scenario
+from aces_gym.scenario import Rulebook, Scenario
 from aces_gym.scenario.actions import Side
+from aces_gym.scenario.settings import RELEASE
 
 ObservationKind = Literal["challenge", "memory", "graph", "shortlist"]
 ActionKind = Literal["challenge", "compact"]
@@ -29,6 +32,7 @@ class FeatureSpec(NamedTuple):
     actions: ActionKind = "challenge"
     slots: int | None = None  # that the features are padded to
     game_slots: int | None = None  # that blue's actions in the game are padded to
+    rulebook: Rulebook = RELEASE
     threads: int | None = 1
 
 
@@ -73,10 +77,13 @@ class Features(ABC):
     def observation_space(self) -> gym.Space[Any]:
         """Make the space of one episode's observation."""
 
-    def forget(self, episodes: Masks, networks: NDArray[np.integer[Any]] | None = None) -> None:
-        """Begin a new episode where ``episodes`` is true. ``networks`` has each one's index in ``spec.scenarios``."""
-        if networks is not None:
-            self.networks = np.where(episodes, networks, self.networks)
+    def forget(self, episodes: Masks, settings: Records | None = None) -> None:
+        """Begin a new episode where ``episodes`` is true.
+
+        ``settings`` has each one's ``network``, as an index in ``spec.scenarios``, and its ``restore_steps``.
+        """
+        if settings is not None and len(self.spec.scenarios) > 1:
+            self.networks = np.where(episodes, settings["network"], self.networks)
 
     def select(self, episodes: Sequence[int]) -> Self:
         """Make independent features with a copy of each of these episodes."""
@@ -87,5 +94,7 @@ class Features(ABC):
     def begun_on(self, networks: NDArray[np.integer[Any]]) -> Self:
         """Make independent features for new episodes on these networks."""
         fresh = self.select([0] * len(networks))
-        fresh.forget(np.ones(len(networks), bool), networks)
+        settings = np.zeros(len(networks), SETTING_CODES)
+        settings["network"], settings["restore_steps"] = networks, self.spec.rulebook.restore_steps
+        fresh.forget(np.ones(len(networks), bool), settings)
         return fresh

@@ -29,6 +29,13 @@ HOST_FACTS = record(
     ("slot_in_row", "i2"),  # of the host whose row has this slot's number
 )
 
+# One for each set of decoys.
+DECOY_SET = record(
+    ("blocked", "u1"),  # if these are placed: the decoys that can't be
+    ("useful", "u1"),  # and those that would open a new port
+    ("best", "u1"),  # the verb of the one among these that "next decoy" places; sleep for the empty set
+)
+
 CHOICE = record(("verb", "i2"), ("slot", "i2"))
 
 
@@ -40,6 +47,7 @@ class Tables(NamedTuple):
     verbs: Records  # by network and action
     choices: Records
     choice_of: Records  # by slot and verb; NOTHING if there is none
+    decoy_sets: Records
 
 
 # One for each episode. A step is counted from 1, so 0 is never.
@@ -48,6 +56,9 @@ EPISODE = record(
     ("network", "u4"),
     ("steps", "i4"),
     ("scan_step", "i4"),
+    ("restore_steps", "i4"),
+    ("restore_wait", "i2"),  # steps until the restore that has begun takes effect
+    ("restoring", "u2"),  # its slot
     ("last_verb_bit", "u2"),  # the indices in `Notes.bits` that the last action has set
     ("last_host_bit", "u2"),
 )

@@ -37,7 +37,10 @@ class RedFeatures(Features):
         self.observation_size, self.action_count = self._bits.shape[1], self._actions.shape[1]
         self._seen = np.zeros((count, self._bits.max() + 1), np.int8)
         if spec.slots and spec.observation == "graph":
-            self._graphs, self._columns = graph.Graphs(spec.scenarios, spec.slots), _graph_bits(spec.slots)
+            self._graphs, self._columns = (
+                graph.Graphs(spec.scenarios, spec.slots, spec.rulebook),
+                _graph_bits(spec.slots),
+            )
             self._rows = np.ascontiguousarray(self._bits[:, self._columns])
             self._rows[self._graphs.present == 0] = NOTHING
 

@@ -102,8 +102,8 @@ class Translation:
         return {
             **self.image(host.image),
             "info": self.facts(host.reveals),
-            "ConfidentialityValue": host.confidentiality.capitalize(),
-            "AvailabilityValue": host.availability.capitalize(),
+            "ConfidentialityValue": _value(host.confidentiality),
+            "AvailabilityValue": _value(host.availability),
         }
 
     def subnet(self, subnet: Subnet) -> dict[str, Any]:
@@ -141,6 +141,11 @@ def image_content(image: Image) -> dict[str, Any]:
         "Services": services,
         "User Info": [{"Username": a.name, "Bruteforceable": a.weak_password} for a in image.accounts],
     }
+
+
+def _value(value: str | float) -> str | float:
+    """CybORG takes a number only with our patch."""
+    return value.capitalize() if isinstance(value, str) else value
 
 
 def _process(process: Process) -> dict[str, Any]:

@@ -47,6 +47,7 @@ class Guardian:
         self._weights = shipped_weights() if weights is None else weights
         self._memory = Memory(game, len(rngs), actions="compact")
         self._seen = Tracker(len(rngs), self._weights["doubt after analysis"], self._weights["background doubt"])
+        self._restores_slowly = game.rulebook.restore_steps > 1
         self._episodes = np.arange(len(rngs))
         self._decoy_priority = np.array([self._by_host(f"decoy {route}") for route in ROUTES])
         self._decoy_decline, self._decoy_limit = self._by_host("decoy decline"), self._by_host("decoy limit")
@@ -66,6 +67,8 @@ class Guardian:
         flat = bids.reshape(len(bids), -1)
         best = flat.argmax(axis=1)
         acting = flat[self._episodes, best] > 0
+        if self._restores_slowly:
+            acting &= self._memory.masks()[:, 1:].any(axis=1)
         self._seen.note_action(self._episodes[acting], *np.divmod(best[acting], len(HOSTS)))
         actions = self._memory.translate((best + 1) * acting)  # the compact actions: sleep, then verb by verb
         self._memory.record(actions, observations)

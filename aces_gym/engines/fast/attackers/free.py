@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from aces_gym.engines.fast.records import EXPLOIT_PORTS, GameRecords, Records
+from aces_gym.engines.fast.records import EXPLOIT_PORTS, REPAIRED, GameRecords, Records
 from aces_gym.engines.fast.rules.hosts import has_bit
 from aces_gym.engines.jit import rule
 from aces_gym.engines.protocol import RedVerb
@@ -46,7 +46,8 @@ def note_outcome(game: GameRecords, verb: int, at: int) -> None:
     if verb == SCAN:
         host.scanned, host.answered = True, game.state.scan_found_ports
     elif not succeeded:
-        if verb == ESCALATE or (verb == IMPACT and host.service_seen):  # these fail only for lack of a shell
+        should_work = host.service_seen and (host.escalated or game.state.settings.rules != REPAIRED)
+        if verb == ESCALATE or (verb == IMPACT and should_work):  # these fail only for lack of a shell
             host.exploited = host.escalated = host.impacted = False
     elif verb == IMPACT:
         host.impacted = True
@@ -62,7 +63,7 @@ def note_outcome(game: GameRecords, verb: int, at: int) -> None:
 
 @rule
 def observe(game: GameRecords, bits: Records) -> None:
-    """Onto zeros."""
+    """Write red's observation into ``bits``, which must be zeros."""
     state, hosts = game.state, game.network.hosts.count
     bits[SUCCEEDED], bits[INVALID] = state.red_succeeded, state.red_invalid
     bits[WAITING] = state.steps_taken < state.settings.red_delay

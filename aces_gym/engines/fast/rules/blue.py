@@ -1,4 +1,4 @@
-"""Blue's actions, and what its table shows afterwards."""
+"""Blue's actions."""
 
 from aces_gym.engines.fast.records import (
     ADMINISTRATOR,
@@ -7,7 +7,6 @@ from aces_gym.engines.fast.records import (
     DECOY,
     DECOY_EXPLOITS,
     DECOY_NEEDS,
-    EXPLOITED,
     FEMITTER,
     HARAKA,
     INVALID,
@@ -15,11 +14,11 @@ from aces_gym.engines.fast.records import (
     NO_ACCESS,
     NOTHING,
     REMOVE,
+    REPAIRED,
     RESTORE,
-    SCANNED,
     SHELL,
     UNKNOWN,
-    USER_LEVEL,
+    VSFTPD,
     WAIT,
     GameRecords,
     Record,
@@ -36,36 +35,45 @@ from aces_gym.engines.fast.rules.hosts import (
 from aces_gym.engines.fast.rules.stream import below
 from aces_gym.engines.jit import rule
 from aces_gym.engines.protocol import Crash
-from aces_gym.scenario.actions import INVALID_COST, RESTORE_COST
+from aces_gym.scenario.actions import INVALID_COST
 
 
 @rule
-def action_cost(action: Record) -> int:
-    return RESTORE_COST if action.verb == RESTORE else INVALID_COST if action.verb == INVALID else 0
+def take_turn(game: GameRecords, action: Record) -> tuple[int, int, int]:
+    """Give the verb and the host of what blue does in this step, and its cost. A slow restore is paid at its start."""
+    state = game.state
+    if state.restore_wait:
+        state.restore_wait -= 1
+        return WAIT if state.restore_wait else RESTORE, state.restoring, 0
+    if action.verb == RESTORE:
+        state.restore_wait, state.restoring = state.settings.restore_steps - 1, action.host
+        return WAIT if state.restore_wait else RESTORE, action.host, state.settings.restore_cost
+    cost = state.settings.decoy_cost * (action.verb == DECOY) + INVALID_COST * (action.verb == INVALID)
+    return action.verb, action.host, cost
 
 
 @rule
-def act(game: GameRecords, action: Record) -> bool:
+def act(game: GameRecords, verb: int, at: int, decoy: int) -> bool:
     """Gives whether an analysis found malware. Any shell's file counts, even after the shell is removed."""
-    if action.verb == WAIT or action.verb == INVALID:
+    if verb in (WAIT, INVALID):
         return False
-    facts = game.facts[action.host]
+    facts = game.facts[at]
     row = game.table[facts.row]
     # The table takes both actions on trust, whatever they achieve.
-    if action.verb == RESTORE:
+    if verb == RESTORE:
         row.compromise = CLEAN
-    elif action.verb == REMOVE and row.compromise != CLEAN:
+    elif verb == REMOVE and row.compromise != CLEAN:
         row.compromise = UNKNOWN
     if facts.blue_sessions.count == 0:
         return False
     session = facts.blue_sessions.first + below(game.state.stream, facts.blue_sessions.count)
-    if action.verb == DECOY:
-        place_decoy(game, action.host, action.decoy, game.lists[session] != 0)
-    elif action.verb == REMOVE:
-        remove(game, action.host)
-    elif action.verb == RESTORE:
-        restore(game, action.host)
-    return action.verb == ANALYSE and game.hosts[action.host].has_malware
+    if verb == DECOY:
+        place_decoy(game, at, decoy, game.lists[session] != 0)
+    elif verb == REMOVE:
+        remove(game, at)
+    elif verb == RESTORE:
+        restore(game, at)
+    return verb == ANALYSE and game.hosts[at].has_malware
 
 
 @rule
@@ -76,6 +84,9 @@ def place_decoy(game: GameRecords, at: int, decoy: int, privileged: bool) -> Non
     if not has_bit(image.possible_decoys, decoy) or has_bit(host.decoy_ports, needed_port):
         return
     below(game.state.stream, 1)  # CybORG chooses among one decoy
+    is_repaired = game.state.settings.rules == REPAIRED
+    if is_repaired and decoy == VSFTPD:  # an FTP server on port 21, which is what Femitter is on Windows
+        decoy = FEMITTER
     pid = start_process(game, at, decoy, privileged or decoy == FEMITTER)
     if host.decoy_service_pids[decoy] == 0:
         host.decoy_service_pids[decoy] = pid
@@ -84,7 +95,7 @@ def place_decoy(game: GameRecords, at: int, decoy: int, privileged: bool) -> Non
     host.decoys[decoy] += 1
     host.decoy_count += 1
     host.decoy_ports |= 1 << DECOY_EXPLOITS[decoy]
-    host.decoy_placed = True
+    host.decoy_placed = not is_repaired
 
 
 @rule
@@ -102,6 +113,11 @@ def remove(game: GameRecords, at: int) -> None:
 @rule
 def kill(game: GameRecords, at: int, slot: int) -> None:
     image, host, process = game.images[game.facts[at].image], game.hosts[at], game.processes[slot]
+    if game.state.settings.rules == REPAIRED:  # a pid that comes again harms nothing but a shell
+        if process.kind == SHELL:
+            unlink(host, game.processes, slot)
+            count_red_sessions(game, at, -1)
+        return
     unlink(host, game.processes, slot)
     is_service = process.pid == image.service_pid and not host.restored
     for pid in host.decoy_service_pids:
@@ -170,25 +186,3 @@ def suspect_pid(game: GameRecords, at: int, pid: int) -> None:
     else:
         game.suspects[host.last_suspect].later = slot
     host.last_suspect = slot
-
-
-@rule
-def monitor(game: GameRecords, at: int) -> None:
-    """Turn this step's traffic on a host into its row. The table goes by counts: some exploits pass as scans."""
-    facts, host = game.facts[at], game.hosts[at]
-    if host.connections and facts.monitored:
-        row = game.table[facts.row]
-        many = host.connections + host.decoy_placed >= 3
-        if many and host.distinct_ports >= 3:
-            row.activity = SCANNED
-        elif host.reverse_shell_seen or (many and host.distinct_ports == 1):
-            row.activity, row.compromise = EXPLOITED, USER_LEVEL
-        elif not host.decoy_placed:  # a new decoy explains a little traffic away
-            row.activity = SCANNED
-    forget_traffic(host)
-
-
-@rule
-def forget_traffic(host: Record) -> None:
-    host.connections = host.distinct_ports = 0
-    host.reverse_shell_seen = host.decoy_placed = False

@@ -9,13 +9,17 @@ from aces_gym.engines.fast.records import (
     NOTHING,
     PIDS,
     PRIVILEGED,
+    REPAIRED,
     GameRecords,
     Record,
     Records,
 )
+from aces_gym.engines.fast.rules.firewall import update_source
 from aces_gym.engines.fast.rules.prefetch import prefetch_ports
 from aces_gym.engines.fast.rules.stream import below
 from aces_gym.engines.jit import routine, rule
+
+ALL = -1  # as a set of bits
 
 
 @rule
@@ -57,6 +61,8 @@ def count_red_sessions(game: GameRecords, at: int, change: int) -> None:
     game.hosts[at].red_sessions += change
     if game.facts[at].enterprise:
         game.state.enterprise_sessions += change
+    if game.state.settings.rules == REPAIRED and change:
+        update_source(game, game.facts[at].subnet)
 
 
 @rule
@@ -104,17 +110,23 @@ def log_connection(host: Record, port: int) -> None:
 
 
 @routine
-def probe_ports(stream: Record, image: Record, host: Record, used: Record) -> None:
-    """A port scan, by green or red: one connection to each port of each process."""
+def probe_ports(stream: Record, image: Record, host: Record, used: Record, ports: int, decoy_ports: int) -> bool:
+    """Scan a host, for green or red: one connection to each port of each process. Gives whether there was any.
+
+    Only those get through that have a bit in ``ports``, by the image's list, or in ``decoy_ports``, by exploit.
+    """
     prefetch_ports(stream, used, 12)
+    before = host.connections
     for index in range(image.port_count):
-        log_connection(host, image.ports[index])
+        if has_bit(ports, index):
+            log_connection(host, image.ports[index])
     decoy, remaining = 0, host.decoy_count
     while remaining:
-        if host.decoys[decoy]:
+        if host.decoys[decoy] and has_bit(decoy_ports, DECOY_EXPLOITS[decoy]):
             log_connection(host, EXPLOIT_PORTS[DECOY_EXPLOITS[decoy]])
             host.connections += host.decoys[decoy] - 1
         remaining -= host.decoys[decoy]
         decoy += 1
-    for _ in range(image.port_count + host.decoy_count):
+    for _ in range(host.connections - before):
         draw_ephemeral_port(stream, host, used)
+    return host.connections > before

@@ -14,6 +14,7 @@ from aces_gym.engines.fast.records import (
     NOTHING,
     PRIVILEGED,
     RDP,
+    REPAIRED,
     SHELL,
     SMB,
     SMTP,
@@ -23,7 +24,9 @@ from aces_gym.engines.fast.records import (
     Record,
 )
 from aces_gym.engines.fast.rules.blue import suspect_pid
+from aces_gym.engines.fast.rules.firewall import admits_sweep, filter_admits, is_open
 from aces_gym.engines.fast.rules.hosts import (
+    ALL,
     count_red_sessions,
     ephemeral_port,
     has_bit,
@@ -70,14 +73,8 @@ def act(game: GameRecords, verb: int, at: int) -> bool:
 
 
 @rule
-def can_reach(game: GameRecords, subnet: int) -> bool:
-    facts = game.subnets[subnet]
-    return not facts.closed and (not facts.guarded or game.state.enterprise_sessions > 0)
-
-
-@rule
 def sweep(game: GameRecords, subnet: int) -> bool:
-    if not can_reach(game, subnet):
+    if not admits_sweep(game, subnet):
         return False
     hosts = game.subnets[subnet].hosts
     for index in range(hosts.count):
@@ -89,12 +86,17 @@ def sweep(game: GameRecords, subnet: int) -> bool:
 def scan(game: GameRecords, at: int) -> bool:
     """Succeeds even if the firewall drops it."""
     facts, host, notes = game.facts[at], game.hosts[at], game.notes[at]
-    image = game.images[facts.image]
-    game.state.scan_found_ports = can_reach(game, facts.subnet) and (image.port_count > 0 or host.decoy_ports != 0)
+    image, ports, exploits = game.images[facts.image], ALL, ALL
+    if not is_open(game, facts.subnet):
+        ports = exploits = 0
+        for index in range(image.port_count):
+            ports |= filter_admits(game, facts.subnet, image.ports[index]) << index
+        for method in range(len(EXPLOIT_PORTS)):
+            exploits |= filter_admits(game, facts.subnet, EXPLOIT_PORTS[method]) << method
+    game.state.scan_found_ports = probe_ports(game.state.stream, image, host, game.ephemeral_ports[at], ports, exploits)
     if game.state.scan_found_ports:
-        probe_ports(game.state.stream, image, host, game.ephemeral_ports[at])
         remembered = notes.open_ports if game.state.settings.rules == LEADERBOARD else 0
-        notes.open_ports = remembered | image.open_ports | host.decoy_ports
+        notes.open_ports = remembered | ((image.open_ports | host.decoy_ports) & exploits)
     return True
 
 
@@ -110,7 +112,7 @@ def exploit(game: GameRecords, at: int) -> bool:
         other = 1 + int(fraction(game.state.stream) * (count - 1))
         choice = 0 if fraction(game.state.stream) < FAVOURITE_PROBABILITY else other
     method = _OPTIONS[ports, choice]
-    if not can_reach(game, facts.subnet):
+    if not is_open(game, facts.subnet) and not filter_admits(game, facts.subnet, EXPLOIT_PORTS[method]):
         return False
     if not game.images[facts.image].exposed[method] and not has_bit(game.hosts[at].decoy_ports, method):
         return False
@@ -197,16 +199,16 @@ def learn(game: GameRecords, reveals: Record) -> None:
 
 @rule
 def impact(game: GameRecords, at: int) -> bool:
-    """Any session will do. Without a privileged one, CybORG first draws which."""
-    facts, host = game.facts[at], game.hosts[at]
-    if host.red_sessions == 0:
+    """Unless the rules are repaired, any session will do. Without a privileged one, CybORG first draws which."""
+    facts, host, is_repaired = game.facts[at], game.hosts[at], game.state.settings.rules == REPAIRED
+    if host.red_sessions == 0 or (is_repaired and host.access == NO_ACCESS):
         return False
     if host.access == NO_ACCESS:
         below(game.state.stream, host.red_sessions)
     if not game.state.knows_service or game.images[facts.image].service_pid == NOTHING:
         return False
-    # A restore loses the service's pid: impact still reports success, but stops nothing ever again.
-    if not host.restored and not host.service_stopped:
+    # CybORG's restore loses the service's pid: impact still reports success, but stops nothing ever again.
+    if (is_repaired or not host.restored) and not host.service_stopped:
         host.service_stopped = True
         game.state.availability_rate += facts.availability
     return True

@@ -17,13 +17,18 @@ _UNKEYED = np.random.RandomState(19650218).get_state(legacy=False)["state"]["key
 
 
 @rule
+def mix(value: Any) -> Any:
+    """``engines.seeds.mix``, for an unsigned word."""
+    value = (value ^ (value >> np.uint64(30))) * _FIRST_MULTIPLIER
+    value = (value ^ (value >> np.uint64(27))) * _SECOND_MULTIPLIER
+    return value ^ (value >> np.uint64(31))
+
+
+@rule
 def next_seed(state: Record) -> int:
     """The next derived seed; see ``engines.seeds``."""
     state.seed_counter += _GAMMA
-    value = state.seed_counter
-    value = (value ^ (value >> np.uint64(30))) * _FIRST_MULTIPLIER
-    value = (value ^ (value >> np.uint64(27))) * _SECOND_MULTIPLIER
-    return (value ^ (value >> np.uint64(31))) >> np.uint64(64 - SEED_BITS)
+    return mix(state.seed_counter) >> np.uint64(64 - SEED_BITS)
 
 
 @routine
@@ -52,7 +57,7 @@ def seed_lanes(states: Records, lanes: Record, count: int) -> None:
         stream = states[lanes.games[lane]].stream
         for index in range(STREAM_WORDS):
             stream.words[index] = words[index, lane]
-        stream.position = STREAM_WORDS
+        stream.position, states[lanes.games[lane]].noise_key = STREAM_WORDS, 0
 
 
 @rule

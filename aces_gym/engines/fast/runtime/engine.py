@@ -107,7 +107,7 @@ class FastEngine:
 
     def seed(self, games: Sequence[int], seeds: Sequence[int]) -> None:
         short = np.array([seed & 0xFFFF_FFFF_FFFF_FFFF for seed in seeds], np.uint64)
-        # One thread, here and in `start`, since the chosen games' places don't tell whose scratch they need.
+        # One thread, here and in `start`, since the chosen games' indices don't tell whose scratch they need.
         self._kernels.seed(len(games), 1, self._games, np.array(games, np.int64), short)
         for game, seed in zip(games, seeds, strict=True):
             if seed >> 64:  # too long for the kernel

@@ -25,6 +25,7 @@ def _game(games: BatchArrays, index: int) -> GameRecords:
         tables.subnets[network.subnets.first :],
         tables.images,
         tables.reveals,
+        tables.port_ranges,
         tables.lists,
         games.states[index],
         games.hosts[index],

@@ -10,13 +10,12 @@ import numpy as np
 from aces_gym.engines.fast import records
 from aces_gym.engines.fast.records import NOTHING, Record, Tables
 from aces_gym.errors import UnsupportedError
-from aces_gym.scenario import Host, Image, Process, Reveal, Scenario, Subnet, action_table
+from aces_gym.scenario import Host, Image, Reveal, Scenario, Subnet, action_table
 from aces_gym.scenario.decoys import DECOYS
-from aces_gym.scenario.model import LOSS_TENTHS, PRIVILEGED_USERS, Verb
+from aces_gym.scenario.exploits import EXPLOITS, VULNERABLE_MAIL, shell_user, victim
+from aces_gym.scenario.model import PRIVILEGED_USERS, Verb, loss_tenths
 
 _ADMINISTRATORS = {"linux": "root", "windows": "SYSTEM"}
-_EXPLOIT_KINDS = ("smb", "rdp", "web", "web", "ssh", "sql", "smtp", "ftp")
-_VULNERABLE_MAIL = "haraka 2.7.0"
 _VERBS = {
     "sleep": records.WAIT,
     "monitor": records.WAIT,  # the automatic monitor has left it nothing to find
@@ -42,6 +41,7 @@ def compile_networks(scenarios: Sequence[Scenario]) -> Tables:
         subnets=np.array(rows.subnets, records.SUBNET_FACTS),
         images=np.frombuffer(bytearray().join(map(_image_record, rows.images)), records.IMAGE),
         reveals=np.array(rows.reveals, records.REVEAL),
+        port_ranges=np.array(rows.port_ranges, records.PORT_RANGE),
         actions=np.array(rows.actions, records.ACTION),
         lists=np.array(rows.lists, np.int16),
     )
@@ -60,10 +60,6 @@ def _lacks(scenario: Scenario) -> Iterator[str]:
         yield "the action misinform"
     if scenario.red.foothold.user not in PRIVILEGED_USERS:
         yield "a foothold that is neither root nor SYSTEM"
-    homes = {subnet.name for subnet in scenario.subnets if scenario.red.foothold.host in subnet.hosts}
-    for subnet in scenario.subnets:
-        if any(one.source in homes for one in subnet.filters):
-            yield f"a rule that filters red's traffic by port (subnet {subnet.name})"
     memberships = Counter(host for subnet in scenario.subnets for host in subnet.hosts)
     for host in scenario.hosts:
         if memberships[host.name] > 1:
@@ -75,8 +71,8 @@ def _lacks(scenario: Scenario) -> Iterator[str]:
             yield f"more than {records.MAX_PORTS} open ports (image {image.name})"
         if len(_fixed_addresses(image)) > 1:
             yield f"processes bound to several fixed addresses (image {image.name})"
-        if (mail := _victim(image, records.SMTP)) and mail.version != _VULNERABLE_MAIL:
-            yield f"a mail server other than {_VULNERABLE_MAIL} (image {image.name})"
+        if (mail := victim(image, records.EXPLOIT_PORTS[records.SMTP])) and mail.version != VULNERABLE_MAIL:
+            yield f"a mail server other than {VULNERABLE_MAIL} (image {image.name})"
 
 
 class _Rows:
@@ -87,6 +83,7 @@ class _Rows:
         self.facts: list[Record] = []
         self.subnets: list[Record] = []
         self.reveals: list[Record] = []
+        self.port_ranges: list[Record] = []
         self.actions: list[Record] = []
         self.lists: list[int] = []
         self.images: dict[Image, int] = {}
@@ -101,6 +98,7 @@ class _Compiler:
         self.hosts = {host.name: host for host in scenario.hosts}
         self.index = {None: NOTHING} | {name: index for index, name in enumerate(self.hosts)}
         self.subnet_of = {host: index for index, subnet in enumerate(scenario.subnets) for host in subnet.hosts}
+        self.subnet_index = {subnet.name: index for index, subnet in enumerate(scenario.subnets)}
         self.row_of = {host.name: row for row, host in enumerate(host for host in scenario.hosts if host.watched)}
         self.image_of = {name: rows.images.setdefault(one, len(rows.images)) for name, one in _images(scenario).items()}
         self.monitored = {sensor.host for sensor in scenario.blue.sensors}
@@ -128,14 +126,21 @@ class _Compiler:
         )
 
     def subnet(self, subnet: Subnet) -> Record:
-        source = self.scenario.subnets[self.subnet_of[self.scenario.red.foothold.host]].name
+        filtered = [one.source for one in subnet.filters]
+        ranges = [(self.subnet_index[one.source], *ports) for one in subnet.filters for ports in one.ranges]
         return _row(
             records.SUBNET_FACTS,
-            closed=source in subnet.closed_to,
-            guarded=source in subnet.guarded_from,
+            open_to=~self.subnet_bits([*subnet.closed_to, *subnet.guarded_from, *filtered]),
+            guarded_from=self.subnet_bits(subnet.guarded_from),
+            filtered_from=self.subnet_bits(filtered),
+            port_ranges=_added(self.rows.port_ranges, ranges),
             address_bits=subnet.address_bits,
             hosts=_added(self.rows.lists, [self.index[host] for host in subnet.hosts]),
         )
+
+    def subnet_bits(self, names: Iterable[str]) -> int:
+        bits = sum(1 << self.subnet_index[name] for name in names)
+        return bits - (bits >> 63 << 64)  # as a signed word
 
     def actions(self) -> Span:
         spans, key = self.rows.action_spans, (self.scenario.blue.verbs, *(name in self.row_of for name in self.hosts))
@@ -158,8 +163,8 @@ class _Compiler:
             image=self.image_of[host.image.name],
             row=self.row_of.get(host.name, NOTHING),
             subnet=self.subnet_of[host.name],
-            confidentiality=LOSS_TENTHS[host.confidentiality],
-            availability=LOSS_TENTHS[host.availability],
+            confidentiality=loss_tenths(host.confidentiality),
+            availability=loss_tenths(host.availability),
             monitored=host.name in self.monitored,
             enterprise="enterprise" in host.roles,
             enterprise_like="enterprise" in host.roles or "enterprise_like" in host.roles,
@@ -192,25 +197,10 @@ def _image_record(image: Image) -> bytes:
     for pid in (*image.idle_pids, *(process.pid for process in image.processes)):
         if pid < records.PIDS:
             facts["pids"][pid >> 3] |= 1 << (pid & 7)
-    for exploit in records.EXPLOITS:
-        if victim := _victim(image, exploit):
-            facts["exposed"][exploit] = True
-            facts["yields"][exploit] = _access(image, _shell_user(image, exploit, victim))
+    for exploit, port in enumerate(EXPLOITS):
+        facts["exposed"][exploit] = victim(image, port) is not None
+        facts["yields"][exploit] = _access(image, shell_user(image, port))
     return bytes(facts.tobytes())
-
-
-def _victim(image: Image, exploit: int) -> Process | None:
-    kind, port = _EXPLOIT_KINDS[exploit], records.EXPLOIT_PORTS[exploit]
-    return next((process for process in image.processes if process.kind == kind and port in process.ports), None)
-
-
-def _shell_user(image: Image, exploit: int, victim: Process) -> str | None:
-    """Who red becomes through this exploit, or None if it fails."""
-    if exploit == records.SSH:
-        return next((account.name for account in image.accounts if account.weak_password), None)
-    if exploit == records.SMB and (image.os != "windows" or image.smb_patched):
-        return None
-    return None if victim.kind == "web" and not victim.file_inclusion else victim.user
 
 
 def _access(image: Image, user: str | None) -> int:

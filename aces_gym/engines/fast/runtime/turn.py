@@ -7,13 +7,14 @@ from aces_gym.engines.fast.records import (
     NOTHING,
     PRIVILEGED_LEVEL,
     QUIET,
+    REPAIRED,
     STARTING_SESSION,
     GameRecords,
     Record,
     Records,
 )
-from aces_gym.engines.fast.rules import blue, red
-from aces_gym.engines.fast.rules.hosts import count_red_sessions, probe_ports, raise_access, start_process
+from aces_gym.engines.fast.rules import blue, red, sensors
+from aces_gym.engines.fast.rules.hosts import ALL, count_red_sessions, probe_ports, raise_access, start_process
 from aces_gym.engines.fast.rules.stream import below, sample
 from aces_gym.engines.jit import routine, rule
 from aces_gym.engines.protocol import FREE, Crash, RedVerb
@@ -42,6 +43,7 @@ def begin(game: GameRecords) -> None:
         at = game.lists[network.session_hosts.first + index]
         start_process(game, at, STARTING_SESSION, True)
         game.hosts[at].starting_process = game.hosts[at].newest_process
+    game.state.sources = 1 << game.facts[network.foothold].subnet
     count_red_sessions(game, network.foothold, 1)
     raise_access(game, network.foothold, network.foothold_access)
     red.learn(game, network.red_knows)
@@ -55,7 +57,9 @@ def step(game: GameRecords, action: Record) -> int:
     """Blue, green, red, and then blue's monitor. Gives the step's loss in tenths of a point."""
     state = game.state
     state.steps_taken += 1
-    found_malware = blue.act(game, action)
+    sensors.prepare_noise(state)
+    verb, at, cost = blue.take_turn(game, action)
+    found_malware = blue.act(game, verb, at, action.decoy)
     scanned_by_green = play_green(game) if state.settings.green and state.crash == Crash.NONE else NOTHING
     if state.settings.red != SLEEPING and state.steps_taken > state.settings.red_delay and state.crash == Crash.NONE:
         play_red(game)
@@ -66,15 +70,16 @@ def step(game: GameRecords, action: Record) -> int:
 
     for row in game.table:
         row.activity = QUIET
+    if state.settings.false_alarm_rate:
+        sensors.raise_false_alarms(game)
     if scanned_by_green != NOTHING:
-        blue.monitor(game, scanned_by_green)
+        sensors.monitor(game, scanned_by_green)
     if state.red_verb == RedVerb.SCAN or state.red_verb == RedVerb.EXPLOIT:
-        blue.monitor(game, state.red_object)
-    game.hosts[action.host].decoy_placed = False
+        sensors.monitor(game, state.red_object)
+    game.hosts[at].decoy_placed = False
     if found_malware:
-        game.table[game.facts[action.host].row].compromise = PRIVILEGED_LEVEL
+        game.table[game.facts[at].row].compromise = PRIVILEGED_LEVEL
 
-    cost = blue.action_cost(action)
     state.confidentiality += state.confidentiality_rate
     state.availability += state.availability_rate
     state.action_cost += cost
@@ -90,7 +95,8 @@ def play_green(game: GameRecords) -> int:
     stream, targets = game.state.stream, game.network.green_targets
     at = targets[below(stream, len(targets))] if below(stream, 2) else NOTHING
     if at != NOTHING:
-        probe_ports(stream, game.images[game.facts[at].image], game.hosts[at], game.ephemeral_ports[at])
+        image, decoys = game.images[game.facts[at].image], 0 if game.state.settings.rules == REPAIRED else ALL
+        probe_ports(stream, image, game.hosts[at], game.ephemeral_ports[at], ALL, decoys)
     return at
 
 
@@ -151,7 +157,7 @@ def list_once(notes: Records, listed: int, at: int) -> int:
 def clear_state(state: Record) -> None:
     state.steps_taken = state.confidentiality = state.availability = state.action_cost = 0
     state.confidentiality_rate = state.availability_rate = state.red_reward = state.red_action_cost = 0
-    state.process_count = state.suspect_count = state.enterprise_sessions = 0
+    state.process_count = state.suspect_count = state.enterprise_sessions = state.restore_wait = state.noise_key = 0
     state.known_subnets = state.swept_subnets = state.stage = state.planned_stages = 0
     state.over = state.red_succeeded = state.red_invalid = False
     state.crash, state.red_verb, state.red_object = Crash.NONE, RedVerb.SLEEP, 0
@@ -163,7 +169,7 @@ def clear_host(game: GameRecords, at: int) -> None:
     host.starting_process = host.first_suspect = NOTHING
     host.red_sessions, host.access, host.restored = 0, NO_ACCESS, False
     blue.wipe(host, game.ephemeral_ports[at])
-    blue.forget_traffic(host)
+    sensors.forget_traffic(host)
     notes.address_known = notes.name_known = notes.scanned = notes.listed = False
     notes.exploited = notes.escalated = notes.ever_exploited = False
     notes.answered = notes.service_seen = notes.impacted = False

@@ -10,7 +10,6 @@ from typing import Any, NamedTuple, Self
 
 import gymnasium as gym
 import numpy as np
-from numpy.typing import NDArray
 
 from aces_gym.engines.arrays import Records, copied_rows, usable
 from aces_gym.envs.features.protocol import Bits, Features, FeatureSpec, Indices, Masks, Observations
@@ -39,7 +38,10 @@ class Shortlist(Features):
     def __init__(self, spec: FeatureSpec, padded: Features) -> None:
         super().__init__(spec, count := len(padded.networks))
         self._padded, self._slots, rules = padded, checked_slots(spec.slots, spec.scenarios), self._rules
-        self.facts, self.action_count = facts_of(spec.scenarios, self._slots), 1 + len(rules.VERBS) * PLACES
+        self.facts, self.action_count = (
+            facts_of(spec.scenarios, self._slots, spec.rulebook),
+            1 + len(rules.VERBS) * PLACES,
+        )
         self.observation_size = padded.observation_size
         self._state = _State(
             is_due=np.ones(count, bool),
@@ -80,9 +82,9 @@ class Shortlist(Features):
         self._state.is_due[:] = True
         self._look(bits)
 
-    def forget(self, episodes: Masks, networks: NDArray[np.integer[Any]] | None = None) -> None:
-        super().forget(episodes, networks)
-        self._padded.forget(episodes, networks)
+    def forget(self, episodes: Masks, settings: Records | None = None) -> None:
+        super().forget(episodes, settings)
+        self._padded.forget(episodes, settings)
         for array in self._state:
             _clear(array, episodes)
         self._state.is_due[episodes], self._state.listed[episodes] = True, NOTHING

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from aces_gym.engines.arrays import Records, record
 from aces_gym.envs.features import graph
-from aces_gym.scenario import Scenario
+from aces_gym.scenario import Rulebook, Scenario
 
 NOTHING = -1
 PLACES = 8
@@ -19,7 +19,7 @@ _FROM_THE_GRAPH = (
     *("foothold_subnet", "guarded", "from_foothold", "to_target"),
 )
 SHOWN = (*_FROM_THE_GRAPH, "low", "medium", "high", "outage", "traffic")
-_STAKES = {"none": 0.1, "low": 0.3, "medium": 1.0, "high": 2.0}
+_STAKES = (0.1, 0.3, 1.0, 2.0)  # for the ranks of none, low, medium and high
 
 FACTS = record(
     ("present", "?"),
@@ -40,17 +40,17 @@ FACTS = record(
 )
 
 
-def facts_of(scenarios: Sequence[Scenario], slots: int) -> Records:
+def facts_of(scenarios: Sequence[Scenario], slots: int, rulebook: Rulebook) -> Records:
     """By network and slot."""
     facts = np.zeros((len(scenarios), slots), FACTS)
     for own, scenario in zip(facts, scenarios, strict=True):
-        _describe(scenario, own[: len(scenario.hosts)])
+        _describe(scenario, rulebook, own[: len(scenario.hosts)])
     return facts
 
 
-def _describe(scenario: Scenario, facts: Records) -> None:
-    links = graph.links(scenario)
-    column = dict(zip(graph.FIXED, graph.fixed_features(scenario, links).T, strict=True))
+def _describe(scenario: Scenario, rulebook: Rulebook, facts: Records) -> None:
+    links = graph.links(scenario, rulebook)
+    column = dict(zip(graph.FIXED, graph.fixed_features(scenario, rulebook, links).T, strict=True))
     foothold, neighbours = column["foothold"] > 0, links & graph.Link.SUBNET.value > 0
     routes = (links & (graph.Link.REVEALS | graph.Link.REVEALS_SUBNET).value > 0) & (column["closed"] == 0)
     column["traffic"] = _traffic(routes & ~foothold, foothold, column["to_target"])
@@ -63,7 +63,8 @@ def _describe(scenario: Scenario, facts: Records) -> None:
     facts["present"], facts["entrance"] = True, (column["foothold_subnet"] > 0) & ~foothold
     facts["row"], facts["subnet"] = np.where(watched, watched.cumsum() - 1, NOTHING), neighbours.argmax(axis=1)
     facts["ports"] = sum(column[name] for name in column if name.startswith("port_"))
-    facts["stake"] = [_STAKES[host.confidentiality] for host in scenario.hosts] + column["target"]
+    ranks = [graph.rank(host.confidentiality) for host in scenario.hosts]
+    facts["stake"] = np.interp(ranks, range(len(_STAKES)), _STAKES) + column["target"]
     facts["cheap"] = column["low"] & ~column["medium"] & ~facts["target"]
     facts["shown"] = np.transpose([column[name] for name in SHOWN])
     facts["leads"] = NOTHING

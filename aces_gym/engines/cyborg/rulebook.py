@@ -1,0 +1,81 @@
+"""CybORG with a rulebook's noisy sensors, slow restores and costs."""
+
+from typing import Any
+
+from aces_gym.engines.cyborg import repairs  # noqa: F401
+from aces_gym.engines.cyborg.binding import Context, Main, Observation, actions
+from aces_gym.engines.seeds import noise_draw, noise_key
+from aces_gym.scenario import Rulebook
+from aces_gym.scenario.settings import BILLIONTHS
+
+_SHELL_PORT = 4444  # on red's side
+
+
+class RuledMain(Main):
+    """It edits what CybORG itself tells blue, so that every wrapper above it sees the same game."""
+
+    def begin(self, context: Context, rulebook: Rulebook) -> None:
+        self._context, self._rulebook = context, rulebook
+        self._steps = self._restore_wait = 0
+        self.noise_key: int | None = None
+        self.cost = 0.0  # of blue's last action
+
+    def step(self, agent: str | None = None, action: Any = None, skip_valid_action_check: bool = False) -> Any:
+        self._steps += 1
+        self.noise_key = self.noise_key or noise_key(self._context.stream.getstate()[1])
+        controller = self.environment_controller
+        action, cost = self._take_turn(action)
+        result = super().step(agent, action, skip_valid_action_check)
+        shipped_cost = -controller.action["Blue"].cost
+        self.cost = shipped_cost if cost is None else cost
+        if self.cost != shipped_cost:
+            controller.reward["Blue"] += shipped_cost - self.cost
+            result.reward = round(controller.reward["Blue"], 1)
+        for row, host in enumerate(self._watched()):
+            self._sense(controller.observation["Blue"], host, noise_draw(self.noise_key, self._steps, row))
+        return result
+
+    def _take_turn(self, action: Any) -> tuple[Any, float | None]:
+        """Give what blue does in this step, and its cost unless that is CybORG's own."""
+        controller, cost = self.environment_controller, 0.0
+        if self._restore_wait:
+            self._restore_wait -= 1
+        elif not controller.test_valid_action(action, controller.agent_interfaces["Blue"]):
+            return action, None
+        elif isinstance(action, actions.Restore):
+            self._restore, self._restore_wait = action, self._rulebook.restore_steps - 1
+            cost = self._rulebook.restore_cost
+        else:
+            return action, self._rulebook.decoy_cost if hasattr(action, "candidate_decoys") else None
+        return actions.Sleep() if self._restore_wait else self._restore, cost
+
+    def _watched(self) -> list[str]:
+        return list(self.environment_controller.scenario.get_agent_info("Blue").osint["Hosts"])
+
+    def _sense(self, observation: Any, host: str, draw: int) -> None:
+        """Hide the host's traffic, or make some up."""
+        chance, told = (draw >> 32) * BILLIONTHS >> 32, observation.data.get(host, {})
+        traffic = [process for process in told.get("Processes", ()) if "Connections" in process]
+        if traffic and chance < round(self._rulebook.miss_rate * BILLIONTHS):
+            _hide_traffic(observation, host)
+        elif not traffic and chance < round(self._rulebook.false_alarm_rate * BILLIONTHS):
+            observation.combine_obs(self._false_alarm(host, draw))
+        elif traffic and self._rulebook.is_repaired:  # the table would take the traffic for a new decoy's own
+            told["Processes"] = traffic
+
+    def _false_alarm(self, host: str, draw: int) -> Any:
+        """Make what the monitor reports of a reverse shell."""
+        controller, alarm = self.environment_controller, Observation()
+        addresses, foothold = controller.hostname_ip_map, controller.state.sessions["Red"][0].host
+        ends = {"local_address": addresses[host], "remote_address": addresses[foothold]}
+        alarm.add_system_info(hostid=host, **controller.state.hosts[host].get_state())
+        alarm.add_process(host, pid=1 + draw % 32767, local_port=49152 + draw % 10848, remote_port=_SHELL_PORT, **ends)
+        return {host: alarm.data[host]}
+
+
+def _hide_traffic(observation: Any, host: str) -> None:
+    """Leave only what blue's own action has told of the host: a new decoy, or files."""
+    told = observation.data.pop(host)
+    own = {"Processes": [one for one in told["Processes"] if "Connections" not in one], "Files": told.get("Files")}
+    if kept := {key: items for key, items in own.items() if items}:
+        observation.data[host] = kept
