@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any
 
 from aces_gym.agents.challenge import takes, takes_action_space
-from aces_gym.agents.cyborg.pausing import Pauses
+from aces_gym.agents.pausing import Pauses
 from aces_gym.agents.protocol import Unplayable
 from aces_gym.engines.cyborg.binding import Action, Observation, Results
 from aces_gym.engines.cyborg.handle import Handle, Step
@@ -71,7 +71,7 @@ class WrappedLoop:
     ends_at_reset = False
 
     def __init__(self, agent: Any, twin: Twin, calls: Calls, wrap: Callable[[Any], Any]) -> None:
-        self._twin, self._choose, self._pauses = twin, partial(calls, _chooser(agent)), Pauses()
+        self._twin, self._choose, self._pauses = twin, partial(calls, _chooser(agent)), Pauses("CybORG")
         handle = Handle(twin, lambda step: twin.practise(*step) if step else twin.rewind())
         self._env = wrap(handle)
         if not all(hasattr(self._env, name) for name in ("reset", "step")):

@@ -1,10 +1,8 @@
 """A model behind the user's Gymnasium wrappers. They wrap a stand-in for the env, which knows what any agent knows."""
 
-import threading
 import weakref
 from collections.abc import Callable, Mapping
 from copy import deepcopy
-from queue import SimpleQueue
 from typing import Any
 
 import gymnasium as gym
@@ -13,6 +11,7 @@ from gymnasium.envs.registration import EnvSpec
 from gymnasium.utils.env_checker import data_equivalence
 from numpy.typing import NDArray
 
+from aces_gym.agents.pausing import Pauses
 from aces_gym.agents.saved.training import MEMORIES
 from aces_gym.envs import Game
 from aces_gym.envs.core import row_of
@@ -27,46 +26,33 @@ Bits = NDArray[np.int8]
 
 
 class WrappedAgent:
-    """Wrappers call the env, and a study calls the agent. So their loop runs in a thread, and waits in each step."""
+    """Plays a model's usual loop through its wrappers. The loop pauses in each step, until ``act`` resumes it."""
 
     def __init__(
         self, game: Game, options: Mapping[str, Any], wrap: Wrap, masked: bool, choose: Callable[..., Any], seed: int
     ) -> None:
-        observations, actions = self._observations, self._actions = SimpleQueue[Any](), SimpleQueue[Any]()
-
         reset_seed = int(np.random.RandomState(global_seeds(seed)[1]).randint(2**31))  # for wrappers that draw
+        pauses = Pauses("the env")
+        env = self.env = _wrapped(wrap, _StandIn(game, options, pauses.pause))
 
-        def exchange(action: int | None) -> Bits:
-            if action is not None:
-                actions.put(action)
-            if (observation := observations.get()) is None:
-                raise SystemExit
-            return observation
+        def play() -> None:
+            observation, state = env.reset(seed=reset_seed)[0], None
+            while True:
+                action, state = choose(observation, env.get_wrapper_attr("action_masks")() if masked else 0, state)
+                observation = env.step(np.asarray(action)[()])[0]
 
-        def play(env: gym.Env[Any, Any]) -> None:
-            try:
-                observation, state = env.reset(seed=reset_seed)[0], None
-                while True:
-                    action, state = choose(observation, env.get_wrapper_attr("action_masks")() if masked else 0, state)
-                    observation = env.step(np.asarray(action)[()])[0]
-            except BaseException as error:
-                actions.put(error)
-
-        self.env = _wrapped(wrap, _StandIn(game, options, exchange))
-        self._thread = threading.Thread(target=play, args=[self.env], daemon=True)
-        weakref.finalize(self, _stop, self._thread, observations)
+        self._loop, self._has_started = pauses.run(play), False
+        weakref.finalize(self, self._loop.close)  # this also ends the thread before Python exits
 
     def act(self, observation: Bits) -> int:
-        if self._thread.ident is None:
-            self._thread.start()
-        self._observations.put(observation)
-        if isinstance(action := self._actions.get(), BaseException):
-            raise action
-        return action
+        if not self._has_started:
+            self._has_started = True
+            next(self._loop)  # as far as the reset, which waits for the first observation
+        return self._loop.send(observation)
 
 
 def check_blind_to_rewards(game: Game, options: Mapping[str, Any], wrap: Wrap) -> None:
-    """Rewards would tell where red is, so no agent gets them."""
+    """Refuse wrappers whose observations depend on the reward. It would tell where red is, so no agent gets it."""
 
     def shown(reward: float) -> list[Any]:
         quiet = np.zeros(game.observation_size_of(options["side"]), np.int8)
@@ -94,13 +80,9 @@ def _wrapped(wrap: Wrap, stand_in: "_StandIn") -> gym.Env[Any, Any]:
     return env
 
 
-def _stop(thread: threading.Thread, observations: SimpleQueue[Any]) -> None:
-    observations.put(None)
-    if thread.is_alive() and thread is not threading.current_thread():
-        thread.join()
-
-
 class _StandIn(gym.Env[Any, Any]):
+    """The env that the wrappers see. ``exchange`` takes an action, or None at a reset, and returns the next bits."""
+
     def __init__(
         self, game: Game, options: Mapping[str, Any], exchange: Callable[[int | None], Bits], reward: float = 0.0
     ) -> None:
@@ -119,12 +101,14 @@ class _StandIn(gym.Env[Any, Any]):
         if self._has_stepped:
             raise InputError("wrap resets the env in the middle of an episode")
         super().reset(seed=seed)
-        self._bits = self._exchange(None) if self._bits is None else self._bits
+        if self._bits is None:
+            self._bits = self._exchange(None)
         return self._observe(self._bits), {}
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         played = self._memory.translate(np.array([checked_action(action, len(self.action_names))]))
-        bits, self._has_stepped = self._exchange(int(played[0])), True
+        bits = self._exchange(int(played[0]))
+        self._has_stepped = True
         self._memory.record(played, bits[None])
         return self._observe(bits), self._reward, False, False, {}
 
