@@ -1,6 +1,5 @@
 """Reading YAML that people wrote: within limits, and with errors that name the file, the line and the cause."""
 
-import re
 import warnings
 from collections.abc import Iterator
 from functools import cached_property
@@ -8,17 +7,15 @@ from pathlib import Path
 from typing import Any, NamedTuple, TypeVar, get_args, get_origin
 
 import pydantic
-import ruamel.yaml
 import yaml
 
 from aces_gym.errors import InputError, suggestion
 from aces_gym.files.validation import Place, fault_cause, located
+from aces_gym.files.yaml_1_2 import load_1_2
 
 MAX_BYTES = 1 << 20
 MAX_DEPTH = 32
 MAX_VALUES = 200_000  # counted with every alias written out
-
-_POINT_AND_EXPONENT = re.compile(r"[-+]?\.[0-9]+[eE][0-9]+$")
 
 Model = TypeVar("Model", bound=pydantic.BaseModel)
 
@@ -69,12 +66,9 @@ class YamlFile:
     @cached_property
     def data_1_2(self) -> Any:
         """The content by YAML 1.2, in which 1e-3 is a number and `no` is text. ``data`` follows 1.1, as CybORG does."""
-        reader = ruamel.yaml.YAML(typ="safe", pure=True)
-        for first in "+-.":  # the library misses this one form of the standard's floats
-            reader.resolver.versioned_resolver[first].append(("tag:yaml.org,2002:float", _POINT_AND_EXPONENT))
         try:
-            return reader.load(self._content)
-        except (ruamel.yaml.YAMLError, ValueError) as error:
+            return load_1_2(self._content)
+        except (yaml.YAMLError, ValueError) as error:
             raise InputError(f"{self.path}: not valid YAML 1.2: {' '.join(str(error).split()):.300}") from None
 
     def error(self, place: Place, cause: str) -> InputError:
