@@ -11,38 +11,38 @@ ScenarioSource = str | os.PathLike[str] | Scenario
 
 
 def read_source(source: ScenarioSource) -> Source:
+    """Load a network, with the settings and goals that its file states."""
     if isinstance(source, Scenario):
         return Source(source.validated())
     if source == "cage2":
         return Source(CAGE2)
     if is_suite(source):
         return _suite_network(str(source))
-    if not isinstance(source, str | os.PathLike):
-        raise InputError(f"a scenario is 'cage2', a suite's network, a path or a Scenario, not {source!r:.60}")
-    from aces_gym.files.yaml_file import YamlFile
-    from aces_gym.scenario.cyborg import read_cyborg
-
-    file = YamlFile(os.fspath(source))
-    if _is_sdl(file.data):
-        from aces_gym.backend.sdl.files import load_sdl  # raes takes seconds to import
-
-        return load_sdl(file.path)
-    return Source(*read_cyborg(file))
+    return _read_file(source)[0]
 
 
 def named_attacker(source: ScenarioSource) -> str | None:
     """The attacker that a file states, even if that is the default. None for a network that is no file."""
     if isinstance(source, Scenario) or source == "cage2" or is_suite(source):
         return None
+    read, names_attacker = _read_file(source)
+    return read.settings.red if names_attacker else None
+
+
+def _read_file(path: str | os.PathLike[str]) -> tuple[Source, bool]:
+    """Read an SDL or CybORG file. Also tell whether it names an attacker, as every SDL file does."""
+    if not isinstance(path, str | os.PathLike):
+        raise InputError(f"a scenario is 'cage2', a suite's network, a path or a Scenario, not {path!r:.60}")
     from aces_gym.files.yaml_file import YamlFile
-    from aces_gym.scenario.cyborg.names import PLACEHOLDER
+    from aces_gym.scenario.cyborg import names, read_cyborg
 
-    red, data = read_source(source).settings.red, YamlFile(os.fspath(source)).data
-    return red if _is_sdl(data) or data["Agents"]["Red"].get("agent_type") not in (None, PLACEHOLDER) else None
+    file = YamlFile(os.fspath(path))
+    if isinstance(file.data, dict) and file.data.keys() & {"nodes", "imports"}:
+        from aces_gym.backend.sdl.files import load_sdl  # raes takes seconds to import
 
-
-def _is_sdl(data: object) -> bool:
-    return isinstance(data, dict) and bool(data.keys() & {"nodes", "imports"})
+        return load_sdl(file.path), True
+    source = Source(*read_cyborg(file))
+    return source, file.data["Agents"]["Red"].get("agent_type") not in (None, names.PLACEHOLDER)
 
 
 def _suite_network(name: str) -> Source:

@@ -13,7 +13,8 @@ from raes_runtime import RuntimeControlPlane
 
 from aces_gym import InputError, load_scenario
 from aces_gym.backend import Family, Player, create_target, deploy, load_family, load_sdl, make_plan, succeed
-from aces_gym.backend.sdl.families import choice_of, validated
+from aces_gym.backend.sdl.families import validated
+from aces_gym.backend.sdl.points import choice_of
 from aces_gym.scenario import CAGE2, CATALOGUE
 from tests.backend.driving import Direct, document, edit_game, plan_of, put, save
 from tests.support import ROOT

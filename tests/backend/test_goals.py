@@ -12,9 +12,10 @@ from aces_gym.backend import load_sdl
 from aces_gym.backend.trials import record
 from aces_gym.backend.trials.factors import Crossing
 from aces_gym.backend.trials.family import read_family
-from aces_gym.backend.trials.record_check import citation_problems
+from aces_gym.backend.trials.realizing import realization_inputs
+from aces_gym.backend.trials.record_check import check_record, citation_problems
 from aces_gym.backend.trials.request import build_request, cited_files
-from aces_gym.backend.trials.running import AcesTrials, RunningTrial
+from aces_gym.backend.trials.running import RunningTrial
 from aces_gym.cli import app
 from aces_gym.scenario import CAGE2
 from aces_gym.study.compiling import plan_for
@@ -103,9 +104,9 @@ def test_every_file_that_a_request_cites_is_given_and_checked(study, tmp_path):
 def test_a_record_has_each_objectives_result_and_a_false_one_is_noticed(study):
     """Against a sleeping blue, B_line stops the service in the 15th step of this seed."""
     root, _, request = study
-    trials = AcesTrials(request, b"".join(plan_for(request).chunks()))
-    (entry_id,) = trials.inputs.plan.entries
-    trial = RunningTrial(trials.inputs, entry_id)
+    inputs = realization_inputs(request, b"".join(plan_for(request).chunks()))
+    (entry_id,) = inputs.plan.entries
+    trial = RunningTrial(inputs, entry_id)
     trial.begin("one", 1)
     for _ in range(15):
         trial.step({"blue": 0})
@@ -127,8 +128,8 @@ def test_a_record_has_each_objectives_result_and_a_false_one_is_noticed(study):
     shares = {name: files["run.json"]["result_summaries"][f"objective.{name}"]["value"] for name in verdicts}
     assert shares == {"defend": 0, "quiet": 1, "thrifty": 1}
     assert files["run.json"]["scenario_snapshot_ref"]["ref_id"] == "plant"
-    assert trials.check_record(root, entry_id) == []
+    assert check_record(inputs, root, entry_id) == []
 
     archived(result._replace(objectives=result.objectives | {"defend": True}))  # with all checksums right
-    (problem,) = trials.check_record(root, entry_id)
+    (problem,) = check_record(inputs, root, entry_id)
     assert "don't follow from the episodes" in problem

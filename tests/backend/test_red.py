@@ -24,8 +24,10 @@ from aces_gym.backend.sdl.source import Source
 from aces_gym.backend.target import observation_bits
 from aces_gym.backend.trials import record
 from aces_gym.backend.trials.factors import Crossing, variant
+from aces_gym.backend.trials.realizing import realization_inputs
+from aces_gym.backend.trials.record_check import check_record
 from aces_gym.backend.trials.request import build_digest_request
-from aces_gym.backend.trials.running import AcesTrials, RunningTrial, check_trial_size
+from aces_gym.backend.trials.running import RunningTrial, check_trial_size
 from aces_gym.cli import app
 from aces_gym.envs.parallel import Cage2ParallelEnv
 from aces_gym.scenario import CAGE2, Settings
@@ -281,9 +283,9 @@ def test_convert_writes_a_file_for_two_whose_label_loads_no_agent(tmp_path):
 def test_a_trial_with_an_attacker_has_a_record_of_both(tmp_path):
     source, rng = Source(SMALL, Settings(red=LABEL, steps=3)), random.Random(1)
     request = build_digest_request([variant("digest", {}, {})], Crossing("x", ("blue",), {}, 1, 1, 1), {}, {})
-    trials = AcesTrials(request, b"".join(plan_for(request).chunks()))
-    (entry_id,) = trials.inputs.plan.entries
-    running, env = RunningTrial(trials.inputs, entry_id, source=source), parallel_env(SMALL, steps=3)
+    inputs = realization_inputs(request, b"".join(plan_for(request).chunks()))
+    (entry_id,) = inputs.plan.entries
+    running, env = RunningTrial(inputs, entry_id, source=source), parallel_env(SMALL, steps=3)
     shown, seen, played = running.begin("one", 2), env.reset(seed=2)[0], []
     try:
         for _ in range(3):
@@ -303,7 +305,7 @@ def test_a_trial_with_an_attacker_has_a_record_of_both(tmp_path):
         for name, content in record.archive(run, [result], path.name, path.read_bytes()).items():
             (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
             (tmp_path / name).write_bytes(content)
-        return trials.check_record(tmp_path, entry_id, source)
+        return check_record(inputs, tmp_path, entry_id, source)
 
     assert problems([step["red"] for step in played]) == []
     assert "an action of each side" in problems(None)[0]

@@ -11,8 +11,10 @@ import aces_gym
 from aces_gym import InputError
 from aces_gym.backend.trials.factors import Crossing, entry_factors
 from aces_gym.backend.trials.family import read_family
+from aces_gym.backend.trials.realizing import realization_inputs
+from aces_gym.backend.trials.record_check import check_record
 from aces_gym.backend.trials.request import build_request
-from aces_gym.backend.trials.running import AcesTrials, RunningTrial, check_trial_size
+from aces_gym.backend.trials.running import RunningTrial, check_trial_size
 from aces_gym.scenario import CAGE2, Settings
 from aces_gym.study import ResultFolder, run_study
 from aces_gym.study.compiling import plan_for
@@ -62,9 +64,9 @@ def folders(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def trials(folders):
+def inputs(folders):
     path = folders[1].path
-    return AcesTrials(load_request(path / "inputs" / "request.json"), (path / "plan.json").read_bytes())
+    return realization_inputs(load_request(path / "inputs" / "request.json"), (path / "plan.json").read_bytes())
 
 
 def rows(folder):
@@ -79,11 +81,11 @@ def test_both_routes_give_equal_rows(folders):
     assert not (by_env.path / "runs").exists()
 
 
-def test_a_realized_entry_and_from_plan_play_the_trials_rows(folders, trials):
+def test_a_realized_entry_and_from_plan_play_the_trials_rows(folders, inputs):
     folder = folders[0]
     trial = folder.trials[0]
     recorded = folder.rows(trial).to_pylist()
-    realized = realize_admitted_trial_entry(inputs=trials.inputs, plan_entry_id=trial.entry_id)
+    realized = realize_admitted_trial_entry(inputs=inputs, plan_entry_id=trial.entry_id)
     episodes = [(row["episode_id"], row["seed"]) for row in recorded]
     game, env = Direct(realized.execution_plan, engine="cyborg", episodes=episodes), aces_gym.from_plan(folder.path)
     for row, control in zip(recorded, ["initialize", "reset"], strict=True):
@@ -101,14 +103,14 @@ def test_a_realized_entry_and_from_plan_play_the_trials_rows(folders, trials):
     assert "all 2 episodes" in message(game.control("reset", BLUE))
 
 
-def test_the_records_are_valid_and_report_the_rows(folders, trials):
+def test_the_records_are_valid_and_report_the_rows(folders, inputs):
     folder, runs = folders[1], []
     for trial in folder.trials:
-        assert trials.check_record(folder.path, trial.entry_id) == []
-        path = folder.path / "runs" / trials.inputs.plan.entries[trial.entry_id].run_id
+        assert check_record(inputs, folder.path, trial.entry_id) == []
+        path = folder.path / "runs" / inputs.plan.entries[trial.entry_id].run_id
         run = contracts.ExperimentRunModel.model_validate_json((path / "run.json").read_bytes())
         receipt = contracts.TrialCleanupReceiptModel.model_validate_json((path / "cleanup.json").read_bytes())
-        contracts.validate_admitted_trial_run(trials.inputs.plan, run, [receipt])
+        contracts.validate_admitted_trial_run(inputs.plan, run, [receipt])
         scores = folder.rows(trial)["score"].to_pylist()
         mean = None if None in scores else pytest.approx(sum(scores) / len(scores))
         assert (run.result_summaries["score"].value, receipt.cleanup_status) == (mean, "succeeded")
@@ -117,7 +119,7 @@ def test_the_records_are_valid_and_report_the_rows(folders, trials):
     assert runs[0].scenario_snapshot_ref != runs[1].scenario_snapshot_ref
 
 
-def test_a_retry_keeps_completed_episodes_and_renews_the_record(folders, trials, tmp_path, monkeypatch):
+def test_a_retry_keeps_completed_episodes_and_renews_the_record(folders, inputs, tmp_path, monkeypatch):
     out, before = shutil.copytree(folders[1].path, tmp_path / "out"), rows(folders[1])
     monkeypatch.setenv("SWAP", "now the other episodes would fail")
     result = run_study(folders[1].path.with_name("experiment.yaml"), out, via="aces", check=0, retry_failed=True)
@@ -126,7 +128,7 @@ def test_a_retry_keeps_completed_episodes_and_renews_the_record(folders, trials,
     assert [old == new for old, new in zip(before, rows(folder), strict=True)] == [
         row["status"] == "completed" for row in before
     ]
-    assert [trials.check_record(out, trial.entry_id) for trial in folder.trials] == [[], []]
+    assert [check_record(inputs, out, trial.entry_id) for trial in folder.trials] == [[], []]
 
 
 def test_both_routes_treat_a_lost_agent_and_a_full_disk_alike(folders, tmp_path, monkeypatch):
@@ -150,8 +152,8 @@ def test_both_routes_treat_a_lost_agent_and_a_full_disk_alike(folders, tmp_path,
         assert errors == ["twice", "not played, since 1 episodes in a row failed: twice"]
 
 
-def test_an_interrupt_as_an_episode_begins_leaves_no_control_plane_open(folders, trials, monkeypatch):
-    running, closed = RunningTrial(trials.inputs, folders[1].trials[0].entry_id), []
+def test_an_interrupt_as_an_episode_begins_leaves_no_control_plane_open(folders, inputs, monkeypatch):
+    running, closed = RunningTrial(inputs, folders[1].trials[0].entry_id), []
     close = RuntimeControlPlane.close
     monkeypatch.setattr(RuntimeControlPlane, "close", lambda plane: closed.append(plane) or close(plane))
     monkeypatch.setattr(RuntimeControlPlane, "initialize_participant_episode", Mock(side_effect=KeyboardInterrupt))
@@ -185,13 +187,13 @@ def zero_digest(run):
         (lambda run: run["result_summaries"]["objective.defend"].update(notes="All is well."), "don't follow"),
     ],
 )
-def test_a_damaged_record_is_noticed(folders, trials, tmp_path, damage, cause):
+def test_a_damaged_record_is_noticed(folders, inputs, tmp_path, damage, cause):
     root, entry_id = shutil.copytree(folders[1].path, tmp_path / "copy"), folders[1].trials[0].entry_id
-    path = root / "runs" / trials.inputs.plan.entries[entry_id].run_id / "run.json"
+    path = root / "runs" / inputs.plan.entries[entry_id].run_id / "run.json"
     run = json.loads(path.read_text())
     damage(run)
     path.write_text(json.dumps(run))
-    (problem,) = trials.check_record(root, entry_id)
+    (problem,) = check_record(inputs, root, entry_id)
     assert cause in problem
 
 

@@ -41,9 +41,8 @@ class Evaluator:
         except InputError as error:
             return refusal(snapshot, _DOMAIN.value, str(error))
         self._resources, self._started_at, self._stopped = resources, now(), False
-        ended = trace if (trace := self._shared.trace) and trace.ending else None  # raes never refreshes these
-        results = {address: self._state(address, ended).to_payload() for address in self._objectives()}
-        history = {address: self._events(address, ended) for address in results}
+        results = {address: self._state(address, self._shared.ended).to_payload() for address in self._objectives()}
+        history = {address: self._events(address, self._shared.ended) for address in results}
         return started(snapshot, entries, changed, evaluation_results=results, evaluation_history=history)
 
     def stop(self, snapshot: RuntimeSnapshot) -> ApplyResult:
@@ -53,16 +52,15 @@ class Evaluator:
     def status(self) -> dict[str, object]:
         """Holds the score so far. Once the episode is over, it is there as evidence and derived measures too."""
         self._shared.catch_up(self)
-        trace = self._shared.trace
-        over = trace is not None and trace.ending is not None
+        trace, ended = self._shared.trace, self._shared.ended
         score = trace.moments[-1].score if trace and trace.ending != LOST else {}
         return {
-            "running": bool(self._resources) and not over,
+            "running": bool(self._resources) and not ended,
             "episode_id": trace and trace.episode_id,
             "steps": trace.steps if trace else 0,
             "score": dict(score),
-            "evidence_records": [_evidence(trace)] if trace and over else [],
-            "derived_measures": [_measure(trace, name) for name in trace.moments[-1].score] if trace and over else [],
+            "evidence_records": [_evidence(ended)] if ended else [],
+            "derived_measures": [_measure(ended, name) for name in ended.moments[-1].score] if ended else [],
         }
 
     def results(self) -> dict[str, Payload]:
@@ -88,7 +86,7 @@ class Evaluator:
         verdict: Payload = {"status": EvaluationResultStatus.RUNNING}
         if trace and trace.ending:
             verdict = self._verdict(address, trace) | {"evidence_refs": (_evidence_id(trace),)}
-        time = trace.ended_at or trace.moments[-1].time if trace else self._started_at
+        time = (trace.ended_at or trace.moments[-1].time) if trace else self._started_at
         run_id = trace.episode_id if trace else "no-episode"
         return EvaluationExecutionState(
             resource_type="objective", run_id=run_id, observed_at=time, updated_at=time, **verdict

@@ -30,8 +30,7 @@ class Orchestrator:
         except InputError as error:
             return refusal(snapshot, _DOMAIN.value, str(error))
         self._workflows, self._cancelled, self._started_at = workflows, {}, now()
-        ended = trace if (trace := self._shared.trace) and trace.ending else None  # raes never refreshes these
-        runs = {address: self._run(address, ended) for address in workflows}
+        runs = {address: self._run(address, self._shared.ended) for address in workflows}
         results = {address: run.result() for address, run in runs.items()}
         history = {address: run.history() for address, run in runs.items()}
         return started(snapshot, entries, changed, orchestration_results=results, orchestration_history=history)

@@ -144,6 +144,11 @@ class SharedSimulator:
         return self.simulator
 
     @property
+    def ended(self) -> Trace | None:
+        """The trace if its episode is over. raes never refreshes a snapshot's results, so they can tell of no other."""
+        return self.trace if self.trace and self.trace.ending else None
+
+    @property
     def running(self) -> Trace:
         if self.trace is None:
             raise InputError("no episode is running")
@@ -158,12 +163,11 @@ class SharedSimulator:
 
     def view_digest(self, trace: Trace, seat: str) -> str:
         """Identifies the network, the step and what the seat's participant saw. It holds no hidden state."""
-        facts = json.dumps([self._digest, trace.episode_id, trace.steps, trace.views.get(seat, [])])
-        return "sha256:" + hashlib.sha256(facts.encode()).hexdigest()
+        return _digest_of([self._digest, trace.episode_id, trace.steps, trace.views.get(seat, [])])
 
     def seed_digest(self, episode_id: str) -> str:
         """Pins the running episode's seed, which a participant is not told."""
-        return "sha256:" + hashlib.sha256(json.dumps([episode_id, self.provisioned.episode_seed]).encode()).hexdigest()
+        return _digest_of([episode_id, self.provisioned.episode_seed])
 
     def _views(self) -> dict[str, list[str]]:
         return {seat: self.provisioned.view(seat) for seat in self.provisioned.seats}
@@ -219,6 +223,10 @@ def episode_ids(snapshot: RuntimeSnapshot) -> list[str]:
         for events in snapshot.participant_episode_history.values()
     )
     return max(begun, key=len, default=[])
+
+
+def _digest_of(facts: list[Any]) -> str:
+    return "sha256:" + hashlib.sha256(json.dumps(facts).encode()).hexdigest()
 
 
 def _mark(snapshot: RuntimeSnapshot) -> tuple[Any, ...]:

@@ -17,11 +17,9 @@ from aces_gym.backend.base.declarations import check_fields
 from aces_gym.backend.base.simulator import Scalar
 from aces_gym.backend.sdl.files import document_source, naming, parse_file
 from aces_gym.backend.sdl.optional import note_optional_nodes
-from aces_gym.backend.sdl.points import Choice, Points, choice_of, described
+from aces_gym.backend.sdl.points import Choice, Points, described
 from aces_gym.backend.sdl.source import Source
 from aces_gym.errors import InputError
-
-__all__ = ["Choice", "Family", "choice_of", "load_family", "validated"]
 
 _TRIES = 2  # other values of a point, to see whether a fault goes with it
 

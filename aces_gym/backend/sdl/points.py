@@ -172,16 +172,6 @@ class Points:
         return ways[::-1]
 
 
-def choice_of(outcomes: Mapping[str, Any]) -> Choice:
-    """The inverse of ``outcomes``. Each outcome is raes's model, or its JSON as a plan has it."""
-    fields = {"literal": "value", "member": "member_id", "reference": "reference_id"}
-    plain = {name: dict(outcome) for name, outcome in sorted(outcomes.items())}
-    for name, outcome in plain.items():
-        if outcome["kind"] not in fields:
-            raise InputError(f"the point {name} has an outcome of the kind {outcome['kind']}, which no game can play")
-    return {name: outcome[fields[outcome["kind"]]] for name, outcome in plain.items()}
-
-
 def described(choice: Mapping[str, Scalar], names: list[str]) -> str:
     return " with ".join(f"{name} = {choice[name]!r}" for name in names)
 

@@ -10,7 +10,7 @@ from raes.accounts import Account as SdlAccount
 from aces_gym.backend.base.declarations import check_fields
 from aces_gym.backend.base.resources import Payload, Resources
 from aces_gym.backend.sdl import content, images
-from aces_gym.backend.sdl.roster import Roster
+from aces_gym.backend.sdl.node_map import NodeMap
 from aces_gym.errors import InputError, suggestion
 from aces_gym.files.validation import described
 from aces_gym.files.yaml_file import YamlFile
@@ -49,21 +49,19 @@ class _Reader:
         file = self.files.get(content.OPTIONAL_PATH)
         self.optional = file.validate(content.OptionalFacts) if file else content.OptionalFacts()
         counts = {node: spec["infrastructure"].get("count", 1) for node, spec in self.specs["node"].items()}
-        roster = Roster(self.files[content.GAME_PATH], counts, self.specs["network"], self.optional)
-        self.facts, self.hosts, self.subnets = roster.game, roster.hosts, roster.subnets
-        self.copies, self.listed = roster.copies, roster.listed
-        self.origin = {copy: node for node, copies in self.copies.items() for copy in copies}
-        self.images = CATALOGUE | {image.name: image for image in self.facts.images}
+        self.nodes = NodeMap(self.files[content.GAME_PATH], counts, self.specs["network"], self.optional)
+        self.origin = {copy: node for node, copies in self.nodes.copies.items() for copy in copies}
+        self.images = CATALOGUE | {image.name: image for image in self.nodes.game.images}
 
     def world(self) -> World:
-        facts, accounts = self.facts, self._accounts()
+        facts, accounts = self.nodes.game, self._accounts()
         logins = list(self._logins())
         sensors = [(session.host, session) for role, session in logins if role == content.SENSOR]
         scenario = Scenario(
             hosts=tuple(
-                self._host(node, self.hosts[copy], accounts.get(node, ())) for copy, node in self.origin.items()
+                self._host(node, self.nodes.hosts[copy], accounts.get(node, ())) for copy, node in self.origin.items()
             ),
-            subnets=tuple(self._subnet(node) for node in self.subnets),
+            subnets=tuple(self._subnet(node) for node in self.nodes.subnets),
             blue=Blue(
                 verbs=facts.blue.actions,
                 server=_only(logins, content.SERVER),
@@ -72,9 +70,9 @@ class _Reader:
             green=facts.green,
             red=Red(foothold=_only(logins, content.FOOTHOLD), **dict(facts.red)),
         )
-        hosts = {node: host.name for node, host in self.hosts.items()}
-        subnets = {node: subnet.name for node, subnet in self.subnets.items()}
-        return World(scenario, self._settings(), hosts, subnets, self.copies, self.listed)
+        hosts = {node: host.name for node, host in self.nodes.hosts.items()}
+        subnets = {node: subnet.name for node, subnet in self.nodes.subnets.items()}
+        return World(scenario, self._settings(), hosts, subnets, self.nodes.copies, self.nodes.listed)
 
     def _files(self) -> dict[str, YamlFile]:
         files: dict[str, YamlFile] = {}
@@ -152,22 +150,23 @@ class _Reader:
                 check_choice(f"a role of nodes.{node}", role, (content.SERVER, content.SENSOR, content.FOOTHOLD))
                 check_fields(f"nodes.{node}.roles.{name}", roles[name], {"username"})
                 if role == content.SENSOR or copy == node:
-                    yield role, Session(host=self.hosts[copy].name, user=content.read_username(roles[name]["username"]))
+                    user = content.read_username(roles[name]["username"])
+                    yield role, Session(host=self.nodes.hosts[copy].name, user=user)
 
     def _subnet(self, node: str) -> Subnet:
-        spec, facts = self.specs["network"][node], self.subnets[node]
+        spec, facts = self.specs["network"][node], self.nodes.subnets[node]
         check_fields(f"nodes.{node}", spec["node"], {"type"})
         _check_infrastructure(node, spec, "acls")
         linked = [
             (host.name, host.name)
-            for name, host in self.hosts.items()
+            for name, host in self.nodes.hosts.items()
             if node in self.specs["node"][self.origin[name]]["infrastructure"].get("links", ())
         ]
         guarded: list[str] = []
         closed: list[str] = []
         for rule in spec["infrastructure"].get("acls", ()):
-            source = self._denied(node, rule)
-            (guarded if rule["name"].startswith(content.GUARD) else closed).append(source)
+            sources = guarded if rule["name"].startswith(content.GUARD) else closed
+            sources.append(self._denied(node, rule))
         return Subnet(
             name=facts.name,
             hosts=tuple(content.in_order(linked, facts.order, f"host linked to {facts.name}")),
@@ -178,11 +177,11 @@ class _Reader:
         )
 
     def _denied(self, node: str, rule: Payload) -> str:
-        whole = rule["protocol"] == "any" and not rule["ports"] and rule["from_net"] in self.subnets
+        whole = rule["protocol"] == "any" and not rule["ports"] and rule["from_net"] in self.nodes.subnets
         inward = rule["direction"] in ("", "in") and rule["to_net"] in ("", node)
         if not (rule["action"] == "deny" and whole and inward):
             raise InputError(f"infrastructure.{node}.acls: a rule can only deny all that comes in from one subnet")
-        return self.subnets[rule["from_net"]].name
+        return self.nodes.subnets[rule["from_net"]].name
 
 
 def _services(node: str, services: Sequence[Payload]) -> Iterator[tuple[int, ProcessKind]]:

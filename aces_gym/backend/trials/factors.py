@@ -43,9 +43,8 @@ class Factors:
         return range((self.replicate - 1) * self.block, min(self.replicate * self.block, self.episodes))
 
 
-def entry_factors(entry: Any) -> Factors:
-    """The factors of a plan entry, given as plain JSON or as the raes model."""
-    entry = entry if isinstance(entry, Mapping) else entry.model_dump(mode="json")
+def entry_factors(entry: Mapping[str, Any]) -> Factors:
+    """Read a trial's factors from the JSON of its plan entry."""
     descriptors = (binding["descriptor"] for binding in entry["bindings"])
     values = {one["target"].get("variation_point_id", "agent"): one["value"]["value"] for one in descriptors}
     values["red"] = unquote(values["red"])
@@ -63,7 +62,8 @@ def entry_factors(entry: Any) -> Factors:
 def variant(digest: str, settings: Mapping[str, Any], choice: Mapping[str, str]) -> Variant:
     """A network as a plan records it. A family's point keeps its name unless one of ours has that."""
     ours = {NETWORK, "agent", *SETTINGS, *COUNTS}
-    points = {
-        ("family-" if point in ours or point.startswith("family-") else "") + point: choice[point] for point in choice
-    }
-    return {NETWORK: digest, **settings, **{point: text.replace("${", "$ {") for point, text in points.items()}}
+    bound = {NETWORK: digest, **settings}
+    for point, text in choice.items():
+        name = f"family-{point}" if point in ours or point.startswith("family-") else point
+        bound[name] = text.replace("${", "$ {")
+    return bound

@@ -35,9 +35,9 @@ def citation_problems(request: TrialCompilationRequest, root: Path) -> list[str]
     return problems
 
 
-def record_problems(
-    inputs: TrialRealizationInputs, entry: contracts.AdmittedTrialEntryModel, root: Path, source: Source | None
-) -> list[str]:
+def check_record(inputs: TrialRealizationInputs, root: Path, entry_id: str, source: Source | None = None) -> list[str]:
+    """List what is wrong with a trial's record in the result folder ``root``."""
+    entry = inputs.plan.entries[entry_id]
     folder = record.record_folder(entry)
     try:
         run = contracts.ExperimentRunModel.model_validate_json((root / folder / "run.json").read_bytes())
@@ -65,7 +65,7 @@ def record_problems(
         reported = {name: result.value for name, result in run.result_summaries.items() if result.value is not None}
         if scores.run_ref.ref_id != run.run_id or summary["means"] != reported:
             raise ValueError("run.json and scores.json disagree")
-        realized = realize(inputs, entry.plan_entry_id, source)
+        realized = realize(inputs, entry_id, source)
         _check_digests(run, entry, realized)
         # The task of a format-1 folder has no objectives, and its records no verdicts.
         if any(metric.startswith(task.OBJECTIVE) for metric in inputs.task.evaluation_protocol.metric_definitions):

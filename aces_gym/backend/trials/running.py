@@ -13,7 +13,6 @@ import numpy as np
 from numpy.typing import NDArray
 from raes_contracts.participant_episode import ParticipantEpisodeTerminalReason as Reason
 from raes_contracts.runtime_state import RuntimeSnapshot
-from raes_processor.trial_compiler import TrialCompilationRequest
 from raes_processor.trial_realization import TrialRealizationInputs
 from raes_runtime import RuntimeControlPlane, RuntimeManager
 
@@ -30,8 +29,7 @@ from aces_gym.backend.sdl.reader import read_world
 from aces_gym.backend.sdl.source import Source
 from aces_gym.backend.target import Cage2Simulator, create_target, observation_bits
 from aces_gym.backend.trials import record
-from aces_gym.backend.trials.realizing import realization_inputs, realize
-from aces_gym.backend.trials.record_check import record_problems
+from aces_gym.backend.trials.realizing import realize
 from aces_gym.envs.players import CALLER
 from aces_gym.envs.single import checked_action
 from aces_gym.errors import InputError
@@ -44,17 +42,6 @@ Observations = dict[str, NDArray[np.int8]]  # by side
 _TOO_MANY_HOSTS = 64  # no plan of this size fits, and raes is slow to make one
 _SPARE_STEPS = 10  # a study's plans are a little larger than those of a plain SDL file
 _HOST_GROWTH = {"blue": len("exploit privileged"), "red": len(f"{PORTS} privileged")}  # in a side's JSON, at most
-
-
-class AcesTrials:
-    """The trials of one plan."""
-
-    def __init__(self, request: TrialCompilationRequest, plan_json: bytes) -> None:
-        self.inputs = realization_inputs(request, plan_json)
-
-    def check_record(self, folder: Path, plan_entry_id: str, source: Source | None = None) -> list[str]:
-        """What is wrong with a trial's record in a result folder."""
-        return record_problems(self.inputs, self.inputs.plan.entries[plan_entry_id], Path(folder), source)
 
 
 class RunningTrial:
@@ -132,8 +119,18 @@ class RunningTrial:
             destroyed = manager.destroy()
         clean = destroyed.success and not destroyed.snapshot.entries and self._shared.simulator is None
         agents = [player.selection for player in self._players.values()]
-        planned = (self._inputs, self._entry, self._realized, agents, seed, first_episode)
-        return record.Run(*planned, engine, self._started_at, now(), clean)
+        return record.Run(
+            self._inputs,
+            self._entry,
+            self._realized,
+            agents,
+            seed,
+            first_episode,
+            engine,
+            self._started_at,
+            now(),
+            clean,
+        )
 
 
 def check_trial_size(scenario: Scenario, settings: Settings) -> None:

@@ -13,8 +13,8 @@ from aces_compiler import PlanError, verify_plan
 from aces_gym.backend.sdl.families import Family
 from aces_gym.backend.sdl.source import Source
 from aces_gym.backend.trials.family import read_family
-from aces_gym.backend.trials.record_check import citation_problems
-from aces_gym.backend.trials.running import AcesTrials
+from aces_gym.backend.trials.realizing import realization_inputs
+from aces_gym.backend.trials.record_check import check_record, citation_problems
 from aces_gym.errors import InputError
 from aces_gym.study.experiment.inputs import REQUEST, STUDY, Network, family_file, numbered
 from aces_gym.study.planning import load_request, validated_family
@@ -50,11 +50,11 @@ def plan_problems(folder: ResultFolder) -> Iterator[str]:
 def record_problems(folder: ResultFolder) -> Iterator[str]:
     for index, trials in itertools.groupby(sorted(folder.trials, key=lambda one: one.plan), lambda one: one.plan):
         request, plan = folder.request_and_plan(index)
-        archive = AcesTrials(load_request(folder.path / numbered(REQUEST, index), request), plan)
+        inputs = realization_inputs(load_request(folder.path / numbered(REQUEST, index), request), plan)
         for trial in trials:
             goals = folder.inputs.networks[trial.network].goals
             source = Source(folder.scenario(trial.scenario_digest), trial.settings, goals)
-            yield from archive.check_record(folder.path, trial.entry_id, source)
+            yield from check_record(inputs, folder.path, trial.entry_id, source)
 
 
 def _checked_request(folder: ResultFolder, index: int) -> TrialCompilationRequest:

@@ -14,10 +14,11 @@ from aces_gym.scenario.model import MAX_HOSTS
 Facts = TypeVar("Facts", HostFacts, SubnetFacts)
 
 
-class Roster:
-    """``hosts``, ``subnets`` and ``game`` are the text's facts, in order and rewritten for the hosts that there are.
+class NodeMap:
+    """Matches a plan's nodes with the game's text.
 
-    A name that is no node's stays as it is, and is refused where it is used.
+    ``hosts`` and ``subnets`` map each node to its facts, in the game's order. ``game`` has the other facts, rewritten
+    for the hosts that there are. A name that is no node's stays as it is, and is refused where it is used.
     """
 
     def __init__(
@@ -40,14 +41,14 @@ class Roster:
         self.subnets = {
             node: facts.model_copy(
                 update={
-                    "order": self._all(facts.order),
+                    "order": self._expand(facts.order),
                     "filters": tuple(one for one in facts.filters if one.source not in absent),
                 }
             )
             for node, facts in subnets.items()
             if node in switches
         }
-        self.listed = frozenset(self._all(facts.name for facts in game.hosts))
+        self.listed = frozenset(self._expand(facts.name for facts in game.hosts))
         self.game = self._game(game)
 
     def _hosts(self, hosts: Mapping[str, HostFacts]) -> Iterator[tuple[str, HostFacts]]:
@@ -61,15 +62,16 @@ class Roster:
 
     def _game(self, game: GameFacts) -> GameFacts:
         parts: dict[str, Any] = {
-            "blue": game.blue.model_copy(update={"sensor_order": self._all(game.blue.sensor_order)}),
+            "blue": game.blue.model_copy(update={"sensor_order": self._expand(game.blue.sensor_order)}),
             "red": game.red.model_copy(update={"knows": self._reveals(game.red.knows, {})}),
         }
         if green := game.green:
-            targets = tuple(host if host and self._all([host]) else None for host in green.targets)
-            parts["green"] = green.model_copy(update={"sessions": self._all(green.sessions), "targets": targets})
+            targets = tuple(host if host and self._expand([host]) else None for host in green.targets)
+            parts["green"] = green.model_copy(update={"sessions": self._expand(green.sessions), "targets": targets})
         return game.model_copy(update=parts)
 
-    def _all(self, names: Iterable[str]) -> tuple[str, ...]:
+    def _expand(self, names: Iterable[str]) -> tuple[str, ...]:
+        """Replace each name by those of its hosts: none if its node is absent, and several if it has a count."""
         return tuple(host for name in names for host in self._names.get(name, (name,)))
 
     def _reveals(self, reveals: Sequence[Reveal], own: Mapping[str, tuple[str]]) -> tuple[Reveal, ...]:
@@ -77,7 +79,7 @@ class Roster:
         return tuple(
             reveal.model_copy(update={"host": host})
             for reveal in reveals
-            for host in own.get(reveal.host) or self._all([reveal.host])
+            for host in own.get(reveal.host) or self._expand([reveal.host])
         )
 
 
