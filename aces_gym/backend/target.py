@@ -93,7 +93,7 @@ class Cage2Simulator(Cage2Terms, Simulator):
         self.env.terminate(reason)
 
     def view(self, seat: str) -> list[str]:
-        """The portable observation twice: as a line of text, and as JSON."""
+        """Give the seat's observation twice: as a line of text, and as JSON."""
         if seat == "red":
             return _red_view(self.env.game.project_red(self.observation["red"]))
         seen = self.env.project(self.observation["blue"] if "red" in self.seats else self.observation)

@@ -38,7 +38,7 @@ def write_file(path: Path, content: bytes) -> None:
 
 
 def write_new_file(path: Path, content: bytes) -> None:
-    """A file that exists may hold someone's edits, so it stays."""
+    """Write a file that must not exist yet, since one that does may hold someone's edits."""
     try:
         with path.open("xb") as file:
             file.write(content)
@@ -50,7 +50,7 @@ def write_new_file(path: Path, content: bytes) -> None:
 
 @contextmanager
 def sole_use(folder: Path, job: str) -> Iterator[None]:
-    """Raises InputError if another process is doing this ``job`` in the folder."""
+    """Lock a folder. Raises InputError if another process is doing this ``job`` in it."""
     from filelock import FileLock, Timeout
 
     if folder.exists() and not folder.is_dir():

@@ -24,7 +24,7 @@ def is_secret(name: str, value: object) -> bool:
 
 
 def without_secrets(text: str) -> str:
-    """Without a URL's login or key, a well-known form of key, or the value of a variable with a secret's name."""
+    """Hide a URL's login or key, any well-known form of key, and the value of any variable with a secret's name."""
     # A repr shows a key's stray line end as an escape, so look for each word of a value.
     words = {
         word: name for name, value in os.environ.items() if _SECRET_VARIABLE.search(name) for word in value.split()
@@ -52,7 +52,7 @@ def public_reason(text: str) -> str:
 
 
 def without_home(text: str) -> str:
-    """With "~" for the home folder's path."""
+    """Replace the home folder's path by "~"."""
     home = _home()
     return re.sub(rf"(?<![\w.-]){re.escape(home)}(?![\w-])", "~", text) if home else text
 
@@ -71,5 +71,5 @@ def _home() -> str:
 
 
 def printable(text: str) -> str:
-    """Text that can't move a terminal's cursor or reverse what follows it. Line ends stay."""
+    """Replace the characters that could move a terminal's cursor or reverse what follows. Line ends stay."""
     return _CONTROLS.sub("?", text)

@@ -30,7 +30,7 @@ class YamlFile:
     """One parsed file. ``data`` is its content and ``root`` its node tree, which keeps values as they were typed."""
 
     def __init__(self, path: str | Path, content: bytes | None = None) -> None:
-        """Given ``content``, nothing is read, and ``path`` is only the name in errors."""
+        """Read and parse a file. Given ``content``, nothing is read, and ``path`` is only the name in errors."""
         self.path = Path(path)
         if content is None:
             try:
@@ -53,7 +53,8 @@ class YamlFile:
         except yaml.MarkedYAMLError as error:
             line = error.problem_mark.line + 1 if error.problem_mark else 1
             cause = " ".join(filter(None, [error.context, error.problem]))
-            if content.splitlines()[line - 1 : line] and b"\t" in content.splitlines()[line - 1]:
+            lines = content.splitlines()
+            if line <= len(lines) and b"\t" in lines[line - 1]:
                 cause += "; indent with spaces, not tabs"
             raise InputError(f"{self.path}:{line}: not valid YAML: {cause}") from None
         except yaml.reader.ReaderError as error:
@@ -142,7 +143,7 @@ class YamlFile:
                 raise InputError(f"{where}: more than the limit of {MAX_VALUES:,} values, with aliases written out")
 
     def _check_keys(self, root: yaml.Node) -> None:
-        """YAML loaders keep the last of two equal keys and say nothing."""
+        """Refuse a repeated key. YAML loaders keep the last of the two and say nothing."""
         pending = [root]
         while pending:
             node = pending.pop()

@@ -31,7 +31,9 @@ class CyborgAdapter:
         return vars(self) | dict.fromkeys(("_twin", "_loop", "_indices"))
 
     def begin(self, game: Game) -> None:
-        self._scenario, self._told, self._answers = game.scenario, list[Event](), list[Any]()
+        self._scenario = game.scenario
+        self._told: list[Event] = []
+        self._answers: list[Any] = []
         self._open()
 
     def tell(self, event: Event) -> None:
@@ -89,7 +91,7 @@ class CyborgAdapter:
                 raise Unplayable(_ANOTHER_GAME.format(f"its score is {self._twin.score()[0]}, and not {score[0]}"))
 
     def _close(self) -> None:
-        """A wrapper may be waiting in the middle of a step."""
+        """Drop the twin, and unwind any wrapper that is waiting in the middle of a step."""
         if self._indices:
             self._indices.close()
         self._twin = self._indices = None

@@ -16,13 +16,14 @@ _SIMULATOR = ("CybORG", "Shared", "Simulator")  # the parts of the package whose
 
 
 def cyborg_homes(folders: Iterable[Path]) -> list[Path]:
-    """The folders that hold a copy of CybORG's package which one of these is in, or is the top of a checkout of."""
-    places = (place for folder in folders for place in (*folder.parents, folder, folder / "CybORG/CybORG"))
-    return list(dict.fromkeys(one.parent for one in places if one.name == "CybORG" and (one / "__init__.py").is_file()))
+    """Find the folders that hold a copy of CybORG's package: above these ``folders``, or in a checkout at one."""
+    candidates = (one for folder in folders for one in (*folder.parents, folder, folder / "CybORG/CybORG"))
+    packages = (one for one in candidates if one.name == "CybORG" and (one / "__init__.py").is_file())
+    return list(dict.fromkeys(package.parent for package in packages))
 
 
 def offer_cyborg_names() -> None:
-    """A CybORG that is installed, or that lies beside the agent, comes first. Without ``gym``, Gymnasium stands in."""
+    """Let code import ``CybORG`` and ``gym``. A CybORG that is installed, or lies beside the agent, comes first."""
     if _FINDER not in sys.meta_path:
         sys.meta_path.insert(0, _FINDER)
         sys.meta_path.append(_GYM_FINDER)

@@ -66,7 +66,7 @@ class PlainLoop:
 
 
 class WrappedLoop:
-    """As in the challenge's evaluation script, but the episode's length counts CybORG's steps, not the wrapper's."""
+    """The loop of the challenge's evaluation script, but the length counts CybORG's steps, not the wrapper's."""
 
     ends_at_reset = False
 
@@ -91,13 +91,16 @@ class WrappedLoop:
         space = env.get_action_space(twin.name) if hasattr(env, "get_action_space") else env.action_space
         while not twin.is_over:
             if isinstance(seen, Results):
-                seen, space = seen.observation, space if seen.action_space is None else seen.action_space
+                if seen.action_space is not None:
+                    space = seen.action_space
+                seen = seen.observation
             steps_before = twin.steps_taken
             yield from self._through(partial(env.step, *named, self._choose(seen, space)))
             if twin.steps_taken == steps_before:
                 raise Unplayable("the wrapper's step did not step CybORG")
             seen = self._pauses.result
-            seen = seen if twin.is_over or isinstance(seen, Results) else seen[0]
+            if not (twin.is_over or isinstance(seen, Results)):
+                seen = seen[0]
 
     def _through(self, call: Callable[[], Any]) -> Indices:
         """Serve a call to the wrapper. A refusal is raised here, where no wrapper can catch it."""

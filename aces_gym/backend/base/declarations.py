@@ -48,7 +48,7 @@ def check_single(scenario: Scenario | ExpandedScenario, where: str = "") -> None
 
 
 def check_declarations(document: InstantiatedScenario, terms: Terms, roles: Collection[str]) -> None:
-    """``roles`` are those that the backend's manifest offers to a participant."""
+    """Refuse whatever a document declares and the game would ignore. ``roles`` are those that the manifest offers."""
     sections = document.model_dump(mode="json", by_alias=True, exclude_defaults=True)
     check_fields("", sections, _SECTIONS)
     _check_variables(document, terms)
@@ -73,7 +73,7 @@ def check_declarations(document: InstantiatedScenario, terms: Terms, roles: Coll
 
 
 def agent_role(document: InstantiatedScenario, name: str, terms: Terms) -> str | None:
-    """The game's agents are known by name, so a role must not say otherwise."""
+    """Return an agent's role. The game's agents are known by name, so a role must not say otherwise."""
     role, short = document.agents[name].effective_role(flatten_entities(document.entities)), short_name(name)
     other = short in terms.others
     if (other and role not in (None, short)) or (short == terms.participant and role in terms.others):
@@ -82,6 +82,7 @@ def agent_role(document: InstantiatedScenario, name: str, terms: Terms) -> str |
 
 
 def check_fields(where: str, spec: Mapping[str, Any], played: Collection[str]) -> None:
+    """Refuse any field of ``spec`` that is set and is not among those ``played``."""
     for field, value in spec.items():
         if value and field not in played and field != "description":
             raise InputError(f"{where + '.' if where else ''}{field}: the game can't play this; leave it out")
@@ -90,7 +91,8 @@ def check_fields(where: str, spec: Mapping[str, Any], played: Collection[str]) -
 def _check_seated(document: InstantiatedScenario, terms: Terms) -> None:
     """A seat that no agent can take would keep the participant waiting for ever."""
     able = {terms.seat_of(name) for name, one in document.agents.items() if one.actions and one.observation_boundaries}
-    for seat in terms.seats.keys() - able - {terms.participant}:
+    if empty := terms.seats.keys() - able - {terms.participant}:
+        seat = min(empty)
         raise InputError(f"agents.{seat}: it needs actions and observation_boundaries, since {terms.why_seated(seat)}")
 
 

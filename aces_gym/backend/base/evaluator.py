@@ -50,7 +50,7 @@ class Evaluator:
         return stopped(snapshot, _DOMAIN, evaluation_results={}, evaluation_history={})
 
     def status(self) -> dict[str, object]:
-        """Holds the score so far. Once the episode is over, it is there as evidence and derived measures too."""
+        """Report the score so far and, once the episode is over, its evidence and derived measures."""
         self._shared.catch_up(self)
         trace, ended = self._shared.trace, self._shared.ended
         score = trace.moments[-1].score if trace and trace.ending != LOST else {}
@@ -75,7 +75,7 @@ class Evaluator:
         return objective in self._resources and bool(self._state(objective, self._shared.trace).passed)
 
     def _follow(self, snapshot: RuntimeSnapshot) -> None:
-        """A snapshot from a store can hold a plan that this evaluator never saw."""
+        """Take over the objectives of a stored snapshot, whose plan this evaluator never saw."""
         if not self._resources and not self._stopped:
             self._resources = resources_of(snapshot.entries, _DOMAIN)
 

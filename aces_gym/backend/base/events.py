@@ -19,6 +19,7 @@ from aces_gym.backend.base.resources import Payload, now, short_name
 from aces_gym.backend.base.simulator import NODE_REFERENCE, Move, node_name
 
 SIMULATOR_FAILED = "the simulator failed"
+_IDENTITY = ("participant_address", "episode_id", "action_instance_id", "action_contract_address")
 
 
 class Attempt(NamedTuple):
@@ -33,7 +34,7 @@ class Attempt(NamedTuple):
 
     @property
     def identity(self) -> Payload:
-        return dict(zip(self._fields[:4], self, strict=False))
+        return {name: getattr(self, name) for name in _IDENTITY}
 
     @property
     def targets(self) -> list[str]:
@@ -41,7 +42,7 @@ class Attempt(NamedTuple):
 
 
 def action_result(attempt: Attempt, view: list[str] | None) -> ParticipantActionResultModel:
-    """A step that was played has succeeded, whatever good the action did. One that crashed has no ``view``."""
+    """Build the result of a step, which has succeeded whatever good the action did. A crash leaves no ``view``."""
     effects = [step_effect(attempt.targets)]
     if view is None:
         return _result(
@@ -61,8 +62,8 @@ def played(
     return [participant_behavior_event_payload(event) for event in events]
 
 
-def begun_to_wait(request: ParticipantActionAdmissionRequest, attempt: Attempt) -> list[Payload]:
-    """An attempt has no field for its boundary or its argument, so they are the reference of its operation."""
+def attempted(request: ParticipantActionAdmissionRequest, attempt: Attempt) -> list[Payload]:
+    """Build the event of a waiting action. ``operation_ref`` holds its boundary and target, which have no field."""
     event, *_ = participant_action_binding_events(
         request, episode_id=attempt.episode_id, timestamp=now(), post_state_digest="none"
     )
@@ -78,7 +79,7 @@ def waiting(snapshot: RuntimeSnapshot, address: str) -> Attempt | None:
     if not history or (event := history[-1])["event_type"] != "action_attempted":
         return None
     boundary, *targets = event["operation_ref"].split()
-    identity = (event[name] for name in Attempt._fields[:4])
+    identity = (event[name] for name in _IDENTITY)
     return Attempt._make((*identity, boundary, recorded_move(event, targets)))
 
 

@@ -62,7 +62,7 @@ def capture_offer(name: str, **terms: Any) -> capabilities.ObservationCaptureOff
 
 
 def evidence_record(run_id: str, name: str, capture_spec: Mapping[str, str], **facts: Any) -> dict[str, Any]:
-    """A record as it was offered. A capture spec has one requirement and one channel, both named as it is."""
+    """Build an evidence record as ``capture_offer`` promises. The spec's requirement and channel share its name."""
     return {
         "schema_version": "experiment-evidence-record/v1",
         "evidence_record_id": f"{run_id}:{name}",

@@ -58,7 +58,7 @@ def _check_proposition(address: str, spec: Payload, terms: Terms) -> None:
 
 
 def _nodes(proposition: Payload) -> list[str]:
-    """A plan gives addresses for the subjects that are provisioned, and so none for an agent."""
+    """List a proposition's nodes. A plan has addresses only for provisioned subjects, so an agent gives none."""
     return [address.removeprefix(NODE_ADDRESS) for address in proposition["subject_addresses"]]
 
 

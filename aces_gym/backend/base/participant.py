@@ -63,7 +63,7 @@ class ParticipantRuntime(BaseParticipantRuntime):
 
     def terminate(self, request: ParticipantEpisodeTerminateRequest, snapshot: RuntimeSnapshot) -> ApplyResult:
         address = request.participant_address
-        result = _left(super().terminate(request, snapshot), address)
+        result = _with_orphan(super().terminate(request, snapshot), address)
         try:
             self.shared.follow(snapshot)
             if result.success and self._is_in_the_episode(address, snapshot):
@@ -76,7 +76,7 @@ class ParticipantRuntime(BaseParticipantRuntime):
     def admit_action(
         self, request: ParticipantActionAdmissionRequest, snapshot: RuntimeSnapshot
     ) -> ParticipantActionApplyResult:
-        """Not raes's own method, which checks the request a second time after the step and is twice as slow."""
+        """Play or queue an action. raes's own method checks it again after the step, and is twice as slow."""
         address, shared = request.participant_address, self.shared
         try:
             self._follow(snapshot)
@@ -90,7 +90,7 @@ class ParticipantRuntime(BaseParticipantRuntime):
             address, trace.episode_id, request.action_instance_id, contract, request.observation_boundary_address, move
         )
         if len(others) + 1 < len(simulator.seats):
-            result, added = None, {address: events.begun_to_wait(request, attempt)}
+            result, added = None, {address: events.attempted(request, attempt)}
         else:
             shared.step({seat: move} | {name: other.move for name, other in others.items()})
             result = events.action_result(attempt, trace.views.get(seat))
@@ -106,7 +106,7 @@ class ParticipantRuntime(BaseParticipantRuntime):
         )
 
     def status(self) -> dict[str, object]:
-        """Only what every participant may know, and so ``observations`` only where there is one seat."""
+        """Report only what every participant may know, and so ``observations`` only where there is one seat."""
         self.shared.catch_up(self)
         trace, states = self.shared.trace, self.shared.snapshot.participant_episode_results
         views = list(trace.views.values()) if trace else []
@@ -152,7 +152,10 @@ class ParticipantRuntime(BaseParticipantRuntime):
             with suppress(InputError):
                 self.shared.follow(snapshot)
             return refusal(snapshot, _DOMAIN, str(error))
-        result, trace = _left(write(replace(request, episode_id=episode_id), snapshot), address), self.shared.trace
+        result, trace = (
+            _with_orphan(write(replace(request, episode_id=episode_id), snapshot), address),
+            self.shared.trace,
+        )
         if trace and trace.episode_id == episode_id:
             view = trace.views.get(self.shared.provisioned.seat_of(address), [])
             details: Payload = {"observations": list(view)}
@@ -243,8 +246,8 @@ def _with_events(snapshot: RuntimeSnapshot, added: Mapping[str, list[Payload]]) 
     return after
 
 
-def _left(result: ApplyResult, address: str) -> ApplyResult:
-    """The result of a call by which a participant leaves its episode, and so an action that was still waiting."""
+def _with_orphan(result: ApplyResult, address: str) -> ApplyResult:
+    """Add to a result the end of any action that was still waiting when its participant left the episode."""
     attempt = events.waiting(result.snapshot, address)
     if attempt is None or not result.success:
         return result

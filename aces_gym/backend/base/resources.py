@@ -29,7 +29,7 @@ def short_name(address: str) -> str:
 
 
 def copy_names(name: str, count: int) -> tuple[str, ...]:
-    """A plan has one node however large its ``count``. The first of its copies keeps the name."""
+    """Name the ``count`` hosts that one node of a plan stands for. The first keeps the node's name."""
     return tuple(f"{name}-{number}" if number > 1 else name for number in range(1, count + 1))
 
 
@@ -66,9 +66,10 @@ def applied(plan: Plan, snapshot: RuntimeSnapshot, domain: RuntimeDomain) -> tup
 
 
 def started(snapshot: RuntimeSnapshot, entries: Entries, changed: list[str], **carriers: Payload) -> ApplyResult:
-    """The result of starting a domain. raes can't refresh ``carriers`` in the snapshot, so they say only that it began.
+    """Build the result of starting a domain. ``carriers`` are the snapshot's fields for its results and history.
 
-    An address that the plan leaves alone keeps what is recorded for it, as raes demands.
+    raes can't refresh them, so they say only that it began. An address that the plan leaves alone keeps what is
+    recorded for it, as raes demands.
     """
     for name, begun in carriers.items():
         recorded = getattr(snapshot, name)

@@ -62,7 +62,7 @@ class SharedSimulator:
         self._build = build
         self._resources: Resources = {}
         self._digest, self._has_followed = "", False
-        self._mark: tuple[Any, ...] | None = None  # how far the record goes that the simulator has played
+        self._position: tuple[Any, ...] | None = None  # how far the record goes that the simulator has played
         self.simulator: Simulator | None = None
         self.trace: Trace | None = None
         self.snapshot = RuntimeSnapshot()
@@ -76,12 +76,12 @@ class SharedSimulator:
     def follow(self, snapshot: RuntimeSnapshot) -> None:
         """Bring the simulator to where ``snapshot`` says that it is. Raises InputError if that can't be done."""
         self._has_followed = True
-        if snapshot is self.snapshot and self._mark is not None:
+        if snapshot is self.snapshot and self._position is not None:
             return
         resources = resources_of(snapshot.entries, RuntimeDomain.PROVISIONING)
-        if resources != self._resources or _mark(snapshot) != self._mark:
+        if resources != self._resources or _position(snapshot) != self._position:
             self.simulator = self.build(resources)
-            self._resources, self._mark, self.trace = resources, None, None
+            self._resources, self._position, self.trace = resources, None, None
             self._digest = hashlib.sha256(json.dumps(resources, sort_keys=True).encode()).hexdigest()
             self._replay(snapshot)
         self.record(snapshot)
@@ -99,16 +99,16 @@ class SharedSimulator:
 
     def record(self, snapshot: RuntimeSnapshot) -> None:
         """Note that ``snapshot`` holds all that the simulator has done."""
-        self.snapshot, self._mark = snapshot, _mark(snapshot)
+        self.snapshot, self._position = snapshot, _position(snapshot)
 
     def abandon(self, snapshot: RuntimeSnapshot) -> None:
         """Note that the record has gone on without the simulator. The next call replays it."""
-        self.snapshot, self._mark = snapshot, None
+        self.snapshot, self._position = snapshot, None
         if self.trace:
             self.trace.close(CRASHED)
 
     def begin(self, number: int, episode_id: str | None) -> str:
-        self._mark = None
+        self._position = None
         with _portable_errors():
             episode_id = self.provisioned.begin(number, episode_id)
             self.trace = Trace(episode_id, self._views(), [self._moment()])
@@ -116,7 +116,7 @@ class SharedSimulator:
 
     def step(self, moves: Mapping[str, Move]) -> Trace:
         """Play a move of each seat. If the simulator fails, the episode is over and the trace says so."""
-        trace, simulator, self._mark = self.running, self.provisioned, None
+        trace, simulator, self._position = self.running, self.provisioned, None
         try:
             finished = simulator.step({name: seat.moves[moves[name]] for name, seat in simulator.seats.items()})
             trace.views = self._views()
@@ -132,7 +132,7 @@ class SharedSimulator:
 
     def end(self, reason: str) -> None:
         if self.trace and self.trace.ending is None:
-            self._mark = None
+            self._position = None
             with _portable_errors():
                 self.provisioned.end(reason)
             self.trace.close(reason)
@@ -184,9 +184,13 @@ class SharedSimulator:
             self.begin(number, episode_id)
         if (trace := self.trace) is None:
             return
-        histories = snapshot.participant_episode_history.values()
-        starts = (event for history in histories for event in history if event["episode_id"] == trace.episode_id)
-        if {event.get("details", {}).get(SEED_DIGEST) for event in starts} - {None, self.seed_digest(trace.episode_id)}:
+        pinned_seeds = {
+            event.get("details", {}).get(SEED_DIGEST)
+            for history in snapshot.participant_episode_history.values()
+            for event in history
+            if event["episode_id"] == trace.episode_id
+        }
+        if pinned_seeds - {None, self.seed_digest(trace.episode_id)}:
             trace.lose()
         results: dict[str, list[Payload]] = {}
         for event in events:
@@ -217,7 +221,7 @@ class SharedSimulator:
 
 
 def episode_ids(snapshot: RuntimeSnapshot) -> list[str]:
-    """By sequence number. Participants share their episodes, and the one that is furthest has begun them all."""
+    """List the episodes begun so far, in order. They are shared, so the participant that is furthest has them all."""
     begun = (
         [event["episode_id"] for event in events if event["event_type"] == "episode_running"]
         for events in snapshot.participant_episode_history.values()
@@ -229,8 +233,8 @@ def _digest_of(facts: list[Any]) -> str:
     return "sha256:" + hashlib.sha256(json.dumps(facts).encode()).hexdigest()
 
 
-def _mark(snapshot: RuntimeSnapshot) -> tuple[Any, ...]:
-    """Histories only grow, and events carry their time, so a history's length and last event identify it."""
+def _position(snapshot: RuntimeSnapshot) -> tuple[Any, ...]:
+    """Identify a snapshot's histories by length and last event. They only grow, and events carry their time."""
     return tuple(
         {address: (len(events), events[-1]) for address, events in histories.items() if events}
         for histories in (snapshot.participant_episode_history, snapshot.participant_behavior_history)

@@ -55,7 +55,8 @@ class WorkflowRun:
             self._note("step_started", trace.moments[used].time, step_name=name)
             retry, left = step["step_type"] == "retry", trace.steps - used
             taken = min(left, step["max_attempts"]) if retry else left
-            used, attempts = used + taken, taken if retry else 1
+            attempts = taken if retry else 1
+            used += taken
             self._updated_at = trace.moments[used].time
             decided = trace.ending == FINISHED and used == trace.steps
             if not decided and not (retry and taken == step["max_attempts"]):
@@ -64,9 +65,10 @@ class WorkflowRun:
                     status = _EARLY_ENDS.get(trace.ending, "cancelled")
                     self.close(status, f"the episode ended early ({trace.ending})", trace.ended_at)
                 return
-            outcome = (
-                "succeeded" if decided and passed(step["objective_address"]) else "exhausted" if retry else "failed"
-            )
+            if decided and passed(step["objective_address"]):
+                outcome = "succeeded"
+            else:
+                outcome = "exhausted" if retry else "failed"
             result = WorkflowStepOutcome(outcome)
             self._steps[name] = WorkflowStepExecutionState(WorkflowStepLifecycle.COMPLETED, result, attempts)
             self._note("step_completed", self._updated_at, step_name=name, outcome=result)

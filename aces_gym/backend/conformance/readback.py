@@ -17,7 +17,7 @@ _GAME = "provision.content.game"
 
 
 def planned_network(resources: Resources) -> NetworkReading:
-    """For a plan with catalogue images, whose nodes are named as its hosts and listed in its game's text."""
+    """Read a plan that has catalogue images, and whose nodes are named as its hosts and listed in its game's text."""
     game = yaml.safe_load(resources[_GAME].payload["spec"]["text"])
     hosts = {host["name"]: _planned_host(resources, NODE_ADDRESS + host["name"]) for host in game["hosts"]}
     denied = {

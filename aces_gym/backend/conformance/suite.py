@@ -85,15 +85,14 @@ class Harness:
         network = manager.apply(self._reference)
         expected = observed(planned_network(planned_resources(self._reference.provisioning)))
         simulated = _read(target)
+        expected |= {key: None for key in simulated if key not in expected}  # these should be absent
         return {
             "accepted": probe.success and network.success,
             "accounted_operations": tuple(probe.snapshot.entries),
             "changed_addresses": tuple(probe.changed_addresses),
-            # What only the simulator has is expected to be absent.
             "expected_observations": tuple(
-                ExpectedRealizationObservation(address, field, RealizationConcern(concern), expected.get(key))
-                for key in expected | simulated
-                for address, field, concern in [key]
+                ExpectedRealizationObservation(address, field, RealizationConcern(concern), value)
+                for (address, field, concern), value in expected.items()
             ),
             "observations": tuple(_observations(request, simulated, manager.snapshot)),
             "driver_invoked": target.provisioner.shared.simulator is not None,
@@ -147,7 +146,7 @@ def _digest(value: Any) -> str:
 def _observations(
     request: RealizationProbeRequest, facts: Observed, snapshot: RuntimeSnapshot
 ) -> Iterator[RealizationObservation]:
-    """They are bound to the probe if the network that they were read from is provisioned under the probe's envelope."""
+    """Report the facts, as bound to the probe if their network is provisioned under the probe's envelope."""
     envelope = snapshot.realization_envelope
     digests = envelope and (envelope.digest, envelope.configuration_digest)
     for sequence, ((address, field, concern), value) in enumerate(facts.items(), 1):

@@ -125,13 +125,13 @@ class Family:
         return []
 
     def _fillers(self, fault: str) -> list[str]:
-        """The parameters in the field that raes refuses. It gives a field's place, but never its value."""
+        """List the parameters in the field that raes refuses. Its message gives the field's path, but not its value."""
         found = re.search(r"invalid at /(\S+)", fault)
         if not found:
             return []
         field = self.scenario.model_dump(mode="json", by_alias=True)
         for key in found[1].split("/"):
-            with suppress(LookupError, TypeError, ValueError):  # a place can end with the name of a type
+            with suppress(LookupError, TypeError, ValueError):  # a path can end with the name of a type
                 field = field[int(key) if isinstance(field, list) else key]
         points = self.scenario.variation_points.items()
         return [name for name, one in points if one.kind == "parameter" and f"${{{one.target.variable}}}" in str(field)]

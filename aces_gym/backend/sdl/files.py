@@ -74,7 +74,7 @@ def parse_file(path: str | os.PathLike[str]) -> Any:
 
 
 def document_source(path: str | os.PathLike[str], authored: ScenarioContent, document: InstantiatedScenario) -> Source:
-    """``document`` is ``authored`` with all its choices made."""
+    """Read the game and its goals from ``document``, which is ``authored`` with all its choices made."""
     world = document_world(document)
     _check_playable(path, document, world)
     return Source(world.scenario, world.settings, read_goals(authored, document, world))
@@ -133,7 +133,7 @@ def _check_playable(path: str | os.PathLike[str], document: InstantiatedScenario
 
 
 def _added_nodes(document: InstantiatedScenario, world: World) -> list[str]:
-    """Those that were added to the network alone. That the other lists lack them is no decision about blue."""
+    """List the nodes that were added to the network alone. That other lists lack them is no decision about blue."""
     lists = [_allowed(contract, world.copies) for contract in document.action_contracts.values()]
     if not (world.listed and any(lists)):
         return []
@@ -142,7 +142,7 @@ def _added_nodes(document: InstantiatedScenario, world: World) -> list[str]:
 
 
 def _check_actions(document: InstantiatedScenario, terms: Cage2Terms, added: list[str]) -> None:
-    """A control plane holds an agent to its contracts. The env has the game's actions, so the two must agree."""
+    """Check that the agents' contracts allow just the game's actions, since a control plane holds them to those."""
     for name, agent in document.agents.items():
         if not (contracts := {short_name(action): document.action_contracts[action] for action in agent.actions}):
             continue

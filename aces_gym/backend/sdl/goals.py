@@ -71,7 +71,7 @@ def usual_sections(scenario: Scenario) -> Goals:
 
 
 def read_goals(authored: ScenarioContent, document: InstantiatedScenario, world: World) -> Goals:
-    """``document`` is ``authored`` with its variables filled in, and ``world`` its game."""
+    """Read a file's goals. ``document`` is ``authored`` with its variables filled in, and ``world`` is its game."""
     goals: Goals = {} if authored.name == SCENARIO_NAME else {"name": authored.name}
     if not authored.objectives:
         return goals

@@ -46,7 +46,7 @@ def _processes(image: Image, wanted: Mapping[int, ProcessKind]) -> tuple[Process
 
 
 def _accounts(image: Image, listed: Sequence[Account]) -> tuple[Account, ...]:
-    """Red can guess only the passwords that are listed as weak. The image gives the order; new accounts come last."""
+    """List the image's accounts and then the new ones. Only those that are ``listed`` as weak have weak passwords."""
     weak = {account.name for account in listed if account.weak_password}
     known = {account.name for account in image.accounts}
     accounts = image.accounts

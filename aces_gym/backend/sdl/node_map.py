@@ -75,7 +75,7 @@ class NodeMap:
         return tuple(host for name in names for host in self._names.get(name, (name,)))
 
     def _reveals(self, reveals: Sequence[Reveal], own: Mapping[str, tuple[str]]) -> tuple[Reveal, ...]:
-        """In what a copy reveals, its node's name means that copy alone."""
+        """Expand reveals to all copies of their hosts. In a copy's ``own`` reveals, its node means that copy alone."""
         return tuple(
             reveal.model_copy(update={"host": host})
             for reveal in reveals
@@ -90,7 +90,7 @@ def _plain_names(nodes: Collection[str]) -> dict[str, str]:
 
 
 def _undotted(data: Any, names: Mapping[str, str]) -> Any:
-    """The text may call an imported node by its full name. Only an image holds other text that can have a dot."""
+    """Replace imported nodes' full names by their plain ones. Images are left out: their text can have dots."""
     if isinstance(data, dict):
         return {key: value if key == "images" else _undotted(value, names) for key, value in data.items()}
     if isinstance(data, list):

@@ -41,7 +41,7 @@ def _owners(family: ExpandedScenario, slot: str) -> list[str]:
 
 
 def _forget(provenance: dict[str, Any], account: str) -> None:
-    """An import keeps records of its fields, and raes checks that each still has its field."""
+    """Drop an import's records of a moved account, since raes checks that each record still has its field."""
     for kind, records in provenance.items():
         provenance[kind] = [
             record

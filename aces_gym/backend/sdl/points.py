@@ -46,7 +46,7 @@ class Points:
         return [self._nth(number) for number in range(self.count)]
 
     def sample(self, n: int, seed: int) -> list[Choice]:
-        """The start of a Fisher-Yates shuffle of the combinations' numbers, which stores only those that it moves."""
+        """Draw by the start of a Fisher-Yates shuffle of the combinations' numbers, storing only those that move."""
         n, seed = check_count("sample", n, 1, MAX_COMBINATIONS), check_count("seed", seed, 0)
         if n > self.count:
             raise InputError(f"can't sample {n:,} distinct combinations, since the family has {self.count:,}")
@@ -140,17 +140,17 @@ class Points:
         return dict(clashes)
 
     def _tied_points(self) -> dict[str, int]:
-        """The points with constraints, and their places. Depth first, so that few constraints are open at a time."""
+        """Give each point with constraints an index. Depth first, so that few constraints are open at a time."""
         neighbours: dict[str, set[str]] = defaultdict(set)
         for (name, _), members in self._clashes.items():
             neighbours[name] |= {other for other, _ in members}
-        places: dict[str, int] = {}
+        indices: dict[str, int] = {}
         waiting = sorted(neighbours, reverse=True)
         while waiting:
-            if (name := waiting.pop()) not in places:
-                places[name] = len(places)
+            if (name := waiting.pop()) not in indices:
+                indices[name] = len(indices)
                 waiting += sorted(neighbours[name], reverse=True)
-        return places
+        return indices
 
     def _steps(self, name: str, barred: Members) -> Iterator[tuple[Scalar, Members]]:
         """Each member that earlier choices leave open, with the members of later points that are barred after it."""

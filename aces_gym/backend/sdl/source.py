@@ -8,7 +8,7 @@ Goals = dict[str, Any]
 
 
 class Source(NamedTuple):
-    """A file can give defaults for the settings. Only an SDL file has goals: its name and objectives."""
+    """A network as its file gives it, with defaults for the settings. Only SDL has goals: a name and objectives."""
 
     scenario: Scenario
     settings: Settings = Settings()

@@ -120,10 +120,9 @@ class _Writer:
 
     def rules(self, subnet: Subnet) -> Document:
         acls = [
-            {"name": f"{kind}-{self.subnets[source]}", "direction": "in", "from_net": self.subnets[source]}
-            | {"action": "deny"}
+            {"name": f"{kind}-{source}", "direction": "in", "from_net": source, "action": "deny"}
             for kind, sources in ((content.GUARD, subnet.guarded_from), ("close", subnet.closed_to))
-            for source in sources
+            for source in map(self.subnets.get, sources)
         ]
         return {"acls": acls} if acls else {"count": 1}
 
@@ -145,7 +144,7 @@ class _Writer:
         return {"type": "file", "target": target, "path": path, "text": text}
 
     def settings_text(self) -> str:
-        """A label goes into a literal block, where YAML reads nothing into it."""
+        """Write each setting as its variable. A label goes into a literal block, where YAML reads nothing into it."""
         starts = {"red": "|2-\n  "} if self.red_verbs else {}
         return "".join(f"{name}: {starts.get(name, '')}${{{name}}}\n" for name in SETTINGS)
 

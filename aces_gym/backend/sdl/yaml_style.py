@@ -10,7 +10,7 @@ _ONE_LINE = 100
 
 
 def dump_yaml(data: dict[str, Any], *, spaced: bool = False) -> str:
-    """With ``spaced``, a blank line comes before each top-level key."""
+    """Write ``data`` as readable YAML. With ``spaced``, a blank line comes before each top-level key."""
     text = yaml.dump(data, Dumper=_Dumper, sort_keys=False, width=_WIDTH)
     return re.sub(r"\n(?=[a-z])", "\n\n", text) if spaced else text
 

@@ -37,7 +37,7 @@ def network_module(scenario: Scenario) -> bytes:
 
 
 def build_family(scenario: Scenario, goals: Goals, levels: Mapping[str, Sequence[Any]]) -> ExpandedScenario:
-    """``levels`` has the values of each setting, and of any further whole numbers that a plan must record."""
+    """Build a study's family. ``levels`` has the values of each setting, and of any counts that a plan must record."""
     settings = Settings()
     if labels := [red for red in levels["red"] if red not in SCRIPTED]:
         if len(labels) < len(levels["red"]):
@@ -78,7 +78,7 @@ def member_of(source: Source) -> InstantiatedScenario:
 
 
 def read_family(family: ExpandedScenario) -> tuple[Scenario, Goals]:
-    """The settings are all that a study's family varies, so any of its members has the scenario."""
+    """Read the network and goals of a study's family. It varies only the settings, so any member has them."""
     member = _first_member(family)
     world = document_world(member)
     return world.scenario, read_goals(family, member, world)

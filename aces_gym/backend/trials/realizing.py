@@ -36,7 +36,7 @@ def realization_inputs(request: TrialCompilationRequest, plan_json: bytes) -> Tr
 
 
 def realize(inputs: TrialRealizationInputs, plan_entry_id: str, source: Source | None) -> TrialRealization:
-    """raes realizes the entry if its family is a whole game. If not, we plan our own SDL for its ``source``."""
+    """Plan one entry. raes does that if the family is a whole game; if not, we plan our own SDL for ``source``."""
     family = inputs.family
     has_blue = any(short_name(name) == "blue" and agent.actions for name, agent in family.agents.items())
     if source is None or (has_blue and family.objectives):

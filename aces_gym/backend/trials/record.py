@@ -22,7 +22,7 @@ _JSON = "application/json"
 
 
 class EpisodeResult(NamedTuple):
-    """The evaluator's word on an episode that had all its steps."""
+    """The score and the objectives' verdicts of an episode that had all its steps."""
 
     score: Score
     objectives: dict[str, bool]
@@ -44,7 +44,7 @@ class Run(NamedTuple):
 
 
 def episode_result(target: RuntimeTarget) -> EpisodeResult:
-    """Of the episode that the target has just finished."""
+    """Ask the target's evaluator for the result of the episode that has just finished."""
     measures = {one["metric_ref"]["ref_id"]: one["value"] for one in target.evaluator.status()["derived_measures"]}
     verdicts = target.evaluator.results().items()
     return EpisodeResult(
@@ -58,8 +58,9 @@ def archive(run: Run, played: Sequence[EpisodeResult | None], table_name: str, t
     folder, files = record_folder(run.entry), {}
 
     def store(name: str, role: str, document: Payload) -> Payload:
-        content = files[f"{folder}/{name}"] = json.dumps(document, indent=1, allow_nan=False).encode() + b"\n"
-        return task.artifact(f"{folder}/{name}", role, _JSON, content, run.ended_at)
+        path = f"{folder}/{name}"
+        files[path] = json.dumps(document, indent=1, allow_nan=False).encode() + b"\n"
+        return task.artifact(path, role, _JSON, files[path], run.ended_at)
 
     summary = summarise(played, run.inputs.task)
     episodes = task.artifact(table_name, "dataset", "application/vnd.apache.parquet", table, run.ended_at)
@@ -83,14 +84,14 @@ def summarise(episodes: Sequence[EpisodeResult | None], task_model: contracts.Ex
     verdicts = {name: [episode.objectives[name] if episode else None for episode in episodes] for name in sorted(names)}
     means = {}
     if len(completed) == len(episodes):
-        means = dict(zip(task.METRICS, map(fmean, zip(*(one.score for one in completed), strict=True)), strict=True))
+        means = {name: fmean(one.score[index] for one in completed) for index, name in enumerate(task.METRICS)}
         means |= {task.OBJECTIVE + name: fmean(one.objectives[name] for one in completed) for name in verdicts}
     failed = len(episodes) - len(completed)
     return {"episodes": len(episodes), "failed": failed, "means": means, "objectives": verdicts}
 
 
 def results(summary: Payload) -> Payload:
-    """A run's ``result_summaries``."""
+    """Turn a summary into a run's ``result_summaries``."""
     every = {name: _result(name, summary["means"].get(name)) for name in task.METRICS}
     for name, verdicts in summary["objectives"].items():
         metric = task.OBJECTIVE + name

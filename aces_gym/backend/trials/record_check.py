@@ -90,7 +90,7 @@ def _checked(root: Path, name: str, checksum: str, citer: str = "record") -> byt
 def _check_digests(
     run: contracts.ExperimentRunModel, entry: contracts.AdmittedTrialEntryModel, realized: TrialRealization
 ) -> None:
-    """Those of content that is no file: the plans follow from the entry, and the manifests are in the request."""
+    """Check the digests of what is no file: the plans follow from the entry, and the manifests are in the request."""
     provenance, context = run.trial_provenance, run.apparatus_context
     recorded = (provenance.instantiated_scenario_digest, list(provenance.processor_plan_refs))
     if recorded != (realized.snapshot_digest, list(realized.processor_plan_refs)):
@@ -108,7 +108,7 @@ def _check_results(run: contracts.ExperimentRunModel, stored: Payload, replayed:
 
 
 def _replayed(realized: TrialRealization, table: bytes) -> list[record.EpisodeResult | None]:
-    """Has the evaluator judge a table's episodes again. No control plane is needed for that, and one is slow."""
+    """Have the evaluator judge a table's episodes again, without a control plane, which would be slow."""
     rows = pq.read_table(pa.BufferReader(table)).to_pylist()
     plan, episodes = realized.execution_plan, [(row["episode_id"], row["seed"]) for row in rows]
     target = create_target("auto", episodes=episodes, scenario_name=plan.scenario_name)

@@ -1,7 +1,6 @@
 """Builds compile requests for our backend: a study's, and one from a user's family and run plan."""
 
 import hashlib
-import itertools
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
@@ -68,20 +67,20 @@ def build_digest_request(
 
 
 def batches(variants: Sequence[Variant], crossing: Crossing) -> Iterator[Sequence[Variant]]:
-    """As many networks at a time as one plan can hold. All must bind the same points."""
+    """Split the networks into groups that one plan can hold. All must bind the same points."""
     others = [levels for name, levels in _factors(crossing).items() if name not in variants[0]]
     bindings = math.prod(map(len, others)) * (len(others) + len(variants[0]))
     fitting = min(_MOST_BINDINGS, _MOST_TRIAL_BINDINGS // _replicates(crossing)) // bindings
     while variants:
-        sizes = range(2, min(fitting, _MOST_LEVELS, len(variants)) + 1)
-        alike = itertools.takewhile(lambda size: len(_varying(variants[:size])) <= _MOST_BINDINGS_IN_A_LEVEL, sizes)  # noqa: B023
-        size = max(alike, default=1)
+        size, most = 1, min(fitting, _MOST_LEVELS, len(variants))
+        while size < most and len(_varying(variants[: size + 1])) <= _MOST_BINDINGS_IN_A_LEVEL:
+            size += 1
         yield variants[:size]
         variants = variants[size:]
 
 
 def build_family_request(family: ExpandedScenario, run_plan: Mapping[str, Any]) -> TrialCompilationRequest:
-    """``run_plan`` is that of an ACES experiment. It needs no ``episode_control``."""
+    """Build the request for a user's family. ``run_plan`` is an ACES experiment's, and needs no ``episode_control``."""
     document = _experiment("family", family.name, "Each trial plays the network that its selections give.", family.name)
     try:
         experiment = contracts.ExperimentSpecModel.model_validate(
@@ -158,7 +157,7 @@ def _request(
 
 
 def _factors(crossing: Crossing) -> Factors:
-    """With their levels checked and sorted."""
+    """List each factor's levels, checked and sorted."""
     levels: dict[str, list[Any]] = {"agent": sorted({escape(agent) for agent in crossing.agent})}
     for name, setting in SETTINGS.items():
         values = {getattr(Settings(**{name: value}), name) for value in crossing.settings.get(name, [setting.default])}
@@ -166,12 +165,13 @@ def _factors(crossing: Crossing) -> Factors:
     for name, given in levels.items():
         if not given:
             raise InputError(f"{name} needs at least one value")
-    levels |= {name: [check_count(name, getattr(crossing, name), int(name != "seed"), 2**53 - 1)] for name in COUNTS}
+    for name in COUNTS:
+        levels[name] = [check_count(name, getattr(crossing, name), 0 if name == "seed" else 1, 2**53 - 1)]
     return {name: [{name: value} for value in values] for name, values in levels.items()}
 
 
 def _domains(factors: Factors) -> dict[str, list[Any]]:
-    """The agent configures a participant, not the scenario, so the compiler admits each game once for all agents."""
+    """List each variation point's values. The agent is no point, so the compiler admits a game once for all agents."""
     return {
         point: sorted({level[point] for level in levels})
         for name, levels in factors.items()
@@ -185,7 +185,7 @@ def _varying(variants: Sequence[Variant]) -> list[str]:
 
 
 def _replicates(crossing: Crossing) -> int:
-    return -(-crossing.episodes // crossing.block)
+    return (crossing.episodes + crossing.block - 1) // crossing.block
 
 
 def _experiment(spec_id: str, title: str, description: str, family: str) -> dict[str, Any]:

@@ -70,7 +70,7 @@ class RunningTrial:
             self._players["red"] = Player(plan, "red")
 
     def begin(self, episode_id: str, seed: int) -> Observations:
-        """The first observation of each side that is no script."""
+        """Start an episode, and return the first observation of each side that is no script."""
         self._upcoming[:] = [(episode_id, seed)]
         # A control plane copies its history on every call and has a limit on it, so each episode gets a new one.
         self._plane = RuntimeControlPlane(self._target, initial_snapshot=self._provisioned, run_scope=self._scope)
@@ -83,7 +83,7 @@ class RunningTrial:
         return observations
 
     def step(self, actions: Mapping[str, Any]) -> tuple[Observations, Exception | None]:
-        """The next observations. If the simulator has crashed, they are the last ones, and come with its error."""
+        """Play a step and return the observations. After a crash they are the last ones, and come with its error."""
         plane, simulator, requests = self._plane, self._shared.simulator, []
         if actions.keys() != self._players.keys():
             raise InputError(f"a step needs the actions of {' and '.join(self._players)}, not of {list(actions)}")
@@ -96,7 +96,7 @@ class RunningTrial:
         return self._observations(), self._shared.trace.error
 
     def end(self) -> record.EpisodeResult | None:
-        """An episode that lacks some of its steps is interrupted, and has no result."""
+        """End the episode and return its result. One that lacks some of its steps is interrupted, and has none."""
         whole = self._shared.trace.ending == FINISHED
         reason = Reason.TRUNCATED if whole else Reason.INTERRUPTED
         with self._plane as plane:

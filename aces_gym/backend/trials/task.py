@@ -51,7 +51,7 @@ def artifact(uri: str, role: str, media_type: str, content: bytes, created_at: s
 def task(
     scenario_name: str, objectives: Iterable[str], inputs: Mapping[str, bytes], protocol: bytes
 ) -> contracts.ExperimentTaskModel:
-    """``inputs`` are JSON files that it cites, by their path in a result folder."""
+    """Build the task. ``inputs`` are JSON files that it cites, by their path in a result folder."""
     evidence = [{"ref_kind": "evidence", "ref_id": SCORES}]
     shares = {OBJECTIVE + name: f"1 for an episode that meets the objective {name}, else 0." for name in objectives}
     metrics = {
@@ -101,7 +101,7 @@ def task(
 
 
 def capture_spec() -> contracts.ExperimentCaptureSpecModel:
-    """raes takes no Parquet as evidence, so a trial leaves a record with its means and its table's checksum."""
+    """Ask each trial for a record with its means and its table's checksum, since raes takes no Parquet as evidence."""
     requirement = {
         "requirement_id": SCORES,
         "title": "The trial's scores",
@@ -131,7 +131,7 @@ def capture_spec() -> contracts.ExperimentCaptureSpecModel:
 
 
 def execution_authority() -> contracts.TrialExecutionAuthorityModel:
-    """Each of a plan's entries repeats this, so its names are short."""
+    """Say how a trial times out and is cleaned up. Each of a plan's entries repeats this, so its names are short."""
     boundary = {"boundary_id": "sim", "resource_kind": "simulator", "owner_ref": NAME, "resource_refs": ["sim"]}
     obligation = {
         "obligation_id": CLEANUP,

@@ -26,7 +26,7 @@ def as_yaml(data: dict[str, Any]) -> str:
 
 
 def fixed_host_names(scenario: Scenario) -> dict[str, str]:
-    """For the hosts that the attackers and green know by name, that name."""
+    """Map each host that the attackers or green know by name to that name."""
     parts = [(scenario.red.entry, names.ENTRY), (scenario.red.target, names.TARGET)]
     if scenario.green:
         parts += zip(scenario.green.targets, names.GREEN_TARGETS, strict=True)

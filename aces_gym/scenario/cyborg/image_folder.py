@@ -18,7 +18,7 @@ SHIPPED = {CATALOGUE[names.portable(name)]: name for name in names.IMAGES}
 
 
 class ImageFolder:
-    """No file of the folder is replaced, and no name in its index changes its meaning."""
+    """Plans and saves new images. No file of the folder is replaced, and no name in its index changes its meaning."""
 
     def __init__(self, path: Path) -> None:
         self._path = path
@@ -34,7 +34,7 @@ class ImageFolder:
                 return SHIPPED
             # From now on, other scenario files beside the folder get their images from it too.
             images = list(dict.fromkeys([*SHIPPED, *images]))
-        return {image: self._place(image) for image in images}
+        return {image: self._name_for(image) for image in images}
 
     def save(self) -> list[Path]:
         if not self._new:
@@ -51,7 +51,7 @@ class ImageFolder:
             raise InputError(f"cannot add images to {self._path}: {error.strerror}") from None
         return [self._file(name) for name in self._new]
 
-    def _place(self, image: Image) -> str:
+    def _name_for(self, image: Image) -> str:
         stem = SHIPPED.get(image) or names.portable(image.name)
         for number in count(1):
             name = stem if number == 1 else f"{stem[:60]}_{number}"

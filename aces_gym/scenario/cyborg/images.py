@@ -50,8 +50,9 @@ class ImageSource:
     def find(self, native: str, place: Place) -> Image:
         name = names.portable(native)
         if name in self._paths and name not in self._images:
-            image = self._images[name] = read_image(name, file := YamlFile(self._paths[name]))
-            self.contents[image] = file.data["Test_Host"]
+            file = YamlFile(self._paths[name])
+            self._images[name] = read_image(name, file)
+            self.contents[self._images[name]] = file.data["Test_Host"]
         if name not in self._images:
             hint = suggestion(native, self._paths or self._images)
             raise self._scenario_file.error(place, f"{self._origin} has no image {native!r}; {hint}")
@@ -93,9 +94,8 @@ def _service_pid(file: YamlFile, image: schema.Image) -> int | None:
         if name != names.SERVICE:
             raise file.error(place, f"the only service that is supported is {names.SERVICE}")
         related = [process for process in image.processes if process.pid == service.pid or process.name == name]
-        if [(p.pid, p.name, p.user in PRIVILEGED_USERS, p.connections) for p in related] != [
-            (service.pid, name, True, [])
-        ]:
+        facts = [(one.pid, one.name, one.user in PRIVILEGED_USERS, one.connections) for one in related]
+        if facts != [(service.pid, name, True, [])]:
             raise file.error(place, f"its PID must be that of one process, {name}, run by root or SYSTEM without ports")
     return image.services[names.SERVICE].pid if image.services else None
 

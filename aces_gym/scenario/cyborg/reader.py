@@ -61,15 +61,14 @@ class _Reader:
             raise self.file.error(*first_fault(error)) from None
 
     def wording(self) -> Wording:
-        hosts, subnets = (
-            {portable(name): name for name in names} for names in (self.native.hosts, self.native.subnets)
-        )
+        hosts = {portable(name): name for name in self.native.hosts}
+        subnets = {portable(name): name for name in self.native.subnets}
         known = [action for action in self.agents.red.actions if action in (*names.RED_VERBS, *names.EXPLOITS)]
         red_actions = tuple(dict.fromkeys([*known, "Sleep"]))  # in an env and a study, red can always sleep
         return Wording(hosts, subnets, self.images.contents, red_actions)
 
     def settings(self) -> Settings:
-        """An attacker that is no script of ours becomes a label, so the user has to give one."""
+        """Read the agents' types. An attacker that is no script of ours becomes a label, so the user must give one."""
         red, green = self.agents.red.agent_type, self.agents.green
         try:
             return Settings(
@@ -121,7 +120,7 @@ class _Reader:
                 self.file.warn(("Agents", side, "INT", "Hosts", host), cause)
 
     def check_spelling(self, place: Place, known: Iterable[str]) -> None:
-        """Facts about a dropped host are harmless, but a name that is a host's but for its case is a slip."""
+        """Refuse a name that is a host's but for its case. Facts about a dropped host are harmless."""
         for name in known:
             if name not in self.native.hosts and portable(name) in self.portable_names:
                 self.check_host((*place, name), name)
@@ -172,7 +171,7 @@ class _Reader:
         )
 
     def rule(self, subnet: str, key: str, inbound: schema.Inbound, red_meets: bool) -> str | Ranges | None:
-        """None if it lets nothing in. Only red's traffic ever meets a rule."""
+        """Read what a rule lets in, or None for nothing. Only red's traffic ever meets a rule."""
         place = ("Subnets", subnet, "NACLs", key)
         if (key, inbound) == ("all", "None"):
             if red_meets:
@@ -210,7 +209,7 @@ class _Reader:
         )
 
     def reveals(self, known: Mapping[str, schema.Facts]) -> tuple[Reveal, ...]:
-        """In the order of the hosts. As in CybORG, facts about a host that was dropped count for nothing."""
+        """Read facts in the order of the hosts. As in CybORG, those about a dropped host count for nothing."""
         return tuple(
             Reveal(
                 host=portable(name),

@@ -54,16 +54,17 @@ def _inbound(rules: Any) -> Inbound:
         return "all"
     if "None" in listed:
         return "None"
-    if listed is not rules or not all(isinstance(rule, dict) and "PortRange" in rule for rule in rules):
+    if not isinstance(rules, list) or not all(isinstance(rule, dict) and "PortRange" in rule for rule in rules):
         raise ValueError("give all, None, or a list of rules such as {PortRange: [22, 23]}")
     return tuple(_ports(rule["PortRange"]) for rule in rules)  # CybORG reads no other key of a rule
 
 
 def _ports(given: Any) -> int | range:
-    ends = given if isinstance(given, list) and len(given) == 2 else [given]
+    is_pair = isinstance(given, list) and len(given) == 2
+    ends = given if is_pair else [given]
     if not all(type(end) is int and 0 <= end <= MAX_PORT + 1 for end in ends) or given == MAX_PORT + 1:
         raise ValueError(f"a PortRange is a port and the one after the last, such as [22, 23], not {given!r:.60}")
-    return range(*ends) if ends is given else int(given)
+    return range(*ends) if is_pair else int(given)
 
 
 class Section(BaseModel):

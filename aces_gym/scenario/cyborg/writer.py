@@ -64,7 +64,7 @@ def _text(scenario: Scenario, settings: Settings, images: dict[Image, str]) -> s
 
 
 def _shortened(rules: dict[str, Any]) -> dict[str, Any]:
-    """A rule for every pair of subnets would fill the file."""
+    """Replace the rules that allow everything by one, since a rule for every pair of subnets would fill the file."""
     return {source: rule for source, rule in rules.items() if rule["in"] != "all"} | {"all": {"in": "all"}}
 
 
@@ -73,7 +73,7 @@ def subnet_names(scenario: Scenario, preferred: dict[str, str]) -> dict[str, str
 
 
 def host_names(scenario: Scenario, preferred: dict[str, str]) -> dict[str, str]:
-    """A ``preferred`` name is taken only if CybORG reads the right meaning into it."""
+    """Choose each host's name in CybORG. A ``preferred`` one is taken if CybORG reads the right roles into it."""
     fixed = fixed_host_names(scenario)
     free = [host for host in scenario.hosts if host.name not in fixed]
     native = _distinct({one.name: list(_spellings(one, preferred.get(one.name))) for one in free}, fixed)
@@ -81,7 +81,7 @@ def host_names(scenario: Scenario, preferred: dict[str, str]) -> dict[str, str]:
 
 
 def _spellings(host: Host, preferred: str | None) -> Iterator[str]:
-    """Those from which CybORG reads the host's roles and no others, best first. Lower case means nothing to it."""
+    """Yield names from which CybORG reads just the host's roles, best first. Lower case means nothing to it."""
     title = preferred or host.name.title()
     if set(names.roles(title)) == set(host.roles) and title not in (names.ENTRY, names.TARGET):
         yield title
@@ -97,6 +97,6 @@ def _distinct(spellings: dict[str, list[str]], given: dict[str, str]) -> dict[st
     return chosen
 
 
-def _numbered(options: list[str]) -> Iterable[str]:
+def _numbered(options: list[str]) -> Iterator[str]:
     yield from options
     yield from (f"{options[-1][:60]}_{number}" for number in count(2))

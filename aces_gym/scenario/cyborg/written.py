@@ -10,7 +10,11 @@ from aces_gym.scenario.images import CATALOGUE
 from aces_gym.scenario.model import Image, Scenario
 
 # In the order of the challenge's file, which gives a wrapper its numbers for them.
-_RED_ACTIONS = (*list(names.RED_VERBS)[:4], *names.EXPLOITS[:6], "SQLInjection", *list(names.RED_VERBS)[4:])
+_RED_ACTIONS = (
+    *("Sleep", "DiscoverRemoteSystems", "DiscoverNetworkServices", "ExploitRemoteService"),
+    *("BlueKeep", "EternalBlue", "FTPDirectoryTraversal", "HarakaRCE", "HTTPRFI", "HTTPSRFI", "SQLInjection"),
+    *("PrivilegeEscalate", "Impact", "SSHBruteForce"),
+)
 _SYSTEMS = {
     "linux": ("UBUNTU", "U18_04_3"),
     "windows": ("WINDOWS_SVR_2008", "W6_1_7601"),
@@ -54,13 +58,13 @@ def as_written(scenario: Scenario) -> dict[str, Any]:
     agents = document["Agents"]
     for facts in agents["Blue"]["INT"]["Hosts"].values():
         facts["User info"] = "All"
-    agents["Red"]["actions"] = list(file.red_actions or (*_RED_ACTIONS, "SSHBruteForce"))
+    agents["Red"]["actions"] = list(file.red_actions or _RED_ACTIONS)
     agents["Red"]["reward_calculator_type"] = names.RED_REWARD
     return document
 
 
 def _as_read(content: dict[str, Any]) -> dict[str, Any]:
-    """A copy, with a port in quotes as the number that the reader makes of it."""
+    """Copy an image file's content, with a port in quotes as the number that the reader makes of it."""
     content = {key: copy.deepcopy(content.get(key)) for key in ("System info", "Processes", "Services", "User Info")}
     for process in content["Processes"] or ():
         for connection in process.get("Connections") or ():
@@ -81,11 +85,14 @@ def _described(image: Image) -> dict[str, Any]:
             uid = f"S-1-5-21-1983491181-1743339912-3520046837-{_ADMINISTRATORS[name]}"
             user |= {"UID": uid, "Groups": [{"Group Name": "ADMINISTRATORS", "GID": 0}]}
     content["Processes"].sort(key=lambda process: process["PID"] not in image.idle_pids or "Connections" in process)
-    for process in content["Processes"] if is_shipped else ():
+    if not is_shipped:
+        return content
+    for process in content["Processes"]:
         if process["PID"] not in image.idle_pids:
             process["Process Name"], process["Path"], process["PPID"] = _PROCESSES[image.os][process["PID"]]
         if process.get("Process Type") == "other":
             process["Process Type"] = None
-        for connection in process["Connections"] if process["Process Name"] == "systemd-resolved" else ():
-            connection["local_address"] = "127.0.0.53"
+        if process["Process Name"] == "systemd-resolved":
+            for connection in process["Connections"]:
+                connection["local_address"] = "127.0.0.53"
     return content

@@ -49,7 +49,7 @@ class Zone:
 
 
 def draw_zones(dice: Dice, hosts: int) -> list[Zone]:
-    """The foothold's zone comes first."""
+    """Draw the zones of a network with this many hosts. The foothold's zone comes first."""
     zones = _filled_zones(dice, hosts)
     entry, plant, *others = zones
     servers = [zone for zone in others if zone.kind == "servers"]
@@ -73,12 +73,13 @@ def draw_zones(dice: Dice, hosts: int) -> list[Zone]:
 
 
 def _filled_zones(dice: Dice, hosts: int) -> list[Zone]:
-    """Subnets stay small in a large network, or Meander would spend a whole episode scanning the first."""
+    """Share the hosts among zones. These stay small, or Meander would spend a whole episode scanning the first."""
     least, most = (max(3, hosts // (size + hosts // 50)) for size in (7, 3))
     kinds: list[Kind] = ["office", "plant", "servers"]
     kinds += [dice.weighted(_FURTHER_ZONES) for _ in range(dice.between(least, most) - len(kinds))]
     zones = [Zone(kind, [Node(_USUAL_PART[kind]) for _ in range(_LEAST_HOSTS[kind])]) for kind in kinds]
-    appeal = {zone: dice.between(1, 3) + (zone is zones[0]) for zone in zones}
+    appeal = {zone: dice.between(1, 3) for zone in zones}
+    appeal[zones[0]] += 1
     for _ in range(hosts - sum(len(zone.nodes) for zone in zones)):
         zone = dice.weighted(appeal)
         zone.nodes.append(Node(_USUAL_PART[zone.kind]))
@@ -88,7 +89,7 @@ def _filled_zones(dice: Dice, hosts: int) -> list[Zone]:
 
 
 def _lead_into_fronts(dice: Dice, neighbours: list[Node], fronts: list[Zone]) -> list[Node]:
-    """Gives the doors, which are the servers that desktops lead to. A third host that is one shortens the route."""
+    """Lead each neighbour of the foothold to a server in a front zone. Return the doors: the servers chosen for it."""
     doors_by_zone = []
     for zone in fronts:
         takes_third = dice.percent(25)

@@ -64,7 +64,7 @@ def generate_scenario(seed: int, hosts: int = 13) -> Scenario:
 def draw_network(key: str, size: int) -> Scenario:
     dice = Dice(f"{key}, {size} hosts")
     zones = draw_zones(dice, size)
-    # Hosts and subnets are named after their places in a shuffled order, so neither tells a part.
+    # Hosts and subnets are named after their indices in a shuffled order, so neither tells a part.
     nodes = dice.shuffled(node for zone in zones for node in zone.nodes)
     names = {node: f"host{index}" for index, node in enumerate(nodes)}
     nets = {zone: f"net{index}" for index, zone in enumerate(dice.shuffled(zones))}

@@ -17,7 +17,7 @@ class _Suite(NamedTuple):
     most_hosts: int
 
     def hosts(self, index: int) -> int:
-        """Sizes are spread evenly, in an order in which the first few networks already differ widely."""
+        """Give a network's size. Sizes are spread evenly, in an order in which the first few already differ widely."""
         rank, last = (index * _STRIDE + self.length // 2) % self.length, self.length - 1
         return self.least_hosts + (rank * (self.most_hosts - self.least_hosts) + last // 2) // last
 
@@ -48,5 +48,5 @@ def named_networks(name: str) -> dict[str, Scenario]:
 
 @cache
 def _network(suite: str, index: int) -> Scenario:
-    """No seed of ``generate_scenario`` has this key, so nobody trains on a test network by chance."""
+    """Draw a suite's network. No seed of ``generate_scenario`` has its key, so nobody trains on it by chance."""
     return known_valid(draw_network(f"{suite}/{index}", _SUITES[suite].hosts(index)))
