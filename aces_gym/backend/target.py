@@ -46,7 +46,11 @@ def create_target(
 
 
 def register(registry: BackendRegistry) -> None:
-    """Add this backend to a registry, as "aces-gym". Its ``create`` takes the keywords of ``create_target``."""
+    """Add this backend to a registry, as "aces-gym".
+
+    Args:
+        registry: raes's registry. Its ``create`` then takes the keywords of ``create_target``.
+    """
 
     def manifest(scenario_name: str = SCENARIO_NAME, **_: Any) -> BackendManifest:
         return backend_manifest(scenario_name)

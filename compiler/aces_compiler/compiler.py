@@ -39,6 +39,9 @@ def compile_plan(request: TrialCompilationRequest) -> PlanResult:
 
     A bad request never raises, so an exception is a bug. Once there is a plan, all of it has been admitted and writing
     it cannot be refused.
+
+    Args:
+        request: raes's request, with the family, the experiment and the apparatus.
     """
     from aces_compiler.draft import Draft
 
@@ -53,9 +56,12 @@ def compile_plan(request: TrialCompilationRequest) -> PlanResult:
 def compile_part(
     request: TrialCompilationRequest, trials: Shard | Iterable[int], *, done: Iterable[Part] = ()
 ) -> PartResult:
-    """Compile a shard of a plan, or any of its trials, given by their places in canonical order, from 0.
+    """Compile some of a plan's trials.
 
-    To resume, pass the parts that exist as `done`: their trials are left out.
+    Args:
+        request: The whole plan's request.
+        trials: A shard, or the trials' indices in canonical order, from 0.
+        done: To resume, the parts that exist. Their trials are left out.
     """
     from aces_compiler.draft import Draft
 
@@ -78,9 +84,11 @@ def compile_part(
 
 
 def merge_parts(request: TrialCompilationRequest, parts: Iterable[Part]) -> PlanResult:
-    """Join parts, in any order, into the plan that `compile_plan` gives, without admitting their scenarios again.
+    """Join parts into the plan that `compile_plan` gives, without admitting their scenarios again.
 
-    The parts must hold every trial once. A diagnostic about one part has the address `/parts/<its place, from 0>`.
+    Args:
+        request: The request that they were compiled from.
+        parts: In any order. They must hold every trial once. A diagnostic about one has the address `/parts/<index>`.
     """
     from aces_compiler.draft import Draft
 

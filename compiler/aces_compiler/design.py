@@ -203,7 +203,7 @@ def _stratified(policy: Any, fixed: list[_Axis], grid: Grid) -> tuple[list[_Axis
 
 
 def _number_distinct(items: Iterable[Any]) -> tuple[list[Any], list[int]]:
-    """Return the distinct items, and each item's place among them."""
+    """Return the distinct items, and each item's index among them."""
     places: dict[str, int] = {}
     distinct: list[Any] = []
     numbers = []

@@ -22,7 +22,7 @@ class Shard:
 
 @dataclass(frozen=True)
 class Part:
-    """Records that some `trials` of a plan were admitted, with the `digest` of their entries.
+    """Records that some `trials` of the plan `plan_id` were admitted, with the `digest` of their entries.
 
     It does not carry the entries: filling them in again costs less than reading them back and checking them would.
     """
@@ -32,11 +32,12 @@ class Part:
     digest: str
 
     def to_bytes(self) -> bytes:
+        """Return the part as canonical JSON."""
         return canonical({"format": _FORMAT, "plan_id": self.plan_id, "trials": [*self.trials], "digest": self.digest})
 
     @classmethod
     def from_bytes(cls, data: bytes) -> "Part":
-        """The reverse of `to_bytes`. Raises ValueError for anything that `to_bytes` could not have written."""
+        """Read a part from `data`. Raises ValueError for anything that `to_bytes` could not have written."""
         try:
             document = json.loads(data)
             part = cls(str(document["plan_id"]), tuple(map(int, document["trials"])), str(document["digest"]))

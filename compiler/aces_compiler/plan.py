@@ -38,7 +38,7 @@ class Plan:
     """An admitted trial plan (`admitted-trial-plan-v1`). It keeps no link to its request, and can be pickled.
 
     `len(plan)` is the number of trials, `plan.coordinates` their coordinates in canonical order, and `plan.size`
-    the number of bytes that `write` writes.
+    the number of bytes that `write` writes. Only `compile_plan` and `merge_parts` make one.
     """
 
     def __init__(self, header: dict[str, Any], trials: Trials, records_size: int) -> None:
@@ -60,7 +60,7 @@ class Plan:
         return f"<Plan {self.plan_id}: {len(self):,} trials, {self.size:,} bytes>"
 
     def write(self, file: BinaryIO) -> None:
-        """Stream the plan's canonical bytes to a binary file."""
+        """Stream the plan's canonical bytes to a binary `file`."""
         for chunk in self.chunks():
             file.write(chunk)
 
@@ -89,7 +89,7 @@ class Plan:
         return header
 
     def entry(self, trial: int) -> bytes:
-        """Return the canonical JSON of one entry, by the trial's place in canonical order, from 0."""
+        """Return the canonical JSON of one entry, by the trial's index in canonical order, from 0."""
         trial = range(len(self))[trial]
         return self._trials.entry(trial, self._trials.ids(self._trials.grid[trial]))
 

@@ -37,7 +37,7 @@ _OUTCOME_FIELDS = {
 
 @dataclass(frozen=True)
 class PlanEntry:
-    """One entry of a plan.
+    """One entry of a plan, with its `entry_id`, its `run_id` and the trial's `coordinate`.
 
     `values` maps each variation point to what was selected: a scalar, a reference, a member id or a list of member
     ids. A plan writes 1.0 as 1, so a whole float comes back as an int. `entry` is the entry's whole JSON document.
@@ -65,6 +65,9 @@ def read_trials(file: BinaryIO) -> Iterator[PlanEntry]:
 
     Raises PlanError for whatever `verify_plan(file)` would. The plan's own id and digest follow its trials,
     so read to the end before acting on any of them.
+
+    Args:
+        file: A plan, open in binary mode.
     """
     return _Reading(file).trials()
 
@@ -75,6 +78,10 @@ def verify_plan(file: BinaryIO, inputs: TrialCompilationRequest | Plan | None = 
     Alone, this recomputes every id and digest and the shuffled order, which finds any damage. Given the request, or
     the `Plan` compiled from it, it also recomputes selections, draws and bindings, which finds a plan that was
     edited and then given new digests.
+
+    Args:
+        file: A plan, open in binary mode.
+        inputs: Its request, or the `Plan` compiled from that.
     """
     expected = inputs if inputs is None or isinstance(inputs, Plan) else _compiled(inputs)
     if expected is not None and file.seekable() and _has_bytes_of(file, expected):

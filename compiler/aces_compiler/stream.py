@@ -39,8 +39,15 @@ class Draw(NamedTuple):
 class StreamAddress:
     """What a draw is for. Ids are 1 to 64 of `a-z`, `0-9`, `_` and `-`, and start with a letter or digit.
 
-    `condition_id`, `block_id` and `replicate` are the trial coordinate; leave out what the draw must not depend on.
-    `local_coordinate` numbers the draws that share everything else.
+    Args:
+        namespace: The id that keeps one experiment's draws from another's.
+        policy_id: The selection policy that draws.
+        point_id: The variation point that it draws for.
+        purpose: One of ACES's purposes, such as `"sampling-selection"`.
+        condition_id: The trial's condition. Leave out this and the next two if the draw must not depend on them.
+        block_id: The trial's block.
+        replicate: The trial's replicate, from 1.
+        local_coordinate: Numbers the draws that share everything else.
     """
 
     namespace: str
@@ -68,7 +75,7 @@ class StreamAddress:
         return next(self.encoded([self.local_coordinate]))
 
     def encoded(self, local_coordinates: Iterable[int]) -> Iterator[bytes]:
-        """Its canonical bytes at each of these. Encoding costs far more than a draw, so the rest is encoded once."""
+        """Yield its canonical bytes at each of `local_coordinates`. Encoding is slow, so the rest is encoded once."""
         replicate_id = None if self.replicate is None else Coordinate(None, self.replicate).replicate_id
         coordinate = {"condition_id": self.condition_id, "block_id": self.block_id, "replicate_id": replicate_id}
         later_keys = {
@@ -82,7 +89,7 @@ class StreamAddress:
 
 
 class RandomStream:
-    """Random integers that depend on a 32-byte root seed and an address, and on no earlier draw.
+    """Random integers that depend on a 32-byte `root_seed` and an address, and on no earlier draw.
 
     >>> address = StreamAddress(
     ...     namespace="demo", policy_id="simulator-seed", point_id="simulator-seed", condition_id="a", replicate=1
@@ -97,16 +104,23 @@ class RandomStream:
         self.key = blake3(root_seed, derive_key_context=f"raes-random-stream-v1|profile={PROFILE_ID}").digest()
 
     def integer(self, address: StreamAddress, below: int) -> int:
-        """Return the uniform integer in `range(below)` at this address."""
+        """Return the uniform integer in `range(below)` at this `address`."""
         return self.draw(bytes(address), below, local_coordinate=address.local_coordinate).value
 
     def integers(self, address: StreamAddress, local_coordinates: Sequence[int], below: int) -> list[int]:
-        """As `integer`, at each of these local coordinates."""
+        """Return a uniform integer in `range(below)` for `address` at each of `local_coordinates`."""
         pairs = zip(address.encoded(local_coordinates), local_coordinates, strict=True)
         return [self.draw(encoded, below, local_coordinate=number).value for encoded, number in pairs]
 
     def draw(self, address: bytes, below: int, *, local_coordinate: int = 0, attempts: int = MAX_ATTEMPTS) -> Draw:
-        """As `integer`, for the canonical bytes of any kind of address, and with the count of rejected attempts."""
+        """Draw as `integer` does, and also return the count of rejected attempts.
+
+        Args:
+            address: The canonical bytes of any kind of address.
+            below: The end of the range.
+            local_coordinate: The one in the address.
+            attempts: How many to make before raising StreamExhausted.
+        """
         if below < 1:
             raise ValueError(f"cannot draw an integer below {below}")
         width = max(1, ((below - 1).bit_length() + 7) // 8)

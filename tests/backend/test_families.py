@@ -14,7 +14,6 @@ from raes_runtime import RuntimeControlPlane
 from aces_gym import InputError, load_scenario
 from aces_gym.backend import Family, Player, create_target, deploy, load_family, load_sdl, make_plan, succeed
 from aces_gym.backend.sdl.families import validated
-from aces_gym.backend.sdl.points import choice_of
 from aces_gym.scenario import CAGE2, CATALOGUE
 from tests.backend.driving import Direct, document, edit_game, plan_of, put, save
 from tests.support import ROOT
@@ -102,9 +101,9 @@ def test_a_family_is_never_taken_for_one_network():
             use(EXAMPLE)
 
 
-def test_a_choice_and_its_outcomes_are_inverses(family):
+def test_a_choice_gives_its_outcomes(family):
     outcomes = family.outcomes(ODD)
-    assert choice_of(outcomes) == choice_of({name: one.model_dump() for name, one in outcomes.items()}) == ODD
+    assert {name: one.value if one.kind == "literal" else one.member_id for name, one in outcomes.items()} == ODD
     for choice, cause in [
         (ODD | {"user2": "absnt"}, "user2 can't be 'absnt'; did you mean 'absent'"),
         (ODD | {"op_host2_count": True}, "op_host2_count can't be True; choose from 1, 3"),

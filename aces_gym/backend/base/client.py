@@ -62,7 +62,12 @@ def make_plan(
 
 
 def check_plan(target: RuntimeTarget, plan: ExecutionPlan) -> None:
-    """Refuse what the plan's scenario declares and the target would ignore, since no phase of a plan carries it."""
+    """Refuse what a plan's scenario declares and the target would ignore. ``make_plan`` does this itself.
+
+    Args:
+        target: From ``create_target``.
+        plan: A plan that raes made for it.
+    """
     try:
         simulator = target.provisioner.shared.build(planned_resources(plan.provisioning))
     except InputError:
@@ -73,14 +78,24 @@ def check_plan(target: RuntimeTarget, plan: ExecutionPlan) -> None:
 
 
 def succeed(plane: RuntimeControlPlane, receipt: OperationReceipt) -> None:
-    """Raise unless the operation succeeded. That its receipt was accepted doesn't say so."""
+    """Raise ``OperationError`` unless an operation succeeded. That it was accepted doesn't say so.
+
+    Args:
+        plane: The control plane that took the operation.
+        receipt: What its call returned.
+    """
     status = plane.get_operation(receipt.operation_id) if receipt.accepted else None
     if status is None or status.state.value != "succeeded":
         raise OperationError("; ".join(found.message for found in (status or receipt).diagnostics))
 
 
 def deploy(plane: RuntimeControlPlane, plan: ExecutionPlan) -> None:
-    """Submit a plan's three phases. Workflows come last, because they name objectives."""
+    """Submit a plan's provisioning, evaluation and orchestration, in that order.
+
+    Args:
+        plane: An open control plane on the plan's target.
+        plan: From ``make_plan``.
+    """
     plane.register_planner_produced_plan(plan)
     succeed(plane, plane.submit_provisioning(plan.provisioning))
     succeed(plane, plane.submit_evaluation(plan.evaluation))
@@ -88,7 +103,13 @@ def deploy(plane: RuntimeControlPlane, plan: ExecutionPlan) -> None:
 
 
 class Player:
-    """Makes the admission requests for one of a plan's agents. In a trial, it has the entry's configuration."""
+    """Acts through a control plane for one of a plan's agents.
+
+    Args:
+        plan: From ``make_plan``.
+        agent: The agent's name in the SDL file.
+        configuration_digest: In a trial, the digest of the agent's configuration in the plan's entry.
+    """
 
     def __init__(self, plan: ExecutionPlan, agent: str = "blue", configuration_digest: str | None = None) -> None:
         model = plan.model
@@ -125,7 +146,12 @@ class Player:
         self._instances = (f"action-{prefix}-{number}" for number in count())
 
     def request(self, action: str, **arguments: Any) -> ParticipantActionAdmissionRequest:
-        """The request for a new instance of an action, such as ``request("restore", host="nodes.user1")``."""
+        """Build the request for a new instance of an action, without submitting it.
+
+        Args:
+            action: Its name, such as ``"restore"``.
+            **arguments: Its target, such as ``host="nodes.user1"``.
+        """
         if action not in self._contracts:
             raise InputError(f"there is no action {action!r}; {suggestion(action, self._contracts)}")
         contract, instance, selection = self._contracts[action], next(self._instances), None
@@ -152,17 +178,23 @@ class Player:
         )
 
     def act(self, plane: RuntimeControlPlane, action: str, **arguments: Any) -> Payload | None:
-        """Take an action through the control plane, and give its ``result``."""
+        """Take an action, and return its ``result``.
+
+        Args:
+            plane: An open control plane.
+            action: Its name, as for ``request``.
+            **arguments: Its target, as for ``request``.
+        """
         succeed(plane, plane.admit_participant_action(self.behavior, self.request(action, **arguments)))
         return self.result(plane)
 
     def result(self, plane: RuntimeControlPlane) -> Payload | None:
-        """The recorded result of the latest action. It has none until every participant has acted in its step."""
+        """Return the latest action's result in ``plane``, or None until every participant has acted in its step."""
         history = plane.snapshot.participant_behavior_history.get(self.address)
         return history[-1].get("action_result") if history else None
 
     def observations(self, plane: RuntimeControlPlane) -> list[str]:
-        """Those of the episode's latest step, or of its start."""
+        """Return what ``plane`` last showed the agent: after the episode's latest step, or at its start."""
         return latest_observations(plane.snapshot, self.address)
 
 

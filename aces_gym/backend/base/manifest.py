@@ -79,7 +79,12 @@ def evidence_record(run_id: str, name: str, capture_spec: Mapping[str, str], **f
 
 
 def simulation_envelope(scenario_name: str, realized: Mapping[str, str]) -> BackendRealizationEnvelopeModel:
-    """An envelope that fixes only the scenario's name. ``realized`` maps each concern that is played to its means."""
+    """Build a realization envelope that fixes only the scenario's name.
+
+    Args:
+        scenario_name: The ``name`` in the backend's SDL files.
+        realized: For each concern that is played, such as ``"topology"``, a name for its means.
+    """
     mechanisms = {"compute-substrate": "x-aces-gym:simulation", **realized}
     configuration = {
         "mode": "simulation",
@@ -123,6 +128,15 @@ def simulation_manifest(
     roles: Sequence[str] = ("blue",),
     offers: Sequence[capabilities.ObservationCaptureOffer] = (),
 ) -> capabilities.BackendManifest:
+    """Build the manifest of a backend that has these facades.
+
+    Args:
+        name: The backend's name.
+        version: The version of this declaration.
+        envelope: From ``simulation_envelope``.
+        roles: The roles that a participant may take.
+        offers: Any evidence that it offers beside the episode's state.
+    """
     support = RealizationSupportDeclaration(
         domain="runtime-realization",
         support_mode=RealizationSupportMode.CONSTRAINED,

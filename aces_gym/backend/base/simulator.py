@@ -14,7 +14,7 @@ NODE_SECTIONS = (NODE_REFERENCE, "infrastructure.")
 
 
 class Move(NamedTuple):
-    """An action contract's name, and the node that it is aimed at."""
+    """An action as ACES names it: the ``name`` of its contract, and the ``node`` that it is aimed at, if any."""
 
     name: str
     node: str | None = None
@@ -53,33 +53,36 @@ class Terms:
 
     @property
     def scripted(self) -> list[str]:
+        """The game's agents that the env plays itself."""
         return [agent for agent in self.others if agent not in self.seats]
 
     def seat_of(self, agent: str) -> str:
-        """For an agent's name or address. The ``participant`` may go by any name that is not another's."""
+        """Return the seat for the name or address ``agent``. The ``participant`` may go by any name but another's."""
         return name if (name := short_name(agent)) in self.others else self.participant
 
     def why_seated(self, seat: str) -> str:
+        """Say why ``seat`` needs a participant, for an error message."""
         return "it is a participant"
 
     def argument(self, action: str) -> str:
-        """The name of the action's argument, which is a node."""
+        """Return the name of the one argument of ``action``, which is a node."""
         return "node"
 
     def setting(self, value: Scalar) -> Scalar:
-        """The setting that a variable's value stands for."""
+        """Return the setting that a variable's ``value`` stands for."""
         return value
 
     def node(self, reference: str) -> str | None:
-        """The node that an SDL reference names, if it is one of ours."""
+        """Return the node that an SDL ``reference`` names, if it is one of ours."""
         names = (reference.removeprefix(section) for section in NODE_SECTIONS)
         return next((name for name in names if name in self.nodes), None)
 
     def with_copies(self, nodes: Iterable[str]) -> list[str]:
+        """Replace each of a plan's ``nodes`` by all those that it stands for."""
         return [copy for node in nodes for copy in self.copies.get(node, (node,))]
 
     def check_disclosed(self, seat: str, where: str, references: Iterable[str]) -> None:
-        """A view is all or nothing, so whatever limits a participant's must allow all of it."""
+        """Refuse the ``references`` at ``where`` unless they cover all that ``seat`` is shown: a view can't be cut."""
         disclosed = set(self.with_copies(map(node_name, references)))
         if hidden := [node for node in self.seats[seat].shown if node not in disclosed]:
             raise InputError(f"{where} leaves out {NODE_REFERENCE}{hidden[0]}, which every observation tells of")
@@ -90,6 +93,13 @@ class Simulator(Terms):
 
     The record pins each episode's ``episode_seed`` by a digest, so that a stored run can't go on as another game.
     The facades pass on the text of an ``InputError``. Of any other exception they only say that there was one.
+
+    Args:
+        env: The Gymnasium env.
+        moves: Each move's action in the env.
+        nodes: The names of the plan's nodes that it simulates.
+        seed: The first episode's seed. Each later one adds 1.
+        shown: The nodes that an observation tells of. All, by default.
     """
 
     episode_seed: int | None = None
@@ -110,23 +120,23 @@ class Simulator(Terms):
         self._total = 0.0
 
     def begin(self, number: int, episode_id: str | None) -> str:
-        """Start the episode with this sequence number, and give its id. Earlier episodes must not affect it."""
+        """Start episode ``number``, which earlier ones must not affect. Return ``episode_id``, or a new id."""
         self.episode_seed = self.seed + number
         self.observation, _ = self.env.reset(seed=self.episode_seed)
         self._total = 0.0
         return episode_id or f"episode-{self.seed}-{number}"
 
     def step(self, actions: Mapping[str, Any]) -> bool:
-        """Play each seat's action, and tell whether that finished the episode."""
+        """Play ``actions``, one for each seat, and tell whether that finished the episode."""
         self.observation, reward, terminated, truncated, _ = self.env.step(actions[self.participant])
         self._total += float(reward)
         return bool(terminated or truncated)
 
     def end(self, reason: str) -> None:
-        """Called when an episode is terminated before it has finished."""
+        """Note that the episode was terminated for this ``reason`` before it had finished."""
 
     def view(self, seat: str) -> list[str]:
-        """The seat's observation in portable terms. It is all that its participant gets to see."""
+        """Return the observation of ``seat`` in portable terms. It is all that its participant gets to see."""
         return [str(self.observation)]
 
     def state(self) -> Mapping[str, Mapping[str, Scalar]]:

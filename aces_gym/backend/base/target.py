@@ -15,7 +15,12 @@ from aces_gym.backend.base.simulator import Simulator
 
 
 def simulation_target(manifest: BackendManifest, build: Callable[[Resources], Simulator]) -> RuntimeTarget:
-    """The four facades over whatever ``build`` makes of a provisioning plan. It refuses one by raising InputError."""
+    """Make a runtime target whose four facades share one simulator.
+
+    Args:
+        manifest: From ``simulation_manifest``.
+        build: Makes the simulator from a provisioning plan's resources, or refuses them by raising InputError.
+    """
     shared = SharedSimulator(build)
     evaluator = Evaluator(shared)
     return RuntimeTarget(

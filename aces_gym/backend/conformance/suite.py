@@ -32,7 +32,11 @@ from aces_gym.files.atomic import write_file
 
 
 def run_conformance(engine: str = "cyborg") -> Payload:
-    """The report of raes's suite, as plain data. The harness always reads from CybORG."""
+    """Run raes's conformance suite, and return its report as plain data.
+
+    Args:
+        engine: The target's engine. The harness always reads its evidence from CybORG.
+    """
     report = run_target_conformance(
         create_target(engine),
         reference_scenario=raes.instantiate_scenario(raes.parse_sdl_file(reference_scenario())),
@@ -58,7 +62,7 @@ def summary(report: Payload) -> str:
 
 
 class Harness:
-    """Runs each probe on a new target.
+    """The harness for raes's realization probes, which reads its evidence from CybORG.
 
     A probe holds only what the envelope fixes, which is a name, so by itself it would prove little. The harness
     therefore provisions CAGE-2 too: after a positive probe, to compare that plan with the running simulator fact by
@@ -66,6 +70,7 @@ class Harness:
     """
 
     def execute(self, request: RealizationProbeRequest) -> RealizationProbeEvidence:
+        """Run the probe in ``request`` on a new target, and return its evidence."""
         target = create_target("cyborg")
         with RuntimeManager(target) as manager:
             evidence = (self._negative if request.negative else self._positive)(request, target, manager)

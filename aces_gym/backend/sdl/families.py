@@ -25,7 +25,11 @@ _TRIES = 2  # other values of a point, to see whether a fault goes with it
 
 
 def load_family(path: str | os.PathLike[str]) -> "Family":
-    """Read a family's file. One without variation points is a family of one."""
+    """Read a family of networks.
+
+    Args:
+        path: An SDL file. One without variation points is a family of one.
+    """
     with naming(path):
         document = parse_file(path).model_dump(
             mode="json", by_alias=True, exclude_unset=True, exclude={"imports", "module", "realization"}
@@ -45,7 +49,12 @@ def validated(family: ExpandedScenario, context: str) -> ExpandedScenario:
 
 
 class Family:
-    """``scenario`` is the family as a compile request holds it. ``path`` is only for messages."""
+    """The networks that an SDL file's variation points give. ``load_family`` makes one.
+
+    Args:
+        scenario: The family as a compile request holds it.
+        path: Its file, for error messages.
+    """
 
     def __init__(self, scenario: ExpandedScenario, path: Path | None = None) -> None:
         check_fields("", {"features": scenario.features}, ())
@@ -55,22 +64,31 @@ class Family:
         self._members: dict[str, Source] = {}
 
     def combinations(self) -> list[Choice]:
-        """Every combination that the family allows, in a fixed order."""
+        """List every combination that the family allows, in a fixed order."""
         with naming(self._where):
             return self._points.combinations()
 
     def sample(self, n: int, seed: int) -> list[Choice]:
-        """``n`` distinct combinations, each as likely as any other. A larger sample starts with the same ones."""
+        """Draw distinct combinations, each as likely as any other.
+
+        Args:
+            n: How many. A larger sample starts with the same ones.
+            seed: Which sample.
+        """
         with naming(self._where):
             return self._points.sample(n, seed)
 
     def outcomes(self, choice: Mapping[str, Scalar]) -> dict[str, Any]:
-        """raes's selection outcomes, by point. Raises InputError unless the family allows the choice."""
+        """Turn ``choice`` into raes's selection outcomes, by point. Raises InputError unless the family allows it."""
         with naming(self._where):
             return self._points.outcomes(choice)
 
     def member(self, choice: Mapping[str, Scalar]) -> Source:
-        """A combination's network, settings and goals. If it can't be played, the error names the points at fault."""
+        """Return a combination's network, settings and goals.
+
+        Args:
+            choice: A value for each variation point. If it can't be played, the error names the points at fault.
+        """
         key = repr(self.outcomes(choice))
         if key not in self._members:
             found = self._attempt(choice)
@@ -81,7 +99,7 @@ class Family:
         return self._members[key]
 
     def instantiate(self, choice: Mapping[str, Scalar]) -> InstantiatedScenario:
-        """A combination as ``make_plan`` takes it."""
+        """Return the member for ``choice`` in the form that ``make_plan`` takes."""
         self.member(choice)
         return raes.select_scenario_family(self.realizable, self.outcomes(choice))
 

@@ -33,12 +33,16 @@ _HEADER = "# A network for CAGE Challenge 2, in ACES SDL. What each part means: 
 
 
 def reference_scenario() -> Path:
-    """The path of CAGE-2 in SDL."""
+    """Return the path of the SDL file that describes CAGE-2."""
     return Path(__file__).with_name("cage2.sdl.yaml")
 
 
 def write_sdl(scenario: Scenario | Source) -> str:
-    """The text of an SDL file that ``load_sdl`` turns back into this very scenario, with any settings and goals."""
+    """Return the text of an SDL file that ``load_sdl`` turns back into the same scenario.
+
+    Args:
+        scenario: A network, or what ``load_sdl`` returns, to keep its settings and goals too.
+    """
     source = scenario if isinstance(scenario, Source) else Source(scenario)
     text = _HEADER + dump_yaml(sdl_document(source), spaced=True)
     if "objectives" in source.goals:
@@ -55,12 +59,20 @@ def save_sdl(source: Source, path: Path) -> None:
 
 
 def read_sdl(path: str | os.PathLike[str]) -> Scenario:
-    """The scenario in an SDL file."""
+    """Read only the network in an SDL file.
+
+    Args:
+        path: The file.
+    """
     return load_sdl(path).scenario
 
 
 def load_sdl(path: str | os.PathLike[str]) -> Source:
-    """Read a file for the env or a study. Raises InputError for anything in it that they would not honour."""
+    """Read an SDL file's ``scenario``, ``settings`` and ``goals``.
+
+    Args:
+        path: The file. Anything in it that the env or a study would not honour raises InputError.
+    """
     with naming(path):
         authored = parse_file(path)
         check_single(authored)

@@ -50,7 +50,7 @@ class RunningTrial:
     def __init__(
         self, inputs: TrialRealizationInputs, plan_entry_id: str, engine: str = "auto", source: Source | None = None
     ) -> None:
-        self._started_at = now()
+        self._started = now()
         self._inputs, self._entry = inputs, inputs.plan.entries[plan_entry_id]
         self._realized = realize(inputs, plan_entry_id, source)
         plan = self._realized.execution_plan
@@ -120,16 +120,7 @@ class RunningTrial:
         clean = destroyed.success and not destroyed.snapshot.entries and self._shared.simulator is None
         agents = [player.selection for player in self._players.values()]
         return record.Run(
-            self._inputs,
-            self._entry,
-            self._realized,
-            agents,
-            seed,
-            first_episode,
-            engine,
-            self._started_at,
-            now(),
-            clean,
+            self._inputs, self._entry, self._realized, agents, seed, first_episode, engine, self._started, now(), clean
         )
 
 

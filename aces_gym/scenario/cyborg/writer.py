@@ -1,6 +1,6 @@
 """From a ``Scenario`` to a file that CybORG runs."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from itertools import count
 from pathlib import Path
 from typing import Any

@@ -31,7 +31,11 @@ def is_suite(source: object) -> bool:
 
 
 def load_suite(name: str) -> list[Scenario]:
-    """The networks of ``"suite:train"``, ``"suite:test"`` or ``"suite:large"``. ``"suite:test/7"`` has only one."""
+    """Return the networks of a fixed suite.
+
+    Args:
+        name: ``"suite:train"``, ``"suite:test"`` or ``"suite:large"``. ``"suite:test/7"`` gives only one network.
+    """
     return list(named_networks(name).values())
 
 
