@@ -24,14 +24,23 @@ REQUESTS = {
 }
 
 
+def from_yaml(text):
+    """With PyYAML's C parser, since the usual one would be a quarter of a test."""
+    return yaml.load(text, yaml.CSafeLoader)
+
+
+def to_yaml(data):
+    return yaml.dump(data, Dumper=yaml.CSafeDumper)
+
+
 def document():
     """The shipped SDL as plain data, to edit."""
-    return yaml.safe_load(reference_scenario().read_text())
+    return from_yaml(reference_scenario().read_text())
 
 
 def save(folder, sdl):
     path = folder / "edited.sdl.yaml"
-    path.write_text(yaml.safe_dump(sdl))
+    path.write_text(to_yaml(sdl))
     return path
 
 
@@ -45,13 +54,13 @@ def put(*place):
 
 
 def edit_game(sdl, change):
-    game = yaml.safe_load(sdl["content"]["game"]["text"])
+    game = from_yaml(sdl["content"]["game"]["text"])
     change(game)
-    sdl["content"]["game"]["text"] = yaml.safe_dump(game)
+    sdl["content"]["game"]["text"] = to_yaml(game)
 
 
 def plan_of(sdl, snapshot=None, **variables):
-    scenario = raes.parse_sdl(yaml.safe_dump(sdl))
+    scenario = raes.parse_sdl(to_yaml(sdl))
     manifest = create_target().manifest
     plan = run_reference_processor(scenario, manifest, parameters=variables, base_snapshot=snapshot).execution_plan
     assert plan.is_valid, plan.diagnostics
@@ -63,8 +72,13 @@ def cage2_plan(**variables):
     return plan_of(document(), **variables)
 
 
+@cache
+def _duel_text():
+    return write_sdl(Source(CAGE2, Settings(red="player")))
+
+
 def duel_document():
-    return yaml.safe_load(write_sdl(Source(CAGE2, Settings(red="player"))))
+    return from_yaml(_duel_text())
 
 
 @cache

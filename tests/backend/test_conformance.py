@@ -24,6 +24,7 @@ def test_the_published_suite_passes_on_real_cyborg(tmp_path):
     assert CliRunner().invoke(app, ["conformance", "--out", str(tmp_path / "absent" / "x.json")]).exit_code == 2
 
 
+@pytest.mark.slow
 def test_the_harness_notices_when_the_simulator_is_not_what_was_planned(monkeypatch):
     honest = engine.native_scenario
 
@@ -42,6 +43,7 @@ def test_the_harness_notices_when_the_simulator_is_not_what_was_planned(monkeypa
     assert faulty == {"provision.node.user3", "provision.node.op_server0", "provision.network.operational"}
 
 
+@pytest.mark.slow
 def test_the_harness_binds_its_observations_only_to_the_envelope_that_it_provisioned():
     bound = set()
 

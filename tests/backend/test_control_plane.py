@@ -75,6 +75,7 @@ def test_a_sleeping_blue_fails_against_b_line():
     assert snapshot.orchestration_results[WORKFLOW]["steps"]["play"]["outcome"] is None
 
 
+@pytest.mark.slow
 def test_a_sleeping_blue_passes_against_a_sleeping_red_and_stop_ends_the_next_workflow_early():
     with episode(cage2_plan(steps=2, red="sleep")) as (target, plane, blue):
         blue.act(plane, "sleep")
@@ -129,6 +130,7 @@ def test_create_refuse_update_and_delete():
     assert destroyed.success and not destroyed.snapshot.entries and target.provisioner.shared.simulator is None
 
 
+@pytest.mark.slow
 def test_a_host_can_be_added_and_removed_again():
     game, sdl = Direct(cage2_plan(steps=6)), document()
     game.control("initialize")
@@ -167,6 +169,7 @@ def test_a_full_snapshot_is_refused_before_the_step_and_can_still_be_terminated(
         succeed(plane, plane.terminate_participant_episode(BLUE))
 
 
+@pytest.mark.slow
 def test_a_target_takes_the_scenario_name_that_it_was_made_for(tmp_path):
     path = tmp_path / "mine.sdl.yaml"
     path.write_text(reference_scenario().read_text().replace("name: cage2", "name: mine"))

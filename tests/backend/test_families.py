@@ -15,7 +15,7 @@ from aces_gym import InputError, load_scenario
 from aces_gym.backend import Family, Player, create_target, deploy, load_family, load_sdl, make_plan, succeed
 from aces_gym.backend.sdl.families import validated
 from aces_gym.scenario import CAGE2, CATALOGUE
-from tests.backend.driving import Direct, document, edit_game, plan_of, put, save
+from tests.backend.driving import Direct, document, edit_game, from_yaml, plan_of, put, save
 from tests.support import ROOT
 
 EXAMPLE = ROOT / "examples" / "cage2-family.sdl.yaml"
@@ -29,7 +29,7 @@ def family():
 
 
 def example():
-    return yaml.safe_load(EXAMPLE.read_text())
+    return from_yaml(EXAMPLE.read_text())
 
 
 def parameter(variable, *values, **domain):
@@ -58,6 +58,7 @@ def host(scenario, name):
     return scenario.hosts[scenario.host_names.index(name)]
 
 
+@pytest.mark.slow
 def test_the_example_holds_cage2_and_both_attackers_play_every_member(family):
     assert family.member(OWN) == load_sdl(ROOT / "aces_gym/backend/sdl/cage2.sdl.yaml")
     networks = {family.member(choice).scenario for choice in family.combinations()}
@@ -81,6 +82,7 @@ def test_a_member_has_what_was_chosen(family):
     assert [reveal.host for reveal in host(network, "op_host2-3").reveals] == ["op_host2-3"]
 
 
+@pytest.mark.slow
 def test_the_backend_plays_a_member(family):
     target = create_target("fast")
     plan = make_plan(target, family.instantiate(ODD))
@@ -249,6 +251,7 @@ def test_a_family_that_raes_alone_has_read_has_optional_hosts():
     assert game.env.game.scenario == family.member(ODD).scenario
 
 
+@pytest.mark.slow
 def test_a_counted_node_stands_for_all_its_hosts(tmp_path):
     sdl = document()
     for node in ("user0", "op_server0"):
@@ -291,6 +294,7 @@ def module(folder, name, sdl):
     (folder / f"{name}.yaml").write_text(yaml.safe_dump(content))
 
 
+@pytest.mark.slow
 def test_imported_nodes_go_by_short_or_dotted_names(tmp_path):
     sdl = document()
     del sdl["name"]

@@ -51,7 +51,7 @@ def test_all_145_actions_give_the_envs_observations(engine):
     assert not re.search(NATIVE + "|red_access|service_stopped|score|meander", for_blue)
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", [*range(4), *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(4, 12))])
 def test_random_calls_keep_the_record_and_the_env_together(seed):
     """Beside the backend runs a plain env, which gets only the calls that are legal and whose results are kept."""
     rng, steps = random.Random(seed), 6

@@ -11,7 +11,6 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-import yaml
 from raes_contracts.participant_episode import iter_participant_episode_snapshot_violations
 from raes_processor.models import iter_participant_behavior_history_violations
 from raes_runtime import RuntimeControlPlane
@@ -33,7 +32,19 @@ from aces_gym.envs.parallel import Cage2ParallelEnv
 from aces_gym.scenario import CAGE2, Settings
 from aces_gym.study import run_study
 from aces_gym.study.compiling import plan_for
-from tests.backend.driving import BLUE, NATIVE, RED, Direct, duel_document, duel_plan, edit_game, message, put, save
+from tests.backend.driving import (
+    BLUE,
+    NATIVE,
+    RED,
+    Direct,
+    duel_document,
+    duel_plan,
+    edit_game,
+    from_yaml,
+    message,
+    put,
+    save,
+)
 
 ADDRESSES = {"blue": BLUE, "red": RED}
 SMALL = CAGE2.model_copy(update={"blue": CAGE2.blue.model_copy(update={"verbs": ("sleep", "restore")})})
@@ -266,10 +277,11 @@ def test_a_label_stays_text(tmp_path, label):
     assert load_sdl(path) == source
 
 
+@pytest.mark.slow
 def test_convert_writes_a_file_for_two_whose_label_loads_no_agent(tmp_path):
     path = tmp_path / "duel.sdl.yaml"
     assert CliRunner().invoke(app, ["convert", "cage2", "--two-player", "--out", str(path)]).exit_code == 0
-    assert yaml.safe_load(path.read_text()) == duel_document()
+    assert from_yaml(path.read_text()) == duel_document()
     with pytest.raises(InputError, match="red is a participant"):
         gym.make("aces_gym/Cage2-v0", scenario=path)
     (tmp_path / "experiment.yaml").write_text("name: x\nseed: 1\nepisodes: 1\nagent: sleep\nscenario: duel.sdl.yaml")

@@ -11,6 +11,7 @@ from tests.backend.driving import BLUE, OBJECTIVE, WORKFLOW, Direct, cage2_plan
 PLAN = {"steps": 2}
 
 
+@pytest.mark.slow
 def test_a_stored_run_goes_on_only_as_the_same_game_and_has_its_results(tmp_path):
     def opened(**keywords):
         return (target := create_target("fast", **keywords)), RuntimeControlPlane(

@@ -44,7 +44,7 @@ def assert_only_the_plan_was_added(folder):
     assert (folder / "plan.json").read_bytes() == ours(job())
 
 
-@pytest.mark.parametrize("options", [(), ("--workers", "2")])
+@pytest.mark.parametrize("options", [(), pytest.param(("--workers", "2"), marks=pytest.mark.slow)])
 def test_compile(folder, options):
     assert "8 trials" in run(*options)
     assert_only_the_plan_was_added(folder)
@@ -59,6 +59,7 @@ def test_an_experiment_file_compiles_too(tmp_path):
         assert sorted(trial.values["steps"] for trial in read_trials(file)) == [30, 30, 50, 50]
 
 
+@pytest.mark.slow
 def test_shards_merge_only_when_all_are_there(folder):
     assert "no parts" in run("--merge", status=2)
     run("--shard", "3/3")
@@ -106,6 +107,7 @@ def test_check(folder):
     assert plan.read_bytes() == edited
 
 
+@pytest.mark.slow
 def test_a_refused_request_says_the_same_with_workers_and_keeps_the_old_plan(folder):
     run()
     refused = build(with_system("linux", "windows"), runs(2, every("system", 2)), linux_only_host="box")

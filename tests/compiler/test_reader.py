@@ -150,6 +150,7 @@ def test_changing_or_removing_any_field_fails_verification():
     assert [path for path, passed in results if passed] == []
 
 
+@pytest.mark.slow
 def test_new_digests_hide_nothing_from_the_inputs_and_only_choices_from_the_plan_alone():
     unnoticed = set()
     for path, mutant in mutants(json.loads(data())):

@@ -102,6 +102,7 @@ def test_an_address_that_raes_would_refuse_is_refused(bad):
 
 @seeded
 @given(documents)
+@pytest.mark.slow
 def test_canonical_bytes_and_templates_are_rfc_8785(document):
     assert canonical(document) == rfc8785.dumps(document)
     filled = template({"fixed": document, "%(x)b": Slot("x")}) % {b"x": canonical(document)}

@@ -119,6 +119,7 @@ def test_a_crash_would_be_counted():
     assert count_crashes(DEAD_END, "release", each=2, seed=0)["attacker"] > 0
 
 
+@pytest.mark.slow
 def test_both_engines_agree_on_generated_networks_and_their_files():
     *_, totals = run_generated(first_case=2, networks=2)
     assert totals["steps"] == 400
