@@ -46,7 +46,11 @@ def create_target(
 
 
 def register(registry: BackendRegistry) -> None:
-    """Add this backend to a registry, as "aces-gym". Its ``create`` takes the keywords of ``create_target``."""
+    """Add this backend to a registry, as "aces-gym".
+
+    Args:
+        registry: raes's registry. Its ``create`` then takes the keywords of ``create_target``.
+    """
 
     def manifest(scenario_name: str = SCENARIO_NAME, **_: Any) -> BackendManifest:
         return backend_manifest(scenario_name)
@@ -93,7 +97,7 @@ class Cage2Simulator(Cage2Terms, Simulator):
         self.env.terminate(reason)
 
     def view(self, seat: str) -> list[str]:
-        """The portable observation twice: as a line of text, and as JSON."""
+        """Give the seat's observation twice: as a line of text, and as JSON."""
         if seat == "red":
             return _red_view(self.env.game.project_red(self.observation["red"]))
         seen = self.env.project(self.observation["blue"] if "red" in self.seats else self.observation)

@@ -1,6 +1,5 @@
 """Reading YAML that people wrote: within limits, and with errors that name the file, the line and the cause."""
 
-import re
 import warnings
 from collections.abc import Iterator
 from functools import cached_property
@@ -8,17 +7,15 @@ from pathlib import Path
 from typing import Any, NamedTuple, TypeVar, get_args, get_origin
 
 import pydantic
-import ruamel.yaml
 import yaml
 
 from aces_gym.errors import InputError, suggestion
 from aces_gym.files.validation import Place, fault_cause, located
+from aces_gym.files.yaml_1_2 import load_1_2
 
 MAX_BYTES = 1 << 20
 MAX_DEPTH = 32
 MAX_VALUES = 200_000  # counted with every alias written out
-
-_POINT_AND_EXPONENT = re.compile(r"[-+]?\.[0-9]+[eE][0-9]+$")
 
 Model = TypeVar("Model", bound=pydantic.BaseModel)
 
@@ -33,7 +30,7 @@ class YamlFile:
     """One parsed file. ``data`` is its content and ``root`` its node tree, which keeps values as they were typed."""
 
     def __init__(self, path: str | Path, content: bytes | None = None) -> None:
-        """Given ``content``, nothing is read, and ``path`` is only the name in errors."""
+        """Read and parse a file. Given ``content``, nothing is read, and ``path`` is only the name in errors."""
         self.path = Path(path)
         if content is None:
             try:
@@ -56,7 +53,8 @@ class YamlFile:
         except yaml.MarkedYAMLError as error:
             line = error.problem_mark.line + 1 if error.problem_mark else 1
             cause = " ".join(filter(None, [error.context, error.problem]))
-            if content.splitlines()[line - 1 : line] and b"\t" in content.splitlines()[line - 1]:
+            lines = content.splitlines()
+            if line <= len(lines) and b"\t" in lines[line - 1]:
                 cause += "; indent with spaces, not tabs"
             raise InputError(f"{self.path}:{line}: not valid YAML: {cause}") from None
         except yaml.reader.ReaderError as error:
@@ -69,12 +67,9 @@ class YamlFile:
     @cached_property
     def data_1_2(self) -> Any:
         """The content by YAML 1.2, in which 1e-3 is a number and `no` is text. ``data`` follows 1.1, as CybORG does."""
-        reader = ruamel.yaml.YAML(typ="safe", pure=True)
-        for first in "+-.":  # the library misses this one form of the standard's floats
-            reader.resolver.versioned_resolver[first].append(("tag:yaml.org,2002:float", _POINT_AND_EXPONENT))
         try:
-            return reader.load(self._content)
-        except (ruamel.yaml.YAMLError, ValueError) as error:
+            return load_1_2(self._content)
+        except (yaml.YAMLError, ValueError) as error:
             raise InputError(f"{self.path}: not valid YAML 1.2: {' '.join(str(error).split()):.300}") from None
 
     def error(self, place: Place, cause: str) -> InputError:
@@ -148,7 +143,7 @@ class YamlFile:
                 raise InputError(f"{where}: more than the limit of {MAX_VALUES:,} values, with aliases written out")
 
     def _check_keys(self, root: yaml.Node) -> None:
-        """YAML loaders keep the last of two equal keys and say nothing."""
+        """Refuse a repeated key. YAML loaders keep the last of the two and say nothing."""
         pending = [root]
         while pending:
             node = pending.pop()

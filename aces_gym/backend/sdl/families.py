@@ -17,17 +17,19 @@ from aces_gym.backend.base.declarations import check_fields
 from aces_gym.backend.base.simulator import Scalar
 from aces_gym.backend.sdl.files import document_source, naming, parse_file
 from aces_gym.backend.sdl.optional import note_optional_nodes
-from aces_gym.backend.sdl.points import Choice, Points, choice_of, described
+from aces_gym.backend.sdl.points import Choice, Points, described
 from aces_gym.backend.sdl.source import Source
 from aces_gym.errors import InputError
-
-__all__ = ["Choice", "Family", "choice_of", "load_family", "validated"]
 
 _TRIES = 2  # other values of a point, to see whether a fault goes with it
 
 
 def load_family(path: str | os.PathLike[str]) -> "Family":
-    """Read a family's file. One without variation points is a family of one."""
+    """Read a family of networks.
+
+    Args:
+        path: An SDL file. One without variation points is a family of one.
+    """
     with naming(path):
         document = parse_file(path).model_dump(
             mode="json", by_alias=True, exclude_unset=True, exclude={"imports", "module", "realization"}
@@ -47,7 +49,12 @@ def validated(family: ExpandedScenario, context: str) -> ExpandedScenario:
 
 
 class Family:
-    """``scenario`` is the family as a compile request holds it. ``path`` is only for messages."""
+    """The networks that an SDL file's variation points give. ``load_family`` makes one.
+
+    Args:
+        scenario: The family as a compile request holds it.
+        path: Its file, for error messages.
+    """
 
     def __init__(self, scenario: ExpandedScenario, path: Path | None = None) -> None:
         check_fields("", {"features": scenario.features}, ())
@@ -57,22 +64,31 @@ class Family:
         self._members: dict[str, Source] = {}
 
     def combinations(self) -> list[Choice]:
-        """Every combination that the family allows, in a fixed order."""
+        """List every combination that the family allows, in a fixed order."""
         with naming(self._where):
             return self._points.combinations()
 
     def sample(self, n: int, seed: int) -> list[Choice]:
-        """``n`` distinct combinations, each as likely as any other. A larger sample starts with the same ones."""
+        """Draw distinct combinations, each as likely as any other.
+
+        Args:
+            n: How many. A larger sample starts with the same ones.
+            seed: Which sample.
+        """
         with naming(self._where):
             return self._points.sample(n, seed)
 
     def outcomes(self, choice: Mapping[str, Scalar]) -> dict[str, Any]:
-        """raes's selection outcomes, by point. Raises InputError unless the family allows the choice."""
+        """Turn ``choice`` into raes's selection outcomes, by point. Raises InputError unless the family allows it."""
         with naming(self._where):
             return self._points.outcomes(choice)
 
     def member(self, choice: Mapping[str, Scalar]) -> Source:
-        """A combination's network, settings and goals. If it can't be played, the error names the points at fault."""
+        """Return a combination's network, settings and goals.
+
+        Args:
+            choice: A value for each variation point. If it can't be played, the error names the points at fault.
+        """
         key = repr(self.outcomes(choice))
         if key not in self._members:
             found = self._attempt(choice)
@@ -83,7 +99,7 @@ class Family:
         return self._members[key]
 
     def instantiate(self, choice: Mapping[str, Scalar]) -> InstantiatedScenario:
-        """A combination as ``make_plan`` takes it."""
+        """Return the member for ``choice`` in the form that ``make_plan`` takes."""
         self.member(choice)
         return raes.select_scenario_family(self.realizable, self.outcomes(choice))
 
@@ -127,13 +143,13 @@ class Family:
         return []
 
     def _fillers(self, fault: str) -> list[str]:
-        """The parameters in the field that raes refuses. It gives a field's place, but never its value."""
+        """List the parameters in the field that raes refuses. Its message gives the field's path, but not its value."""
         found = re.search(r"invalid at /(\S+)", fault)
         if not found:
             return []
         field = self.scenario.model_dump(mode="json", by_alias=True)
         for key in found[1].split("/"):
-            with suppress(LookupError, TypeError, ValueError):  # a place can end with the name of a type
+            with suppress(LookupError, TypeError, ValueError):  # a path can end with the name of a type
                 field = field[int(key) if isinstance(field, list) else key]
         points = self.scenario.variation_points.items()
         return [name for name, one in points if one.kind == "parameter" and f"${{{one.target.variable}}}" in str(field)]

@@ -33,12 +33,16 @@ _HEADER = "# A network for CAGE Challenge 2, in ACES SDL. What each part means: 
 
 
 def reference_scenario() -> Path:
-    """The path of CAGE-2 in SDL."""
+    """Return the path of the SDL file that describes CAGE-2."""
     return Path(__file__).with_name("cage2.sdl.yaml")
 
 
 def write_sdl(scenario: Scenario | Source) -> str:
-    """The text of an SDL file that ``load_sdl`` turns back into this very scenario, with any settings and goals."""
+    """Return the text of an SDL file that ``load_sdl`` turns back into the same scenario.
+
+    Args:
+        scenario: A network, or what ``load_sdl`` returns, to keep its settings and goals too.
+    """
     source = scenario if isinstance(scenario, Source) else Source(scenario)
     text = _HEADER + dump_yaml(sdl_document(source), spaced=True)
     if "objectives" in source.goals:
@@ -55,12 +59,20 @@ def save_sdl(source: Source, path: Path) -> None:
 
 
 def read_sdl(path: str | os.PathLike[str]) -> Scenario:
-    """The scenario in an SDL file."""
+    """Read only the network in an SDL file.
+
+    Args:
+        path: The file.
+    """
     return load_sdl(path).scenario
 
 
 def load_sdl(path: str | os.PathLike[str]) -> Source:
-    """Read a file for the env or a study. Raises InputError for anything in it that they would not honour."""
+    """Read an SDL file's ``scenario``, ``settings`` and ``goals``.
+
+    Args:
+        path: The file. Anything in it that the env or a study would not honour raises InputError.
+    """
     with naming(path):
         authored = parse_file(path)
         check_single(authored)
@@ -74,7 +86,7 @@ def parse_file(path: str | os.PathLike[str]) -> Any:
 
 
 def document_source(path: str | os.PathLike[str], authored: ScenarioContent, document: InstantiatedScenario) -> Source:
-    """``document`` is ``authored`` with all its choices made."""
+    """Read the game and its goals from ``document``, which is ``authored`` with all its choices made."""
     world = document_world(document)
     _check_playable(path, document, world)
     return Source(world.scenario, world.settings, read_goals(authored, document, world))
@@ -133,7 +145,7 @@ def _check_playable(path: str | os.PathLike[str], document: InstantiatedScenario
 
 
 def _added_nodes(document: InstantiatedScenario, world: World) -> list[str]:
-    """Those that were added to the network alone. That the other lists lack them is no decision about blue."""
+    """List the nodes that were added to the network alone. That other lists lack them is no decision about blue."""
     lists = [_allowed(contract, world.copies) for contract in document.action_contracts.values()]
     if not (world.listed and any(lists)):
         return []
@@ -142,7 +154,7 @@ def _added_nodes(document: InstantiatedScenario, world: World) -> list[str]:
 
 
 def _check_actions(document: InstantiatedScenario, terms: Cage2Terms, added: list[str]) -> None:
-    """A control plane holds an agent to its contracts. The env has the game's actions, so the two must agree."""
+    """Check that the agents' contracts allow just the game's actions, since a control plane holds them to those."""
     for name, agent in document.agents.items():
         if not (contracts := {short_name(action): document.action_contracts[action] for action in agent.actions}):
             continue
