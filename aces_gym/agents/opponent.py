@@ -19,6 +19,7 @@ from numpy.typing import NDArray
 from aces_gym.agents.loading import BUILT_IN, AgentFactory, built_in, has_code, import_path, load_agent, parse_reference
 from aces_gym.agents.modules import OwnModules
 from aces_gym.agents.policy import AgentError, Policy, describe
+from aces_gym.agents.process.files import checksum
 from aces_gym.envs import Game
 from aces_gym.envs.events import Event, Reseeded
 from aces_gym.envs.generators import OwnGenerators, callers_generators_kept
@@ -34,7 +35,7 @@ _KEYS = ("agent", "label", "args", "env", "wrap", "normalize", "sees")
 
 
 class AgentOpponent(Opponent):
-    """``given`` is a name, a path or a class, or a mapping with the keys of an agent in an experiment file."""
+    """An opponent from what the user has ``given``: a name, a path, a class, or an experiment file's entry."""
 
     def __init__(self, given: Any, side: Side) -> None:
         entry = dict(given) if isinstance(given, Mapping) else {"agent": given}
@@ -45,7 +46,7 @@ class AgentOpponent(Opponent):
         if side == "red" and agent in SCRIPTED:
             raise InputError(f"{agent} is a script, and takes no other keys; write it as red={agent!r}")
         is_code = isinstance(agent, type) or inspect.isfunction(agent)
-        if not is_code and not (isinstance(agent, str) and {*agent} & {*".:"}):
+        if not is_code and not (isinstance(agent, str) and ("." in agent or ":" in agent)):
             check_choice(side, agent, (*(SCRIPTED if side == "red" else ()), *built_in(side)))
         self.label = check_label(str(entry.pop("label", agent if isinstance(agent, str) else agent.__name__)))
         self._agent, self._options, self._folder, self.side = agent, entry, Path.cwd(), side
@@ -59,9 +60,19 @@ class AgentOpponent(Opponent):
         self.policies: dict[int, Policy] = {}  # by network, with no agent yet
         self._loaded_from = self._sources()
 
-    def _sources(self) -> tuple[str, bytes | None]:
-        statistics = self._options.get("normalize")
-        return self.description, Path(statistics).read_bytes() if statistics and Path(statistics).is_file() else None
+    def _file(self) -> Path | None:
+        """The file that holds the agent, if there is one."""
+        if not isinstance(self._agent, str):
+            return _existing(getattr(sys.modules.get(self._agent.__module__), "__file__", None))
+        if (reference := parse_reference(self._agent)).kind != "module":
+            return _existing(reference.place)
+        with self.modules.active():
+            return _existing(getattr(sys.modules.get(reference.place), "__file__", None))
+
+    def _sources(self) -> list[str]:
+        """What ``renewed`` compares. A file's checksum is worked out only once for each time that it is saved."""
+        files = (self._file(), _existing(self._options.get("normalize")))
+        return [repr(self._options), *(checksum(file.absolute()) for file in files if file)]
 
     def renewed(self, number: int) -> "AgentOpponent":
         """Itself or, if its file has been saved anew, that agent with this ``number`` in its label."""
@@ -69,7 +80,6 @@ class AgentOpponent(Opponent):
             return self
         fresh = AgentOpponent(self.given, self.side)
         fresh.label = check_label(f"{fresh.label} #{number}")
-        fresh._loaded_from = fresh._sources()
         return fresh
 
     def __getstate__(self) -> dict[str, Any]:
@@ -96,14 +106,10 @@ class AgentOpponent(Opponent):
         agent = self._agent
         if agent == self.label and self.label in BUILT_IN and not self._options:
             return self.label
-        if not isinstance(agent, str):
-            name, place = agent.__qualname__, getattr(sys.modules.get(agent.__module__), "__file__", None)
-        else:
-            name, (kind, place, _) = agent, parse_reference(agent)
-            name = "" if kind == "policy" else name  # it is the same wherever it lies
-            with self.modules.active():
-                place = getattr(sys.modules.get(place), "__file__", None) if kind == "module" else place
-        content = Path(place).read_bytes() if place and Path(place).is_file() else b""
+        name = agent if isinstance(agent, str) else agent.__qualname__
+        if isinstance(agent, str) and parse_reference(agent).kind == "policy":
+            name = ""  # it is the same wherever it lies
+        content = file.read_bytes() if (file := self._file()) else b""
         options = {key: getattr(value, "__qualname__", value) for key, value in self._options.items()}
         digest = hashlib.sha256(repr((name, options)).encode() + content).hexdigest()
         return f"{without_home(self.label)} sha256:{digest[:16]}"
@@ -144,7 +150,7 @@ class AgentOpponent(Opponent):
 
 
 class OpponentAgent:
-    """One that ``lasts`` is treated as in a study's trial: seeded, imported and built once."""
+    """An opponent at play. One that ``lasts`` is seeded, imported and built once, as in a study's trial."""
 
     def __init__(self, opponent: AgentOpponent) -> None:
         self._opponent, self._modules = opponent, opponent.modules
@@ -155,12 +161,13 @@ class OpponentAgent:
         opponent = self._opponent
         opponent.check(scenario)
         checked = opponent.policies[id(scenario)]
-        if opponent.has_code and not self._policy:
-            self._generators = OwnGenerators(seed)
-        if opponent.lasts and self._generators and not self._policy:
-            factory, self._modules = opponent.imported(self._generators)
-            self._policy = Policy(factory, checked.game, opponent.side)
-        self._policy = self._policy or copy.copy(checked)
+        if self._policy is None:
+            self._generators = OwnGenerators(seed) if opponent.has_code else None
+            if opponent.lasts and self._generators:
+                factory, self._modules = opponent.imported(self._generators)
+                self._policy = Policy(factory, checked.game, opponent.side)
+            else:
+                self._policy = copy.copy(checked)
         if opponent.lasts:
             self._policy.move_to(checked.game)
             with self._running():
@@ -210,3 +217,7 @@ class OpponentAgent:
                     yield
             else:
                 yield
+
+
+def _existing(name: Any) -> Path | None:
+    return Path(name) if name and Path(name).is_file() else None
