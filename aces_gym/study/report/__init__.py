@@ -9,7 +9,7 @@ from pathlib import Path
 
 from aces_gym.study.report import exports
 from aces_gym.study.report.page import report_page
-from aces_gym.study.report.summary import Summary, summarise
+from aces_gym.study.report.summary import Summary
 from aces_gym.study.results.crosscheck import stored_check
 from aces_gym.study.results.folder import REPORT, SUMMARY, ResultFolder
 
@@ -47,7 +47,7 @@ def report_files(folder: ResultFolder, summary: Summary) -> dict[str, str]:
 
 def write_report(folder: ResultFolder) -> Summary:
     """Write the report and the tables, and last ``summary.json``, which has their checksums."""
-    summary = summarise(folder)
+    summary = Summary(folder)
     texts = report_files(folder, summary)
     for name, text in texts.items():
         folder.write(name, text.encode())

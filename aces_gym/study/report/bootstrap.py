@@ -35,7 +35,7 @@ def interquartile_mean(totals: Scores) -> Bounded:
 
 
 def chance_of_higher(first: Scores, second: Scores) -> Bounded:
-    """That a training of the first method has a higher total than one of the second. A tie counts half."""
+    """The probability that a training of the first method beats one of the second. A tie counts half."""
     wins = (np.sign(np.sort(first)[:, None] - np.sort(second)) + 1) / 2
     value = float(wins.mean())
     if min(wins.shape) < LEAST_TRAININGS:
@@ -58,12 +58,12 @@ def _least_chance(found: float, *counts: int) -> float:
 
 
 def _draws(count: int, stratum: int) -> NDArray[np.int64]:
-    """From the generator whose stream NumPy has frozen, since `verify` must get the same draws in any release."""
+    """Resample the trainings. NumPy has frozen this generator's stream, so `verify` gets the same in any release."""
     return np.random.RandomState(stratum).randint(count, size=(_DRAWS, count), dtype=np.int64)
 
 
 @lru_cache(4)
 def _counts(count: int, stratum: int) -> Scores:
     """How often each draw has each training."""
-    places = _draws(count, stratum) + count * np.arange(_DRAWS)[:, None]
-    return np.bincount(places.ravel(), minlength=places.size).reshape(places.shape).astype(float)
+    indices = _draws(count, stratum) + count * np.arange(_DRAWS)[:, None]
+    return np.bincount(indices.ravel(), minlength=indices.size).reshape(indices.shape).astype(float)

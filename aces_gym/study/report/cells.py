@@ -41,12 +41,16 @@ class Result:
     def unscored(self) -> int:
         return self.failed + self.missing
 
+    @property
+    def mean(self) -> float:
+        """NaN unless every episode has a score."""
+        return self.score.mean if self.score and not self.unscored else np.nan
+
 
 def joined(results: Sequence[Result], game: Settings | None, sample: Scores | None, weight: float = 1) -> Result:
     """Several results of one agent as one. ``weight`` turns the sum of the whole ones' parts into a mean."""
-    completed, failed, missing = (
-        sum(getattr(one, key) for one in results) for key in ("completed", "failed", "missing")
-    )
+    completed, failed = sum(one.completed for one in results), sum(one.failed for one in results)
+    missing = sum(one.missing for one in results)
     counters: Counter[str] = Counter()
     for result in results:
         counters.update(result.counters)
@@ -60,7 +64,7 @@ class WorstEpisode(NamedTuple):
     episode_id: str
     seed: int
     game: Settings
-    network: int  # its place in the inputs
+    network: int  # its index in the inputs
 
 
 @dataclass

@@ -10,12 +10,15 @@ from typing import Any
 from aces_gym.scenario import Settings
 from aces_gym.study.experiment.inputs import scenario_name
 from aces_gym.study.report import method_tables, tables
+from aces_gym.study.report.cells import Result
 from aces_gym.study.report.marks import Marks
 from aces_gym.study.report.statistics import Description, Estimate
 from aces_gym.study.report.summary import Summary
 from aces_gym.study.report.tables import Table
 from aces_gym.study.results.rows import PARTS
 
+_MEASURES = [field.name for field in fields(Description) if field.name != "n"]
+_FIGURES = ["completed", "failed", "missing", *_MEASURES, *PARTS]
 _MEAN, _IQM = ("mean", "std", "ci_low", "ci_high"), ("iqm", "iqm_low", "iqm_high")
 _LATEX = str.maketrans(
     {character: "\\" + character for character in "&%$#_{}"}
@@ -27,38 +30,24 @@ _LATEX = str.maketrans(
 
 def results_csv(summary: Summary) -> str:
     """A row for each cell, and one for each agent's total, whose settings are empty."""
-    measures = [field.name for field in fields(Description)][1:]
     counters = sorted({name for total in summary.all_totals for name in total.counters})
-    rows: list[list[Any]] = [
-        ["agent", "scope", *summary.inputs.settings, "completed", "failed", "missing", *measures, *PARTS]
-    ]
+    rows: list[list[Any]] = [["agent", "scope", *summary.inputs.settings, *_FIGURES]]
     rows[0] += [f"counter_{name}" for name in counters]
     for total in summary.all_totals:
-        for result in (*(summary.cells[total.agent, game] for game in summary.inputs.games), total):
-            row = [result.agent, *_scope(result.game, summary), result.completed, result.failed, result.missing]
-            row += [getattr(result.score, name, None) for name in measures]
-            rows.append([*row, *map(result.parts.get, PARTS), *map(result.counters.get, counters)])
+        for one in (*(summary.cells[total.agent, game] for game in summary.inputs.games), total):
+            rows.append([one.agent, *_scope(one.game, summary), *_figures(one), *map(one.counters.get, counters)])
     return _csv(rows, summary.marks)
 
 
 def networks_csv(summary: Summary) -> str:
     """A row for each agent and game on each network."""
     assert summary.networks
-    measures, settings = [field.name for field in fields(Description)][1:], summary.inputs.settings
-    rows: list[list[Any]] = [["agent", "network", "scenario", "hosts", *settings, "completed", "failed", "missing"]]
-    rows[0] += [*measures, *PARTS, "stake"]
+    rows: list[list[Any]] = [["agent", "network", "scenario", "hosts", *summary.inputs.settings, *_FIGURES, "stake"]]
     for agent in (total.agent for total in summary.all_totals):
         for network in summary.networks.played:
             for game in network.games:
-                cell = summary.networks.cells[agent, network.digest, game]
                 row = [agent, network.title, scenario_name(network.digest), network.hosts, *_scope(game, summary)[1:]]
-                row += [
-                    cell.completed,
-                    cell.failed,
-                    cell.missing,
-                    *(getattr(cell.score, key, None) for key in measures),
-                ]
-                rows.append([*row, *map(cell.parts.get, PARTS), network.stake(game)])
+                rows.append([*row, *_figures(summary.networks.cells[agent, network.digest, game]), network.stake(game)])
     return _csv(rows, summary.marks)
 
 
@@ -99,9 +88,8 @@ def markdown(summary: Summary) -> str:
         rule = ["---" if column < table.text_columns else "---:" for column in range(len(table.header))]
         header, *rows = ([_markdown_text(text) for text in row] for row in (table.header, *table.rows))
         lines += [f"## {table.title}", "", *("| " + " | ".join(row) + " |" for row in (header, rule, *rows)), ""]
-    return "\n".join(
-        [*lines, *(_markdown_text(remark) + "\n" for remark in summary.remarks), summary.leaderboard.note, ""]
-    )
+    lines += [_markdown_text(remark) + "\n" for remark in summary.remarks]
+    return "\n".join([*lines, summary.leaderboard.note, ""])
 
 
 def latex(summary: Summary) -> str:
@@ -129,7 +117,7 @@ def _latex(summary: Summary, shown: list[Table]) -> str:
 
 
 def _exported(summary: Summary) -> list[Table]:
-    """Beside methods, a column for each agent and a row for each pair would fill pages, so only CSV has those."""
+    """The tables for Markdown and LaTeX. With methods, those of each agent or pair would fill pages."""
     makers = [method_tables.trainings] if summary.methods else [tables.means, tables.ranking]
     makers += [tables.matrix, tables.shares, tables.worst_networks]
     if not summary.methods:
@@ -138,12 +126,17 @@ def _exported(summary: Summary) -> list[Table]:
     return [*method_tables.leading(summary), *(table for make in makers if (table := make(summary)).rows)]
 
 
+def _figures(result: Result) -> list[Any]:
+    measures = [getattr(result.score, name, None) for name in _MEASURES]
+    return [result.completed, result.failed, result.missing, *measures, *map(result.parts.get, PARTS)]
+
+
 def _scope(game: Settings | None, summary: Summary) -> list[Any]:
     return ["cell" if game else "total", *(getattr(game, name, None) for name in summary.inputs.settings)]
 
 
 def _csv(rows: list[list[Any]], marks: Marks) -> str:
-    """A spreadsheet runs text that starts like a formula, unless an apostrophe comes first."""
+    """The rows as CSV. Text that starts like a formula gets an apostrophe, or a spreadsheet would run it."""
     if marks.keys:
         named = (_marked(dict(zip(rows[0], row, strict=True)), marks) for row in rows[1:])
         rows = [[*row, last] for row, last in zip(rows, ["reads_true_state", *named], strict=True)]

@@ -59,11 +59,11 @@ def ranking(summary: Summary) -> Figure | None:
     if not totals:
         return None
     figure, axes = _bar_chart([summary.marks.shown(total.agent) for total in totals])
-    for place, total in enumerate(totals):
+    for index, total in enumerate(totals):
         assert total.score
-        colour = COLOURS[min(place, len(COLOURS) - 1)]
-        axes.barh(place, total.score.mean, 0.62, xerr=total.score.margin, color=colour, capsize=3, ecolor="#1f2933")
-        axes.text(1.01, place, with_margin(total.score), transform=axes.get_yaxis_transform(), va="center")
+        colour = COLOURS[min(index, len(COLOURS) - 1)]
+        axes.barh(index, total.score.mean, 0.62, xerr=total.score.margin, color=colour, capsize=3, ecolor="#1f2933")
+        axes.text(1.01, index, with_margin(total.score), transform=axes.get_yaxis_transform(), va="center")
     axes.set_xlabel("total score with its 95% interval (0 is perfect)")
     return figure
 
@@ -73,12 +73,12 @@ def methods(contest: Contest) -> Figure | None:
     if not scored:
         return None
     figure, axes = _bar_chart([contest.marks.shown(method.name, contest.side) for method, _ in scored])
-    for place, (method, score) in enumerate(scored):
-        colour = COLOURS[min(place, len(COLOURS) - 1)]
-        axes.barh(place, 2 * (score.margin or 0), 0.5, score.mean - (score.margin or 0), color=colour, alpha=0.25)
-        axes.vlines(score.mean, place - 0.33, place + 0.33, color=colour, linewidth=2)
-        axes.plot(method.totals, [place] * len(method.totals), "o", color=colour, markersize=5, markeredgecolor="white")
-        axes.text(1.01, place, with_margin(score), transform=axes.get_yaxis_transform(), va="center")
+    for index, (method, score) in enumerate(scored):
+        colour = COLOURS[min(index, len(COLOURS) - 1)]
+        axes.barh(index, 2 * (score.margin or 0), 0.5, score.mean - (score.margin or 0), color=colour, alpha=0.25)
+        axes.vlines(score.mean, index - 0.33, index + 0.33, color=colour, linewidth=2)
+        axes.plot(method.totals, [index] * len(method.totals), "o", color=colour, markersize=5, markeredgecolor="white")
+        axes.text(1.01, index, with_margin(score), transform=axes.get_yaxis_transform(), va="center")
     axes.use_sticky_edges = False
     axes.autoscale(axis="x")
     axes.set_xlabel("total score: the trainings, their mean and its 95% interval (0 is perfect for the defender)")
@@ -86,7 +86,7 @@ def methods(contest: Contest) -> Figure | None:
 
 
 def curves(contest: Contest) -> Figure | None:
-    """Methods with checkpoints come first if there are too few colours. Otherwise each has the same as above."""
+    """Learning curves, in the colours of ``methods``. If those are too few, methods with checkpoints come first."""
     first = sorted(contest.methods, key=lambda method: not method.has_checkpoints)[: len(COLOURS)]
     if not first[0].has_checkpoints:
         return None
@@ -130,10 +130,8 @@ def losses(summary: Summary) -> Figure | None:
     for index, part in enumerate(PARTS):
         left, label = shares[:index].sum(axis=0), part.replace("_", " ")
         bars = axes.barh(range(len(totals)), shares[index], 0.62, left, color=_PART_COLOURS[index], label=label)
-        texts = [
-            (f"{-amount:.1f}" if share > 0.07 else "")
-            for amount, share in zip(amounts[index], shares[index], strict=True)
-        ]
+        pairs = zip(amounts[index], shares[index], strict=True)
+        texts = [f"{-amount:.1f}" if share > 0.07 else "" for amount, share in pairs]
         axes.bar_label(bars, texts, label_type="center", color="white" if index == 0 else "black")
     axes.set_xlim(0, 1)
     axes.xaxis.set_major_formatter(PercentFormatter(1))
@@ -148,8 +146,8 @@ def distributions(summary: Summary) -> Figure | None:
     figure = Figure((_WIDTH, 2.25 * rows + 0.3))
     figure.subplots_adjust(0.07, 0.1 / rows + 0.04, 0.99, 1 - 0.12 / rows, wspace=0.1, hspace=0.45)
     shares = np.linspace(0, 1, 201)
-    for place, game in enumerate(games):
-        axes = figure.add_subplot(rows, columns, place + 1)
+    for index, game in enumerate(games):
+        axes = figure.add_subplot(rows, columns, index + 1)
         drawn: list[float] = []
         for agent, colour in zip(agents, COLOURS, strict=False):
             scores = summary.scores[agent, game]
@@ -158,7 +156,7 @@ def distributions(summary: Summary) -> Figure | None:
                 axes.step(quantiles, shares, where="post", color=colour, linewidth=1.5, clip_on=False)
                 drawn += [quantiles[0], quantiles[-1]]
         _score_axis(axes, min(drawn, default=0), max(drawn, default=0))
-        axes.set_yticks([0, 0.5, 1], ["0%", "50%", "100%"] if place % columns == 0 else [""] * 3)
+        axes.set_yticks([0, 0.5, 1], ["0%", "50%", "100%"] if index % columns == 0 else [""] * 3)
         axes.set_ylim(0, 1)
         axes.set_title(game_name(game, summary).replace("steps, ", "steps\n"), fontsize=9, y=1)
         axes.grid()
@@ -174,8 +172,8 @@ def sizes(summary: Summary) -> Figure | None:
     figure.subplots_adjust(0.07, 0.14, 0.99, 0.98, wspace=0.18)
     bands = np.searchsorted(np.quantile(hosts, np.linspace(0, 1, _SIZE_BANDS + 1)[1:]), hosts)
     losses = {agent: -totals for agent, totals in networks.totals.items()}
-    for place, (label, values) in enumerate({"total loss": losses, "% of the stake lost": networks.shares}.items()):
-        axes = figure.add_subplot(1, 2, place + 1, xlabel="hosts", ylabel=label)
+    for index, (label, values) in enumerate({"total loss": losses, "% of the stake lost": networks.shares}.items()):
+        axes = figure.add_subplot(1, 2, index + 1, xlabel="hosts", ylabel=label)
         for agent, colour in zip(summary.agents, COLOURS, strict=False):
             scored = np.isfinite(values[agent])
             groups = [scored & (bands == band) for band in np.unique(bands[scored])]

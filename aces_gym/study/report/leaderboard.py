@@ -23,7 +23,7 @@ _PUBLISHED = {
 
 @dataclass(frozen=True)
 class Entry:
-    """``means`` follows ``Leaderboard.games``."""
+    """A row of the leaderboard. ``means`` follows ``Leaderboard.games``."""
 
     name: str
     means: list[float | None]

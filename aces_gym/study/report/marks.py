@@ -32,7 +32,7 @@ class Marks:
 
 
 def readers(inputs: Inputs, agent: str, game: Settings, counters: Iterable[str]) -> list[str]:
-    """The keys of those in a cell or an episode with these counters."""
+    """The keys of the agents that have read the true state, in a cell or an episode with these counters."""
     keys = {TRUE_STATE_READS: agent, f"red.{TRUE_STATE_READS}": key_of(game.red, "red")}
     found = (keys[name] for name in counters if name in keys)
     return [key for key in found if getattr(inputs.specs.get(key), "sees", None)]

@@ -1,7 +1,7 @@
 """The tables that lead a study with methods. Their titles name each interval, since a table may be copied alone."""
 
 from aces_gym.study.report.bootstrap import LEAST_TRAININGS, Bounded
-from aces_gym.study.report.methods import Contest, Method, across, mean_of
+from aces_gym.study.report.methods import Contest, Method, across
 from aces_gym.study.report.summary import Summary
 from aces_gym.study.report.tables import NO_VALUE, Table, levels, mean_text, number, shown_settings, with_margin
 
@@ -34,26 +34,25 @@ def by_game(summary: Summary, contest: Contest) -> Table:
     for row, game in zip(rows, games, strict=False):
         for method in contest.methods:
             cells = [summary.cells[one.agent, game] for one in method.trainings]
-            row.append(with_margin(across(map(mean_of, cells))) if method.is_stated else mean_text(cells[0]))
+            row.append(with_margin(across(cell.mean for cell in cells)) if method.is_stated else mean_text(cells[0]))
     title = "Each method's mean score in each game, with its 95% interval across trainings"
-    return Table(
-        title + _about_single_agents(contest), [*names, *(method.name for method in contest.methods)], rows, len(names)
-    )
+    header = [*names, *(method.name for method in contest.methods)]
+    return Table(title + _about_single_agents(contest), header, rows, len(names))
 
 
 def trainings(summary: Summary) -> Table:
     """The defenders that count, by method."""
     results, rows = {total.agent: total for total in summary.totals}, []
     for method in summary.methods:
+        stated = method.name if method.is_stated else ""
         for one in method.trainings:
             name, steps = "" if one.name == one.agent else one.name, f"{max(one.points):,}" if one.points else ""
-            rows.append([method.name * method.is_stated, one.agent, name, steps, mean_text(results[one.agent])])
+            rows.append([stated, one.agent, name, steps, mean_text(results[one.agent])])
     header = ["method", "agent", "training", "steps", "total"]
     used = [column for column in range(len(header)) if any(row[column] for row in rows)]
     unit = "networks" if summary.networks else "episodes"
     title = f"Each training's last agent, with its own 95% interval across {unit}"
-    kept = [[row[column] for column in used] for row in rows]
-    return Table(title, [header[column] for column in used], kept, sum(column < 3 for column in used))
+    return Table(title, header, rows, 3).only(used)
 
 
 def _about_single_agents(contest: Contest) -> str:
@@ -62,7 +61,7 @@ def _about_single_agents(contest: Contest) -> str:
 
 
 def _iqm(method: Method) -> str:
-    """Of fewer than four trainings, the middle half is all of them, and the IQM only the mean again."""
+    """The IQM as text. With fewer than four trainings it would only be the mean again."""
     return _bounded(method.iqm) if len(method.trainings) >= 4 else NO_VALUE
 
 
@@ -75,6 +74,5 @@ def _count(method: Method) -> str:
 def _bounded(figure: Bounded | None) -> str:
     if figure is None:
         return NO_VALUE
-    return number(figure.value) + (
-        " ({} to {})".format(*map(number, figure.interval)) if figure.interval else " (no interval)"
-    )
+    interval = " to ".join(map(number, figure.interval)) if figure.interval else "no interval"
+    return f"{number(figure.value)} ({interval})"

@@ -25,7 +25,7 @@ _SIGN: dict[Side, int] = {"blue": 1, "red": -1}
 
 @dataclass(frozen=True)
 class Training:
-    """``agent`` is its last. A total is NaN if an episode has no score."""
+    """One training of a method, with its last ``agent``. A total is NaN if an episode has no score."""
 
     name: str
     agent: str
@@ -35,7 +35,7 @@ class Training:
 
 @dataclass(frozen=True)
 class Method:
-    """It has no figures if a training lacks a total, since those that are left would flatter it."""
+    """A method's trainings. It has no figures if one lacks a total, since the others would flatter it."""
 
     name: str
     trainings: list[Training]
@@ -68,7 +68,7 @@ class Method:
 
     @cached_property
     def curve(self) -> dict[int, Estimate | None]:
-        """At each checkpoint's steps that all trainings span. Between its own, a training is interpolated."""
+        """The mean total at each checkpoint that all trainings span. Between its own, a training is interpolated."""
         lines = [training.points for training in self.trainings]
         if not (self.has_checkpoints and all(lines)):
             return {}
@@ -88,7 +88,7 @@ class Contest:
 
     @cached_property
     def chances(self) -> dict[tuple[str, str], Bounded]:
-        """That a training of the stronger of two beats one of the other."""
+        """For each two methods, the probability that a training of the stronger beats one of the other."""
         sign, scored = _SIGN[self.side], [method for method in self.methods if method.score][:MAX_COMPARED]
         return {
             (first.name, second.name): chance_of_higher(sign * first.totals, sign * second.totals)
@@ -119,13 +119,9 @@ class Contest:
 
 
 def across(means: Iterable[float]) -> Estimate | None:
-    """Of one figure for each training."""
+    """The estimate from one figure for each training, or None if one is missing."""
     sample = np.fromiter(means, float)
     return None if np.isnan(sample).any() else estimate(sample)
-
-
-def mean_of(result: Result) -> float:
-    return result.score.mean if result.score and not result.unscored else np.nan
 
 
 def earlier_checkpoints(specs: Iterable[AgentSpec]) -> set[str]:
@@ -135,17 +131,17 @@ def earlier_checkpoints(specs: Iterable[AgentSpec]) -> set[str]:
 def contests(
     inputs: Inputs, totals: list[Result], cells: Mapping[Cell, Result], scores: Mapping[Cell, Scores]
 ) -> list[Contest]:
-    """Of the sides that have a method. An attacker's total is the mean of the defenders' totals against it."""
+    """A contest for each side that has a method. An attacker's total is the mean of the defenders' against it."""
     found = []
     if any(spec.method for spec in inputs.agents):
         own: dict[str, Estimate | None] = {total.agent: total.score for total in totals}
-        found.append(_contest("blue", inputs.agents, {total.agent: mean_of(total) for total in totals}, own))
+        found.append(_contest("blue", inputs.agents, {total.agent: total.mean for total in totals}, own))
     if any(spec.method for spec in inputs.attackers):
         earlier, against = earlier_checkpoints(inputs.agents), defaultdict[str, float](float)
         samples, defenders = defaultdict(list), len(inputs.agents) - len(earlier)
         for (agent, game), cell in cells.items():
             if agent not in earlier:
-                against[game.red] += mean_of(cell) / defenders
+                against[game.red] += cell.mean / defenders
                 samples[game.red].append(scores[agent, game] / defenders)
         own = {red: estimate(summed(each)) for red, each in samples.items()}
         found.append(_contest("red", inputs.attackers, {red: tidy(total) for red, total in against.items()}, own))
@@ -169,7 +165,7 @@ def _contest(
 
 
 def _trainings(specs: Iterable[AgentSpec]) -> dict[tuple[str, str], list[AgentSpec]]:
-    """By method and training, each with its agents in order."""
+    """Group the agents by method and training, in the order of their progress."""
     groups = defaultdict(list)
     for spec in sorted(specs, key=lambda spec: (spec.progress, spec.label)):
         if spec.method:

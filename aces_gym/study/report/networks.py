@@ -34,27 +34,26 @@ class Played:
 
 
 class Networks:
-    """Arrays follow ``played``, and have NaN for a network that lacks a game, or a score for one of its episodes."""
+    """Results across networks. Arrays follow ``played``, with NaN where a network lacks a game or a score."""
 
     def __init__(self, folder: ResultFolder, cells: Cells) -> None:
         self.cells, self.played = cells, _played(folder)
         self.is_crossed = len({frozenset(network.games) for network in self.played}) == 1
-        self._places: dict[Settings, list[int]] = defaultdict(list)
-        for place, network in enumerate(self.played):
+        self._indices: dict[Settings, list[int]] = defaultdict(list)
+        for index, network in enumerate(self.played):
             for game in network.games:
-                self._places[game].append(place)
+                self._indices[game].append(index)
         self.totals = {
-            spec.label: np.array([sum(self._mean(spec.label, one, game) for game in one.games) for one in self.played])
-            for spec in folder.inputs.agents
+            agent: np.array([sum(cells[agent, one.digest, game].mean for game in one.games) for one in self.played])
+            for agent in (spec.label for spec in folder.inputs.agents)
         }
         stakes = np.array([network.stake(*network.games) or np.nan for network in self.played])
         self.shares = {agent: -100 * totals / stakes + 0.0 for agent, totals in self.totals.items()}
 
     def in_game(self, agent: str, game: Settings) -> tuple[Result, Scores]:
         """The agent's result over the networks that have this game, and their means."""
-        networks = [self.played[place] for place in self._places[game]]
-        means = np.array([self._mean(agent, network, game) for network in networks])
-        results = [self.cells[agent, network.digest, game] for network in networks]
+        results = [self.cells[agent, self.played[index].digest, game] for index in self._indices[game]]
+        means = np.array([result.mean for result in results])
         return joined(results, game, means, 1 / max(int(np.isfinite(means).sum()), 1)), means
 
     def total(self, agent: str) -> tuple[Result, Scores]:
@@ -62,19 +61,19 @@ class Networks:
 
         If all networks have the same games, that sample is ``totals``.
         """
-        games = [self.in_game(agent, game) for game in self._places]
+        games = [self.in_game(agent, game) for game in self._indices]
         sample = np.full(len(self.played), sum(means.mean() for _, means in games))
-        for places, (_, means) in zip(self._places.values(), games, strict=True):
-            sample[places] += (means - means.mean()) * len(self.played) / len(places)
+        for indices, (_, means) in zip(self._indices.values(), games, strict=True):
+            sample[indices] += (means - means.mean()) * len(self.played) / len(indices)
         total = joined([result for result, _ in games], None, None if np.isnan(sample).any() else sample)
         return replace(total, score=self.supported(total.score)), sample
 
     def supported(self, figures: Figures | None) -> Figures | None:
-        """Of a total or a difference of totals, only the figures that networks with different games can give."""
+        """Blank those figures of a total, or of a difference, that networks with different games can't give."""
         if figures is None or self.is_crossed:
             return figures
         unknown = ["std", "iqm", "worst_5_percent"] if isinstance(figures, Description) else ["std"]
-        if any(len(places) == 1 for places in self._places.values()):
+        if any(len(indices) == 1 for indices in self._indices.values()):
             unknown += ["ci_low", "ci_high"]
         return replace(figures, **dict.fromkeys(unknown))  # type: ignore[arg-type]
 
@@ -83,9 +82,9 @@ class Networks:
         return None if np.isnan(self.totals[agent]).any() else estimate(self.shares[agent])
 
     def worst(self, *agents: str) -> list[int]:
-        """The places of the networks on which these agents lost the largest shares."""
+        """The indices of the networks on which these agents lost the largest shares."""
         shares = np.nan_to_num([self.shares[agent] for agent in agents]).sum(axis=0)
-        return [place for place in np.argsort(-shares, kind="stable")[:WORST_NETWORKS].tolist() if shares[place]]
+        return [index for index in np.argsort(-shares, kind="stable")[:WORST_NETWORKS].tolist() if shares[index]]
 
     def document(self) -> dict[str, Any]:
         shares = {agent: self.share(agent) for agent in self.totals}
@@ -93,13 +92,9 @@ class Networks:
             "count": len(self.played),
             "percent_lost": {agent: share and asdict(share) for agent, share in shares.items()},
             "worst": {
-                agent: [scenario_name(self.played[place].digest) for place in self.worst(agent)] for agent in shares
+                agent: [scenario_name(self.played[index].digest) for index in self.worst(agent)] for agent in shares
             },
         }
-
-    def _mean(self, agent: str, network: Played, game: Settings) -> float:
-        cell = self.cells[agent, network.digest, game]
-        return cell.score.mean if cell.score and not cell.unscored else np.nan
 
 
 def _tenths_at_stake(scenario: Scenario) -> int:

@@ -36,7 +36,7 @@ class Shares:
 
 
 def report_page(summary: Summary, scenario: Callable[[str], Scenario], checked: CrossCheck | None) -> str:
-    """``scenario`` gives the network that has a digest."""
+    """The report as HTML. ``scenario`` gives the network that has a digest."""
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__, "."),
         autoescape=True,
@@ -50,7 +50,7 @@ def report_page(summary: Summary, scenario: Callable[[str], Scenario], checked: 
         pictures |= {f"{contest.side} {draw.__name__}": figures.svg(draw, contest) for draw in _METHOD_CHARTS}
     networks, digests = summary.networks, summary.inputs.digests
     verbs = list(dict.fromkeys(verb.partition("_")[0] for one in digests for verb in scenario(one).blue.verbs))
-    worst = [networks.played[place] for place in networks.worst(*summary.agents)] if networks else []
+    worst = [networks.played[index] for index in networks.worst(*summary.agents)] if networks else []
     return environment.get_template("page.html.jinja").render(
         summary=summary,
         inputs=summary.inputs,

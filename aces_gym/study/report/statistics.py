@@ -38,7 +38,7 @@ class Description(Estimate):
 
 
 def estimate(scores: Scores) -> Estimate | None:
-    """NaN stands for an episode without a score. Whoever shows the result must show how many there were."""
+    """The mean and its interval, without the NaNs of unscored episodes. Whoever shows it must say how many."""
     scores = scores[~np.isnan(scores)]
     if len(scores) < 2:
         return Estimate(1, tidy(scores[0]), None, None, None) if len(scores) else None
@@ -61,7 +61,7 @@ def t_quantile(degrees_of_freedom: int) -> float:
 
 
 def tidy(value: float) -> float:
-    """Without the last bits, which differ between processors, and without -0.0."""
+    """Round off the last bits, which differ between processors, and the sign of -0.0."""
     return round(float(value), 9) + 0.0
 
 

@@ -2,6 +2,7 @@
 
 import itertools
 from collections import Counter, defaultdict
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -10,14 +11,12 @@ import numpy as np
 
 from aces_gym.agents.spec import key_of, title
 from aces_gym.scenario import Settings
-from aces_gym.study.experiment.inputs import Inputs
-from aces_gym.study.report.cells import CellReader, Conduct, Result, joined
-from aces_gym.study.report.leaderboard import NINE_GAMES, Entry, Leaderboard, leaderboard_for
+from aces_gym.study.report.cells import CellReader, Result, joined
+from aces_gym.study.report.leaderboard import NINE_GAMES, Entry, leaderboard_for
 from aces_gym.study.report.marks import READS_TRUE_STATE, Marks
-from aces_gym.study.report.methods import MAX_COMPARED, Contest, Method, across, contests, earlier_checkpoints
+from aces_gym.study.report.methods import MAX_COMPARED, Method, across, contests, earlier_checkpoints
 from aces_gym.study.report.networks import Networks
 from aces_gym.study.report.statistics import Estimate, Scores, estimate, summed
-from aces_gym.study.results.agent_record import AgentRecord
 from aces_gym.study.results.folder import ResultFolder
 
 MAX_REASONS = 10
@@ -34,30 +33,51 @@ class Difference:
     score: Estimate | None
 
 
-@dataclass(frozen=True)
 class Summary:
-    """Agents are in the order of their totals, best first, and then come those without one.
+    """A folder's statistics. Trials without a file count as missing, and a damaged file raises InputError.
 
-    A training's earlier checkpoints are neither ranked nor compared, so ``totals`` and ``agents`` leave them out.
+    Agents are in the order of their totals, best first, and then come those without one. A training's earlier
+    checkpoints are neither ranked nor compared, so ``totals`` and ``agents`` leave them out.
     """
 
-    format: int  # the folder's
-    inputs: Inputs
-    records: dict[str, AgentRecord]
-    plan_id: str
-    totals: list[Result]
-    cells: dict[tuple[str, Settings], Result]
-    differences: list[Difference]
-    conduct: dict[str, Conduct]
-    scores: dict[tuple[str, Settings], Scores]  # by episode number or network; NaN where there is none
-    leaderboard: Leaderboard
-    software: dict[str, list[str]]
-    networks: Networks | None  # if there are several
-    checkpoints: list[Result]  # their totals
-    contests: list[Contest]
-    reused: dict[str, int]  # episodes, by the plan of the study that they were taken from
-    marks: Marks
-    unscored_calls: dict[str, int]  # by agent, of all runs' checks
+    def __init__(self, folder: ResultFolder) -> None:
+        inputs, reader = folder.inputs, CellReader(folder)
+        by_cell = {key: list(trials) for key, trials in itertools.groupby(folder.trials, lambda trial: trial.cell_key)}
+        labels, games = [spec.label for spec in inputs.agents], inputs.games
+        self.networks: Networks | None = None  # if there are several
+        if len(inputs.digests) > 1:
+            self.networks = Networks(folder, {key: reader.read(trials)[0] for key, trials in by_cell.items()})
+            samples = {(agent, game): self.networks.in_game(agent, game) for agent in labels for game in games}
+            overall = [self.networks.total(agent) for agent in labels]
+        else:
+            samples = {(agent, game): reader.read(trials) for (agent, _, game), trials in by_cell.items()}
+            overall = [_total([samples[agent, game] for game in games]) for agent in labels]
+        self.cells = {key: result for key, (result, _) in samples.items()}
+        self.scores = {key: scores for key, (_, scores) in samples.items()}  # by episode or network; NaN for none
+
+        earlier = earlier_checkpoints(inputs.agents)
+        self.totals = [total for total, _ in overall if total.agent not in earlier]
+        self.totals.sort(key=lambda total: -total.score.mean if total.score else np.inf)
+        self.checkpoints = [total for total, _ in overall if total.agent in earlier]
+        self.differences = list(self._differences(games, {total.agent: sums for total, sums in overall}))
+        self.leaderboard, self.marks = leaderboard_for(inputs), Marks.of(inputs, self.cells)
+        found = contests(inputs, self.all_totals, self.cells, self.scores)
+        self.contests = [replace(contest, marks=self.marks) for contest in found]
+
+        self.inputs, self.format, self.plan_id = inputs, folder.header.format, folder.header.plan_id
+        self.records, self.conduct = folder.agents(), reader.conduct
+        self.software = {name: sorted(versions) for name, versions in sorted(reader.software.items())}
+        self.reused = dict(sorted(reader.reused.items()))  # episodes, by the plan of the study that played them
+        self.unscored_calls = dict(sorted(sum(folder.unscored_calls().values(), Counter[str]()).items()))  # by agent
+
+    def _differences(self, games: list[Settings], sums: dict[str, Scores]) -> Iterator[Difference]:
+        for agent, other in itertools.combinations(self.agents[:MAX_COMPARED], 2):
+            by_game = {game: self.scores[agent, game] - self.scores[other, game] for game in games}
+            unpaired = {game: int(np.isnan(paired).sum()) for game, paired in by_game.items()}
+            whole = None if any(unpaired.values()) else estimate(sums[agent] - sums[other])
+            whole = self.networks.supported(whole) if self.networks else whole
+            yield Difference(agent, other, None, sum(unpaired.values()), whole)
+            yield from (Difference(agent, other, game, unpaired[game], estimate(by_game[game])) for game in games)
 
     @property
     def all_totals(self) -> list[Result]:
@@ -86,7 +106,7 @@ class Summary:
 
     @cached_property
     def remarks_by_subject(self) -> list[tuple[str, str]]:
-        """What all agents of a method share is said once, and how an earlier checkpoint is played is not said."""
+        """Remarks on the agents. One that holds for a whole method is made once, and earlier checkpoints get fewer."""
         specs, earlier = self.inputs.specs, {total.agent for total in self.checkpoints}
         groups, said = defaultdict(list), []
         for key, spec in specs.items():
@@ -107,21 +127,20 @@ class Summary:
         rest = {frozenset(replace(game, red="sleep") for game in games if game.red == red) for red in attackers}
         if len(attackers) < 2 or len(rest) > 1 or (self.networks and not self.networks.is_crossed):
             return {}
+        against = {red: [game for game in games if game.red == red] for red in attackers}
+        return {agent: {red: self._total_in(agent, own) for red, own in against.items()} for agent in self.agents}
 
-        def total(agent: str, red: str) -> Estimate | None:
-            own = [(agent, game) for game in games if game.red == red]
-            is_whole = not any(self.cells[cell].unscored for cell in own)
-            return estimate(summed([self.scores[cell] for cell in own])) if is_whole else None
-
-        return {agent: {red: total(agent, red) for red in attackers} for agent in self.agents}
+    def _total_in(self, agent: str, games: list[Settings]) -> Estimate | None:
+        is_whole = not any(self.cells[agent, game].unscored for game in games)
+        return estimate(summed([self.scores[agent, game] for game in games])) if is_whole else None
 
     def worst_attacker(self, agent: str) -> str | None:
-        """None unless the defender has a total against every attacker."""
+        """The attacker that costs this defender most, or None unless it has a total against each."""
         means = {red: total.mean for red, total in self.matrix[agent].items() if total}
         return min(means, key=means.__getitem__) if len(means) == len(self.matrix[agent]) else None
 
     def rank(self, total: Result) -> int | None:
-        """Equal totals share a rank."""
+        """A total's rank, from 1. Equal totals share one."""
         if total.score is None:
             return None
         return 1 + sum(other.score.mean > total.score.mean for other in self.totals if other.score)
@@ -130,16 +149,12 @@ class Summary:
         cells = [self.cells[agent, game] for game in self.leaderboard.games]
         counted = NINE_GAMES if self.leaderboard.has_totals else self.leaderboard.games
         unscored = sum(self.cells[agent, game].unscored for game in counted)
-        total = (
-            estimate(summed([self.scores[agent, game] for game in counted]))
-            if self.leaderboard.has_totals and not unscored
-            else None
-        )
+        total = self._total_in(agent, counted) if self.leaderboard.has_totals else None
         means = [cell.score.mean if cell.score and not cell.unscored else None for cell in cells]
         return Entry(agent, means, total.mean if total else None, total.margin if total else None, unscored)
 
     def method_entry(self, method: Method) -> Entry:
-        """On the leaderboard. Its margin is across trainings."""
+        """A method's row on the leaderboard. Its margin is across trainings."""
         entries = [self.leaderboard_entry(training.agent) for training in method.trainings]
         if not method.is_stated:
             return entries[0]
@@ -151,13 +166,8 @@ class Summary:
     def document(self) -> dict[str, Any]:
         """The content of ``summary.json``."""
         agents = {label: record.model_dump(include={"repeats", "played_as"}) for label, record in self.records.items()}
-        against = {
-            agent: {
-                "worst": self.worst_attacker(agent),
-                "totals": {red: one and asdict(one) for red, one in row.items()},
-            }
-            for agent, row in self.matrix.items()
-        }
+        totals = {agent: {red: one and asdict(one) for red, one in row.items()} for agent, row in self.matrix.items()}
+        against = {agent: {"worst": self.worst_attacker(agent), "totals": row} for agent, row in totals.items()}
         labels = [total.agent for total in self.all_totals]
         ranks = [*map(self.rank, self.totals), *[None] * len(self.checkpoints)]
         methods = {name: one for contest in self.contests for name, one in contest.document().items()}
@@ -181,55 +191,6 @@ class Summary:
             **({"attackers": against} if against else {}),
             **({"networks": self.networks.document()} if self.networks else {}),
         }
-
-
-def summarise(folder: ResultFolder) -> Summary:
-    """Raises InputError if a file of episodes is damaged. Trials without a file count as missing."""
-    inputs, reader, games = folder.inputs, CellReader(folder), folder.inputs.games
-    by_cell = ((key, list(trials)) for key, trials in itertools.groupby(folder.trials, lambda trial: trial.cell_key))
-    labels, networks = [spec.label for spec in inputs.agents], None
-    if len(inputs.digests) > 1:
-        networks = Networks(folder, {key: reader.read(trials)[0] for key, trials in by_cell})
-        samples = {(agent, game): networks.in_game(agent, game) for agent in labels for game in games}
-        overall = [networks.total(agent) for agent in labels]
-    else:
-        samples = {(agent, game): reader.read(trials) for (agent, _, game), trials in by_cell}
-        overall = [_total([samples[agent, game] for game in games]) for agent in labels]
-    cells, scores = {key: one[0] for key, one in samples.items()}, {key: one[1] for key, one in samples.items()}
-    earlier, sums = earlier_checkpoints(inputs.agents), {total.agent: one for total, one in overall}
-    totals = [total for total, _ in overall if total.agent not in earlier]
-    checkpoints = [total for total, _ in overall if total.agent in earlier]
-    totals.sort(key=lambda total: -total.score.mean if total.score else np.inf)
-
-    differences = []
-    for agent, other in itertools.combinations([total.agent for total in totals[:MAX_COMPARED]], 2):
-        by_game = {game: scores[agent, game] - scores[other, game] for game in games}
-        unpaired = {game: int(np.isnan(paired).sum()) for game, paired in by_game.items()}
-        whole = None if any(unpaired.values()) else estimate(sums[agent] - sums[other])
-        whole = networks.supported(whole) if networks else whole
-        differences.append(Difference(agent, other, None, sum(unpaired.values()), whole))
-        differences += [Difference(agent, other, game, unpaired[game], estimate(by_game[game])) for game in games]
-    software = {name: sorted(versions) for name, versions in sorted(reader.software.items())}
-    header, board, marks = folder.header, leaderboard_for(inputs), Marks.of(inputs, cells)
-    return Summary(
-        header.format,
-        inputs,
-        folder.agents(),
-        header.plan_id,
-        totals,
-        cells,
-        differences,
-        reader.conduct,
-        scores,
-        board,
-        software,
-        networks,
-        checkpoints,
-        [replace(contest, marks=marks) for contest in contests(inputs, totals + checkpoints, cells, scores)],
-        dict(sorted(reader.reused.items())),
-        marks,
-        dict(sorted(sum(folder.unscored_calls().values(), Counter()).items())),
-    )
 
 
 def _total(cells: list[tuple[Result, Scores]]) -> tuple[Result, Scores]:

@@ -25,6 +25,11 @@ class Table:
     row_side: Side = "blue"  # of the agents that its rows name, outside a column of attackers
     header_side: Side = "blue"
 
+    def only(self, columns: Sequence[int]) -> "Table":
+        """The table with just these columns."""
+        header, *rows = ([row[column] for column in columns] for row in (self.header, *self.rows))
+        return replace(self, header=header, rows=rows, text_columns=sum(one < self.text_columns for one in columns))
+
     def marked(self, marks: Marks) -> "Table":
         texts, others = self.header[: self.text_columns], self.header[self.text_columns :]
         sides: list[Side] = ["red" if name in ("red", "worst attacker") else self.row_side for name in texts]
@@ -75,9 +80,9 @@ def worst_networks(summary: Summary) -> Table:
     rows = []
     if networks := summary.networks:
         for agent in summary.agents:
-            for place in networks.worst(agent):
-                figures = (networks.totals[agent][place], networks.shares[agent][place])
-                network = networks.played[place]
+            for index in networks.worst(agent):
+                figures = (networks.totals[agent][index], networks.shares[agent][index])
+                network = networks.played[index]
                 rows.append([agent, network.title, str(network.hosts), *map(number, figures)])
     return Table("Each agent's worst networks", ["agent", "network", "hosts", "total", "% lost"], rows, 2)
 
@@ -104,12 +109,8 @@ def paired(summary: Summary) -> Table:
 
 def leaderboard(summary: Summary) -> Table:
     board, specs = summary.leaderboard, summary.inputs.specs
-    header = [
-        "agent",
-        "source",
-        *(f"{game.red} {game.steps}" for game in board.games),
-        *(["total"] if board.has_totals else []),
-    ]
+    games = [f"{game.red} {game.steps}" for game in board.games]
+    header = ["agent", "source", *games, *(["total"] if board.has_totals else [])]
 
     def row(entry: Entry, source: str) -> list[str]:
         total = [_plus_minus(entry.total, entry.margin)] if board.has_totals else []

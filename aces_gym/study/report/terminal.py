@@ -31,35 +31,26 @@ def print_summary(summary: Summary) -> None:
 
 
 def _worst_cases(summary: Summary) -> Table:
-    """Only beside attackers of the study's own. The means show the rest of the matrix."""
-    table = tables.matrix(summary)
-    header, *rows = (row[:3] for row in (table.header, *table.rows))
-    return Table("Each defender's worst case", header, rows if summary.inputs.attackers else [], table.text_columns)
+    """Each defender's worst case, if the study has attackers of its own. The means show the rest of the matrix."""
+    table = tables.matrix(summary).only(range(3))
+    return replace(table, title="Each defender's worst case", rows=table.rows if summary.inputs.attackers else [])
 
 
 def _short_leaderboard(summary: Summary) -> Table:
-    """Only the totals, if there are any. The report has the cells."""
+    """The leaderboard with only its totals, if there are any. The report has the cells."""
     table = tables.leaderboard(summary)
-    header, *rows = ([*row[: table.text_columns], row[-1]] for row in (table.header, *table.rows))
-    return replace(table, header=header, rows=rows) if summary.leaderboard.has_totals else table
+    return table.only([0, 1, len(table.header) - 1]) if summary.leaderboard.has_totals else table
 
 
 def _fitted(table: Table, width: int) -> list[Table]:
     """The table in parts, each with the text columns and as many others as fit, so that no number is folded."""
-
-    def part(columns: list[int]) -> Table:
-        header, *rows = (
-            [row[at] for at in (*range(table.text_columns), *columns)] for row in (table.header, *table.rows)
-        )
-        return replace(table, header=header, rows=rows)
-
-    groups: list[list[int]] = []
+    parts: list[list[int]] = []
     for column in range(table.text_columns, len(table.header)):
-        if groups and _width(part([*groups[-1], column])) <= width:
-            groups[-1].append(column)
+        if parts and _width(table.only([*parts[-1], column])) <= width:
+            parts[-1].append(column)
         else:
-            groups.append([column])
-    return list(map(part, groups))
+            parts.append([*range(table.text_columns), column])
+    return list(map(table.only, parts))
 
 
 def _width(table: Table) -> int:
@@ -68,15 +59,13 @@ def _width(table: Table) -> int:
 
 def _print(console: Console, table: Table, bold_last: bool = False) -> None:
     shown = rich.table.Table(box=rich.box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 0, 0, 1))
-    for place, name in enumerate(table.header):
-        if place < table.text_columns:
+    for index, name in enumerate(table.header):
+        if index < table.text_columns:
             shown.add_column(Text(name), overflow="fold")
         else:
-            shown.add_column(
-                Text(name), justify="right", overflow="fold", min_width=max(len(row[place]) for row in table.rows)
-            )
+            width = max(len(row[index]) for row in table.rows)
+            shown.add_column(Text(name), justify="right", overflow="fold", min_width=width)
     for row in table.rows:
-        shown.add_row(
-            *(Text(printable(text)) for text in row), style="bold" if bold_last and row is table.rows[-1] else ""
-        )
+        style = "bold" if bold_last and row is table.rows[-1] else ""
+        shown.add_row(*(Text(printable(text)) for text in row), style=style)
     console.print(shown, "", sep="\n")

@@ -15,7 +15,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from aces_gym.study.report import edition, report_files, tables_of
-from aces_gym.study.report.summary import summarise
+from aces_gym.study.report.summary import Summary
 from aces_gym.study.results.folder import REPORT, SUMMARY, ResultFolder
 
 _ANEW = "`aces-gym report` writes it anew"
@@ -26,7 +26,7 @@ def is_our_edition(folder: ResultFolder) -> bool:
 
 
 def report_problems(folder: ResultFolder) -> Iterator[str]:
-    (stored, checksums), summary, is_ours = _stored_summary(folder), summarise(folder), is_our_edition(folder)
+    (stored, checksums), summary, is_ours = _stored_summary(folder), Summary(folder), is_our_edition(folder)
     fresh = json.loads(json.dumps(summary.document()))
     for document in (stored, fresh):
         for key in ("edition", "files", "unscored_calls"):  # a run that was stopped may have added to the last
@@ -34,8 +34,8 @@ def report_problems(folder: ResultFolder) -> Iterator[str]:
         if isinstance(document.get("leaderboard"), dict):
             document["leaderboard"].pop("note", None)  # which is prose
     for key in fresh | stored if is_ours else stored:
-        if place := next(_disagreements(stored.get(key), fresh.get(key), key, is_ours), None):
-            yield f"{folder.path / SUMMARY}: {place} does not follow from the rows; {_ANEW}"
+        if path := next(_disagreements(stored.get(key), fresh.get(key), key, is_ours), None):
+            yield f"{folder.path / SUMMARY}: {path} does not follow from the rows; {_ANEW}"
 
     tables = {name: export for name, export in tables_of(summary).items() if is_ours or name in checksums}
     for name in (REPORT, *tables):
@@ -62,7 +62,7 @@ def _records(text: str) -> list[dict[str, Any]]:
 
 
 def _lines(text: str) -> list[list[Any]]:
-    """Each as its words and its decimal numbers. Of a picture only the labels count: Matplotlib's drawing varies."""
+    """Split each line into words and decimal numbers. Of a picture only the labels count, as its drawing varies."""
 
     def labels(picture: re.Match[str]) -> str:
         svg = base64.b64decode(picture[1] + "==").decode(errors="replace")
@@ -71,21 +71,21 @@ def _lines(text: str) -> list[list[Any]]:
     text = re.sub(r"(?<=data:image/png;base64,)[A-Za-z0-9+/=]*", "", text)
     text = re.sub(r"(?<=data:image/svg\+xml;base64,)((?:[A-Za-z0-9+/]{4})+(?:[A-Za-z0-9+/]{2,3})?)=*", labels, text)
     parts = (re.split(r"([0-9]+\.[0-9]+)", line) for line in text.splitlines())
-    return [[float(part) if place % 2 else part for place, part in enumerate(line)] for line in parts]
+    return [[float(part) if index % 2 else part for index, part in enumerate(line)] for line in parts]
 
 
-def _disagreements(stored: Any, fresh: Any, place: str, needs_all_keys: bool) -> Iterator[str]:
+def _disagreements(stored: Any, fresh: Any, path: str, needs_all_keys: bool) -> Iterator[str]:
     if isinstance(stored, dict) and isinstance(fresh, dict):
         for key in fresh | stored if needs_all_keys else stored:
             if key in stored and key in fresh:
-                yield from _disagreements(stored[key], fresh[key], f"{place}.{key}", needs_all_keys)
+                yield from _disagreements(stored[key], fresh[key], f"{path}.{key}", needs_all_keys)
             else:
-                yield f"{place}.{key}"
+                yield f"{path}.{key}"
     elif isinstance(stored, list) and isinstance(fresh, list) and len(stored) == len(fresh):
         for index, (old, new) in enumerate(zip(stored, fresh, strict=True)):
-            yield from _disagreements(old, new, f"{place}.{index}", needs_all_keys)
+            yield from _disagreements(old, new, f"{path}.{index}", needs_all_keys)
     elif isinstance(stored, float) and isinstance(fresh, float):
         if not math.isclose(stored, fresh, rel_tol=1e-7, abs_tol=1e-7):  # SciPy's last digits change with its releases
-            yield place
+            yield path
     elif stored != fresh:
-        yield place
+        yield path
