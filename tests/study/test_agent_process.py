@@ -11,7 +11,7 @@ import pytest
 from aces_gym import InputError
 from aces_gym.envs import Game
 from aces_gym.study import read_experiment
-from aces_gym.study.run import playing
+from aces_gym.study.run import players, playing
 from aces_gym.study.run.agent_process import AgentProcess
 from tests.study.support import play, write_experiment
 
@@ -23,6 +23,19 @@ class Picky:
     def act(self, observation):
         return helpers.choice.ACTION
 """
+
+
+@pytest.fixture(scope="module")
+def lasting_process():
+    with closing(AgentProcess("fast", 100, print)) as process:
+        yield process
+
+
+@pytest.fixture
+def shared_server(lasting_process, monkeypatch):
+    """One server for many agents, as in a study. It keeps the environment and the time limit that it began with."""
+    monkeypatch.setattr(players, "AgentProcess", lambda *_: lasting_process)
+    monkeypatch.setattr(lasting_process, "close", lambda: None)
 
 
 def write(folder, files):
@@ -45,6 +58,7 @@ def agent_from(folder, source, files="[agent.py]"):
     return experiment_with(folder, f"{{agent: 'agent.py:Agent', files: {files}}}")
 
 
+@pytest.mark.usefixtures("shared_server")
 def test_a_trial_begins_in_a_fresh_process_and_keeps_what_its_episodes_leave(tmp_path):
     source = """
     BUILT = []
@@ -73,6 +87,7 @@ def test_the_global_generators_are_seeded_once_for_a_trial_also_if_torch_comes_l
     assert len({*whole, *later}) == 4
 
 
+@pytest.mark.usefixtures("shared_server")
 def test_a_process_is_never_forked_after_the_users_code_has_run(tmp_path):
     source = """
     os.register_at_fork(before=lambda: open("forked", "w"))
@@ -85,6 +100,7 @@ def test_a_process_is_never_forked_after_the_users_code_has_run(tmp_path):
     assert not (tmp_path / "forked").exists()
 
 
+@pytest.mark.usefixtures("shared_server")
 def test_an_agent_that_edits_its_engine_gets_the_score_of_its_actions(tmp_path):
     source = """
     from aces_gym.envs import Cage2Env, core
@@ -118,6 +134,7 @@ def test_a_process_that_is_lost_once_costs_an_agent_nothing_that_it_has_learnt(t
     assert [played[0] for played in actions(*play(agent_from(tmp_path, source), range(4)))] == [0, 1, 2, 3]
 
 
+@pytest.mark.usefixtures("shared_server")
 def test_a_challenge_agent_is_told_of_a_failed_episodes_end_and_its_counters_are_each_episodes(tmp_path):
     source = """
     class Agent:
@@ -148,6 +165,7 @@ def test_exit_handlers_run_and_the_environment_is_the_users(tmp_path, monkeypatc
     assert gzip.decompress((tmp_path / "trace.gz").read_bytes()) == b"mine" * 6
 
 
+@pytest.mark.usefixtures("shared_server")
 def test_an_agent_finds_its_weights_wherever_they_are(tmp_path):
     source = """
     import os, sqlite3, sys
@@ -175,6 +193,7 @@ def test_an_agent_finds_its_weights_wherever_they_are(tmp_path):
     assert actions(*play(experiment, range(1))) == [(1, 2, 3, 4, 5, 6)]
 
 
+@pytest.mark.usefixtures("shared_server")
 def test_what_an_agent_writes_stays(tmp_path):
     source = """
     LOG = open("agent.log", "a")
@@ -193,6 +212,7 @@ def test_what_an_agent_writes_stays(tmp_path):
 
 
 @pytest.mark.parametrize("takes", ["", "game, rng"])
+@pytest.mark.usefixtures("shared_server")
 def test_an_agent_can_use_a_spawn_pool_on_its_own_function(tmp_path, takes):
     source = f"""
     import multiprocessing
@@ -212,6 +232,7 @@ def test_an_agent_can_use_a_spawn_pool_on_its_own_function(tmp_path, takes):
     ("built", "acted"),
     [("0", "np.random.randint(145, size=n)"), ("[random.randrange(145) for _ in rngs]", "self.built")],
 )
+@pytest.mark.usefixtures("shared_server")
 def test_more_episodes_change_no_row_of_a_batch_agent_on_a_global_generator(tmp_path, built, acted):
     source = f"""
     class Agent:
@@ -226,6 +247,7 @@ def test_more_episodes_change_no_row_of_a_batch_agent_on_a_global_generator(tmp_
     assert len(set(three)) == 3
 
 
+@pytest.mark.usefixtures("shared_server")
 def test_a_batch_agent_on_its_own_generators_stays_in_its_batch(tmp_path):
     source = """
     NETWORK = np.random.rand(4)
@@ -283,6 +305,7 @@ def test_an_agent_that_always_dies_does_not_hold_up_its_trial(tmp_path, monkeypa
 
 
 @pytest.mark.parametrize(("place", "agent"), [("study", "../code/picky.py:Picky"), ("code", "picky:Picky")])
+@pytest.mark.usefixtures("shared_server")
 def test_an_agent_plays_only_the_text_that_was_checksummed(tmp_path, place, agent):
     (tmp_path / "code/helpers").mkdir(parents=True)
     (tmp_path / "code/picky.py").write_text(PICKY)
@@ -317,12 +340,12 @@ def test_an_agents_own_module_comes_before_a_library_that_an_earlier_trial_loade
     """
     write(tmp_path, {"plain/a.py": source, "vendored/a.py": source, "vendored/openai.py": "ACTION = 2"})
     experiment = experiment_with(tmp_path, "[plain/a.py:Agent, vendored/a.py:Agent]")
-    with closing(AgentProcess(100, print)) as process:
+    with closing(AgentProcess("cyborg", 100, print)) as process:
         chosen = []
         for bundle in experiment.bundles.values():
             process.open(bundle, seed=0, starts_over=False)
             process.move_to(Game(experiment.scenario))
             process.begin([0])
             chosen += process.act(np.zeros((1, 52), np.int8)).tolist()
-            process.finish("cyborg")
+            process.finish()
     assert chosen == [1, 2]

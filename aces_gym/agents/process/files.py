@@ -26,17 +26,17 @@ Stamp = tuple[int, int, int]
 
 @dataclass(frozen=True)
 class Bundle:
-    """An agent and where it lives. ``stamps`` and ``contents`` have the keys of ``spec.files``."""
+    """An agent's entry and its files on this machine, which go by their names in ``spec.files``."""
 
     spec: AgentSpec
     root: Path = Path()
-    stamps: dict[str, Stamp] = field(default_factory=dict)
+    stamps: dict[str, Stamp] = field(default_factory=dict)  # of those that it may write, such as logs
     named: frozenset[str] = frozenset()  # those that only ``args`` name
-    contents: dict[str, bytes] = field(default_factory=dict)
+    contents: dict[str, bytes] = field(default_factory=dict)  # of all, on their way to a cluster
 
     @property
     def public(self) -> AgentSpec:
-        """As a study stores it, with no path that spells out the home folder."""
+        """Its entry as a study stores it, with no path that spells out the home folder."""
         spec, paths = self.spec, {}
         for key in ("agent", "wrap"):
             if (text := getattr(spec, key)) and (reference := parse_reference(text)).place in spec.files:
@@ -52,24 +52,21 @@ class Bundle:
         files = ((name, self.root / name, digest) for name, digest in self.spec.files.items())
         return [name for name, path, digest in files if not path.is_file() or checksum(path) != digest]
 
-    def may_write(self) -> list[str]:
-        """Files that it was given a name for, and that may be its logs."""
-        loaded = (self.spec.agent, self.spec.normalize)
-        return [name for name in self.stamps if not name.endswith(".py") and name not in loaded]
-
     def written_since(self, earlier: "Bundle") -> list[str]:
-        return [self.shown(name) for name in self.may_write() if self.stamps[name] != earlier.stamps.get(name)]
+        return [self.shown(name) for name, stamp in self.stamps.items() if stamp != earlier.stamps.get(name)]
 
     def without(self, names: Collection[str]) -> Self:
-        """``names`` are as they are ``shown``."""
+        """Drop the checksums of these files, whose names are as ``shown`` gives them."""
         files = {name: digest for name, digest in self.spec.files.items() if self.shown(name) not in names}
         return replace(self, spec=self.spec.model_copy(update={"files": files}))
 
     def packed(self) -> Self:
-        return replace(self, contents={name: (self.root / name).read_bytes() for name in self.stamps})
+        return replace(
+            self, contents={name: (self.root / name).read_bytes() for name in {*self.spec.files, *self.stamps}}
+        )
 
     def unpacked(self, scratch: Path) -> Self:
-        """As it is, if this machine has its files. Otherwise a copy, laid out alike."""
+        """Write its files under ``scratch``, laid out as they were, unless this machine has them already."""
         if self.root.is_dir() and not self.changed():
             return replace(self, contents={})
         root = scratch.joinpath(*self.root.parts[1:])
@@ -120,7 +117,8 @@ def gather(spec: AgentSpec, listed: Sequence[str], root: Path, *others: Path) ->
         raise InputError(f"an agent's files are limited to {MAX_FILES:,} files and {MAX_BYTES >> 20} MiB")
     names = {_relative(path, root): path for path in sorted(paths)}
     found["files"] = {name: checksum(path) for name, path in names.items()}
-    stamps = {name: _stamp(path) for name, path in names.items()}
+    loaded = (found.get("agent"), found.get("normalize"))
+    stamps = {name: _stamp(path) for name, path in names.items() if not name.endswith(".py") and name not in loaded}
     return Bundle(spec.model_copy(update=found), root, stamps, frozenset(_relative(path, root) for path in named))
 
 
@@ -166,7 +164,7 @@ def _matches(folder: Path, pattern: str) -> list[Path]:
 
 
 def _visible_files(top: Path) -> Iterator[Path]:
-    """Without hidden ones, caches, virtual environments and result folders."""
+    """The files in a folder, without hidden ones, caches, virtual environments and result folders."""
     seen = set[Path]()
     for name, subfolders, files in os.walk(top, followlinks=True):
         folder = Path(name)
@@ -190,10 +188,9 @@ def _named_files(argument: Any, folder: Path) -> Iterator[Path]:
 def _with_imports(paths: set[Path], search: list[Path]) -> set[Path]:
     pending = [path for path in paths if path.suffix == ".py"]
     while pending:
-        for path in _imported_files(pending.pop(), search):
-            if path not in paths:
-                paths.add(path)
-                pending.append(path)
+        new = set(_imported_files(pending.pop(), search)) - paths
+        paths |= new
+        pending += new
     return paths
 
 
@@ -220,7 +217,7 @@ def _module_in(folder: Path, module: str) -> list[Path]:
 
 
 def _local_files(search: list[Path], parts: list[str]) -> list[Path]:
-    """An experiment may lie in a checkout of aces-gym, whose modules are no part of the agent."""
+    """A module's files, unless it is built in or ours: an experiment may lie in a checkout of aces-gym."""
     ours = parts[0] in ("aces_gym", "aces_compiler") or parts[0] in sys.builtin_module_names
     return [] if ours else _module_files(search, parts)
 
@@ -237,7 +234,7 @@ def _module_files(folders: Sequence[Path], parts: list[str]) -> list[Path]:
 
 
 def _absolute(path: Path) -> Path:
-    return Path(os.path.normpath(path))  # a link keeps its own name and place
+    return Path(os.path.normpath(path))  # a link keeps its own name and folder
 
 
 def _relative(path: Path, folder: Path) -> str:

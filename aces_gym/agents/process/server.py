@@ -1,6 +1,7 @@
 """Fresh processes, one after the other, each forked from a server that has imported only libraries.
 
-The fork server of ``multiprocessing`` would run the caller's script again, and can't start in a Dask worker.
+The fork server of ``multiprocessing`` would run the caller's script again, and can't start in a Dask worker. Loky has
+none, so each of its processes would import the libraries anew.
 """
 
 import gc
@@ -25,7 +26,7 @@ _FIXED = {"PYTHONHASHSEED": "0", "JE_ARROW_MALLOC_CONF": "background_thread:fals
 
 
 class ProcessEnded(Exception):
-    """Its argument is the exit status."""
+    """The process ended without a reply. The argument is its exit status."""
 
     def __str__(self) -> str:
         (code,) = self.args
@@ -33,16 +34,16 @@ class ProcessEnded(Exception):
 
 
 class Server:
-    """It starts when it is called, and again after a TimeoutError or ProcessEnded."""
+    """The parent's handle on a server. That starts with the first call, and anew after a process is lost."""
 
     def __init__(self, shared_files: Sequence[int] = ()) -> None:
         self._shared_files, self.is_idle = shared_files, False
         self._server: subprocess.Popen[bytes] | None = None
 
-    def call(self, method: str, *args: Any, seconds: float = 1e9, progress: Callable[[], int] = int) -> Any:
-        """A process's first call is ``build``, with a function that makes the object for the others.
+    def call(self, method: str, *args: Any, seconds: float = 1e9, progress: Callable[[], int] = lambda: 0) -> Any:
+        """Call a method of the object in the current process. The first call is ``build``, with what makes that.
 
-        The ``seconds`` begin anew whenever ``progress()`` changes.
+        Raises ProcessEnded, or TimeoutError after ``seconds`` in which ``progress()`` has not changed.
         """
         self._server, self.is_idle = self._server or self._start(), False
         try:
@@ -108,15 +109,16 @@ def serve(line: Connection) -> None:
     signal.signal(signal.SIGALRM, lambda *_: None if os.getppid() == parent else os.killpg(0, signal.SIGKILL))
     signal.setitimer(signal.ITIMER_REAL, 0.5, 0.5)  # a fork inherits no timer, so only the server watches
     with suppress(EOFError, ConnectionError):  # the parent is gone
-        while process := os.fork():
-            code = os.waitstatus_to_exitcode(os.waitpid(process, 0)[1])
+        while True:
+            if (child := os.fork()) == 0:
+                return _answer(line)
+            code = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
             line.send(ProcessEnded(code))
             if code:
                 break
-            line.recv()()
+            preload = line.recv()
+            preload()
             gc.freeze()  # or each fork would copy the libraries' memory as it collects and exits
-        else:
-            return _answer(line)
     os.killpg(0, signal.SIGKILL)  # the server leads a group of its own
 
 

@@ -13,13 +13,13 @@ T = TypeVar("T")
 
 
 class Lost(NamedTuple):
-    """In place of the result of a call whose workers kept dying."""
+    """Stands for the result of a call whose workers kept dying."""
 
     reason: str
 
 
 class Workers:
-    """Each holds what ``build()`` gives. One is started when a call finds none idle."""
+    """A pool of processes that each hold what ``build()`` gives. One is started when a call finds none idle."""
 
     def __init__(self, build: Callable[[], Any], count: int = 1) -> None:
         self._build, self._count, self._threads = build, count, ThreadPoolExecutor(count)

@@ -52,7 +52,7 @@ def preload(libraries: Sequence[str], with_engine: bool) -> None:
 
 
 class AgentHost:
-    """Seeds the global generators and then imports the agent, whose own seeds so hold."""
+    """Holds the agent in its process. It seeds the global generators first, so the agent's own seeding wins."""
 
     def __init__(self, bundle: Bundle, seed: int, actions_file: int) -> None:
         spec = bundle.spec
@@ -62,9 +62,8 @@ class AgentHost:
             raise Shadowed
         os.chdir(bundle.root)
         sys.path[:0] = map(str, folders)
-        os.environ[FOLDER_VARIABLE] = str(
-            package_folder(folders[0] / "agent.py") if ".py:" in spec.agent else bundle.root
-        )
+        package = package_folder(folders[0] / "agent.py") if ".py:" in spec.agent else bundle.root
+        os.environ[FOLDER_VARIABLE] = str(package)
         self._side, self._root, self._known_modules = spec.side, bundle.root, set(sys.modules)
         self._actions = np.frombuffer(mmap.mmap(actions_file, 0), np.int16)
         python, numpy, torch = global_seeds(seed)
@@ -78,9 +77,6 @@ class AgentHost:
         except (Exception, SystemExit) as error:
             raise self._failure(f"the agent can't be loaded: {describe(error)}", error) from None
 
-    def kind(self) -> tuple[bool, str]:
-        return self._factory.batched, self._factory.played_as
-
     def imports(self) -> tuple[dict[str, str], list[str]]:
         """The SHA-256 of each module of its own, and the ``LIBRARIES`` that it uses."""
         new = sorted(sys.modules.keys() - self._known_modules)
@@ -89,15 +85,16 @@ class AgentHost:
         sources = {name: checksum(file) for name, file in own.items() if file.is_file()}
         return sources, [name for name in LIBRARIES if name in sys.modules and name not in sources]
 
-    def move_to(self, game: Game) -> None:
+    def move_to(self, game: Game) -> tuple[bool, str]:
         self._policy = Policy(self._factory, game, self._side)
+        return self._factory.batched, self._factory.played_as
 
     def make_env(self, settings: Settings) -> None:
         self._env = Cage2Env(self._policy.game.scenario, **vars(settings))
         self._env.reset(seed=0)  # which loads the rest of the engine
 
     def call(self, method: str, *args: Any) -> Any:
-        """A method of its ``Policy``."""
+        """Call a method of the agent's ``Policy``. Raises SharedDraws if a batch moves a global generator."""
         if method == "begin":
             self._states = _generator_states() if len(args[0]) > 1 else None
         try:
@@ -122,7 +119,7 @@ class AgentHost:
             raise self._failure(str(error), error.__cause__) from None
 
     def _failure(self, reason: str, cause: BaseException | None) -> AgentError:
-        """With paths that are relative to the agent's root, and with the traceback as a note, which is pickled."""
+        """The error for the parent: its paths are relative to the root, and its traceback is a note, which pickles."""
         holds_home = os.path.expanduser("~").startswith(str(self._root))  # noqa: PTH111 (that becomes "~" later)
         failure = AgentError(reason if holds_home else reason.replace(f"{self._root}/", ""))
         if cause and not isinstance(cause, InputError):

@@ -27,8 +27,8 @@ LOADING_SECONDS = 60  # on top of the time limit, for starting Python and import
 class AgentProcess:
     """Has the methods of ``Policy``, for one side's agents in turn. Each trial lies between ``open`` and ``finish``."""
 
-    def __init__(self, time_limit: float, show_traceback: Callable[[str, str], None]) -> None:
-        self._time_limit, self._show_traceback = time_limit, show_traceback
+    def __init__(self, engine: str, time_limit: float, show_traceback: Callable[[str, str], None]) -> None:
+        self._engine, self._time_limit, self._show_traceback = engine, time_limit, show_traceback
         self._file = TemporaryFile(buffering=0)  # noqa: SIM115
         self._file.truncate(2 * MAX_STEPS)
         self._actions = np.frombuffer(mmap.mmap(self._file.fileno(), 0), np.int16)  # those of ``play``, and then -1
@@ -36,21 +36,21 @@ class AgentProcess:
         self.tell, self.act, self.end = (partial(self._call, "call", method) for method in ("tell", "act", "end"))
 
     def open(self, bundle: Bundle, seed: int, starts_over: bool) -> None:
-        """If it ``starts_over``, a process that ends raises StartOver. Otherwise only its episode fails."""
+        """Load the agent. If its process ends, a trial that ``starts_over`` gets StartOver, and any other AgentLost."""
         self._bundle, self._starts_over, self.sources = bundle, starts_over, dict[str, str]()
         self.batched, self.sees_cyborg = False, bundle.spec.sees == "cyborg"
         self._load(seed)
 
     def move_to(self, game: Game) -> None:
         self._game = game
-        self._call("move_to", game, extra=LOADING_SECONDS)
+        self.batched, self.played_as = self._call("move_to", game, extra=LOADING_SECONDS)
 
     def begin(self, seeds: Sequence[int]) -> None:
         self._revive(seeds[0])
         self._call("call", "begin", list(seeds))
 
     def play(self, settings: Settings, seed: int, agent_seed: int) -> tuple[Outcome, Exception | None]:
-        """A whole episode against a script, with no message for each step. It has no score yet."""
+        """Play a whole episode against a script, with no message for each step. The outcome has no score yet."""
         actions = self._actions[: settings.steps]
         actions[:] = -1
         try:
@@ -63,13 +63,13 @@ class AgentProcess:
             return Outcome({"blue": actions[actions >= 0]}, error=public_reason(str(error))), error
         return Outcome({"blue": actions.copy()}, counters=counters), None
 
-    def finish(self, engine: str) -> None:
+    def finish(self) -> None:
         """End the trial's process, and have the server load what the next is likely to need."""
         with suppress(AgentError, StartOver):
             if self._server.is_idle:
                 sources, libraries = self._call("imports")
                 self.sources |= sources
-                return self._server.renew(partial(preload, libraries, self.plays_by_itself(engine)))
+                return self._server.renew(partial(preload, libraries, self.plays_by_itself(self._engine)))
         self._server.close()
 
     def plays_by_itself(self, engine: str, alone: bool = False) -> bool:
@@ -89,14 +89,14 @@ class AgentProcess:
         except AgentError as error:
             self._server.close()
             raise AgentLost(str(error)) from None
-        (self.batched, self.played_as), self._has_env = self._call("kind"), False
+        self._has_env = False
 
     def _revive(self, seed: int) -> None:
         if not self._server.is_idle:
             self._load(seed)
             self.move_to(self._game)
 
-    def _call(self, method: str, *args: Any, extra: float = 0, progress: Callable[[], int] = int) -> Any:
+    def _call(self, method: str, *args: Any, extra: float = 0, progress: Callable[[], int] = lambda: 0) -> Any:
         try:
             return self._server.call(method, *args, seconds=self._time_limit + extra, progress=progress)
         except AgentError as error:

@@ -6,36 +6,38 @@ from dataclasses import replace
 from itertools import groupby
 from typing import Any
 
-from aces_gym.agents.process.workers import Lost
+from aces_gym.agents.process.workers import Lost, Workers
 from aces_gym.agents.spec import title
 from aces_gym.study.results.agent_record import DOES_NOT_REPEAT, AgentRecord, refuse
 from aces_gym.study.results.folder import ResultFolder, episode_file
 from aces_gym.study.results.trials import Trial
-from aces_gym.study.run.worker import Finding
+from aces_gym.study.run.worker import Finding, Worker
 
 Case = tuple[str, Trial, ResultFolder, Trial]  # an agent and a trial of this study, and where its episodes are stored
 
 
 class Checker:
-    def __init__(self, folder: ResultFolder, shard: str, say: Callable[[str], None]) -> None:
-        self._folder, self._shard, self._say = folder, shard, say
+    """Makes the checks of one run, and counts their unscored calls."""
+
+    def __init__(self, folder: ResultFolder, pool: Worker | Workers, shard: str, say: Callable[[str], None]) -> None:
+        self._folder, self.pool, self._shard, self._say = folder, pool, shard, say
         self._episodes, self._calls = Counter[str](), Counter[str]()
         self._cells: set[tuple[str, Any]] = set()  # that this run has played or checked, with the agent
         self._first: dict[str, Trial] = {}  # of each agent's, the earliest that this run has seen
         self._was_whole = all(map(folder.has, folder.trials))
         self.unchecked: dict[str, str] = {}  # why, by agent
 
-    def before(self, pool: Any, mine: Sequence[Trial], pending: Sequence[Trial]) -> None:
+    def before(self, mine: Sequence[Trial], pending: Sequence[Trial]) -> None:
         """Check this shard's stored cells, and one of each agent that is to play. Raises InputError for a change."""
         stored, own = self._cases(filter(self._folder.has, self._folder.trials)), {one.cell_key for one in mine}
         playing = {key for trial in pending for key in trial.keys.values()}
         first = {case[0]: case for case in reversed(stored) if case[0] in playing}
         cases = [case for case in stored if case[1].cell_key in own or case is first.get(case[0])]
-        for key, change in self.changes(pool, cases):
+        for key, change in self.changes(cases):
             refuse(key, [change])
         self._first = {key: trial for key, trial, *_ in first.values()}
 
-    def after(self, pool: Any, played: Sequence[Trial], on_cluster: bool) -> None:
+    def after(self, played: Sequence[Trial], on_cluster: bool) -> None:
         """Check each agent that has played, and before a report any cell that other runs have played meanwhile.
 
         A cluster's copies of an agent may differ, so there each cell is checked.
@@ -47,34 +49,28 @@ class Checker:
         is_whole = all(map(folder.has, folder.trials))
         if is_whole and not self._was_whole:
             cases += [case for case in self._cases(folder.trials) if (case[0], case[1].cell_key) not in self._cells]
-        for key, change in self.changes(pool, cases):
+        for key, change in self.changes(cases):
             folder.set_aside([trial for trial in played if key in trial.keys.values()])
             refuse(key, [change + ("; a cluster gets only what is listed under 'files:'" if on_cluster else "")])
         if not is_whole and self._shard != "1/1":
-            self._take_samples(pool, sorted({key for key, *_ in self._cases(filter(folder.has, folder.trials))}))
-        if +self._calls:
+            self._take_samples(sorted({key for key, *_ in self._cases(filter(folder.has, folder.trials))}))
+        if called := {key: calls for key, calls in self._calls.items() if calls}:
             folder.count_calls(self._shard, self._calls)
-        for key, calls in sorted((+self._calls).items()):
+        for key, calls in sorted(called.items()):
             again = f"{self._episodes[key]:,} episode{'' if self._episodes[key] == 1 else 's'}"
             self._say(f"Checked {title(key)} by playing {again} again, in {calls:,} unscored calls.")
         for reason in self.unchecked.values():
             self._say(reason)
 
-    def changes(self, pool: Any, cases: Iterable[Case]) -> Iterator[tuple[str, str]]:
-        """Each agent that now plays otherwise, and where. One that doesn't repeat itself is marked instead."""
+    def changes(self, cases: Iterable[Case]) -> Iterator[tuple[str, str]]:
+        """Give each agent that now plays otherwise, and where. One that doesn't repeat itself is marked instead."""
         known = self._folder.agents()
-
-        def calls() -> Iterator[tuple[Any, ...]]:
-            for key, trial, source, stored in cases:
-                if known[key].repeats is not False:
-                    yield (
-                        key,
-                        replace(trial, numbers=stored.numbers),
-                        source.read(episode_file(stored)),
-                        {key: known[key]},
-                    )
-
-        for (key, trial, *_), found in pool.map("check", calls()):
+        calls = (
+            (key, replace(trial, numbers=stored.numbers), source.read(episode_file(stored)), {key: known[key]})
+            for key, trial, source, stored in cases
+            if known[key].repeats is not False
+        )
+        for (key, trial, *_), found in self.pool.map("check", calls):
             found = self._counted(key, found)
             self._cells.add((key, trial.cell_key))
             if found.error:
@@ -87,13 +83,13 @@ class Checker:
                 if not found.repeats:
                     self._say(f"{title(key, capital=True)} {DOES_NOT_REPEAT}.")
 
-    def _take_samples(self, pool: Any, keys: Iterable[str]) -> None:
-        """A merge runs no agent, so all shards play the same episode of each, for it to compare."""
+    def _take_samples(self, keys: Iterable[str]) -> None:
+        """Have each agent play episodes that all shards play, since a merge compares the agents and runs none."""
         known, trials = self._folder.agents(), sorted(self._folder.trials, key=lambda one: -one.settings.steps)
         steady = [one for one in trials if all(known[key].repeats is not False for key in one.keys.values())]
         chosen = {key: trial for trial in sorted(steady, key=is_unattacked)[::-1] for key in trial.keys.values()}
         calls = [(key, chosen[key], known) for key in keys if key in chosen and not known[key].samples]
-        for (key, trial, _), found in pool.map("sample", calls):
+        for (key, trial, _), found in self.pool.map("sample", calls):
             if not (found := self._counted(key, found)).error:
                 self._folder.note(key, AgentRecord(samples={trial.entry_id: found.actions}))
 
@@ -118,5 +114,5 @@ def first_trials(folder: ResultFolder, trials: Iterable[Trial]) -> Iterator[tupl
 
 
 def is_unattacked(trial: Trial) -> bool:
-    """Such a trial shows least of an agent, so it is played and checked last."""
+    """Whether red sleeps. Such a trial shows least of an agent, so it is played and checked last."""
     return trial.settings.red == "sleep"

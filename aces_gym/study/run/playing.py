@@ -67,7 +67,6 @@ def play_batch(
         return {side: played[index, :step] for side, played in actions.items()}
 
     views, side = route.reset(settings, seeds), "blue"
-    followers = {side: player for side, player in players.items() if player.sees_cyborg}  # they play one at a time
     try:
         try:
             for side, player in players.items():
@@ -82,15 +81,18 @@ def play_batch(
                 step += 1
                 for index, reason in crashes.items():  # such a game goes on to episodes that nobody reads
                     crashed.setdefault(index, Outcome(so_far(index), error=reason))
-                for side, player in () if crashed else followers.items():
-                    player.tell(Played(next((int(one[0]) for other, one in chosen.items() if other != side), 0)))
+                for side, player in players.items():
+                    if player.sees_cyborg and not crashed:  # such an agent plays one episode at a time
+                        player.tell(Played(next((int(one[0]) for other, one in chosen.items() if other != side), 0)))
         finally:
             scores = route.end()
-        for side, player in players.items() if len(crashed) < len(seeds) else ():
+        if len(crashed) == len(seeds):
+            return [crashed[index] for index in range(len(seeds))], None
+        for side, player in players.items():
             if player.sees_cyborg:
                 player.tell(Scored(scores[0]))
             for own, given in zip(counters, player.end(), strict=True):
-                own.update({(f"{side}." if side == "red" else "") + name: count for name, count in given.items()})
+                own.update({("red." if side == "red" else "") + name: count for name, count in given.items()})
     except AgentError as error:
         reason = public_reason((f"attacker {settings.red}: " if side == "red" else "") + str(error))
         return [Outcome(so_far(index), error=reason) for index in range(len(seeds))], error
@@ -98,14 +100,14 @@ def play_batch(
 
 
 def seed_of(side: Side, seeds: tuple[int, int]) -> int:
-    """Of that side's agent, in an episode with these seeds."""
+    """The seed of that side's agent, in an episode with these seeds."""
     return seeds[1] if side == "blue" else opponent_seed(seeds[0], side)
 
 
 def play_episodes(
     route: Route, players: Players, settings: Settings, seeds: Seeds, alone: bool = False
 ) -> list[Outcome]:
-    """In order, and in batches if the players can and are not to play ``alone``. One that fails takes no others."""
+    """Play episodes in order: in batches if the players can, unless ``alone``. One that fails takes no others."""
 
     def play_one(settings: Settings, seed: int, agent_seed: int) -> tuple[Outcome, AgentError | None]:
         (outcome,), error = play_batch(route, players, settings, [seed], [agent_seed])
@@ -124,6 +126,7 @@ def play_episodes(
 def one_by_one(
     play: Callable[..., tuple[Outcome, Exception | None]], settings: Settings, seeds: Seeds
 ) -> list[Outcome]:
+    """Call ``play`` for each episode, until the agent's process has been lost too often in a row."""
     outcomes, losses = list[Outcome](), 0
     for pair in seeds:
         if losses < LOSSES_IN_A_ROW:
@@ -144,11 +147,11 @@ def play_again(route: Route, settings: Settings, seeds: Sequence[int], stored: S
 
 
 def scored(route: Route, settings: Settings, seeds: Seeds, outcomes: Sequence[Outcome]) -> list[Outcome]:
-    """With the scores that this route gives for the actions of the episodes that did not fail."""
-    whole = [place for place, outcome in enumerate(outcomes) if not outcome.error]
-    again = play_again(route, settings, [seeds[at][0] for at in whole], [outcomes[at].actions for at in whole])
-    scored = {at: replace(new, counters=outcomes[at].counters) for at, new in zip(whole, again, strict=True)}
-    return [scored.get(place, outcome) for place, outcome in enumerate(outcomes)]
+    """Score the episodes that did not fail, by playing their actions on this route."""
+    whole = [index for index, outcome in enumerate(outcomes) if not outcome.error]
+    again = play_again(route, settings, [seeds[i][0] for i in whole], [outcomes[i].actions for i in whole])
+    scored = {i: replace(new, counters=outcomes[i].counters) for i, new in zip(whole, again, strict=True)}
+    return [scored.get(index, outcome) for index, outcome in enumerate(outcomes)]
 
 
 class EnvRoute:
@@ -179,7 +182,7 @@ class EnvRoute:
 
 
 class Script:
-    """Plays one side's stored actions in the place of an agent."""
+    """Plays one side's stored actions instead of an agent."""
 
     batched, sees_cyborg = True, False
 

@@ -9,7 +9,6 @@ from pathlib import Path
 
 import numpy as np
 
-from aces_gym.agents.process.workers import Workers
 from aces_gym.agents.spec import title
 from aces_gym.errors import InputError
 from aces_gym.study.report.cells import AND, versions_behind
@@ -22,16 +21,14 @@ from aces_gym.study.results.trials import Trial
 from aces_gym.study.run.checking import Case, Checker, first_trials
 from aces_gym.study.run.playing import EnvRoute
 from aces_gym.study.run.verifying import Verdict, trial_problems
-from aces_gym.study.run.worker import Worker
 
 Outcomes = dict[int, Outcome]  # the completed ones, by episode number
 Pair = tuple[Trial, Trial]  # one of this study, and one of the earlier that has some of its episodes
-Keys = tuple[str, str]  # an agent's in this study, and in the earlier
 _NOT_TAKEN = Outcome({"blue": np.zeros(0, np.int16)}, error="not played yet")
 
 
 def open_earlier(path: Path, out: Path) -> ResultFolder:
-    """Raises InputError if none of its rows could be trusted."""
+    """Open a folder for ``--reuse``. Raises InputError if none of its rows could be trusted."""
     try:
         folder, release = ResultFolder(path), version("aces-gym")
         header, checked = folder.header, stored_check(folder)
@@ -51,15 +48,13 @@ def open_earlier(path: Path, out: Path) -> ResultFolder:
 class Reuse:
     """Takes rows into ``folder``, whose records must be those of its agents as they play now."""
 
-    def __init__(self, folder: ResultFolder, engine: str, say: Callable[[str], None]) -> None:
-        self._folder, self._specs, self._say = folder, folder.inputs.specs, say
+    def __init__(self, folder: ResultFolder, engine: str, checker: Checker, say: Callable[[str], None]) -> None:
+        self._folder, self._specs, self._checker, self._say = folder, folder.inputs.specs, checker, say
         self._route = lru_cache(2)(lambda digest: EnvRoute(folder.scenario(digest), engine))
         self._checked, self._damaged = lru_cache(4)(self._check), set[tuple[ResultFolder, Trial]]()
         self._offers: dict[Trial, list[tuple[ResultFolder, Trial]]] = defaultdict(list)
 
-    def consider(
-        self, earlier: ResultFolder, pending: Sequence[Trial], checker: Checker, pool: Worker | Workers
-    ) -> None:
+    def consider(self, earlier: ResultFolder, pending: Sequence[Trial]) -> None:
         """Find its trials that have some of these episodes, and were played by the same agents."""
         stored, theirs, ours = defaultdict(list), _cell_namer(earlier), _cell_namer(self._folder)
         for trial in filter(earlier.has, earlier.trials):
@@ -68,7 +63,7 @@ class Reuse:
         fitting = [pair for pair in pairs if self._is_sound(earlier, *pair)]
         if any(self._is_in_order(trial) for trial, _ in set(pairs).difference(fitting)):
             self._say(f"Your code plays a trial in one loop, so it takes only whole trials from {earlier.path}.")
-        causes = self._changes(earlier, fitting, checker, pool)
+        causes = self._changes(earlier, fitting)
         for trial, old in fitting:
             if causes.keys().isdisjoint(trial.keys.values()):
                 self._offers[trial].append((earlier, old))
@@ -112,24 +107,23 @@ class Reuse:
             return {}, {}
         file = earlier.read(episode_file(old))
         software = {name: AND.join(sorted(found)) for name, found in versions_behind(rows.decode(file)).items()}
-        return _outcomes(file, old), software
+        return {old.numbers[index]: outcome for index, outcome in rows.completed_outcomes(file).items()}, software
 
     def _is_in_order(self, trial: Trial) -> bool:
         return any(self._specs[key].may_remember for key in trial.keys.values())
 
     def _is_sound(self, earlier: ResultFolder, trial: Trial, old: Trial) -> bool:
-        """An agent that may remember must have had the same past: all of this trial, from the start of a process."""
+        """Whether ``old`` has rows for ``trial``. An agent that may remember needs all, from a process's start."""
         if self._is_in_order(trial) and old.numbers[: len(trial.numbers)] != trial.numbers:
             return False
         stored = self._checked(earlier, old)[0]
-        return (all if self._is_in_order(trial) else any)(number in stored for number in _shared(trial, old))
+        found = [number in stored for number in _shared(trial, old)]
+        return all(found) if self._is_in_order(trial) else any(found)
 
-    def _changes(
-        self, earlier: ResultFolder, pairs: list[Pair], checker: Checker, pool: Worker | Workers
-    ) -> dict[str, str]:
+    def _changes(self, earlier: ResultFolder, pairs: list[Pair]) -> dict[str, str]:
         """Why agents take no rows. One that has changed in any cell takes none at all."""
         now, then, causes = self._folder.agents(), earlier.agents(), dict[str, str]()
-        old_keys = {key: old_key for pair in pairs for key, old_key in _players(*pair)}
+        old_keys = {key: old.keys[side] for trial, old in pairs for side, key in trial.keys.items()}
         for key, old_key in old_keys.items():
             if change := next(then[old_key].differences(now[key]), None):
                 causes[key] = change
@@ -141,9 +135,9 @@ class Reuse:
             (trials[old].keys[earlier.inputs.specs[old_key].side], trials[old], earlier, old)
             for old_key, old in first_trials(earlier, trials)
         ]
-        causes |= checker.changes(pool, [case for case in cases if case[0] not in causes])
+        causes |= self._checker.changes([case for case in cases if case[0] not in causes])
         for key, record in self._folder.agents().items():
-            if checker.unchecked.pop(key, None):
+            if self._checker.unchecked.pop(key, None):
                 causes.setdefault(key, "it now fails in episodes that it completed there")
             elif key in old_keys and record.repeats is False and then[old_keys[key]].repeats:
                 causes.setdefault(key, "it repeated itself there, and now doesn't")
@@ -168,11 +162,3 @@ def _cell_namer(folder: ResultFolder) -> Callable[[Trial], Hashable]:
 
 def _shared(trial: Trial, old: Trial) -> range:
     return range(max(trial.numbers.start, old.numbers.start), min(trial.numbers.stop, old.numbers.stop))
-
-
-def _players(trial: Trial, old: Trial) -> list[Keys]:
-    return list(zip(trial.keys.values(), old.keys.values(), strict=True))
-
-
-def _outcomes(file: bytes, trial: Trial) -> Outcomes:
-    return {trial.numbers[place]: outcome for place, outcome in rows.completed_outcomes(file).items()}

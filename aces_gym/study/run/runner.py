@@ -28,15 +28,7 @@ from aces_gym.study.experiment.values import TIME_LIMIT
 from aces_gym.study.results import rows
 from aces_gym.study.results.agent_record import AgentRecord, refuse
 from aces_gym.study.results.crosscheck import CrossCheck, cross_check, store_check, stored_check
-from aces_gym.study.results.folder import (
-    AGENTS,
-    PLAN,
-    Header,
-    ResultFolder,
-    Via,
-    agents_file,
-    episode_file,
-)
+from aces_gym.study.results.folder import AGENTS, PLAN, Header, ResultFolder, Via, agents_file, episode_file
 from aces_gym.study.results.trials import Trial
 from aces_gym.study.run import cluster as dask
 from aces_gym.study.run.checking import Checker, is_unattacked
@@ -51,7 +43,7 @@ _CYBORG_RESET_SECONDS, _CYBORG_STEP_SECONDS = 0.12, 1 / 250  # with the challeng
 
 @dataclass
 class RunResult:
-    """``summary`` is there once the folder has every trial. Until then, ``checked`` is of this run's shard."""
+    """How a run went. ``summary`` is there once the folder has every trial; until then, ``checked`` is of a shard."""
 
     folder: ResultFolder
     played: int = 0  # trials
@@ -133,45 +125,46 @@ def run_study(
         if folder is None or not (out / PLAN).exists():
             with _doing("Compiling the trial plan"):
                 folder = _begin(out, experiment, via, found)
+
         result, mine = RunResult(folder), folder.trials[shard[0] - 1 :: shard[1]]
         again = {trial for trial in mine if retry_failed and folder.has(trial) and _failures(folder, trial)}
-        pending = [trial for trial in mine if trial in again or not folder.has(trial)]
-        pending.sort(key=lambda trial: (trial.agent, is_unattacked(trial)))
+
+        def is_due(trial: Trial) -> bool:
+            return trial in again or not folder.has(trial)
+
+        pending = sorted(filter(is_due, mine), key=lambda trial: (trial.agent, is_unattacked(trial)))
         if 0 < len(pending) < len(mine):
             _say(f"Going on: {len(mine) - len(pending):,} of {len(mine):,} trials are finished.")
         if pending:
             folder.check_same_release()
-        _recognise(folder, pool, found, pending, mine)
-        checker = Checker(folder, "{}/{}".format(*shard), _say)
+        _load_agents(folder, pool, found, pending, mine)
+        checker = Checker(folder, pool, "{}/{}".format(*shard), _say)
         with _doing("Checking the stored rows"):
-            checker.before(pool, mine, pending)
+            checker.before(mine, pending)
         begun: dict[Trial, bytes] = {}  # with the rows that were taken, if those are not all
         if sources and (unplayed := [trial for trial in pending if trial not in again]):
-            begun, result.reused = _reuse(folder, sources, unplayed, checker, pool, job.engine)
-            pending = [trial for trial in pending if trial in again or not folder.has(trial)]
+            begun, result.reused = _reuse(folder, sources, unplayed, checker, job.engine)
+            pending = list(filter(is_due, pending))
+
         played: set[Trial] = set()
         if pending:
             _say_time(experiment, pending, workers)
-            if via == "aces":
+            if via == "aces":  # its workers need the plans, which the first ones were started without
                 pool.close()
                 plans = range(len(folder.header.plan_ids))
                 job = replace(job, aces_inputs=[folder.request_and_plan(index) for index in plans])
-                pool = stack.enter_context(_pool(job, workers))
+                checker.pool = pool = stack.enter_context(_pool(job, workers))
             known = folder.agents()
-            # Another run on this folder may finish a trial while it waits here.
-            calls = (
-                (
-                    trial,
-                    {key: known[key] for key in trial.keys.values()},
-                    folder.read(episode_file(trial)) if trial in again else begun.get(trial, b""),
-                )
-                for trial in pending
-                if trial in again or not folder.has(trial)
-            )
+
+            def call(trial: Trial) -> tuple[Trial, dict[str, AgentRecord], bytes]:
+                earlier = folder.read(episode_file(trial)) if trial in again else begun.get(trial, b"")
+                return trial, {key: known[key] for key in trial.keys.values()}, earlier
+
+            calls = map(call, filter(is_due, pending))  # lazily, since another run may finish a trial meanwhile
             results = dask.play_on_cluster(job, calls, client, _say) if client else pool.map("play", calls)
             played = _save_all(stack.enter_context(closing(results)), pending, known, result)
         with _doing("Checking the agents"):
-            checker.after(pool, [trial for trial in pending if trial in played], on_cluster=bool(client))
+            checker.after([trial for trial in pending if trial in played], on_cluster=bool(client))
         result.unchecked = list(checker.unchecked.values())
     return conclude(result, mine, check, job.engine)
 
@@ -224,14 +217,14 @@ def _open_earlier(paths: Sequence[str | Path], out: Path, via: Via) -> list[Resu
 
 
 def _reuse(
-    folder: ResultFolder, sources: list[ResultFolder], trials: list[Trial], checker: Checker, pool: Any, engine: str
+    folder: ResultFolder, sources: list[ResultFolder], trials: list[Trial], checker: Checker, engine: str
 ) -> tuple[dict[Trial, bytes], int]:
     from aces_gym.study.run.reusing import Reuse
 
-    reuse = Reuse(folder, engine, _say)
+    reuse = Reuse(folder, engine, checker, _say)
     with _doing("Checking the earlier rows"):
         for source in sources:
-            reuse.consider(source, trials, checker, pool)
+            reuse.consider(source, trials)
         begun, count = reuse.take()
     wanted = sum(len(trial.numbers) for trial in trials)
     _say(f"Reused {count:,} of {wanted:,} episodes, with their scores checked; {wanted - count:,} are left to play.")
@@ -252,10 +245,10 @@ def _examine(pool: Worker | Workers, known: Mapping[str, AgentRecord | None]) ->
     return dict(sorted(found.items()))
 
 
-def _recognise(
+def _load_agents(
     folder: ResultFolder, pool: Worker | Workers, found: dict[str, AgentRecord], pending: list[Trial], mine: list[Trial]
 ) -> None:
-    """Raises InputError unless each agent that is about to play or to be checked loads, and has the study's modules."""
+    """Load each agent that is to play or to be checked. Raises InputError unless it has the study's modules."""
     known, specs = folder.agents(), folder.inputs.specs
     keys = {key for trial in mine for key in trial.keys.values() if specs[key].has_code}
     if keys - known.keys():
@@ -268,7 +261,7 @@ def _recognise(
 
 
 def _as_begun(folder: ResultFolder, bundle: Bundle) -> Bundle:
-    """Without the files that the agent has written, or that its ``args`` name and that have appeared since."""
+    """Drop the files that the agent has written, or that its ``args`` name and that have appeared since."""
     pinned = spec.files if (spec := folder.inputs.specs.get(bundle.spec.key)) else {}
     written = folder.agents().get(bundle.spec.key, AgentRecord()).outputs
     return bundle.without([*written, *set(map(bundle.shown, bundle.named)).difference(pinned)])
@@ -282,15 +275,14 @@ def _begin(out: Path, experiment: Experiment, via: Via, agents: dict[str, AgentR
     inputs = experiment.inputs
     if via == "aces":
         _check_sizes(experiment)
-    files = experiment.files | cited_files(
-        experiment.scenario if inputs.is_plain else None, inputs.has_code and not inputs.request
-    )
+    held = experiment.scenario if inputs.is_plain else None
+    files = experiment.files | cited_files(held, inputs.has_code and not inputs.request)
     requests = [load_request(Path(REQUEST), files[REQUEST])] if inputs.request else requests_for(experiment)
-    ids, plans = [], []
+    plans = []
     for index, request in enumerate(requests):
         files.setdefault(numbered(REQUEST, index), request_bytes(request))
-        plans.append(plan := plan_for(request))
-        ids.append(plan.plan_id)
+        plans.append(plan_for(request))
+    ids = [plan.plan_id for plan in plans]
     header = Header(aces_gym=version("aces-gym"), via=via, plan_id=ids[0], further_plan_ids=ids[1:], inputs=inputs)
     files |= {STUDY: header.model_dump_json(indent=1).encode() + b"\n", AGENTS: agents_file(agents)}
     folder = ResultFolder.begin(out, files)
@@ -303,7 +295,7 @@ def _begin(out: Path, experiment: Experiment, via: Via, agents: dict[str, AgentR
 
 
 def _check_sizes(experiment: Experiment) -> None:
-    """The largest network comes first, so that a refusal comes at once."""
+    """Refuse trials that are too large for ACES. The largest network comes first, so a refusal comes at once."""
     from aces_gym.backend.trials.running import check_trial_size
 
     inputs = experiment.inputs
@@ -317,7 +309,7 @@ def _check_sizes(experiment: Experiment) -> None:
 
 
 def _say_time(experiment: Experiment, pending: list[Trial], workers: int) -> None:
-    """Where agents see CybORG, which then takes nearly all of it. Its steps cost more with each host."""
+    """Say how long the agents that see CybORG will take. Its steps cost more with each host."""
     seconds = []
     for trial in pending:
         if twins := sum(bool(experiment.bundles[key].spec.sees) for key in trial.keys.values()):
@@ -340,7 +332,7 @@ def _duration(seconds: float) -> str:
 def _save_all(
     results: Iterable[Any], pending: list[Trial], known: dict[str, AgentRecord], result: RunResult
 ) -> set[Trial]:
-    """Gives the trials that were played."""
+    """Save each result as it comes, and give the trials that were played."""
     console, saved = Console(stderr=True), set()
     columns = (*Progress.get_default_columns(), MofNCompleteColumn())
     failing: set[tuple[str, ...]] = set()  # the agents that have met a failure together
@@ -358,9 +350,8 @@ def _save_all(
             table = rows.with_reused(played.table, rows.reused(rows.decode(earlier)) if earlier else [])
             if played.replaces:
                 result.folder.set_aside([trial])
-                _say(
-                    f"After a failure the agent had played otherwise, so these earlier rows are in set-aside/: {trial}"
-                )
+                cause = "After a failure the agent had played otherwise"
+                _say(f"{cause}, so these earlier rows are in set-aside/: {trial}")
             result.folder.save(trial, table, played.record, earlier)
             saved.add(trial)
             result.played += 1

@@ -13,12 +13,7 @@ import pyarrow.compute as pc
 from aces_gym.envs import Game
 from aces_gym.study.results import rows
 from aces_gym.study.results.crosscheck import CrossCheck, Episode, cross_check, find_rows, stored_check
-from aces_gym.study.results.folder import (
-    CROSS_CHECK,
-    DamagedFolder,
-    ResultFolder,
-    episode_file,
-)
+from aces_gym.study.results.folder import CROSS_CHECK, DamagedFolder, ResultFolder, episode_file
 from aces_gym.study.results.trials import Trial
 from aces_gym.study.run.plan_check import plan_problems, record_problems
 from aces_gym.study.run.playing import EnvRoute, choose_engine, play_again
@@ -29,7 +24,7 @@ MAX_PROBLEMS = 50
 
 @dataclass
 class Verdict:
-    """Each problem begins with its place."""
+    """What ``verify_folder`` found. Each problem begins with its file."""
 
     problems: list[str] = field(default_factory=list)
     replayed: int = 0
@@ -83,7 +78,7 @@ def _problems(folder: ResultFolder, engine: str, check: int | None, verdict: Ver
 
 
 def _stray_files(folder: ResultFolder) -> Iterator[str]:
-    """Whoever reads ``episodes/`` as one table would count these too."""
+    """Name the files that are no trials, which whoever reads ``episodes/`` as one table would count."""
     expected = {folder.path / episode_file(trial) for trial in folder.trials}
     for path in sorted((folder.path / "episodes").rglob("[!._]*")):  # pyarrow passes over the others
         if path not in expected:

@@ -44,7 +44,7 @@ class TrialResult:
 
 
 class Finding(NamedTuple):
-    """Of episodes that were played and not scored."""
+    """What came of playing an agent's episodes again, without scoring them."""
 
     episodes: int = 0
     calls: int = 0
@@ -55,6 +55,8 @@ class Finding(NamedTuple):
 
 
 class Worker:
+    """Plays and checks trials in this process. Each process of a pool holds one."""
+
     def __init__(self, job: Job) -> None:
         self._experiment, self._agents = job.experiment, StudyAgents(job.experiment, job.engine, job.time_limit)
         self._aces: AcesRoute | None = None
@@ -67,29 +69,30 @@ class Worker:
         return self._agents.examine(key, known)
 
     def play(self, trial: Trial, known: Records, earlier: bytes = b"") -> TrialResult:
-        """In a retry, the completed rows of the ``earlier`` file stay, unless the agent now plays them otherwise."""
+        """Play a trial. The completed rows of an ``earlier`` file stay, unless the agent now plays them otherwise."""
         env, seeds, kept = self._agents.route(trial.network), trial.seeds(), rows.completed_outcomes(earlier)
         in_order = any(self._experiment.bundles[key].spec.may_remember for key in trial.keys.values())
-        places = [place for place in range(len(seeds)) if in_order or place not in kept]
+        indices = [index for index in range(len(seeds)) if in_order or index not in kept]
         if aces := self._aces:
             goals = self._experiment.inputs.networks[trial.network].goals
-            aces.open(
-                trial, Source(self._experiment.scenarios[trial.scenario_digest], trial.settings, goals), env.engine
-            )
-        by_place = dict(zip(places, self._agents.play(trial, known, places, aces), strict=True))
+            source = Source(self._experiment.scenarios[trial.scenario_digest], trial.settings, goals)
+            aces.open(trial, source, env.engine)
+        played = dict(zip(indices, self._agents.play(trial, known, indices, aces), strict=True))
         found = {key: self._agents.found.get(key, AgentRecord()) for key in trial.keys.values()}
         differing = [
-            at for at in sorted(kept.keys() & by_place) if by_place[at].score and _differs(by_place[at], kept[at])
+            index for index, new in played.items() if index in kept and new.score and _differs(new, kept[index])
         ]
         replaces = bool(differing) and all(known[key].repeats is not False for key in found)
         if replaces:  # if it plays so again, it remembers, and the kept rows followed a failure
             again = self._agents.play(trial, known, range(differing[0] + 1))
-            replaces = not any(_differs(by_place[place], outcome) for place, outcome in enumerate(again))
+            replaces = not any(_differs(played[index], outcome) for index, outcome in enumerate(again))
         kept = {} if replaces else kept
-        for place, outcome in kept.items() if aces else ():  # a record covers its whole trial, so these go through it
-            if aces and play_again(aces, trial.settings, [seeds[place]], [outcome.actions])[0].score != outcome.score:
-                raise AcesGymError(f"the stored actions of {trial.episode_ids()[place]} don't give its stored score")
-        outcomes = [kept.get(place) or by_place[place] for place in range(len(seeds))]
+        if aces:  # a record covers its whole trial, so the kept episodes go through it too
+            for index, old in kept.items():
+                if play_again(aces, trial.settings, [seeds[index]], [old.actions])[0].score != old.score:
+                    episode = trial.episode_ids()[index]
+                    raise AcesGymError(f"the stored actions of {episode} don't give its stored score")
+        outcomes = [kept.get(index) or played[index] for index in range(len(seeds))]
         table = rows.encode(rows.identity_columns(trial, seeds), outcomes, env.engine)
         failures = Counter(outcome.error for outcome in outcomes if outcome.error)
         return TrialResult(table, failures, found, aces.close(outcomes, table) if aces else {}, replaces)
@@ -111,26 +114,25 @@ class Worker:
             repeats = all(play() == first for _ in range(_TRIES - 1))
             # A batch agent's episodes may depend on their batch, although they should not.
             as_stored = (
-                self._agents.is_batched(side)
+                self._agents.processes[side].batched
                 and repeats
                 and (play(alone=True) == expected[:count] or play(len(stored)) == expected)
             )
             if repeats and not as_stored:
-                changed = next(
-                    number for number, old, new in zip(trial.numbers, expected, first, strict=False) if old != new
-                )
+                changed = next(trial.numbers[index] for index, new in enumerate(first) if new != expected[index])
         error = next((outcome.error for outcome in played if outcome.error), None)
         return Finding(len(played), sum(len(outcome.actions[side]) for outcome in played), error, repeats, changed)
 
     def sample(self, key: str, trial: Trial, known: Records) -> Finding:
         """This agent's actions in the first two episodes of a trial."""
-        outcomes = self._agents.play(replace(trial, numbers=trial.numbers[:2]), known)
+        numbers = trial.numbers[:2]
+        outcomes = self._agents.play(replace(trial, numbers=numbers), known, range(len(numbers)))
         actions = np.concatenate([one.actions[self._experiment.bundles[key].spec.side] for one in outcomes]).tolist()
         error = next((outcome.error for outcome in outcomes if outcome.error), None)
         return Finding(len(outcomes), len(actions), error, actions=actions)
 
     def map(self, method: str, calls: Iterable[tuple[Any, ...]]) -> Iterator[tuple[tuple[Any, ...], Any]]:
-        """As ``Workers`` do, but in this process."""
+        """Give each call with its result, as ``Workers.map`` does, but in this process."""
         return ((args, getattr(self, method)(*args)) for args in calls)
 
     def close(self) -> None:
