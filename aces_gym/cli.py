@@ -27,7 +27,7 @@ from aces_gym.files.redaction import printable, without_secrets
 
 class _Commands(TyperGroup):
     def parse_args(self, ctx: Any, args: list[str]) -> Any:
-        """A shell leaves the ~ of --out=~/results alone."""
+        """Expand the ~ of --out=~/results, which a shell leaves alone."""
         parts = (re.fullmatch(r"(--[\w-]+=)?(.*)", arg, re.DOTALL).groups("") for arg in args)  # type: ignore[union-attr]
         return super().parse_args(ctx, [option + os.path.expanduser(value) for option, value in parts])  # noqa: PTH111
 

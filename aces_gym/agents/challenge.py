@@ -13,7 +13,7 @@ from aces_gym.envs import Game
 
 
 def takes_action_space(agent: Any) -> bool:
-    """Some agents take the observation alone, CybORG's HeuristicRed among them."""
+    """Whether ``get_action`` takes the action space too. That of CybORG's HeuristicRed, for one, doesn't."""
     if not hasattr(agent, "get_action"):
         raise Unplayable(f"an agent that a function builds needs get_action, which {type(agent).__name__} lacks")
     return takes(agent.get_action, "observation", "action_space")

@@ -16,7 +16,7 @@ from aces_gym.errors import InputError
 
 
 class OwnModules:
-    """Those in ``folders``, or in one that the agent adds to the path. One that the user has imported is shared."""
+    """An agent's modules in ``folders``, or in one that it adds to the path. Any that the user has is shared."""
 
     def __init__(self, folders: Sequence[Path]) -> None:
         self._path, self._modules = list(map(str, folders)), dict[str, ModuleType]()
@@ -45,7 +45,7 @@ class OwnModules:
 
     @property
     def files(self) -> list[str]:
-        """Of the modules that it has imported so far, and of those beside them that it shares with the user."""
+        """The files of the modules that it has imported so far, and of those beside them that the user has too."""
         values = [value for module in self._modules.values() for value in vars(module).values()]
         shared = (inspect.getmodule(one) for one in values if inspect.ismodule(one) or callable(one))
         own = {getattr(module, "__file__", None) for module in self._modules.values()}
@@ -54,26 +54,27 @@ class OwnModules:
 
     @staticmethod
     def _taken_names(folders: list[str]) -> set[str]:
-        """Of their modules, for which this process has another that is no library. A CybORG counts as none."""
+        """The modules in ``folders`` whose names this process has given to others: to a user's, or to a CybORG."""
         loaded = {path.stem for folder in folders for path in Path(folder).glob("*")} & sys.modules.keys()
-        places = {
-            name: (_place(PathFinder.find_spec(name, folders)), _place(sys.modules[name].__spec__)) for name in loaded
+        locations = {
+            name: (_location(PathFinder.find_spec(name, folders)), _location(sys.modules[name].__spec__))
+            for name in loaded
         }
         return {
             name
-            for name, (ours, theirs) in places.items()
+            for name, (ours, theirs) in locations.items()
             if ours and ours != theirs and (name == "CybORG" or not is_library(theirs or "<built-in>"))
         }
 
     def _is_own(self, name: str) -> bool:
-        place = _place(getattr(sys.modules[name], "__spec__", None))
-        return "." not in name and str(Path(place).parent) in self._path and not is_library(place)
+        location = _location(getattr(sys.modules[name], "__spec__", None))
+        return "." not in name and str(Path(location).parent) in self._path and not is_library(location)
 
 
-def _place(spec: ModuleSpec | None) -> str:
+def _location(spec: ModuleSpec | None) -> str:
     """A package's folder, or a module's file. Empty if it has neither."""
-    places: Any = spec and (spec.submodule_search_locations or [spec.origin if spec.has_location else None])
-    return next((os.path.realpath(place) for place in places or () if place), "")
+    locations: Any = spec and (spec.submodule_search_locations or [spec.origin if spec.has_location else None])
+    return next((os.path.realpath(location) for location in locations or () if location), "")
 
 
 def _take(packages: Collection[str]) -> dict[str, ModuleType]:

@@ -23,18 +23,28 @@ class Unplayable(InputError):
 
 
 class Agent(Protocol):
-    """Plays one episode. It is built anew for each, with a generator that belongs to that episode."""
+    """Plays one episode. It is built anew for each.
+
+    Args:
+        game: The fixed facts of the network, such as its hosts and actions.
+        rng: A generator that belongs to this episode.
+    """
 
     def __init__(self, game: Game, rng: np.random.Generator) -> None: ...
 
     def act(self, observation: NDArray[np.int8]) -> int:
-        """The index of an action in ``game.actions``."""
+        """Give the index of an action in ``game.actions``, for this step's ``observation``."""
 
 
 class BatchAgent(Protocol):
-    """Plays several episodes in step, with a generator for each. What it does in one must not depend on the others."""
+    """Plays several episodes in step. What it does in one must not depend on the others.
+
+    Args:
+        game: The fixed facts of the network, such as its hosts and actions.
+        rngs: A generator for each episode.
+    """
 
     def __init__(self, game: Game, rngs: Sequence[np.random.Generator]) -> None: ...
 
     def act_batch(self, observations: NDArray[np.int8]) -> ArrayLike:
-        """An action index for each row of ``observations``."""
+        """Give an action's index for each row of ``observations``."""

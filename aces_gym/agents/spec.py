@@ -20,10 +20,11 @@ Label = Annotated[str, AfterValidator(check_label)]
 
 def key_of(label: str, side: Side) -> str:
     """What tells a study's agents apart, since a defender and an attacker may share a label."""
-    return _RED * (side == "red") + label
+    return _RED + label if side == "red" else label
 
 
 def title(key: str, capital: bool = False) -> str:
+    """How a message names the agent with this key."""
     noun = "attacker" if key.startswith(_RED) else "agent"
     return f"{noun.capitalize() if capital else noun} {key.removeprefix(_RED)}"
 
@@ -33,7 +34,7 @@ def json_digest(content: Any) -> str:
 
 
 class AgentSpec(BaseModel):
-    """Paths are relative to the agent's root."""
+    """An agent's entry, with the checksums of its files. Paths are relative to its root."""
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 

@@ -1,7 +1,7 @@
 """`aces-gym attack`"""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
@@ -26,17 +26,12 @@ def attack_command(
     """Train attackers against a defender, and report the worst that they do to it."""
     from aces_gym.commands.run import finish
 
-    keywords: dict[str, Any] = common_options(scenario, rules, steps) | {
-        "attackers": attackers,
-        "episodes": episodes,
-        "check": check,
-    }
+    keywords = common_options(scenario, rules, steps, episode_steps)
+    keywords.update(attackers=attackers, episodes=episodes)
     with training_progress() as progress:
         from aces_gym.study.attack import attack
 
-        found = attack(
-            agent, out, minutes=minutes, seed=seed, episode_steps=episode_steps, progress=progress, **keywords
-        )
+        found = attack(agent, out, minutes=minutes, seed=seed, check=check, progress=progress, **keywords)
     try:
         finish(found.study)
     finally:

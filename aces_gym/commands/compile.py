@@ -66,6 +66,6 @@ def _check_is_free(out: Path) -> None:
 
 
 def _holds_a_plan(path: Path) -> bool:
-    """A plan's keys are sorted, so every plan begins alike."""
+    """Whether the file begins as every plan does, since a plan's keys are sorted."""
     with path.open("rb") as file:
         return file.read(64).startswith(b'{"admission":')

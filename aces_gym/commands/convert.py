@@ -51,7 +51,5 @@ def _to_cyborg(source: "Source", out: Path | None) -> None:
             typer.echo("note: CybORG finds this network's images only if --out is in its Shared/Scenarios", err=True)
     left_out = [f"{name}: {value}" for name, value in settings_that_cyborg_lacks(source.settings).items()]
     if left_out := left_out + (["the objectives"] if "objectives" in source.goals else []):
-        typer.echo(
-            f"note: a CybORG file holds only the network and its agents, so it leaves out {', '.join(left_out)}",
-            err=True,
-        )
+        cause = "a CybORG file holds only the network and its agents"
+        typer.echo(f"note: {cause}, so it leaves out {', '.join(left_out)}", err=True)

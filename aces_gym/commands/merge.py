@@ -22,9 +22,8 @@ def merge_command(
     result = merge_folders(folders, out, check=check)
     finish(result)
     if result.summary is None:
-        missing = [
-            f"  {place}: {trial}" for place, trial in enumerate(result.folder.trials, 1) if not result.folder.has(trial)
-        ]
+        numbered = enumerate(result.folder.trials, 1)
+        missing = [f"  {number}: {trial}" for number, trial in numbered if not result.folder.has(trial)]
         more = [f"  and {len(missing) - _SHOWN:,} more"] if len(missing) > _SHOWN else []
         heading = "Missing trials, by number (--shard K/N plays K, K + N and so on):"
         typer.echo("\n".join([heading, *missing[:_SHOWN], *more]))

@@ -49,12 +49,8 @@ def train_command(
     from aces_gym.study.experiment.agent_entry import opponent_entry
 
     mixture = {"green": [False, True]} if green else {}
-    keywords: dict[str, Any] = common_options(scenario, rules, steps) | {
-        "side": side,
-        "form": form,
-        "rivals": rivals,
-        "episode_steps": episode_steps,
-    }
+    keywords = common_options(scenario, rules, steps, episode_steps)
+    keywords.update(side=side, form=form, rivals=rivals)
     keywords["mixture"] = mixture | ({"red_delay": list(range(delay + 1))} if delay else {})
     opponents = [opponent_entry(text, "blue" if side == "red" else "red") for text in against or ()]
     with training_progress() as progress:
@@ -65,19 +61,23 @@ def train_command(
     typer.echo(f"Policy: {done.policy}")
 
 
-def common_options(scenario: list[str] | None, rules: str | None, steps: str | None) -> dict[str, Any]:
-    """Those of `train` and `attack`, as keywords."""
-    keywords: dict[str, Any] = {"steps": None}
-    parsers: dict[str, Any] = {
-        "rules": partial(parse_setting, "rules"),
-        "steps": partial(parse_count, least=1, most=10**15),
-    }
-    for name, text in {"rules": rules, "steps": steps}.items():
-        try:
-            keywords |= {} if text is None else {name: parsers[name](text)}
-        except ValueError as error:
-            raise InputError(f"--{name}: {error}") from None
+def common_options(
+    scenario: list[str] | None, rules: str | None, steps: str | None, episode_steps: int | None
+) -> dict[str, Any]:
+    """Turn the options that `train` and `attack` share into keywords."""
+    keywords: dict[str, Any] = {"steps": None, "episode_steps": episode_steps}
+    if rules is not None:
+        keywords["rules"] = _parsed("--rules", partial(parse_setting, "rules"), rules)
+    if steps is not None:
+        keywords["steps"] = _parsed("--steps", partial(parse_count, least=1, most=10**15), steps)
     return keywords | {"scenario": scenario[0] if scenario and len(scenario) == 1 else scenario or "cage2"}
+
+
+def _parsed(option: str, parse: Callable[[str], Any], text: str) -> Any:
+    try:
+        return parse(text)
+    except ValueError as error:
+        raise InputError(f"{option}: {error}") from None
 
 
 @contextmanager

@@ -19,7 +19,7 @@ from aces_gym.learn.folder import Point
 from aces_gym.learn.training import MINUTES, check_budget, count_networks
 from aces_gym.scenario.generate import is_suite
 from aces_gym.scenario.settings import check_count
-from aces_gym.study.experiment.agent_entry import in_this_process, read_agent
+from aces_gym.study.experiment.agent_entry import env_entry, read_agent
 from aces_gym.study.experiment.reader import read_experiment
 from aces_gym.study.report.tables import with_margin
 from aces_gym.study.results.replaying import frames, write_gif
@@ -51,7 +51,7 @@ def attack(
     progress: Callable[[Point, float], None] = lambda point, share: None,
     **settings: Any,
 ) -> Attack:
-    """The arguments are the command's options. The attackers share the ``minutes`` or ``steps``."""
+    """Run ``aces-gym attack``, whose options are the arguments. The attackers share the ``minutes`` or ``steps``."""
     defender, folder = read_agent(os.fspath(agent), "AGENT"), Path(out).resolve()
     check_budget(minutes, steps, episode_steps)
     names = [f"attacker-{number + 1}" for number in range(check_count("attackers", attackers, 1))]
@@ -75,7 +75,7 @@ def attack(
                 train(
                     folder / name,
                     side="red",
-                    against=[in_this_process(defender)],
+                    against=[env_entry(defender.spec)],
                     scenario=networks[0] if len(networks) == 1 else networks,
                     seed=seed * 1000 + number,
                     episode_steps=episode_steps,
@@ -92,7 +92,7 @@ def attack(
 
 
 def _ways_to_play(name: str) -> list[dict[str, Any]]:
-    """Either can be the stronger: a policy's likeliest actions can loop where its samples, as in training, go on."""
+    """Entries for a policy's likeliest actions and for its samples. The first can loop where the second go on."""
     likeliest = {"agent": f"{name}/{POLICY}", "label": name}
     return [likeliest, likeliest | {"label": f"{name}-sampled", "args": {"deterministic": False}}]
 
@@ -102,7 +102,7 @@ def _text(document: dict[str, Any]) -> bytes:
 
 
 def _check_before_training(folder: Path, document: dict[str, Any]) -> None:
-    """That the folder is this attack's, and that its study can be run."""
+    """Raise InputError unless the folder is this attack's, and its study can be run."""
     if (folder / EXPERIMENT).exists():
         if (folder / EXPERIMENT).read_bytes() != _text(document):
             raise InputError(f"{folder / EXPERIMENT} is not this attack's experiment; choose another folder")
@@ -123,24 +123,22 @@ def _located(network: str | os.PathLike[str]) -> str | Path:
 def _entry(defender: Bundle, folder: Path) -> dict[str, Any]:
     spec = defender.public
     home = {"root": public_path(defender.root, folder), "files": list(spec.files)} if spec.files else {}
-    return {"agent": spec.agent, "label": spec.label, **spec.options, **home}
+    return env_entry(spec) | home
 
 
 def _worst_case(study: RunResult, gif: Path) -> list[str]:
-    """Also writes the replay of that attacker's median episode."""
+    """Describe what the strongest attacker does, and write the replay of its median episode."""
     totals = next(iter(study.summary.matrix.values()), {}) if study.summary else {}
     means = {red: total.mean for red, total in totals.items() if total}
     if not means:
         return ["No attacker has a score in every episode, so there is no worst case; see the study's report."]
     worst, folder = min(means, key=means.__getitem__), study.folder
-    trials = [trial for trial in folder.trials if trial.settings.red == worst]
-    scored = [
-        (score, place, row)
-        for place, trial in enumerate(trials)
-        for row, score in enumerate(folder.rows(trial)["score"].to_pylist())
+    trials = (trial for trial in folder.trials if trial.settings.red == worst)
+    episodes = [
+        (score, trial, index) for trial in trials for index, score in enumerate(folder.rows(trial)["score"].to_pylist())
     ]
-    _, place, index = sorted(scored)[len(scored) // 2]
-    trial, (row,) = trials[place], folder.rows(trials[place]).slice(index, 1).to_pylist()
+    _, trial, index = sorted(episodes, key=lambda episode: episode[0])[len(episodes) // 2]
+    (row,) = folder.rows(trial).slice(index, 1).to_pylist()
     write_gif(frames(folder, trial, row, "rgb_array", "auto"), gif, fps=4)
     lines = [f"Worst case: {with_margin(totals[worst])} over {trial.settings.steps} steps, against {worst}."]
     lines += [f"Against {red} some episodes failed, so it is left out." for red in totals if red not in means]

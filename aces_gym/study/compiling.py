@@ -20,7 +20,11 @@ from aces_gym.study.experiment.reader import Experiment, read_experiment
 
 
 def experiment_request(path: str | Path) -> TrialCompilationRequest:
-    """The compile request of an experiment file. Its plan is the one that ``aces-gym run`` plays."""
+    """Give the compile request of an experiment. Its plan is the one that ``aces-gym run`` plays.
+
+    Args:
+        path: The experiment file.
+    """
     request, *others = experiment_requests(path)
     if others:
         raise InputError(f"{path} has {len(others) + 1} plans; experiment_requests gives the request of each")
@@ -28,12 +32,21 @@ def experiment_request(path: str | Path) -> TrialCompilationRequest:
 
 
 def experiment_requests(path: str | Path) -> list[TrialCompilationRequest]:
-    """The requests of an experiment file, which has several if one plan can't hold its networks or agents."""
+    """Give an experiment's requests, of which there are several if one plan can't hold its networks or agents.
+
+    Args:
+        path: The experiment file.
+    """
     return list(requests_for(read_experiment(path)))
 
 
 def family_request(path: str | os.PathLike[str], run_plan: Mapping[str, Any] | None = None) -> TrialCompilationRequest:
-    """A request that plays a family on our backend. The default ``run_plan`` has a trial for each combination."""
+    """Give a compile request that plays a family of scenarios on our backend.
+
+    Args:
+        path: The family's SDL file.
+        run_plan: The fields of an ACES run plan. The default has a trial for each combination.
+    """
     if not isinstance(run_plan, Mapping | None):
         raise InputError(f"run_plan is a dict with the fields of an ACES run plan, not {run_plan!r:.60}")
     family = load_family(path)

@@ -33,7 +33,7 @@ RNG, SHARED = np.random.default_rng(0), []
 
 class Dice:
     def __init__(self, game, rng):
-        self.game, self.counters = game, {"others": len(SHARED), "luck": int(rng.integers(1 << 60))}
+        self.game, self.counters = game, {"others": len(SHARED), "draw": int(rng.integers(1 << 60))}
         SHARED.append(self)
 
     def act(self, observation):
@@ -150,7 +150,7 @@ def test_from_plan_needs_the_attackers_that_are_not_built_in(out):
     assert not rows
 
 
-def test_an_attacker_has_luck_and_state_of_its_own_and_a_broken_one_is_named(tmp_path):
+def test_an_attacker_has_draws_and_state_of_its_own_and_a_broken_one_is_named(tmp_path):
     file = experiment(tmp_path, "episodes: 6\nsteps: 5\nagent: own.py:Dice\nred: [own.py:Dice, own.py:Broken]")
     assert not run_study(file, tmp_path / "out", check=0).ok
     dice, broken = (
@@ -160,7 +160,7 @@ def test_an_attacker_has_luck_and_state_of_its_own_and_a_broken_one_is_named(tmp
     assert [row["actions"] for row in dice] == [row["red_actions"] for row in dice] == drawn
     counters = [dict(row["counters"]) for row in dice]
     assert [(one["others"], one["red.others"]) for one in counters] == [(number, number) for number in range(6)]
-    assert len({one[name] for one in counters for name in ("luck", "red.luck")}) == 12
+    assert len({one[name] for one in counters for name in ("draw", "red.draw")}) == 12
     assert {row["status"] for row in broken} == {"completed", "failed"}
     assert all(row["error"].startswith("attacker own.py:Broken: invalid action") for row in broken if row["error"])
     assert verify_folder(tmp_path / "out", check=0).problems == []

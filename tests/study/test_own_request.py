@@ -117,7 +117,7 @@ def test_from_plan_walks_it(played):
         info = env.reset()[1]
         walked.append((info["aces"]["episode_id"], len(env.unwrapped.game.scenario.hosts)))
     folder = ResultFolder(played / "env")
-    trials = sorted(folder.trials, key=lambda trial: trial.place)
+    trials = sorted(folder.trials, key=lambda trial: trial.index)
     assert walked == [(id_, len(folder.scenario(t.scenario_digest).hosts)) for t in trials for id_ in t.episode_ids()]
     assert {hosts for _, hosts in walked} == {12, 13}
 

@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -26,6 +26,7 @@ from aces_gym.study.experiment.values import parse_count, parse_setting
 
 _AGENT_KEYS = ("agent", "label", *METHOD_KEYS, "args", "files", "root", "sees", "env", "wrap", "normalize")
 _MODEL_KEYS = _AGENT_KEYS[-3:]
+_ONLY_MODELS = "only a saved model takes this key"
 _NO_SECRETS = "arguments are stored with the results; let the agent read secrets from the environment"
 
 
@@ -52,18 +53,17 @@ def opponent_entry(text: str, side: Side) -> str | dict[str, Any]:
     bundle = read_agent(text, "--against", side)
     if bundle.spec.root != ".":
         raise InputError("--against takes no root; run the command in that folder")
-    return in_this_process(bundle)
+    return env_entry(bundle.spec)
 
 
-def in_this_process(bundle: Bundle) -> dict[str, Any]:
+def env_entry(spec: AgentSpec) -> dict[str, Any]:
     """The agent as an env takes it. Its paths are relative to its root."""
-    spec = bundle.spec
     return {"agent": spec.agent, "label": spec.label, **spec.options}
 
 
 def is_agent_name(text: str) -> bool:
-    """Under `red`. Anything else is a script's name, or a mistake in one."""
-    return text.strip() in BUILT_IN.keys() - SCRIPTED or not {*text}.isdisjoint(".:")
+    """Whether this value of ``red`` names an agent. Anything else is a script's name, or a mistake in one."""
+    return text.strip() in BUILT_IN.keys() - SCRIPTED or "." in text or ":" in text
 
 
 class AgentReader(NodeReader):
@@ -80,7 +80,7 @@ class AgentReader(NodeReader):
             return self._matches(place, text, self.folder / typed_path(root), "method" in nodes)
 
     def _matches(self, place: Place, text: str, root: Path, is_method: bool) -> list[Match]:
-        """A method without its killed trainings, or with their early checkpoints, would get a wrong mean."""
+        """Expand a pattern. A method with an unfinished training is refused, since its mean would be wrong."""
         unfinished, empty = passed_over(text, root)
         if unfinished and is_method:
             raise ValueError(UNFINISHED.format(unfinished[0]))
@@ -91,45 +91,25 @@ class AgentReader(NodeReader):
         return matches(text, root)
 
     def agent(self, place: Place, node: yaml.Node, side: Side, match: Match) -> Bundle:
-        """One of an entry's ``matches``."""
+        """Read one of an entry's ``matches``, with its files."""
         text, kind = match.agent, parse_reference(match.agent).kind
         if not isinstance(node, yaml.MappingNode):
             with self.at(place):
-                return gather(
-                    AgentSpec(label=check_label(without_home(text)), agent=text, side=side), [], self.folder, Path.cwd()
-                )
+                spec = AgentSpec(label=check_label(without_home(text)), agent=text, side=side)
+                return gather(spec, [], self.folder, Path.cwd())
         nodes = self.mapping(place, node, _AGENT_KEYS, needed="agent")
-        with self.at([*place, "label"]):
-            label = (
-                self.parsed([*place, "label"], nodes["label"], match.fill) if "label" in nodes else without_home(text)
-            )
+        with self.at(at_label := [*place, "label"]):
+            label = self.parsed(at_label, nodes["label"], match.fill) if "label" in nodes else without_home(text)
             if match.parts and "label" in nodes and "*" not in nodes["label"].value:
                 raise ValueError("beside a pattern, a label needs a * for what that matches; 'method' names them all")
             check_label(label)
         listed = self.items([*place, "files"], nodes["files"], MAX_FILES) if "files" in nodes else []
         files = [self.parsed(where, item, str) for where, item in listed]
         for key in nodes:
-            if key in METHOD_KEYS and "method" not in nodes:
-                raise self.file.error([*place, key], "only an agent with a 'method' takes this key")
-            if key == "sees" and kind not in ("file", "module"):
-                raise self.file.error([*place, key], "only code that was written for CybORG takes this key")
-            if key == "wrap" and kind in ("file", "module"):
-                if "sees" not in nodes:
-                    cause = (
-                        "only a saved model takes this key, or an agent with 'sees: cyborg', for which it wraps CybORG"
-                    )
-                    raise self.file.error([*place, key], cause)
-            elif key in _MODEL_KEYS and kind != "model":
-                raise self.file.error(
-                    [*place, key],
-                    "only a saved model takes this key"
-                    + ("; a policy file has its features" if kind == "policy" else ""),
-                )
-            if key in ("files", "root") and kind == "built-in":
-                raise self.file.error([*place, key], f"a built-in agent takes no {key}")
-        given: dict[str, Any] = {
-            key: self._arguments([*place, key], nodes[key]) for key in nodes.keys() & {"args", "env"}
-        }
+            with self.at([*place, key]):
+                _check_key(key, nodes, kind)
+        keywords = nodes.keys() & {"args", "env"}
+        given: dict[str, Any] = {key: self._arguments([*place, key], nodes[key]) for key in keywords}
         parsers: dict[str, Callable[[str], Any]] = {
             "root": self._root,
             "sees": _parse_sees,
@@ -161,7 +141,7 @@ class AgentReader(NodeReader):
         return self._argument(place, value)
 
     def _check_values(self, place: Place, node: yaml.Node) -> None:
-        """In braces, a comma ends a value: {x: (64,64)} has a second key, "64)"."""
+        """Refuse a key without a value. In braces a comma ends a value, so {x: (64,64)} has the key "64)"."""
         if isinstance(node, yaml.SequenceNode):
             for index, item in enumerate(node.value):
                 self._check_values([*place, index], item)
@@ -187,6 +167,22 @@ class AgentReader(NodeReader):
         if not (isinstance(value, str | int | None) or (isinstance(value, float) and math.isfinite(value))):
             raise self.file.error(place, "expected text, a finite number, true, false or null; try quotes")
         return value
+
+
+def _check_key(key: str, keys: Collection[str], kind: str) -> None:
+    """Raise ValueError unless an entry with these ``keys``, for this ``kind`` of agent, may have this one."""
+    is_code = kind in ("file", "module")
+    if key in METHOD_KEYS and "method" not in keys:
+        raise ValueError("only an agent with a 'method' takes this key")
+    if key == "sees" and not is_code:
+        raise ValueError("only code that was written for CybORG takes this key")
+    if key == "wrap" and is_code:
+        if "sees" not in keys:
+            raise ValueError(f"{_ONLY_MODELS}, or an agent with 'sees: cyborg', for which it wraps CybORG")
+    elif key in _MODEL_KEYS and kind != "model":
+        raise ValueError(_ONLY_MODELS + ("; a policy file has its features" if kind == "policy" else ""))
+    if key in ("files", "root") and kind == "built-in":
+        raise ValueError(f"a built-in agent takes no {key}")
 
 
 def _parse_sees(text: str) -> str:

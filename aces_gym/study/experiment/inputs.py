@@ -42,7 +42,7 @@ class Network(BaseModel):
 
     @property
     def title(self) -> str:
-        """Without the points that are settings, which an experiment can override."""
+        """Its name and its choice, without the points that are settings, which an experiment can override."""
         chosen = ", ".join(f"{point} {as_text(one)}" for point, one in self.choice.items() if point not in SETTINGS)
         return f"{self.name} ({chosen})" if chosen else self.name
 
@@ -52,7 +52,7 @@ class Network(BaseModel):
 
 
 class Inputs(BaseModel):
-    """Each setting has a further key, with its sorted levels. A folder lacks those that its release didn't have."""
+    """A study's inputs. Each setting is a further key with its sorted levels, unless the folder is older than it."""
 
     model_config = ConfigDict(frozen=True, extra="allow")
     __pydantic_extra__: dict[str, Levels[Any]] = Field(init=False)
@@ -93,7 +93,7 @@ class Inputs(BaseModel):
 
     @property
     def specs(self) -> dict[str, AgentSpec]:
-        """Of both sides, by key."""
+        """The agents of both sides, by key."""
         return {spec.key: spec for spec in (*self.agents, *self.attackers)}
 
     @property
@@ -111,7 +111,7 @@ class Inputs(BaseModel):
 
     @property
     def games(self) -> list[Settings]:
-        """Those of all networks."""
+        """The combinations of settings on any of the networks."""
         unlike = {json_digest(network.settings): network for network in self.networks}
         return sorted({game for one in unlike.values() for game in self.games_of(one)}, key=astuple)
 
@@ -138,9 +138,8 @@ class Inputs(BaseModel):
         shared = {"name", "seed", "episodes", "block"}
         old, now = (one.model_dump(include=shared) | {key: one.levels(key) for key in SETTINGS} for one in (self, new))
         for key in filter(lambda key: old[key] != now[key], old):
-            yield "{} was {} and is now {}".format(
-                key, *(json.dumps(one[key], ensure_ascii=False) for one in (old, now))
-            )
+            was, became = (json.dumps(one[key], ensure_ascii=False) for one in (old, now))
+            yield f"{key} was {was} and is now {became}"
         yield from self._network_differences(new)
         before, after = self.specs, new.specs
         for key in sorted(before.keys() | after.keys()):
@@ -160,12 +159,8 @@ class Inputs(BaseModel):
             yield "the scenario's content has changed"
         elif self.digests != new.digests:
             before, after = ({one.digest: one.title for one in inputs.networks} for inputs in (self, new))
-            yield from (
-                f"the network {after[digest]} is new or has changed" for digest in after if digest not in before
-            )
-            yield from (
-                f"the network {before[digest]} is gone or has changed" for digest in before if digest not in after
-            )
+            yield from (f"the network {after[one]} is new or has changed" for one in after if one not in before)
+            yield from (f"the network {before[one]} is gone or has changed" for one in before if one not in after)
         elif differ("settings", "family", "choice"):
             yield "a family, or a network's own settings, have changed"
         elif differ("goals"):
@@ -173,7 +168,7 @@ class Inputs(BaseModel):
 
 
 def scenario_name(digest: str) -> str:
-    """As in a row."""
+    """How a row names the network with this digest."""
     return "cage2" if digest == _CAGE2_DIGEST else f"sha256:{digest}"
 
 

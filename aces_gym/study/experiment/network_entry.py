@@ -34,7 +34,7 @@ class Found(NamedTuple):
     choice: "Choice" = {}  # noqa: RUF012
 
     def network(self, own: Iterable[str]) -> Network:
-        """``own`` names the settings that it keeps to itself."""
+        """This network as a study stores it. ``own`` names the settings that it keeps to itself."""
         return Network(
             digest=self.source.scenario.digest,
             name=self.name,
@@ -115,7 +115,7 @@ def levels_of(found: list[Found], names: Iterable[str]) -> dict[str, tuple[Any, 
 
 
 def check_scripted(levels: Iterable[str]) -> None:
-    """For the attackers that scenario files state. A file's label is text, and never names code to load."""
+    """Refuse a scenario file's attacker that is no script: its label is text, and never names code to load."""
     if labels := [red for red in levels if red not in SCRIPTED]:
         raise InputError(
             f"in this scenario red is a participant, {labels[0]!r}, and no built-in script, "
@@ -124,20 +124,20 @@ def check_scripted(levels: Iterable[str]) -> None:
 
 
 def distinct(found: list[Found], own: list[str]) -> list[tuple[Network, Found]]:
-    """Equal games play once. Neither which is kept nor their order depends on the order of the list."""
+    """Keep one network for each game. Neither the choice nor their order depends on the order of the list."""
     pairs = [(one.network(own), one) for one in found]
-    pairs.sort(key=lambda pair: ("objectives" not in pair[0].goals, bool(pair[0].family), _facts(pair[0])))
+    pairs.sort(key=lambda pair: ("objectives" not in pair[0].goals, bool(pair[0].family), _sort_key(pair[0])))
     kept: dict[tuple[str, str], tuple[Network, Found]] = {}
     for network, one in pairs:
         first, _ = kept.setdefault((network.digest, json.dumps(network.settings)), (network, one))
         if "objectives" in network.goals and network.goals | {"name": ""} != first.goals | {"name": ""}:
             raise InputError(f"{first.title} and {network.title} are one game with different objectives; keep one")
-    if len(kept) == 1 and not first.family:  # its place would only tie the stored inputs to this file
+    if len(kept) == 1 and not first.family:  # its name would only tie the stored inputs to this file
         return [(first.model_copy(update={"name": ""}), one)]
     return [kept[key] for key in sorted(kept)]
 
 
-def _facts(network: Network) -> tuple[str, str]:
+def _sort_key(network: Network) -> tuple[str, str]:
     return json_digest(network.model_dump(exclude={"name"})), network.name
 
 

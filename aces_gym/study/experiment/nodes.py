@@ -1,4 +1,4 @@
-"""Values are taken as they were typed, so that YAML can't turn 010 into 8 or `no` into False."""
+"""Reads YAML nodes as they were typed, so that YAML can't turn 010 into 8 or `no` into False."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager

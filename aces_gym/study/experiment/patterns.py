@@ -22,7 +22,7 @@ class Match(NamedTuple):
     parts: tuple[str, ...] = ()  # what each wildcard stands for
 
     def fill(self, text: str) -> str:
-        """With the parts in the place of its stars, in turn."""
+        """Replace the stars in ``text`` with the parts, in turn."""
         if not self.parts:
             return text
         if text.count("*") > len(self.parts):
@@ -48,7 +48,7 @@ def matches(text: str, root: Path) -> list[Match]:
     if len(names) > MAX_NETWORK_CELLS:
         raise ValueError(f"{reference.place!r:.200} matches more than the limit of {MAX_NETWORK_CELLS:,} agents")
     pieces = enumerate(_WILDCARD.split(pattern))
-    shape = re.compile("".join(_group(piece) if place % 2 else re.escape(piece) for place, piece in pieces), re.DOTALL)
+    shape = re.compile("".join(_group(piece) if index % 2 else re.escape(piece) for index, piece in pieces), re.DOTALL)
     shaped = filter(None, map(shape.fullmatch, dict.fromkeys(names)))
     home = Path.home().as_posix() if reference.place.startswith("~/") else "~"  # which stays out of labels
     return [Match(str(reference._replace(place=one[0].replace(home, "~", 1))), one.groups("")) for one in shaped]
@@ -74,7 +74,7 @@ def _is_unasked_rival(name: str, pattern: str, root: Path) -> bool:
 
 
 def _each_policy_once(names: list[str], root: Path) -> list[str]:
-    """Without a training's last checkpoint, where that is its final policy too."""
+    """Drop a training's last checkpoint, where that is its final policy too."""
     finals = {(root / name).parent: root / name for name in names if Path(name).name == POLICY}
 
     def is_final(path: Path) -> bool:

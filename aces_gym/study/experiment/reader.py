@@ -62,7 +62,11 @@ class Experiment:
 
 
 def read_experiment(path: str | Path) -> Experiment:
-    """Read the file, its networks and its agents' files. No agent's code is run. Raises InputError."""
+    """Read an experiment with its networks and its agents' files. No agent's code is run. Raises InputError.
+
+    Args:
+        path: The experiment file.
+    """
     return _Reader(YamlFile(path)).experiment()
 
 
@@ -80,7 +84,7 @@ def _specs(bundles: dict[str, Bundle], side: Side) -> tuple[AgentSpec, ...]:
 
 
 def _is_attacker(node: yaml.Node) -> bool:
-    """As against a script."""
+    """Whether an item under ``red`` names an agent, and not a script."""
     return not isinstance(node.value, str) or is_agent_name(node.value)
 
 
@@ -97,7 +101,7 @@ class _Reader(NodeReader):
         seed = self._one("seed", partial(parse_count, least=0, most=2**53 - 1), 0)
         episodes = self._one("episodes", partial(parse_count, least=1, most=MAX_EPISODES), 1000)
         given = {key: self._levels(key) for key in SETTINGS if key in self.nodes}
-        sizes = {key: len(levels) + len(self.attackers) * (key == "red") for key, levels in given.items()}
+        sizes = {key: len(levels) + (len(self.attackers) if key == "red" else 0) for key, levels in given.items()}
         if sizes.get("red", 0) > MAX_LEVELS:
             raise self.file.error(["red"], f"these are {sizes['red']:,} attackers, and the limit is {MAX_LEVELS}")
         cells = len(self.agents) * math.prod(sizes.values())
@@ -127,9 +131,8 @@ class _Reader(NodeReader):
         )
         scenarios = {network.digest: one.source.scenario for network, one in kept}
         families = {family_file(network.family): one.family for network, one in kept if network.family}
-        return Experiment(
-            inputs, scenarios, bundles, stored_networks(inputs, scenarios) | families, len(found) - len(kept)
-        )
+        files = stored_networks(inputs, scenarios) | families
+        return Experiment(inputs, scenarios, bundles, files, repeated=len(found) - len(kept))
 
     def bundles(self) -> dict[str, Bundle]:
         bundles: dict[str, Bundle] = {}
@@ -167,7 +170,7 @@ class _Reader(NodeReader):
         return found
 
     def _entries(self, seed: int, cells: int, episodes: int) -> Iterator[Entry]:
-        """Stops as soon as there are too many networks."""
+        """The items under ``scenario``. Raises InputError as soon as there are too many networks."""
         self._check_size(cells, 1, episodes)
         if "scenario" not in self.nodes:
             yield Entry(1, lambda: [Found("cage2", read_source("cage2"))])
@@ -180,7 +183,7 @@ class _Reader(NodeReader):
             yield entry
 
     def _check_size(self, cells: int, networks: int, episodes: int) -> None:
-        """``cells`` is for each network."""
+        """Refuse a study that is too large. ``cells`` is the number on each network."""
         if cells > MAX_NETWORK_CELLS:
             limit = f"the limit is {MAX_NETWORK_CELLS:,} for each network"
             raise self.file.error([], f"the study has {cells:,} cells, and {limit}; split it")

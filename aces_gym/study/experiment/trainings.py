@@ -66,7 +66,7 @@ def with_trainings(bundles: list[Bundle]) -> list[Bundle]:
 
 
 def _check_finished(last: list[_Model], count: int) -> None:
-    """Of each training's last agent, out of ``count``. SB3's best model, if it stands alone, may be an early one."""
+    """Refuse a training whose ``last`` agent falls short of the others. SB3's best model, if alone, may be early."""
     furthest = max(model.spec.trained_steps or 0 for model in last)
     for model in last:
         steps = model.spec.trained_steps or 0
@@ -77,7 +77,7 @@ def _check_finished(last: list[_Model], count: int) -> None:
 
 
 def _check_order(earlier: _Model, later: _Model, training: str) -> None:
-    """Of two agents of one training, in the order of their steps. Only the later would count."""
+    """Refuse two agents of one training unless the ``later``, which alone would count, goes on from the other."""
     both, steps = f"{earlier.spec.label} and {later.spec.label}", earlier.spec.trained_steps
     if later.spec.training is None and earlier.origin != later.origin and later.began < (steps or 0):
         raise ValueError(f"{both} have one seed, but neither goes on from the other; {_STATE}")
@@ -108,22 +108,22 @@ def _neighbours(models: list[_Model], key: Callable[[_Model], Any]) -> Iterable[
 def _read(bundle: Bundle) -> _Model:
     spec, kind = bundle.spec, parse_reference(bundle.spec.agent).kind
     if kind == "policy":
-        facts = PolicyFile.read(bundle.root / spec.agent).description.model_dump()
-        steps, seed, updates = facts["training"].pop("steps", None), facts["training"].get("seed"), None
-        origin = None if seed is None else json_digest(facts)
-        budget = _count(dict(facts["training"].get("budget", {})).get("steps"))
+        metadata = PolicyFile.read(bundle.root / spec.agent).description.model_dump()
+        steps, seed, updates = metadata["training"].pop("steps", None), metadata["training"].get("seed"), None
+        origin = None if seed is None else json_digest(metadata)
+        budget = _count(dict(metadata["training"].get("budget", {})).get("steps"))
         if spec.trained_steps is None and is_unfinished(home := (bundle.root / spec.agent).parent.parent):
             raise ValueError(UNFINISHED.format(os.path.relpath(home, bundle.root)))
     elif kind == "model":
-        facts = _sb3_data(bundle.root / spec.agent)
-        steps, seed, updates = (facts.get(key) for key in ("num_timesteps", "seed", "_n_updates"))
-        origin = facts.get("start_time")  # of its last call of `learn`
-        budget = _count(facts.get("_total_timesteps"))
+        metadata = _sb3_data(bundle.root / spec.agent)
+        steps, seed, updates = (metadata.get(key) for key in ("num_timesteps", "seed", "_n_updates"))
+        origin = metadata.get("start_time")  # of its last call of `learn`
+        budget = _count(metadata.get("_total_timesteps"))
     else:
         return _Model(spec, None, spec.content)
     steps = _count(steps) if spec.trained_steps is None else spec.trained_steps
     shown = spec.model_copy(update={"trained_steps": steps, "updates": _count(updates) or 0})
-    began = _count(facts.get("_num_timesteps_at_start")) or 0
+    began = _count(metadata.get("_num_timesteps_at_start")) or 0
     origin = str(origin or spec.files[spec.agent])
     return _Model(shown, _count(seed), origin, began, spec.trained_steps is not None, budget or 0)
 

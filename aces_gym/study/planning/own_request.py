@@ -17,21 +17,14 @@ from aces_gym.errors import InputError
 from aces_gym.files.redaction import printable
 from aces_gym.scenario.settings import MAX_LABEL, SETTINGS, check_count
 from aces_gym.study.compiling import requests_for
-from aces_gym.study.experiment.inputs import (
-    MAX_EPISODES,
-    MAX_TRIAL_STEPS,
-    MAX_TRIALS,
-    REQUEST,
-    Inputs,
-    Network,
-)
+from aces_gym.study.experiment.inputs import MAX_EPISODES, MAX_TRIAL_STEPS, MAX_TRIALS, REQUEST, Inputs, Network
 from aces_gym.study.experiment.network_entry import Found, check_scripted, levels_of
 from aces_gym.study.experiment.reader import Experiment, stored_networks
 from aces_gym.study.planning.request_file import load_request, request_bytes
 
 
 def read_request(path: Path, agent: Bundle, episodes: int | None, seed: int | None, for_aces: bool) -> Experiment:
-    """Raises InputError unless every trial of its plan can be played."""
+    """Read a request as an experiment. Raises InputError unless every trial of its plan can be played."""
     request = load_request(path)
     try:
         entries = _entries(request)
@@ -89,7 +82,7 @@ def _own(
 
 
 def _of_a_study(request: TrialCompilationRequest, entries: list[PlanEntry], agent: Bundle) -> Experiment:
-    """Only a study's request may bind a participant, and then it names the agent."""
+    """The experiment behind a study's request. Only such a request may bind a participant, and it names the agent."""
     if not request.family.variation_points.keys() >= set(COUNTS):
         raise InputError("it has bindings for a participant or the apparatus, which --agent would override")
     cells = [entry_factors(entry.entry) for entry in entries]
@@ -112,7 +105,7 @@ def _of_a_study(request: TrialCompilationRequest, entries: list[PlanEntry], agen
 
 
 def _check_is_for_us(request: TrialCompilationRequest) -> None:
-    """A run record answers to its request's task and apparatus."""
+    """Refuse a request with another task or apparatus than our backend's, since a run record answers to those."""
     ours = requests.build_family_request(request.family, {"target_run_count": 1})
     for part in ("task", "capture_specs", "apparatus_manifests", "realization_envelope", "execution_authority"):
         if getattr(request, part) != getattr(ours, part):

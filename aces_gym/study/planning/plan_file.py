@@ -134,7 +134,7 @@ def _plan_of(result: PlanResult, part_files: Sequence[Path] = ()) -> Plan:
 
 
 def _refused(diagnostics: Sequence[Diagnostic], part_files: Sequence[Path]) -> InputError:
-    files = {f"/parts/{place}": str(path) for place, path in enumerate(part_files)}
+    files = {f"/parts/{index}": str(path) for index, path in enumerate(part_files)}
     lines = [
         f"{replace(found, address=files[found.address])}. {_ADVICE}" if found.address in files else str(found)
         for found in diagnostics

@@ -75,7 +75,12 @@ def load_request(path: Path, content: bytes | None = None) -> TrialCompilationRe
 
 
 def dump_request(request: TrialCompilationRequest, path: Path) -> None:
-    """Write a request file, atomically. The same request always gives the same bytes."""
+    """Write a request file, atomically.
+
+    Args:
+        request: The compile request. The same one always gives the same bytes.
+        path: The JSON file to write.
+    """
     write_file(path, request_bytes(request))
 
 
@@ -129,15 +134,15 @@ def _request_of(document: Any) -> TrialCompilationRequest:
 
 def _manifests(items: list[_ManifestItem], name: str) -> dict[tuple[str, ...], Any]:
     manifests: dict[tuple[str, ...], Any] = {}
-    for place, item in enumerate(items):
+    for index, item in enumerate(items):
         model = _APPARATUS_MODELS.get(item.key[0])
         if name == "participant_manifests":
             model = contracts.ParticipantImplementationManifestModel
         if model is None:
-            raise InputError(f"{name}.{place}.key must start with 'backend' or 'processor'")
+            raise InputError(f"{name}.{index}.key must start with 'backend' or 'processor'")
         if item.key in manifests:
-            raise InputError(f"{name}.{place}.key is given twice")
-        manifests[item.key] = _validated(model, item.manifest, name, place, "manifest")
+            raise InputError(f"{name}.{index}.key is given twice")
+        manifests[item.key] = _validated(model, item.manifest, name, index, "manifest")
     return manifests
 
 

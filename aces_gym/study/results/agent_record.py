@@ -40,6 +40,7 @@ class AgentRecord(BaseModel, frozen=True, extra="forbid", validate_by_name=True)
 
 
 def refuse(key: str, changes: Iterable[str]) -> None:
+    """Raise InputError if there are any ``changes`` in this agent."""
     if causes := "; ".join(itertools.islice(changes, 5)):
         advice = "None of its new rows is kept. Undo the change and the same command goes on, or choose another folder"
         raise InputError(f"{title(key)} is not the one that this study began with: {causes}. {advice}")

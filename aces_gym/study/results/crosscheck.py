@@ -84,8 +84,8 @@ def cross_check(
 
 def find_rows(folder: ResultFolder, episode_ids: Collection[str]) -> Iterator[Episode]:
     for trial in folder.trials if episode_ids else ():
-        if places := [place for place, episode_id in enumerate(trial.episode_ids()) if episode_id in episode_ids]:
-            yield from ((trial, row) for row in folder.rows(trial).take(places).to_pylist())
+        if indices := [index for index, episode_id in enumerate(trial.episode_ids()) if episode_id in episode_ids]:
+            yield from ((trial, row) for row in folder.rows(trial).take(indices).to_pylist())
 
 
 def _sample(folder: ResultFolder, trials: Sequence[Trial]) -> Iterator[Episode]:

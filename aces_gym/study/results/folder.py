@@ -55,10 +55,13 @@ class DamagedFolder(InputError):
 
 
 class ResultFolder:
-    """A study's folder: its inputs, its trials and their rows."""
+    """A study's folder: its inputs, its trials and their rows.
+
+    Args:
+        path: A folder that a run has begun.
+    """
 
     def __init__(self, path: str | Path) -> None:
-        """Open a folder that a run has begun."""
         self.path = Path(path)
         if not (self.path / STUDY).is_file():
             if (self.path / PLAN).is_file() and (self.path / "episodes").is_dir():
@@ -75,7 +78,7 @@ class ResultFolder:
         self.scenario(self.inputs.networks[0].digest)
 
     def scenario(self, digest: str) -> Scenario:
-        """One of the study's networks."""
+        """The study's network with this ``digest``, which a row has under ``scenario`` after ``sha256:``."""
         if digest not in self._scenarios:
             name = self._network_files[digest]
             if (scenario := self.load(name, Scenario.model_validate_json)).digest != digest:
@@ -116,8 +119,9 @@ class ResultFolder:
             changes.append(f"--via was {self.header.via} and is now {via}")
         if changes:
             lines = [f"{self.path} holds the results of other inputs, so choose another folder:", *changes[:20]]
-            hint = f"\nThere, --reuse {self.path} takes the rows that still hold." if via == "env" else ""
-            raise InputError("\n  ".join(lines) + hint * (self.header.format == FORMAT))
+            can_reuse = via == "env" and self.header.format == FORMAT
+            hint = f"\nThere, --reuse {self.path} takes the rows that still hold." if can_reuse else ""
+            raise InputError("\n  ".join(lines) + hint)
 
     @property
     def plays_as_now(self) -> bool:
@@ -150,7 +154,7 @@ class ResultFolder:
         return records[key]
 
     def unscored_calls(self) -> dict[str, Counter[str]]:
-        """Those that checks have made, by shard and agent."""
+        """How many actions the checks have asked for, by shard and agent."""
         return self.load(UNSCORED, _CALLS.validate_json) if (self.path / UNSCORED).exists() else {}
 
     def count_calls(self, shard: str, calls: Counter[str], join: Callable[[Any, Any], Any] = operator.add) -> None:
@@ -178,10 +182,11 @@ class ResultFolder:
         return self.read(numbered(REQUEST, index)), self.read(numbered(PLAN, index))
 
     def has(self, trial: Trial) -> bool:
+        """Whether this ``trial``, one of ``trials``, is finished."""
         return (self.path / episode_file(trial)).exists()
 
     def rows(self, trial: Trial) -> pa.Table:
-        """A finished trial's rows, checked against their checksum."""
+        """The rows of a finished ``trial``, checked against their checksum."""
         path = self.path / episode_file(trial)
         try:
             table = rows.read_rows(path, trial)
@@ -205,7 +210,7 @@ class ResultFolder:
             (self.path / name).unlink()
 
     def _lock(self) -> contextlib.AbstractContextManager[object]:
-        """A record is several files that name each other's checksums, so two runs must not mix theirs."""
+        """Keep other runs out: a record is several files that name each other's checksums, and must not be mixed."""
         from filelock import FileLock
 
         return FileLock(self.path / ".lock")

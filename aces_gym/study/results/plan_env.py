@@ -43,7 +43,7 @@ class PlanEnv(gym.Wrapper):
     """
 
     def __init__(self, folder: ResultFolder, opponents: Mapping[str, AgentOpponent], keywords: dict[str, Any]) -> None:
-        self._trials = sorted(folder.trials, key=lambda trial: trial.place)
+        self._trials = sorted(folder.trials, key=lambda trial: trial.index)
         self._folder, self._opponents, self._keywords = folder, opponents, keywords
         if len(digests := folder.inputs.digests) > 1:  # so that the spaces stay as they are
             self._keywords = {"slots": max(len(folder.scenario(digest).hosts) for digest in digests)} | keywords

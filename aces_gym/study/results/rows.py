@@ -82,14 +82,14 @@ def identity_columns(trial: Trial, seeds: list[int]) -> dict[str, list[Any]]:
 def encode(identity: dict[str, list[Any]], outcomes: list[Outcome], engine: str) -> bytes:
     columns: dict[str, Any] = dict(identity)
     columns["status"] = ["failed" if outcome.score is None else "completed" for outcome in outcomes]
-    for place, name in enumerate(SCORE_COLUMNS):
-        columns[name] = [outcome.score and outcome.score[place] + 0.0 for outcome in outcomes]  # never -0.0
+    for index, name in enumerate(SCORE_COLUMNS):
+        columns[name] = [outcome.score and outcome.score[index] + 0.0 for outcome in outcomes]  # never -0.0
     columns["error"] = [outcome.error for outcome in outcomes]
     columns["counters"] = [outcome.counters or {} for outcome in outcomes]
     columns |= {name: [outcome.actions.get(side) for outcome in outcomes] for side, name in ACTION_COLUMNS.items()}
     table = pa.table(columns, SCHEMA)
-    facts = {"rows_sha256": checksum(table), "software": {"engine": engine, **_versions()}}
-    return _file(table, facts)
+    metadata = {"rows_sha256": checksum(table), "software": {"engine": engine, **_versions()}}
+    return _file(table, metadata)
 
 
 def decode(file: bytes) -> pa.Table:
@@ -101,12 +101,12 @@ def with_reused(file: bytes, sources: list[Reused]) -> bytes:
     if not sources:
         return file
     table = decode(file)
-    return _file(table, _facts(table) | {"reused": [source.model_dump() for source in sources]})
+    return _file(table, _metadata(table) | {"reused": [source.model_dump() for source in sources]})
 
 
 def reused(table: pa.Table) -> list[Reused]:
     try:
-        return _REUSED.validate_python(_facts(table).get("reused", []))
+        return _REUSED.validate_python(_metadata(table).get("reused", []))
     except pydantic.ValidationError:
         raise DamagedFile("its record of reused rows is damaged") from None
 
@@ -130,17 +130,17 @@ def read_rows(path: Path, trial: Trial) -> pa.Table:
 
 
 def completed_outcomes(file: bytes) -> dict[int, Outcome]:
-    """The completed episodes of an encoded trial, by their place in it."""
+    """The completed episodes of an encoded trial, by their index in it."""
     stored = decode(file).to_pylist() if file else []
     return {
-        place: Outcome(moves_of(row), [row[name] for name in SCORE_COLUMNS], counters=dict(row["counters"]))
-        for place, row in enumerate(stored)
+        index: Outcome(moves_of(row), [row[name] for name in SCORE_COLUMNS], counters=dict(row["counters"]))
+        for index, row in enumerate(stored)
         if row["status"] == "completed"
     }
 
 
 def leading_moves(file: bytes, most: int) -> list[Moves]:
-    """Of a trial's first episodes, as far as they are completed: after a failure an agent may have another past."""
+    """The actions of a trial's first episodes, up to a failure, after which an agent may have another past."""
     stored = decode(file).slice(0, most).to_pylist()
     return [moves_of(row) for row in takewhile(lambda row: row["status"] == "completed", stored)]
 
@@ -150,7 +150,7 @@ def moves_of(row: dict[str, Any]) -> Moves:
 
 
 def check_checksum(table: pa.Table, trial: Trial) -> None:
-    if _facts(table).get("rows_sha256") != checksum(table):
+    if _metadata(table).get("rows_sha256") != checksum(table):
         raise DamagedFile("its rows don't match their checksum")
     if table["plan_entry_id"][0].as_py() != trial.entry_id:
         raise DamagedFile("it holds the rows of another trial")
@@ -160,7 +160,7 @@ def check_checksum(table: pa.Table, trial: Trial) -> None:
 
 def software(table: pa.Table) -> dict[str, str]:
     """The engine and the library versions that played these rows."""
-    stored = _facts(table).get("software")
+    stored = _metadata(table).get("software")
     return {name: str(value) for name, value in stored.items()} if isinstance(stored, dict) else {}
 
 
@@ -171,20 +171,20 @@ def flat_actions(table: pa.Table, side: Side = "blue") -> tuple[NDArray[np.int16
 
 
 def checksum(table: pa.Table) -> str:
-    """Of the values, not of Parquet's bytes, which change with the library."""
+    """The SHA-256 of the values, and not of Parquet's bytes, which change with the library."""
     actions, lengths = flat_actions(table)
     digest = hashlib.sha256(json.dumps(table.drop_columns("actions").to_pydict()).encode())
     digest.update(lengths.astype("<i4").tobytes() + actions.astype("<i2").tobytes())
     return digest.hexdigest()
 
 
-def _file(table: pa.Table, facts: dict[str, Any]) -> bytes:
+def _file(table: pa.Table, metadata: dict[str, Any]) -> bytes:
     sink = pa.BufferOutputStream()
-    pq.write_table(table.replace_schema_metadata({_METADATA_KEY: json.dumps(facts)}), sink, compression="zstd")
+    pq.write_table(table.replace_schema_metadata({_METADATA_KEY: json.dumps(metadata)}), sink, compression="zstd")
     return sink.getvalue().to_pybytes()
 
 
-def _facts(table: pa.Table) -> dict[str, Any]:
+def _metadata(table: pa.Table) -> dict[str, Any]:
     try:
         return dict(json.loads(table.schema.metadata[_METADATA_KEY]))
     except (TypeError, KeyError, ValueError):

@@ -23,13 +23,13 @@ class Trial:
 
     entry_id: str
     run_id: str
-    place: int  # in the order of the plans, and of their coordinates unless a plan is shuffled
+    index: int  # in the order of the plans, and of their coordinates unless a plan is shuffled
     agent: str  # its label
     settings: Settings
     numbers: range
     root_seed: int
     scenario_digest: str
-    network: int = 0  # its place among those of the inputs
+    network: int = 0  # its index among those of the inputs
     plan: int = 0  # its plan's, likewise
     network_title: str = field(default="", compare=False)
 
@@ -44,7 +44,7 @@ class Trial:
 
     @property
     def keys(self) -> dict[Side, str]:
-        """Those of its agents. A script is none."""
+        """The keys of its agents, by side. A script has none."""
         red = self.settings.red
         return {"blue": self.agent} if red in SCRIPTED else {"blue": self.agent, "red": key_of(red, "red")}
 
@@ -93,7 +93,7 @@ def plan_trials(plans: Iterable[tuple[bytes, str]], inputs: Inputs) -> list[Tria
 
 
 def _study_trials(plans: Iterable[tuple[bytes, str]], inputs: Inputs) -> Iterator[Trial]:
-    labels, places = {spec.level: spec.label for spec in inputs.agents}, itertools.count()
+    labels, order = {spec.level: spec.label for spec in inputs.agents}, itertools.count()
     attackers = {name: name for name in SCRIPTED} | {spec.level: spec.label for spec in inputs.attackers}
     indices = {(one.digest, game): index for index, one in enumerate(inputs.networks) for game in inputs.games_of(one)}
     for plan, (content, plan_id) in enumerate(plans):
@@ -115,29 +115,25 @@ def _study_trials(plans: Iterable[tuple[bytes, str]], inputs: Inputs) -> Iterato
                 raise PlanError("the plan has other cells than the stored inputs")
             if not (inputs.is_plain or inputs.networks[index].variant.items() <= factors.values.items()):
                 raise PlanError(f"{cell} has another choice than the stored inputs")
-            ids, label = (entry.entry_id, entry.run_id, next(places)), labels[factors.agent]
-            yield Trial(
-                *ids, label, game, factors.numbers, inputs.seed, digest, index, plan, inputs.networks[index].title
-            )
+            ids, title = (entry.entry_id, entry.run_id, next(order)), inputs.networks[index].title
+            yield Trial(*ids, labels[factors.agent], game, factors.numbers, inputs.seed, digest, index, plan, title)
 
 
 def _own_trials(plans: Iterable[tuple[bytes, str]], inputs: Inputs) -> Iterator[Trial]:
-    """Trials that come to the same game take its episodes in turn."""
+    """The trials of a user's own request. Those that come to the same game take its episodes in turn."""
     ((content, plan_id),) = plans
     indices = {json_digest(network.choice): index for index, network in enumerate(inputs.networks)}
     entries, taken = _entries(content, plan_id), Counter[tuple[str, Settings]]()
     shuffled = verify_plan(io.BytesIO(content)).header.get("allocation") or {}
-    places = {name: place for place, name in enumerate(shuffled.get("entry_order", (one.entry_id for one in entries)))}
+    order = {name: at for at, name in enumerate(shuffled.get("entry_order", (one.entry_id for one in entries)))}
     for entry in entries:
         if (index := indices.get(json_digest(entry.values))) is None:
             raise PlanError(f"trial {entry.coordinate} has another choice than the stored inputs")
         digest, game = inputs.networks[index].digest, inputs.games_of(inputs.networks[index])[0]
         numbers = range(taken[digest, game], taken[digest, game] + inputs.episodes)
         taken[digest, game] = numbers.stop
-        ids = (entry.entry_id, entry.run_id, places[entry.entry_id])
-        yield Trial(
-            *ids, inputs.agents[0].label, game, numbers, inputs.seed, digest, index, 0, inputs.networks[index].title
-        )
+        ids, title = (entry.entry_id, entry.run_id, order[entry.entry_id]), inputs.networks[index].title
+        yield Trial(*ids, inputs.agents[0].label, game, numbers, inputs.seed, digest, index, 0, title)
 
 
 def _entries(content: bytes, plan_id: str) -> list[PlanEntry]:
