@@ -11,7 +11,6 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-import yaml
 from raes_contracts.participant_episode import iter_participant_episode_snapshot_violations
 from raes_processor.models import iter_participant_behavior_history_violations
 from raes_runtime import RuntimeControlPlane
@@ -24,14 +23,28 @@ from aces_gym.backend.sdl.source import Source
 from aces_gym.backend.target import observation_bits
 from aces_gym.backend.trials import record
 from aces_gym.backend.trials.factors import Crossing, variant
+from aces_gym.backend.trials.realizing import realization_inputs
+from aces_gym.backend.trials.record_check import check_record
 from aces_gym.backend.trials.request import build_digest_request
-from aces_gym.backend.trials.running import AcesTrials, RunningTrial, check_trial_size
+from aces_gym.backend.trials.running import RunningTrial, check_trial_size
 from aces_gym.cli import app
 from aces_gym.envs.parallel import Cage2ParallelEnv
 from aces_gym.scenario import CAGE2, Settings
 from aces_gym.study import run_study
 from aces_gym.study.compiling import plan_for
-from tests.backend.driving import BLUE, NATIVE, RED, Direct, duel_document, duel_plan, edit_game, message, put, save
+from tests.backend.driving import (
+    BLUE,
+    NATIVE,
+    RED,
+    Direct,
+    duel_document,
+    duel_plan,
+    edit_game,
+    from_yaml,
+    message,
+    put,
+    save,
+)
 
 ADDRESSES = {"blue": BLUE, "red": RED}
 SMALL = CAGE2.model_copy(update={"blue": CAGE2.blue.model_copy(update={"verbs": ("sleep", "restore")})})
@@ -264,10 +277,11 @@ def test_a_label_stays_text(tmp_path, label):
     assert load_sdl(path) == source
 
 
+@pytest.mark.slow
 def test_convert_writes_a_file_for_two_whose_label_loads_no_agent(tmp_path):
     path = tmp_path / "duel.sdl.yaml"
     assert CliRunner().invoke(app, ["convert", "cage2", "--two-player", "--out", str(path)]).exit_code == 0
-    assert yaml.safe_load(path.read_text()) == duel_document()
+    assert from_yaml(path.read_text()) == duel_document()
     with pytest.raises(InputError, match="red is a participant"):
         gym.make("aces_gym/Cage2-v0", scenario=path)
     (tmp_path / "experiment.yaml").write_text("name: x\nseed: 1\nepisodes: 1\nagent: sleep\nscenario: duel.sdl.yaml")
@@ -281,9 +295,9 @@ def test_convert_writes_a_file_for_two_whose_label_loads_no_agent(tmp_path):
 def test_a_trial_with_an_attacker_has_a_record_of_both(tmp_path):
     source, rng = Source(SMALL, Settings(red=LABEL, steps=3)), random.Random(1)
     request = build_digest_request([variant("digest", {}, {})], Crossing("x", ("blue",), {}, 1, 1, 1), {}, {})
-    trials = AcesTrials(request, b"".join(plan_for(request).chunks()))
-    (entry_id,) = trials.inputs.plan.entries
-    running, env = RunningTrial(trials.inputs, entry_id, source=source), parallel_env(SMALL, steps=3)
+    inputs = realization_inputs(request, b"".join(plan_for(request).chunks()))
+    (entry_id,) = inputs.plan.entries
+    running, env = RunningTrial(inputs, entry_id, source=source), parallel_env(SMALL, steps=3)
     shown, seen, played = running.begin("one", 2), env.reset(seed=2)[0], []
     try:
         for _ in range(3):
@@ -303,7 +317,7 @@ def test_a_trial_with_an_attacker_has_a_record_of_both(tmp_path):
         for name, content in record.archive(run, [result], path.name, path.read_bytes()).items():
             (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
             (tmp_path / name).write_bytes(content)
-        return trials.check_record(tmp_path, entry_id, source)
+        return check_record(inputs, tmp_path, entry_id, source)
 
     assert problems([step["red"] for step in played]) == []
     assert "an action of each side" in problems(None)[0]

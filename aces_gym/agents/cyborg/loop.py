@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any
 
 from aces_gym.agents.challenge import takes, takes_action_space
-from aces_gym.agents.cyborg.pausing import Pauses
+from aces_gym.agents.pausing import Pauses
 from aces_gym.agents.protocol import Unplayable
 from aces_gym.engines.cyborg.binding import Action, Observation, Results
 from aces_gym.engines.cyborg.handle import Handle, Step
@@ -66,12 +66,12 @@ class PlainLoop:
 
 
 class WrappedLoop:
-    """As in the challenge's evaluation script, but the episode's length counts CybORG's steps, not the wrapper's."""
+    """The loop of the challenge's evaluation script, but the length counts CybORG's steps, not the wrapper's."""
 
     ends_at_reset = False
 
     def __init__(self, agent: Any, twin: Twin, calls: Calls, wrap: Callable[[Any], Any]) -> None:
-        self._twin, self._choose, self._pauses = twin, partial(calls, _chooser(agent)), Pauses()
+        self._twin, self._choose, self._pauses = twin, partial(calls, _chooser(agent)), Pauses("CybORG")
         handle = Handle(twin, lambda step: twin.practise(*step) if step else twin.rewind())
         self._env = wrap(handle)
         if not all(hasattr(self._env, name) for name in ("reset", "step")):
@@ -91,13 +91,16 @@ class WrappedLoop:
         space = env.get_action_space(twin.name) if hasattr(env, "get_action_space") else env.action_space
         while not twin.is_over:
             if isinstance(seen, Results):
-                seen, space = seen.observation, space if seen.action_space is None else seen.action_space
+                if seen.action_space is not None:
+                    space = seen.action_space
+                seen = seen.observation
             steps_before = twin.steps_taken
             yield from self._through(partial(env.step, *named, self._choose(seen, space)))
             if twin.steps_taken == steps_before:
                 raise Unplayable("the wrapper's step did not step CybORG")
             seen = self._pauses.result
-            seen = seen if twin.is_over or isinstance(seen, Results) else seen[0]
+            if not (twin.is_over or isinstance(seen, Results)):
+                seen = seen[0]
 
     def _through(self, call: Callable[[], Any]) -> Indices:
         """Serve a call to the wrapper. A refusal is raised here, where no wrapper can catch it."""

@@ -32,7 +32,11 @@ from aces_gym.files.atomic import write_file
 
 
 def run_conformance(engine: str = "cyborg") -> Payload:
-    """The report of raes's suite, as plain data. The harness always reads from CybORG."""
+    """Run raes's conformance suite, and return its report as plain data.
+
+    Args:
+        engine: The target's engine. The harness always reads its evidence from CybORG.
+    """
     report = run_target_conformance(
         create_target(engine),
         reference_scenario=raes.instantiate_scenario(raes.parse_sdl_file(reference_scenario())),
@@ -58,7 +62,7 @@ def summary(report: Payload) -> str:
 
 
 class Harness:
-    """Runs each probe on a new target.
+    """The harness for raes's realization probes, which reads its evidence from CybORG.
 
     A probe holds only what the envelope fixes, which is a name, so by itself it would prove little. The harness
     therefore provisions CAGE-2 too: after a positive probe, to compare that plan with the running simulator fact by
@@ -66,6 +70,7 @@ class Harness:
     """
 
     def execute(self, request: RealizationProbeRequest) -> RealizationProbeEvidence:
+        """Run the probe in ``request`` on a new target, and return its evidence."""
         target = create_target("cyborg")
         with RuntimeManager(target) as manager:
             evidence = (self._negative if request.negative else self._positive)(request, target, manager)
@@ -85,15 +90,14 @@ class Harness:
         network = manager.apply(self._reference)
         expected = observed(planned_network(planned_resources(self._reference.provisioning)))
         simulated = _read(target)
+        expected |= {key: None for key in simulated if key not in expected}  # these should be absent
         return {
             "accepted": probe.success and network.success,
             "accounted_operations": tuple(probe.snapshot.entries),
             "changed_addresses": tuple(probe.changed_addresses),
-            # What only the simulator has is expected to be absent.
             "expected_observations": tuple(
-                ExpectedRealizationObservation(address, field, RealizationConcern(concern), expected.get(key))
-                for key in expected | simulated
-                for address, field, concern in [key]
+                ExpectedRealizationObservation(address, field, RealizationConcern(concern), value)
+                for (address, field, concern), value in expected.items()
             ),
             "observations": tuple(_observations(request, simulated, manager.snapshot)),
             "driver_invoked": target.provisioner.shared.simulator is not None,
@@ -147,7 +151,7 @@ def _digest(value: Any) -> str:
 def _observations(
     request: RealizationProbeRequest, facts: Observed, snapshot: RuntimeSnapshot
 ) -> Iterator[RealizationObservation]:
-    """They are bound to the probe if the network that they were read from is provisioned under the probe's envelope."""
+    """Report the facts, as bound to the probe if their network is provisioned under the probe's envelope."""
     envelope = snapshot.realization_envelope
     digests = envelope and (envelope.digest, envelope.configuration_digest)
     for sequence, ((address, field, concern), value) in enumerate(facts.items(), 1):

@@ -35,9 +35,9 @@ def citation_problems(request: TrialCompilationRequest, root: Path) -> list[str]
     return problems
 
 
-def record_problems(
-    inputs: TrialRealizationInputs, entry: contracts.AdmittedTrialEntryModel, root: Path, source: Source | None
-) -> list[str]:
+def check_record(inputs: TrialRealizationInputs, root: Path, entry_id: str, source: Source | None = None) -> list[str]:
+    """List what is wrong with a trial's record in the result folder ``root``."""
+    entry = inputs.plan.entries[entry_id]
     folder = record.record_folder(entry)
     try:
         run = contracts.ExperimentRunModel.model_validate_json((root / folder / "run.json").read_bytes())
@@ -65,7 +65,7 @@ def record_problems(
         reported = {name: result.value for name, result in run.result_summaries.items() if result.value is not None}
         if scores.run_ref.ref_id != run.run_id or summary["means"] != reported:
             raise ValueError("run.json and scores.json disagree")
-        realized = realize(inputs, entry.plan_entry_id, source)
+        realized = realize(inputs, entry_id, source)
         _check_digests(run, entry, realized)
         # The task of a format-1 folder has no objectives, and its records no verdicts.
         if any(metric.startswith(task.OBJECTIVE) for metric in inputs.task.evaluation_protocol.metric_definitions):
@@ -90,7 +90,7 @@ def _checked(root: Path, name: str, checksum: str, citer: str = "record") -> byt
 def _check_digests(
     run: contracts.ExperimentRunModel, entry: contracts.AdmittedTrialEntryModel, realized: TrialRealization
 ) -> None:
-    """Those of content that is no file: the plans follow from the entry, and the manifests are in the request."""
+    """Check the digests of what is no file: the plans follow from the entry, and the manifests are in the request."""
     provenance, context = run.trial_provenance, run.apparatus_context
     recorded = (provenance.instantiated_scenario_digest, list(provenance.processor_plan_refs))
     if recorded != (realized.snapshot_digest, list(realized.processor_plan_refs)):
@@ -108,7 +108,7 @@ def _check_results(run: contracts.ExperimentRunModel, stored: Payload, replayed:
 
 
 def _replayed(realized: TrialRealization, table: bytes) -> list[record.EpisodeResult | None]:
-    """Has the evaluator judge a table's episodes again. No control plane is needed for that, and one is slow."""
+    """Have the evaluator judge a table's episodes again, without a control plane, which would be slow."""
     rows = pq.read_table(pa.BufferReader(table)).to_pylist()
     plan, episodes = realized.execution_plan, [(row["episode_id"], row["seed"]) for row in rows]
     target = create_target("auto", episodes=episodes, scenario_name=plan.scenario_name)

@@ -13,7 +13,6 @@ import numpy as np
 from numpy.typing import NDArray
 from raes_contracts.participant_episode import ParticipantEpisodeTerminalReason as Reason
 from raes_contracts.runtime_state import RuntimeSnapshot
-from raes_processor.trial_compiler import TrialCompilationRequest
 from raes_processor.trial_realization import TrialRealizationInputs
 from raes_runtime import RuntimeControlPlane, RuntimeManager
 
@@ -30,8 +29,7 @@ from aces_gym.backend.sdl.reader import read_world
 from aces_gym.backend.sdl.source import Source
 from aces_gym.backend.target import Cage2Simulator, create_target, observation_bits
 from aces_gym.backend.trials import record
-from aces_gym.backend.trials.realizing import realization_inputs, realize
-from aces_gym.backend.trials.record_check import record_problems
+from aces_gym.backend.trials.realizing import realize
 from aces_gym.envs.players import CALLER
 from aces_gym.envs.single import checked_action
 from aces_gym.errors import InputError
@@ -46,24 +44,13 @@ _SPARE_STEPS = 10  # a study's plans are a little larger than those of a plain S
 _HOST_GROWTH = {"blue": len("exploit privileged"), "red": len(f"{PORTS} privileged")}  # in a side's JSON, at most
 
 
-class AcesTrials:
-    """The trials of one plan."""
-
-    def __init__(self, request: TrialCompilationRequest, plan_json: bytes) -> None:
-        self.inputs = realization_inputs(request, plan_json)
-
-    def check_record(self, folder: Path, plan_entry_id: str, source: Source | None = None) -> list[str]:
-        """What is wrong with a trial's record in a result folder."""
-        return record_problems(self.inputs, self.inputs.plan.entries[plan_entry_id], Path(folder), source)
-
-
 class RunningTrial:
     """A trial whose network is provisioned. ``begin``, ``step`` and ``end`` its episodes, then ``finish`` it."""
 
     def __init__(
         self, inputs: TrialRealizationInputs, plan_entry_id: str, engine: str = "auto", source: Source | None = None
     ) -> None:
-        self._started_at = now()
+        self._started = now()
         self._inputs, self._entry = inputs, inputs.plan.entries[plan_entry_id]
         self._realized = realize(inputs, plan_entry_id, source)
         plan = self._realized.execution_plan
@@ -83,7 +70,7 @@ class RunningTrial:
             self._players["red"] = Player(plan, "red")
 
     def begin(self, episode_id: str, seed: int) -> Observations:
-        """The first observation of each side that is no script."""
+        """Start an episode, and return the first observation of each side that is no script."""
         self._upcoming[:] = [(episode_id, seed)]
         # A control plane copies its history on every call and has a limit on it, so each episode gets a new one.
         self._plane = RuntimeControlPlane(self._target, initial_snapshot=self._provisioned, run_scope=self._scope)
@@ -96,7 +83,7 @@ class RunningTrial:
         return observations
 
     def step(self, actions: Mapping[str, Any]) -> tuple[Observations, Exception | None]:
-        """The next observations. If the simulator has crashed, they are the last ones, and come with its error."""
+        """Play a step and return the observations. After a crash they are the last ones, and come with its error."""
         plane, simulator, requests = self._plane, self._shared.simulator, []
         if actions.keys() != self._players.keys():
             raise InputError(f"a step needs the actions of {' and '.join(self._players)}, not of {list(actions)}")
@@ -109,7 +96,7 @@ class RunningTrial:
         return self._observations(), self._shared.trace.error
 
     def end(self) -> record.EpisodeResult | None:
-        """An episode that lacks some of its steps is interrupted, and has no result."""
+        """End the episode and return its result. One that lacks some of its steps is interrupted, and has none."""
         whole = self._shared.trace.ending == FINISHED
         reason = Reason.TRUNCATED if whole else Reason.INTERRUPTED
         with self._plane as plane:
@@ -132,8 +119,9 @@ class RunningTrial:
             destroyed = manager.destroy()
         clean = destroyed.success and not destroyed.snapshot.entries and self._shared.simulator is None
         agents = [player.selection for player in self._players.values()]
-        planned = (self._inputs, self._entry, self._realized, agents, seed, first_episode)
-        return record.Run(*planned, engine, self._started_at, now(), clean)
+        return record.Run(
+            self._inputs, self._entry, self._realized, agents, seed, first_episode, engine, self._started, now(), clean
+        )
 
 
 def check_trial_size(scenario: Scenario, settings: Settings) -> None:
