@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Unpack
 
 import gymnasium
 
+from aces_gym.agents.loading import built_in
 from aces_gym.agents.opponent import AgentOpponent
 from aces_gym.backend.sources import ScenarioSource, read_source
 from aces_gym.envs import Cage2Env, Cage2RedEnv, Cage2RedVectorEnv, Cage2VectorEnv, ParallelBatch
@@ -35,7 +36,7 @@ def load_scenario(source: ScenarioSource = "cage2") -> Scenario:
     """Load one network.
 
     Args:
-        source: ``"cage2"``, a suite's member such as ``"suite:test/7"``, or the path of a CybORG or ACES SDL file.
+        source: ``"cage2"``, a suite's member such as ``"suite:test/7"``, or the path of a network, CybORG or SDL file.
     """
     return read_source(source).scenario
 
@@ -135,9 +136,12 @@ def _arguments(scenario: Scenarios, given: Mapping[str, Any], plays_red: bool = 
     networks: list[Scenario] = []
     owners: dict[Settings, str] = {}
     for entry in entries:
-        if isinstance(entry, Scenario) or is_suite(entry):  # these have no settings, and the env validates them
-            networks += [entry] if isinstance(entry, Scenario) else load_suite(entry)
-            owners.setdefault(Settings(), "a Scenario" if isinstance(entry, Scenario) else entry)
+        if isinstance(entry, Scenario):  # the env validates it
+            networks.append(entry)
+            owners.setdefault(entry.wording.settings or Settings(), "a Scenario")
+        elif is_suite(entry):
+            networks += load_suite(entry)
+            owners.setdefault(Settings(), entry)
         else:
             source = read_source(entry)
             networks.append(source.scenario)
@@ -147,9 +151,9 @@ def _arguments(scenario: Scenarios, given: Mapping[str, Any], plays_red: bool = 
         name for settings in owners for name in settings.changed() if name != "red" or not plays_red
     )
     stated = {name: _agreed(name, owners) for name in changed if name not in given and name not in mixed}
-    if (red := stated.get("red", Settings.red)) not in SCRIPTED:  # a file's label is text, and never names code to load
+    if (red := stated.get("red", Settings.red)) not in (*SCRIPTED, *built_in("red")):  # a file never names code
         raise InputError(
-            f"in this file red is a participant, {red!r}, and no built-in script; "
+            f"in this file red is a participant, {red!r}, and no built-in attacker; "
             "give an attacker as red, or use parallel_env"
         )
     return {"scenario": networks if is_list or len(networks) > 1 else networks[0], **stated, **given}

@@ -14,7 +14,7 @@ compares the fast engine, on the network and on that file, with what CybORG play
 With --free-red, random attackers take the scripts' place, on edited and on generated networks. It then also compares
 red's reward, mask and observation, which the CybORG engine works out from what CybORG tells red.
 
-With --rulebooks it draws every setting, port rules and hosts' values too, for the scripts and for a free red, on edited,
+With --rulebooks it draws every setting, port rules and hosts' values too, for the scripts and a free red, on edited,
 generated and layered networks.
 """
 

@@ -27,9 +27,9 @@ from aces_gym.envs.opponents import opponent_seed
 from aces_gym.envs.players import BuildAcross, Opponent
 from aces_gym.errors import InputError
 from aces_gym.files.redaction import without_home, without_secrets
-from aces_gym.scenario import Scenario
+from aces_gym.scenario import Rulebook, Scenario
 from aces_gym.scenario.actions import Side
-from aces_gym.scenario.settings import SCRIPTED, check_choice, check_label
+from aces_gym.scenario.settings import RELEASE, SCRIPTED, check_choice, check_label
 
 _KEYS = ("agent", "label", "args", "env", "wrap", "normalize", "sees")
 
@@ -57,7 +57,7 @@ class AgentOpponent(Opponent):
         with callers_generators_kept():
             self.factory, self.modules = self.imported(OwnGenerators(0))
         self.batched, self.lasts, self.sees_cyborg = self.factory.batched, self.factory.lasts, self.factory.sees_cyborg
-        self.policies: dict[int, Policy] = {}  # by network, with no agent yet
+        self.policies: dict[tuple[int, Rulebook], Policy] = {}  # by network and rulebook, with no agent yet
         self._loaded_from = self._sources()
 
     def _file(self) -> Path | None:
@@ -120,17 +120,21 @@ class AgentOpponent(Opponent):
         return tuple(filter(callable, (self._agent, self._options.get("wrap"))))
 
     def check(self, scenario: Scenario) -> None:
-        if id(scenario) not in self.policies:  # the policy keeps the scenario, so no other gets its id
+        self.policy_for(scenario, RELEASE)
+
+    def policy_for(self, scenario: Scenario, rulebook: Rulebook) -> Policy:
+        if (key := (id(scenario), rulebook)) not in self.policies:  # it keeps the scenario, so no other gets its id
             with self.named(), callers_generators_kept(), OwnGenerators(0).active(), self.modules.active():
-                self.policies[id(scenario)] = Policy(self.factory, Game(scenario), self.side)
+                self.policies[key] = Policy(self.factory, Game(scenario, rulebook=rulebook), self.side)
+        return self.policies[key]
 
     def new_agent(self) -> "OpponentAgent":
         return OpponentAgent(self)
 
-    def across(self, scenarios: Sequence[Scenario]) -> BuildAcross | None:
+    def across(self, scenarios: Sequence[Scenario], rulebook: Rulebook) -> BuildAcross | None:
         self.check(scenarios[0])
         with self.named():
-            return self.factory.across(scenarios) if self.factory.across else None
+            return self.factory.across(scenarios, rulebook) if self.factory.across else None
 
     @contextmanager
     def named(self) -> Iterator[None]:
@@ -157,10 +161,9 @@ class OpponentAgent:
         self._policy: Any = None
         self._generators: OwnGenerators | None = None
 
-    def begin(self, scenario: Scenario, rngs: Sequence[np.random.Generator], seed: int) -> None:
+    def begin(self, scenario: Scenario, rulebook: Rulebook, rngs: Sequence[np.random.Generator], seed: int) -> None:
         opponent = self._opponent
-        opponent.check(scenario)
-        checked = opponent.policies[id(scenario)]
+        checked = opponent.policy_for(scenario, rulebook)
         if self._policy is None:
             self._generators = OwnGenerators(seed) if opponent.has_code else None
             if opponent.lasts and self._generators:

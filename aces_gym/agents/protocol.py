@@ -15,6 +15,7 @@ from numpy.typing import ArrayLike, NDArray
 from aces_gym.envs import Game
 from aces_gym.errors import InputError
 
+TIME_LIMIT = 300.0  # seconds for each call of an agent in a study, unless the user gives another
 TRUE_STATE_READS = "true_state_reads"  # a counter of ours, in the episodes of an agent that has looked at it
 
 

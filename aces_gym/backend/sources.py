@@ -2,9 +2,10 @@
 
 import os
 
+from aces_gym.agents.loading import built_in
 from aces_gym.backend.sdl.source import Source
 from aces_gym.errors import InputError
-from aces_gym.scenario import CAGE2, Scenario
+from aces_gym.scenario import CAGE2, Scenario, Settings
 from aces_gym.scenario.generate import is_suite, load_suite
 
 ScenarioSource = str | os.PathLike[str] | Scenario
@@ -13,7 +14,7 @@ ScenarioSource = str | os.PathLike[str] | Scenario
 def read_source(source: ScenarioSource) -> Source:
     """Load a network, with the settings and goals that its file states."""
     if isinstance(source, Scenario):
-        return Source(source.validated())
+        return Source(source.validated(), source.wording.settings or Settings())
     if source == "cage2":
         return Source(CAGE2)
     if is_suite(source):
@@ -23,17 +24,20 @@ def read_source(source: ScenarioSource) -> Source:
 
 def named_attacker(source: ScenarioSource) -> str | None:
     """The attacker that a file states, even if that is the default. None for a network that is no file."""
-    if isinstance(source, Scenario) or source == "cage2" or is_suite(source):
+    if isinstance(source, Scenario):
+        return source.wording.settings.red if source.wording.settings else None
+    if source == "cage2" or is_suite(source):
         return None
     read, names_attacker = _read_file(source)
     return read.settings.red if names_attacker else None
 
 
 def _read_file(path: str | os.PathLike[str]) -> tuple[Source, bool]:
-    """Read an SDL or CybORG file. Also tell whether it names an attacker, as every SDL file does."""
+    """Read a file of any format. Also tell whether it has an attacker, which only a CybORG file may lack."""
     if not isinstance(path, str | os.PathLike):
         raise InputError(f"a scenario is 'cage2', a suite's network, a path or a Scenario, not {path!r:.60}")
     from aces_gym.files.yaml_file import YamlFile
+    from aces_gym.scenario import network_file
     from aces_gym.scenario.cyborg import names, read_cyborg
 
     file = YamlFile(os.fspath(path))
@@ -41,6 +45,9 @@ def _read_file(path: str | os.PathLike[str]) -> tuple[Source, bool]:
         from aces_gym.backend.sdl.files import load_sdl  # raes takes seconds to import
 
         return load_sdl(file.path), True
+    if isinstance(file.data, dict) and file.data.keys() & {network_file.KEY, "foothold", "subnets"}:
+        name, scenario, settings = network_file.read_network_file(file, built_in("red"))
+        return Source(scenario, settings, {"name": name}), True
     source = Source(*read_cyborg(file))
     return source, file.data["Agents"]["Red"].get("agent_type") not in (None, names.PLACEHOLDER)
 

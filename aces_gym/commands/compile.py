@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from aces_gym.commands.options import parse_shard
 from aces_gym.errors import InputError
 from aces_gym.files.redaction import printable
-from aces_gym.study.experiment.values import parse_shard
 
 if TYPE_CHECKING:
     from raes_processor.trial_compiler import TrialCompilationRequest

@@ -1,10 +1,12 @@
 """What several commands take."""
 
+import re
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from aces_gym.errors import InputError
 from aces_gym.scenario.settings import MAX_STEPS
 
 
@@ -32,3 +34,10 @@ EpisodeSteps = Annotated[
     int | None, typer.Option(min=1, max=MAX_STEPS, metavar="N", help="An episode's length.", show_default="100")
 ]
 Seed = Annotated[int, typer.Option(min=0, max=2**40, metavar="N", help="For the first weights and the episodes.")]
+
+
+def parse_shard(text: str) -> tuple[int, int]:
+    match = re.fullmatch(r"\s*([0-9]{1,9})\s*/\s*([0-9]{1,9})\s*", text)
+    if not match or not 1 <= int(match[1]) <= int(match[2]):
+        raise InputError(f"--shard takes K/N with K from 1 to N, such as 1/4, not {text!r}")
+    return int(match[1]), int(match[2])

@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from aces_gym.commands.options import Check, Engine
+from aces_gym.agents.protocol import TIME_LIMIT
+from aces_gym.commands.options import Check, Engine, parse_shard
 from aces_gym.errors import InputError
-from aces_gym.study.experiment.values import TIME_LIMIT, parse_shard
 
 if TYPE_CHECKING:
     from aces_gym.study.run.runner import RunResult

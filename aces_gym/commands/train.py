@@ -13,7 +13,7 @@ import typer
 
 from aces_gym.commands.options import EpisodeSteps, Minutes, Rules, Scenarios, Seed, Steps
 from aces_gym.errors import InputError
-from aces_gym.study.experiment.values import parse_count, parse_setting
+from aces_gym.scenario.typed import parse_count, parse_setting
 
 if TYPE_CHECKING:
     from aces_gym.learn.folder import Point

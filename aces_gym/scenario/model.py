@@ -190,12 +190,13 @@ class Red(Frozen):
 
 @dataclass(frozen=True)
 class Wording:
-    """How a CybORG file put what changes no game. Only code for CybORG sees it, so all wordings count as equal."""
+    """What a file said beside the network's content, which is why all wordings count as equal."""
 
     hosts: dict[str, str] = field(default_factory=dict, compare=False)  # the file's name for each
     subnets: dict[str, str] = field(default_factory=dict, compare=False)
     images: dict[Image, dict[str, Any]] = field(default_factory=dict, compare=False)  # the content of their files
     red_actions: tuple[str, ...] = field(default=(), compare=False)
+    settings: Settings | None = field(default=None, compare=False)  # a network file's, which its firewalls need
 
 
 class Scenario(Frozen):

@@ -65,7 +65,7 @@ class Simulation:
 
     def start(self, settings: np.void, status: np.void, rewards_red: bool = False) -> None:
         self.steps = int(settings["steps"])
-        rulebook = rulebook_of(settings.item())
+        rulebook = rulebook_of(tuple(settings.item()))
         self.context.rules = rulebook.rules
         self.main.begin(self.context, rulebook)
         self.free_red = FreeRed(self.hosts, rulebook.rules) if settings["red"] <= FREE else None

@@ -12,11 +12,11 @@ from aces_gym.envs.render import scene
 from aces_gym.envs.render.placement import GAP, MARGIN, TITLE, Point
 from aces_gym.envs.render.style import INK, LINE, MONO, MUTED, PANEL, PLAIN, RED, WHITE, box, font, tag, title
 from aces_gym.scenario import Host, Scenario, Subnet
-from aces_gym.scenario.model import LOSS_TENTHS, Value
+from aces_gym.scenario.model import Value, loss_tenths
 
 _ROW, _CHANNEL, _TAG_ROOM, _FIREWALL_ROOM, _LEGEND_LINE = 22, 90, 68, 70, 20
 _MOST_NAMED = 3  # of a host's other routes
-_FILLS: dict[Value, str] = {"none": WHITE, "low": WHITE, "medium": "#fff6d9", "high": "#ffc266"}
+_FILLS: dict[Value | float, str] = {"none": WHITE, "low": WHITE, "medium": "#fff6d9", "high": "#ffc266"}
 _LEGEND = (
     "→ red finds that host's address here; red arrows lead to the target",
     "loss: in each step that red is root or SYSTEM     service: in each step that it is down",
@@ -79,9 +79,9 @@ def _columns(scenario: Scenario) -> list[_Column]:
 
 def _facts(host: Host, drawn: set[str]) -> str:
     """Routes that get no arrow are named."""
-    facts = [host.image.os, f"loss {LOSS_TENTHS[host.confidentiality] / 10:g}"]
+    facts = [host.image.os, f"loss {loss_tenths(host.confidentiality) / 10:g}"]
     if host.image.service_pid is not None:
-        facts.append(f"service {LOSS_TENTHS[host.availability] / 10:g}")
+        facts.append(f"service {loss_tenths(host.availability) / 10:g}")
     others = [reveal.host for reveal in host.reveals if reveal.host != host.name and reveal.host not in drawn]
     if len(others) > _MOST_NAMED:
         others[_MOST_NAMED - 1 :] = [f"{len(others) - _MOST_NAMED + 1} more"]

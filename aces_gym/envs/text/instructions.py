@@ -4,9 +4,9 @@ from typing import Any, get_args
 
 from aces_gym.envs.game import Game
 from aces_gym.scenario import Host, PortFilter, Scenario
-from aces_gym.scenario.actions import HOSTLESS_VERBS, INVALID_COST, RESTORE_COST
+from aces_gym.scenario.actions import HOSTLESS_VERBS, INVALID_COST
 from aces_gym.scenario.decoys import DECOYS
-from aces_gym.scenario.model import LOSS_TENTHS, PRIVILEGED_USERS, Verb
+from aces_gym.scenario.model import PRIVILEGED_USERS, Verb, loss_tenths
 from aces_gym.scenario.observation import Activity, Compromise
 
 TOOL_NAME = "act"
@@ -22,8 +22,7 @@ _EFFECTS = {
     "monitor": "the same as sleep, since the network is monitored after every step anyway",
     "analyse": "look for malware on the host; if there is any, its compromise shows as privileged",
     "remove": "stop the intruding processes seen on the host; this fails against privileged access",
-    "restore": "reset the host, which evicts the attacker, restarts its service and deletes its decoys; "
-    f"loses {RESTORE_COST / 10:g}",
+    "restore": "reset the host, which evicts the attacker, restarts its service and deletes its decoys; loses 1",
     "misinform": "start a decoy that is chosen at random",
 }
 
@@ -122,7 +121,7 @@ def _filter_rule(rule: PortFilter) -> str:
 
 def _host_line(scenario: Scenario, host: Host) -> str:
     ports = sorted({port for process in host.image.processes for port in process.ports})
-    loss, outage = LOSS_TENTHS[host.confidentiality] / 10, LOSS_TENTHS[host.availability] / 10
+    loss, outage = loss_tenths(host.confidentiality) / 10, loss_tenths(host.availability) / 10
     facts = [host.image.os, f"ports {', '.join(map(str, ports)) or 'none'}", f"loss {loss:g}"]
     if host.image.service_pid is not None:
         facts.append(f"runs an operational service, and every step in which that is stopped loses {outage:g}")

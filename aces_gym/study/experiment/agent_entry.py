@@ -14,15 +14,15 @@ from aces_gym.agents.process.files import MAX_FILES, Bundle, gather, typed_path
 from aces_gym.agents.saved.training import check_env_keywords
 from aces_gym.agents.spec import METHOD_KEYS, AgentSpec, check_label
 from aces_gym.errors import InputError
+from aces_gym.files.nodes import NodeReader
 from aces_gym.files.redaction import has_secret_form, is_secret, public_path, without_home
 from aces_gym.files.validation import Place
 from aces_gym.files.yaml_file import YamlFile
 from aces_gym.scenario.actions import Side
 from aces_gym.scenario.settings import SCRIPTED, check_choice
-from aces_gym.study.experiment.nodes import NodeReader
+from aces_gym.scenario.typed import parse_count, parse_setting
 from aces_gym.study.experiment.patterns import Match, matches, passed_over
 from aces_gym.study.experiment.trainings import UNFINISHED
-from aces_gym.study.experiment.values import parse_count, parse_setting
 
 _AGENT_KEYS = ("agent", "label", *METHOD_KEYS, "args", "files", "root", "sees", "env", "wrap", "normalize")
 _MODEL_KEYS = _AGENT_KEYS[-3:]
@@ -47,7 +47,7 @@ def opponent_entry(text: str, side: Side) -> str | dict[str, Any]:
     """An opponent on the command line, as an env takes it."""
     if side == "red" and not is_agent_name(text):
         try:
-            return parse_setting("red", text)
+            return parse_setting("red", text, built_in("red"))
         except ValueError as error:
             raise InputError(f"--against: {error}") from None
     bundle = read_agent(text, "--against", side)

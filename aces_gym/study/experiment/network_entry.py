@@ -14,14 +14,14 @@ from aces_gym.agents.process.files import typed_path
 from aces_gym.agents.spec import json_digest
 from aces_gym.backend.sources import Source, read_source
 from aces_gym.errors import InputError
+from aces_gym.files.nodes import NodeReader
 from aces_gym.files.redaction import printable, public_path
 from aces_gym.files.validation import Place
 from aces_gym.scenario import Scenario, Settings
 from aces_gym.scenario.generate import is_suite, named_networks
 from aces_gym.scenario.settings import SCRIPTED
+from aces_gym.scenario.typed import parse_count
 from aces_gym.study.experiment.inputs import MAX_TRIALS, ONLY_NETWORK, STUDY, Inputs, Network, family_file
-from aces_gym.study.experiment.nodes import NodeReader
-from aces_gym.study.experiment.values import parse_count
 
 if TYPE_CHECKING:
     from aces_gym.backend.sdl.families import Choice, Family

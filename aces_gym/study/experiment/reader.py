@@ -12,15 +12,18 @@ from typing import Any, Self
 
 import yaml
 
+from aces_gym.agents.loading import built_in
 from aces_gym.agents.process.files import Bundle
 from aces_gym.agents.spec import AgentSpec, check_label, key_of, title
 from aces_gym.backend.sources import read_source
 from aces_gym.errors import InputError
+from aces_gym.files.nodes import NodeReader
 from aces_gym.files.validation import Place
 from aces_gym.files.yaml_file import YamlFile
 from aces_gym.scenario import Scenario, Settings
 from aces_gym.scenario.actions import SIDES, Side
 from aces_gym.scenario.settings import MAX_STEPS, SCRIPTED, SETTINGS
+from aces_gym.scenario.typed import parse_count, parse_setting
 from aces_gym.study.experiment.agent_entry import AgentReader, is_agent_name
 from aces_gym.study.experiment.inputs import (
     MAX_EPISODES,
@@ -33,10 +36,8 @@ from aces_gym.study.experiment.inputs import (
     family_file,
 )
 from aces_gym.study.experiment.network_entry import Entry, Found, NetworkReader, check_scripted, distinct, levels_of
-from aces_gym.study.experiment.nodes import NodeReader
 from aces_gym.study.experiment.patterns import Match
 from aces_gym.study.experiment.trainings import with_trainings
-from aces_gym.study.experiment.values import parse_count, parse_setting
 
 FIRST_BLOCK = 100
 _KEYS = ("name", "seed", "episodes", "block", "scenario", "agent", *SETTINGS)
@@ -93,7 +94,7 @@ class _Reader(NodeReader):
         super().__init__(file)
         self.nodes = self.mapping([], file.root, _KEYS, needed="agent")
         self.agents = self._matches(self.items(["agent"], self.nodes["agent"], MAX_NETWORK_CELLS))
-        listed = self.items(["red"], self.nodes["red"]) if "red" in self.nodes else []
+        listed = self.items(["red"], self.nodes["red"], MAX_LEVELS) if "red" in self.nodes else []
         self.attackers = self._matches([(place, node) for place, node in listed if _is_attacker(node)])
 
     def experiment(self) -> Experiment:
@@ -225,12 +226,12 @@ class _Reader(NodeReader):
         return self.parsed([key], self.nodes[key], parse) if key in self.nodes else default
 
     def _levels(self, key: str) -> tuple[Any, ...]:
-        listed = self.items([key], self.nodes[key])
+        listed = self.items([key], self.nodes[key], MAX_LEVELS)
         items = [(place, node) for place, node in listed if key != "red" or not _is_attacker(node)]
         self._check_commas(key, [node for _, node in items])
         levels: list[Any] = []
         for place, node in items:
-            level = self.parsed(place, node, partial(parse_setting, key))
+            level = self.parsed(place, node, partial(parse_setting, key, agents=built_in("red")))
             if level in levels:
                 raise self.file.error(place, f"{node.value} is in the list twice")
             levels.append(level)

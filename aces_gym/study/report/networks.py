@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from aces_gym.scenario import Scenario, Settings
-from aces_gym.scenario.model import LOSS_TENTHS
+from aces_gym.scenario.model import loss_tenths
 from aces_gym.study.experiment.inputs import Network, scenario_name
 from aces_gym.study.report.cells import Result, joined
 from aces_gym.study.report.statistics import Description, Estimate, Scores, estimate
@@ -98,8 +98,8 @@ class Networks:
 
 
 def _tenths_at_stake(scenario: Scenario) -> int:
-    held = sum(LOSS_TENTHS[host.confidentiality] for host in scenario.hosts)
-    return held + sum(LOSS_TENTHS[host.availability] for host in scenario.hosts if host.image.service_pid is not None)
+    held = sum(loss_tenths(host.confidentiality) for host in scenario.hosts)
+    return held + sum(loss_tenths(host.availability) for host in scenario.hosts if host.image.service_pid is not None)
 
 
 def _played(folder: ResultFolder) -> list[Played]:

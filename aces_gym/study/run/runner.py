@@ -16,6 +16,7 @@ from rich.progress import MofNCompleteColumn, Progress
 
 from aces_gym.agents.process.files import Bundle
 from aces_gym.agents.process.workers import Lost, Workers
+from aces_gym.agents.protocol import TIME_LIMIT
 from aces_gym.agents.spec import title
 from aces_gym.errors import AcesGymError, InputError
 from aces_gym.files.redaction import printable
@@ -24,7 +25,6 @@ from aces_gym.scenario.settings import SCRIPTED, check_choice
 from aces_gym.study.experiment.agent_entry import read_agent
 from aces_gym.study.experiment.inputs import REQUEST, STUDY, numbered
 from aces_gym.study.experiment.reader import Experiment, read_agents, read_experiment
-from aces_gym.study.experiment.values import TIME_LIMIT
 from aces_gym.study.results import rows
 from aces_gym.study.results.agent_record import AgentRecord, refuse
 from aces_gym.study.results.crosscheck import CrossCheck, cross_check, store_check, stored_check

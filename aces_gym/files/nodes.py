@@ -9,14 +9,13 @@ import yaml
 from aces_gym.errors import suggestion
 from aces_gym.files.validation import Place
 from aces_gym.files.yaml_file import YamlFile
-from aces_gym.study.experiment.inputs import MAX_LEVELS
 
 
 class NodeReader:
     def __init__(self, file: YamlFile) -> None:
         self.file, self.folder = file, file.path.parent
 
-    def items(self, place: Place, node: yaml.Node, most: int = MAX_LEVELS) -> list[tuple[Place, yaml.Node]]:
+    def items(self, place: Place, node: yaml.Node, most: int) -> list[tuple[Place, yaml.Node]]:
         """One value, or a list of them."""
         if not isinstance(node, yaml.SequenceNode):
             if isinstance(node, yaml.ScalarNode) and not node.style and ", " in node.value:
