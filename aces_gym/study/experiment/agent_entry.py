@@ -9,7 +9,7 @@ from typing import Any
 
 import yaml
 
-from aces_gym.agents.loading import BUILT_IN, parse_reference
+from aces_gym.agents.loading import BUILT_IN, built_in, parse_reference
 from aces_gym.agents.process.files import MAX_FILES, Bundle, gather, typed_path
 from aces_gym.agents.saved.training import check_env_keywords
 from aces_gym.agents.spec import METHOD_KEYS, AgentSpec, check_label
