@@ -5,7 +5,20 @@ from typing import Annotated
 
 import typer
 
-from aces_gym.commands.options import Check, EpisodeSteps, Minutes, Rules, Scenarios, Seed, Steps
+from aces_gym.commands.options import (
+    Check,
+    DecoyCost,
+    EpisodeSteps,
+    FalseAlarmRate,
+    Minutes,
+    MissRate,
+    RestoreCost,
+    RestoreSteps,
+    Rules,
+    Scenarios,
+    Seed,
+    Steps,
+)
 from aces_gym.commands.train import common_options, training_progress
 from aces_gym.files.redaction import printable
 
@@ -15,6 +28,11 @@ def attack_command(
     out: Annotated[Path, typer.Option(metavar="DIR", help="Its folder. An attack goes on from what that holds.")],
     scenario: Scenarios = None,
     rules: Rules = None,
+    miss_rate: MissRate = None,
+    false_alarm_rate: FalseAlarmRate = None,
+    restore_steps: RestoreSteps = None,
+    restore_cost: RestoreCost = None,
+    decoy_cost: DecoyCost = None,
     minutes: Minutes = None,
     steps: Steps = None,
     seed: Seed = 0,
@@ -26,7 +44,8 @@ def attack_command(
     """Train attackers against a defender, and report the worst that they do to it."""
     from aces_gym.commands.run import finish
 
-    keywords = common_options(scenario, rules, steps, episode_steps)
+    rulebook = rules, miss_rate, false_alarm_rate, restore_steps, restore_cost, decoy_cost
+    keywords = common_options(scenario, steps, episode_steps, rulebook)
     keywords.update(attackers=attackers, episodes=episodes)
     with training_progress() as progress:
         from aces_gym.study.attack import attack

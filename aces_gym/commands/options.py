@@ -27,7 +27,20 @@ Scenarios = Annotated[
     list[str] | None,
     typer.Option("--scenario", metavar="NETWORK", help="A file or a suite; repeat it for more.", show_default="cage2"),
 ]
-Rules = Annotated[str | None, typer.Option(metavar="release|leaderboard", help="The rule set.", show_default="release")]
+Rules = Annotated[
+    str | None, typer.Option(metavar="release|leaderboard|repaired", help="The rule set.", show_default="release")
+]
+MissRate = Annotated[
+    str | None, typer.Option(metavar="P", help="The chance that a host's activity is not shown.", show_default="0")
+]
+FalseAlarmRate = Annotated[
+    str | None, typer.Option(metavar="P", help="The chance that a quiet host shows an exploit.", show_default="0")
+]
+RestoreSteps = Annotated[
+    str | None, typer.Option(metavar="N", help="The steps that a restore takes.", show_default="1")
+]
+RestoreCost = Annotated[str | None, typer.Option(metavar="POINTS", help="The cost of a restore.", show_default="1")]
+DecoyCost = Annotated[str | None, typer.Option(metavar="POINTS", help="The cost of a decoy.", show_default="0")]
 Minutes = Annotated[float | None, typer.Option(callback=_above_zero, help="How long to train.", show_default="2")]
 Steps = Annotated[str | None, typer.Option(metavar="N", help="Train for N steps instead, such as 5e7. This repeats.")]
 EpisodeSteps = Annotated[

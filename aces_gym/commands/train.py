@@ -2,7 +2,7 @@
 
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from importlib.util import find_spec
@@ -11,8 +11,22 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from aces_gym.commands.options import EpisodeSteps, Minutes, Rules, Scenarios, Seed, Steps
+from aces_gym.commands.options import (
+    DecoyCost,
+    EpisodeSteps,
+    FalseAlarmRate,
+    Minutes,
+    MissRate,
+    RestoreCost,
+    RestoreSteps,
+    Rules,
+    Scenarios,
+    Seed,
+    Steps,
+)
 from aces_gym.errors import InputError
+from aces_gym.files.redaction import printable
+from aces_gym.scenario import Rulebook
 from aces_gym.scenario.typed import parse_count, parse_setting
 
 if TYPE_CHECKING:
@@ -30,6 +44,11 @@ def train_command(
     ] = None,
     scenario: Scenarios = None,
     rules: Rules = None,
+    miss_rate: MissRate = None,
+    false_alarm_rate: FalseAlarmRate = None,
+    restore_steps: RestoreSteps = None,
+    restore_cost: RestoreCost = None,
+    decoy_cost: DecoyCost = None,
     minutes: Minutes = None,
     steps: Steps = None,
     seed: Seed = 0,
@@ -49,25 +68,28 @@ def train_command(
     from aces_gym.study.experiment.agent_entry import opponent_entry
 
     mixture = {"green": [False, True]} if green else {}
-    keywords = common_options(scenario, rules, steps, episode_steps)
+    rulebook = rules, miss_rate, false_alarm_rate, restore_steps, restore_cost, decoy_cost
+    keywords = common_options(scenario, steps, episode_steps, rulebook)
     keywords.update(side=side, form=form, rivals=rivals)
     keywords["mixture"] = mixture | ({"red_delay": list(range(delay + 1))} if delay else {})
     opponents = [opponent_entry(text, "blue" if side == "red" else "red") for text in against or ()]
     with training_progress() as progress:
         from aces_gym.learn import train
 
-        done = train(out, against=opponents, minutes=minutes, seed=seed, progress=progress, **keywords)
+        keywords.update(progress=progress, notify=lambda line: typer.echo(f"note: {printable(line)}", err=True))
+        done = train(out, against=opponents, minutes=minutes, seed=seed, **keywords)
     typer.echo(f"{done.steps:,} steps in {done.seconds:.0f} s; the last episodes scored {done.curve[-1].score:z.1f}.")
     typer.echo(f"Policy: {done.policy}")
 
 
 def common_options(
-    scenario: list[str] | None, rules: str | None, steps: str | None, episode_steps: int | None
+    scenario: list[str] | None, steps: str | None, episode_steps: int | None, rulebook: Sequence[str | None]
 ) -> dict[str, Any]:
-    """Turn the options that `train` and `attack` share into keywords."""
+    """Turn the options that `train` and `attack` share into keywords. ``rulebook`` has a ``Rulebook``'s fields."""
     keywords: dict[str, Any] = {"steps": None, "episode_steps": episode_steps}
-    if rules is not None:
-        keywords["rules"] = _parsed("--rules", partial(parse_setting, "rules"), rules)
+    for name, text in zip(Rulebook._fields, rulebook, strict=True):
+        if text is not None:
+            keywords[name] = _parsed(f"--{name.replace('_', '-')}", partial(parse_setting, name), text)
     if steps is not None:
         keywords["steps"] = _parsed("--steps", partial(parse_count, least=1, most=10**15), steps)
     return keywords | {"scenario": scenario[0] if scenario and len(scenario) == 1 else scenario or "cage2"}

@@ -188,9 +188,12 @@ def _checkpoint_name(steps: str) -> str:
 
 def _chart(curve: Curve) -> bytes:
     from matplotlib.figure import Figure
+    from matplotlib.ticker import SymmetricalLogLocator
 
     figure = Figure((7, 3.5), layout="constrained")
     axes = figure.add_subplot(xlabel="million steps", ylabel="mean score in training", yscale="symlog")
+    axes.yaxis.set_major_locator(SymmetricalLogLocator(base=10, linthresh=1, subs=(1, 2, 5)))
+    axes.yaxis.set_major_formatter("{x:g}")
     axes.plot([point.steps / 1e6 for point in curve], [point.score for point in curve])
     axes.grid(which="both", alpha=0.3)
     figure.savefig(content := io.BytesIO(), format="png")

@@ -16,6 +16,7 @@ import numpy as np
 import torch
 from threadpoolctl import threadpool_limits
 
+from aces_gym.agents.loading import built_in
 from aces_gym.agents.opponent import AgentOpponent
 from aces_gym.agents.process.files import checksum
 from aces_gym.agents.saved.networks import Form
@@ -31,10 +32,11 @@ from aces_gym.learn.fingerprint import SAMPLE_EPISODES, code_digests, play_diges
 from aces_gym.learn.folder import Point, TrainingFolder, played_round_size, reached
 from aces_gym.learn.learner import Learner, Report
 from aces_gym.learn.ppo import Model, Recipe
-from aces_gym.scenario import Scenario
+from aces_gym.scenario import Rulebook, Scenario
 from aces_gym.scenario.actions import SIDES, Side
+from aces_gym.scenario.diagnosis import check_script, notices
 from aces_gym.scenario.generate import is_suite, load_suite
-from aces_gym.scenario.settings import MAX_STEPS, SCRIPTED, check_choice, check_count
+from aces_gym.scenario.settings import MAX_STEPS, SCRIPTED, SETTINGS, check_choice, check_count
 
 MINUTES = 2.0  # unless the user gives a budget
 MAX_RIVALS = 50
@@ -49,6 +51,7 @@ RECIPES: dict[Form, Recipe] = {
 _OBSERVATIONS: dict[Form, Any] = {"flat": "memory", "shortlist": "shortlist", "shared": "graph"}
 _ARENAS: dict[Form, type[Arena]] = {"flat": Arena, "shortlist": ShortlistArena, "shared": GraphArena}
 _ENVS: dict[Side, str] = {"blue": "aces_gym/Cage2-v0", "red": "aces_gym/Cage2Red-v0"}
+_ALWAYS_RECORDED = ("red", "steps", "green", "rules", "red_delay")  # any other setting is absent at its default
 _FEW_ENVS = 64  # against an agent that plays one episode at a time
 _ROUND_BYTES = 1 << 30  # about; longer episodes and larger networks get fewer episodes in a round
 _RIVAL_BUDGET = 0.25  # of a stage's
@@ -77,6 +80,7 @@ def train(
     rivals: int = 0,
     recipe: Recipe | None = None,
     progress: Report = lambda point, share: None,
+    notify: Callable[[str], None] = lambda line: None,
     **keywords: Any,
 ) -> Training:
     """Train a policy with PPO, as ``aces-gym train`` does.
@@ -95,6 +99,7 @@ def train(
         rivals: The number of opponents that are trained against the policy along the way.
         recipe: PPO's settings, in place of those of the form.
         progress: Is called after each round, with its point of the curve and the share of the training that is done.
+        notify: Is called before the first round with each line about hosts that red can never reach.
         **keywords: The env's, such as ``rules`` and ``mixture``.
     """
     check_choice("side", side, SIDES)
@@ -114,8 +119,11 @@ def train(
         one_game = _arena(side, Counter(opponents), scenario, form, replace(recipe, envs=1), keywords)
         recipe = _within_memory(recipe, one_game)
     arena = _arena(side, Counter(opponents), scenario, form, recipe, keywords)
-    settings = vars(arena.envs.episode(0).settings).items()
-    unmixed = {name: value for name, value in settings if name not in keywords.get("mixture", {})}
+    settings = arena.envs.episode(0).settings
+    for line in _checked_networks(arena.envs.scenarios, settings.rulebook, opponents):
+        notify(line)
+    recorded = {name: getattr(settings, name) for name in _ALWAYS_RECORDED} | settings.changed()
+    unmixed = {name: value for name, value in recorded.items() if name not in keywords.get("mixture", {})}
     options = {
         "against": [one if isinstance(one, str) else one.description for one in opponents],
         "rivals": rivals,
@@ -174,9 +182,18 @@ def _usual_opponents(side: Side, scenario: Any) -> Sequence[str]:
         return OPPONENTS[side]
     if len(named) > 1:
         raise InputError("these networks don't all name the same attacker; give the opponents as against")
-    if (red := named.pop()) not in SCRIPTED:
-        raise InputError(f"in this file red is a participant, {red!r}, and no built-in script; give it as against")
+    if (red := named.pop()) not in (*SCRIPTED, *built_in("red")):
+        raise InputError(f"in this file red is a participant, {red!r}, and no built-in attacker; give it as against")
     return [str(red)]
+
+
+def _checked_networks(scenarios: Sequence[Scenario], rulebook: Rulebook, opponents: Sequence[Any]) -> list[str]:
+    """Refuse a script that can't play one of them. Give the lines about hosts that red can never reach."""
+    names = ["this network"] if len(scenarios) == 1 else [f"network {index}" for index in range(len(scenarios))]
+    for name, scenario in zip(names, scenarios, strict=True):
+        for script in (one for one in opponents if isinstance(one, str)):
+            check_script(scenario, rulebook, script, name)
+    return notices([(name, scenario, rulebook) for name, scenario in zip(names, scenarios, strict=True)])
 
 
 def _fingerprint(opponent: AgentOpponent, scenario: Scenario, steps: int) -> dict[str, str]:
@@ -233,7 +250,7 @@ def _rival(out: Path, policy: PolicyFile, number: int, train_in_its_game: Callab
 
 def _as_json(keywords: dict[str, Any]) -> dict[str, Any]:
     """Those that can change the policy."""
-    kept = {name: value for name, value in keywords.items() if name not in ("threads", "engine")}
+    kept = {name: value for name, value in keywords.items() if name not in ("threads", "engine", *SETTINGS)}
     return json.loads(json.dumps(kept, default=lambda value: np.asarray(value).tolist()))
 
 

@@ -18,6 +18,7 @@ from aces_gym.learn import Recipe, load_model, train
 from aces_gym.learn.arena import each
 from aces_gym.study import run_study
 from tests.study.support import command, rows_of
+from tests.support import ROOT
 
 SMALL = {"recipe": Recipe(envs=64, minibatch=320, learning_rate=4e-3), "episode_steps": 30, "steps": 64 * 30 * 40}
 FORMAT_1 = Path(__file__).with_name("format-1")
@@ -233,3 +234,23 @@ def test_attack_trains_attackers_against_a_users_defender_and_reports_the_worst(
     assert Path("out/worst.gif").read_bytes().startswith(b"GIF")
     assert "not this attack's" in command("attack", idle, "--out", "out", *options, "--episodes", 6).output
     assert len({Path(f"out/{name}/policy.safetensors").read_bytes() for name in names[:2]}) == 2
+
+
+def test_a_network_file_trains_against_its_own_attacker_under_its_own_rules(tmp_path):
+    plant, lines = ROOT / "examples/plant.yaml", []
+    small = {"steps": 1, "episode_steps": 5, "recipe": Recipe(envs=4), "notify": lines.append}
+    train(tmp_path / "own", scenario=plant, miss_rate=0.25, **small)
+    options = json.loads((tmp_path / "own/training.json").read_text())["options"]
+    assert (options["against"], options["env"]["rules"], options["env"]["miss_rate"]) == (
+        ["pathfinder"],
+        "repaired",
+        0.25,
+    )
+    assert lines == [] and "decoy_cost" not in options["env"]
+    with pytest.raises(InputError, match="holds another training"):
+        train(tmp_path / "own", scenario=plant, **small)
+    train(tmp_path / "release", scenario=plant, rules="release", **small)
+    assert "red can never reach scada (the target)" in lines[0]
+    with pytest.raises(InputError, match="b_line can't play this network: it lacks a third host"):
+        train(tmp_path / "script", scenario=plant, against="b_line", **small)
+    assert not (tmp_path / "script").exists()
