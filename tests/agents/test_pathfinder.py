@@ -45,3 +45,14 @@ def test_it_comes_back_after_losing_the_target_and_its_way_through_the_firewall(
     for index, episode in enumerate(episodes):
         assert any(action.startswith("exploit enterprise") for action in episode[34:])
         assert envs.truth(index).hosts["op_server0"].red_access == "privileged"
+
+
+def test_under_repaired_rules_it_pivots_to_every_target_that_can_be_reached():
+    layered = (layered_scenario(random.Random(seed)) for seed in range(60))
+    networks = [one for one in layered if one.red.target in reach(one, pivots=True).held]
+    envs = make_vec(300, scenario=networks, red="pathfinder", rules="repaired")
+    envs.reset(seed=0)
+    for _ in range(100):
+        envs.step(np.zeros(300, int))
+    targets = np.array([one.host_names.index(one.red.target) for one in networks])[envs.draws()[0]]
+    assert len(networks) > 20 and envs.truths().service_stopped[np.arange(300), targets].all()

@@ -107,6 +107,26 @@ def test_remove_hits_a_decoy_that_has_come_by_a_suspect_pid(decoys):
         compare_episode(scenario, settings, seed, lambda *_, script=script: next(script))
 
 
+def test_under_repaired_rules_remove_spares_such_a_decoy():
+    scenario = edited(lambda _, hosts: hosts["user3"]["image"]["processes"].pop())
+    verbs, count = ["sleep", "analyse", *["restore"] * 100, "decoy_haraka", "remove", "sleep"], 16_000
+    settings = Settings(steps=len(verbs), rules="repaired")
+    envs = make_vec(count, scenario=scenario, **asdict(settings))
+    actions = [envs.game.action_index(verb if verb == "sleep" else f"{verb} user3") for verb in verbs]
+    envs.reset(seed=0)
+    for action in actions[:-2]:
+        envs.step(np.full(count, action))
+    games, host = envs.engine._games, scenario.host_names.index("user3")
+    decoys = games.hosts["decoy_service_pids"][:, host].max(axis=1, keepdims=True)
+    seeds = np.flatnonzero((games.suspects["pid"] == decoys).any(axis=1) & (decoys[:, 0] > 0)).tolist()
+    before = games.processes["pid"][seeds].copy()
+    envs.step(np.full(count, actions[-2]))
+    assert seeds and (envs.truths().decoys[seeds, host] == 1).all()
+    assert (games.processes["pid"][seeds] == before)[before != 0].all()
+    script = iter(actions)
+    compare_episode(scenario, settings, seeds[0], lambda *_: next(script))
+
+
 def test_ten_thousand_steps_of_stacking_do_not_reach_the_neighbouring_game():
     envs, alone = make_vec(2, steps=10, red="meander"), make(steps=10_000, red="meander")
     envs.reset(seed=0)

@@ -37,6 +37,7 @@ class _Map(NamedTuple):
     guarded: Flags
     closed: Flags
     is_foothold: Flags
+    has_leads: Flags  # a foothold on which an escalation would tell more, if red pivots
     is_target: Flags
     is_key: Flags  # it opens the firewall
     distance: NDArray[np.float64]
@@ -115,7 +116,7 @@ class Pathfinder:
         """Give the goal if it can break in there. Else give a host nearer to its firewall, or one that may show one."""
         assert self._hops is not None
         chart, at = self._map, (self._episodes, goal)
-        sources = (chart.members & (self._held | chart.is_foothold)[:, None]).any(axis=2)
+        sources = (chart.members & self._held[:, None]).any(axis=2)
         by_subnet = self._hops[self._networks]
         least = np.where(sources[..., None], by_subnet, _NO_WAY).min(axis=1)  # for each host
         onward = np.where(chart.members, by_subnet[self._episodes, :, goal][..., None], _NO_WAY).min(axis=1)
@@ -141,8 +142,10 @@ class Pathfinder:
             )
             is_entrance = shut_out[:, None] & (self._hops[self._networks, :, self._goal] == 0)
             doubted = (self._map.members & is_entrance[..., None]).any(axis=1) & ~self._map.is_foothold
+            self._held |= self._map.is_foothold
         self._held &= host["shell"] & ~doubted
-        self._searched |= host["privileged"]
+        self._searched |= host["privileged"] & ~self._map.has_leads
+        self._searched[at] |= turn["escalate"] & turn["succeeded"] & self._map.has_leads[at]
         self._failures[at] += failed | unanswered
         due = self._map.guarded[at] | (self._failures[at] % _TRIES_FOR_A_SCAN == 0)
         self._must_scan[at] = failed & turn["exploit"] & due
@@ -167,15 +170,27 @@ def _maps(scenarios: Sequence[Scenario], rulebook: Rulebook) -> _Maps:
 def _map(scenario: Scenario, rulebook: Rulebook, most_hosts: int, most_subnets: int) -> _Map:
     names, subnets = np.array(scenario.host_names), len(scenario.subnets)
     members = np.array([[name in subnet.hosts for name in scenario.host_names] for subnet in scenario.subnets])
-    is_foothold = names == scenario.red.foothold.host
+    is_foothold, has_leads = names == scenario.red.foothold.host, np.zeros(len(names), bool)
     if rulebook.is_repaired:
+        foothold = scenario.hosts[is_foothold.argmax()]
+        leads = {reveal for reveal in foothold.reveals if reveal.host != foothold.name}
+        has_leads = is_foothold & (not leads.issubset(scenario.red.knows))
         guarded = ~entrances(scenario)[members @ is_foothold].any(axis=0)
         closed = ~np.isin(names, list(reach(scenario, pivots=True).held))
     else:
         guarded, closed = _firewalls(scenario, members)
     is_key = np.array(["enterprise" in host.roles for host in scenario.hosts]) & ~guarded
     is_target, distance = names == scenario.red.target, _distances(scenario, members, closed)
-    by_host: list[Any] = [np.ones(len(names), bool), guarded, closed, is_foothold, is_target, is_key, distance]
+    by_host: list[Any] = [
+        np.ones(len(names), bool),
+        guarded,
+        closed,
+        is_foothold,
+        has_leads,
+        is_target,
+        is_key,
+        distance,
+    ]
     subnet_bits = red_size(len(names), 0) + len(RED_SUBNET) * np.arange(most_subnets).clip(max=subnets - 1)
     spare = (0, most_hosts - len(names))
     by_host = [np.pad(column, spare) for column in by_host]
