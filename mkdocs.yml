@@ -22,6 +22,7 @@ nav:
       - benchmarking.md
       - results.md
       - networks.md
+      - rules.md
       - red.md
       - cyborg-code.md
       - baselines.md

@@ -7,8 +7,10 @@ import aces_gym
 from aces_gym.agents import load_agent
 from aces_gym.envs import ParallelBatch
 from aces_gym.scenario import CAGE2
+from aces_gym.scenario.reach import reach
 from testkit.attacks import steps_to_impact
-from testkit.topologies import random_scenario
+from testkit.topologies import layered_scenario, random_scenario
+from tests.support import make_vec
 
 
 def test_it_stops_the_service_on_the_test_suite_without_an_invalid_action():

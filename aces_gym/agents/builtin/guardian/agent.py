@@ -111,7 +111,7 @@ class Guardian:
     def _trap_on_user3(self, bids: Bids, route: NDArray[np.intp]) -> None:
         """Under the leaderboard's rules, a restored user3 yields only shells that remove can kill.
 
-        That holds B_line there almost for free. Guardian isn't told the rules, so it tries once and watches.
+        That holds B_line there almost for free. Guardian tries it once under any rules, and watches.
         """
         seen, priority = self._seen, self._weights["trap"]
         tried, exploited, b_line = seen.restores[:, USER3] > 0, seen.exploit[:, USER3], route == VIA_ENTERPRISE0
