@@ -31,10 +31,10 @@ class AgentError(AcesGymError):
 
 
 class Policy:
-    """Call ``begin``, then ``act`` for each step, then ``end``. Each raises only ``AgentError``.
+    """Drives the agents that ``factory`` builds, as ``side`` in ``game``.
 
-    Unless ``batched``, it plays one episode at a time. If it ``sees_cyborg``, ``tell`` it each event in turn.
-    If it ``lasts``, one agent plays all its episodes.
+    Call ``begin``, then ``act`` for each step, then ``end``. Each raises only ``AgentError``. Unless ``batched``, it
+    plays one episode at a time. If it ``lasts``, one agent plays all its episodes.
     """
 
     def __init__(self, factory: AgentFactory, game: Game, side: Side = "blue") -> None:
@@ -51,7 +51,7 @@ class Policy:
         return vars(self) | ({"_build": None} if self.lasts and self._agent else {})
 
     def move_to(self, game: Game) -> None:
-        """Play the next episodes on this network. Raises InputError if the agent is known not to fit it."""
+        """Play the next episodes in this ``game``. Raises InputError if the agent is known not to fit it."""
         if self._check:
             self._check(game)
         self.game = game
@@ -65,7 +65,7 @@ class Policy:
             self.end()
 
     def begin(self, seeds: Sequence[int | np.random.Generator]) -> None:
-        """Begin an episode for each seed. Unless the agent lasts, a new one is built with a generator from each."""
+        """Begin an episode for each of the ``seeds``. Unless the agent lasts, a new one is built for them."""
         self._count = len(seeds)
         if self.lasts:
             self.prepare()
@@ -77,9 +77,11 @@ class Policy:
             self._agent = _guarded(lambda: self._build(self.game, rngs if self.batched else rngs[0]))
 
     def tell(self, event: Event) -> None:
+        """Pass the next ``event`` of the game to an agent that ``sees_cyborg``."""
         _guarded(lambda: self._agent.tell(event))
 
     def act(self, observations: NDArray[np.int8]) -> NDArray[np.int64]:
+        """Give an action for each row of ``observations``."""
         if not self.batched:
             return np.array([self.choose(observations[0])])
         actions = _guarded(lambda: np.asarray(self._agent.act_batch(observations)))
@@ -94,7 +96,7 @@ class Policy:
         return actions.astype(np.int64)
 
     def choose(self, observation: NDArray[np.int8]) -> int:
-        """``act`` for one episode."""
+        """Give the action for one episode's ``observation``."""
         if self.batched:
             return int(self.act(observation[None])[0])
         is_first, self._has_acted, action = not self._has_acted, True, None

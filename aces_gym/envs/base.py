@@ -62,6 +62,7 @@ class EnvBase:
 
     @property
     def spec(self) -> EnvSpec | None:
+        """Gymnasium's record of how the env was made."""
         return self._spec
 
     @spec.setter
@@ -71,7 +72,7 @@ class EnvBase:
 
     @property
     def game(self) -> Game:
-        """Of the episode's network, with this env's padding."""
+        """The fixed facts of the episode: its network and its rulebook, with this env's padding."""
         return self._core.game(0)
 
     @property

@@ -37,6 +37,7 @@ class BatchBase(EnvBase):
 
     @classmethod
     def around(cls, core: EnvCore, config: EnvConfig) -> Self:
+        """Make a batch of an existing ``core``, as ``fork_batch`` does."""
         batch = cls.__new__(cls)
         batch._configure(config)
         batch._adopt(core)
@@ -59,6 +60,7 @@ class BatchBase(EnvBase):
 
     @property
     def game(self) -> Game:
+        """The first sub-env's ``game``. Where a mixture draws the rulebook, ``game_of`` has each one's."""
         if len(self.scenarios) > 1:
             raise InputError("each sub-env draws its own network; call game_of(index) or project(observation, index)")
         return self._core.game(0)
@@ -137,6 +139,7 @@ class BatchBase(EnvBase):
         return infos
 
     def render(self) -> tuple[Any, ...] | None:
+        """Show each sub-env, in the batch's ``render_mode``."""
         if self.render_mode is None:
             return None
         return tuple(render(self._core.frame(game), self.render_mode) for game in range(self.num_envs))
@@ -195,10 +198,12 @@ class Cage2VectorEnv(BatchBase, VectorEnv):
     def reset(
         self, *, seed: Seeds = None, options: dict[str, Any] | None = None
     ) -> tuple[Observations, dict[str, Any]]:
+        """Begin an episode in each sub-env. ``Cage2VectorEnv`` describes the ``seed`` and the ``options``."""
         super().reset(seed=self._reset(seed, options))
         return self._core.observe()[self._side], self._step_infos()
 
     def step(self, actions: ArrayLike) -> Step:
+        """Play one of the ``actions`` in each sub-env."""
         core, side = self._running_core(), self._side
         choices = checked_actions(actions, self.num_envs, core.features[side].action_count)
         seen, paid, truncated, crashed = core.step({side: choices})

@@ -13,7 +13,19 @@ TerminalReason = Literal["completed", "timed_out", "truncated", "interrupted"]
 
 @dataclass(frozen=True)
 class Episode:
-    """Which episode this is, in the terms of ACES. ``control`` is the call that began it."""
+    """Which episode this is, in the terms of ACES.
+
+    Args:
+        episode_id: It follows from the network, the settings, the seed and the sequence number, unless one was given.
+        sequence_number: The number of episodes that this env has begun before it.
+        previous_episode_id: That of the one before, if any.
+        seed: The seed that replays it alone; None if it went on from another's stream.
+        control: The call that began it.
+        status: Whether it is still running.
+        terminal_reason: Why it has ended, if it has.
+        settings: Its settings, after any mixture's draws.
+        scenario: Its network's digest.
+    """
 
     episode_id: str
     sequence_number: int
@@ -23,9 +35,10 @@ class Episode:
     status: Literal["running", "terminated"]
     terminal_reason: TerminalReason | None
     settings: Settings
-    scenario: str  # its network's digest
+    scenario: str
 
     def as_info(self) -> dict[str, Any]:
+        """Give the fields that a reset's ``info`` has."""
         return {
             "episode_id": self.episode_id,
             "sequence_number": self.sequence_number,
@@ -36,7 +49,11 @@ class Episode:
 
 
 class Score(NamedTuple):
-    """An episode's rewards so far, and their parts. Summed in whole tenths, so there is no rounding error."""
+    """An episode's rewards so far. They are summed in whole tenths, so there is no rounding error.
+
+    The ``total`` has three parts: ``confidentiality`` for hosts that red holds, ``availability`` for stopped services,
+    and ``action_cost``.
+    """
 
     total: float
     confidentiality: float
@@ -45,7 +62,7 @@ class Score(NamedTuple):
 
 
 class Truth(NamedTuple):
-    """The hidden state, for people and evaluators. Never give it to an agent."""
+    """The hidden state of the ``hosts``, and the last ``red_action``. It is for people: never give it to an agent."""
 
     hosts: dict[str, HostTruth]
     red_action: str

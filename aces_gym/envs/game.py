@@ -18,13 +18,14 @@ from aces_gym.scenario.settings import RELEASE, check_count
 
 
 class HostView(NamedTuple):
-    """What blue sees of one host."""
+    """What blue sees of one host: its ``activity`` in the last step, and its ``compromise`` as far as blue knows."""
 
-    activity: Activity  # in the last step
-    compromise: Compromise  # as far as blue knows
+    activity: Activity
+    compromise: Compromise
 
     @property
     def bits(self) -> tuple[int, ...]:
+        """Its four bits in an observation."""
         return ACTIVITY[self.activity] + COMPROMISE[self.compromise]
 
 
@@ -33,7 +34,7 @@ _VIEWS = {view.bits: view for view in (HostView(seen, known) for seen in ACTIVIT
 
 @dataclass(frozen=True)
 class PortableObservation:
-    """Blue's view of each host, by name."""
+    """Blue's view: ``hosts`` has a ``HostView`` for each host, by name."""
 
     hosts: dict[str, HostView]
 
@@ -73,7 +74,7 @@ class Game:
         self._indices = {name: index for index, name in enumerate(self.actions)}
 
     def action_index(self, name: str) -> int:
-        """The index of an action such as ``"restore enterprise0"``."""
+        """Find the action with this ``name``, such as ``"restore enterprise0"``."""
         if name not in self._indices:
             raise InputError(f"there is no action {name!r}; {suggestion(name, self.actions)}")
         return self._indices[name]
@@ -91,18 +92,21 @@ class Game:
 
     @cached_property
     def red_layout(self) -> RedLayout:
+        """Where each of red's actions and bits is."""
         return RedLayout(self.scenario, self.slots)
 
     @property
     def red_actions(self) -> tuple[str, ...]:
+        """The names of red's actions, by index."""
         return self.red_layout.actions
 
     @property
     def red_observation_size(self) -> int:
+        """The number of bits in red's plain observation."""
         return self.red_layout.size
 
     def red_action_index(self, name: str) -> int:
-        """The index of an action such as ``"exploit user1"``."""
+        """Find red's action with this ``name``, such as ``"exploit user1"``."""
         if name not in self.red_actions:
             raise InputError(f"red has no action {name!r}; {suggestion(name, self.red_actions)}")
         return self.red_actions.index(name)
@@ -112,17 +116,19 @@ class Game:
         return self.red_layout.mask(observation)
 
     def project_red(self, observation: ArrayLike) -> PortableRedObservation:
-        """Name what one of red's observations shows."""
+        """Name what an ``observation`` of red's shows."""
         return self.red_layout.project(observation)
 
     def red_observation(self, view: PortableRedObservation) -> NDArray[np.int8]:
-        """The inverse of ``project_red``."""
+        """Turn a ``view`` from ``project_red`` back into bits."""
         return self.red_layout.bits(view)
 
     def actions_of(self, side: Side) -> tuple[str, ...]:
+        """Name the actions of this ``side``."""
         return self.red_actions if side == "red" else self.actions
 
     def observation_size_of(self, side: Side) -> int:
+        """Count the bits of this ``side``'s plain observation."""
         return self.red_observation_size if side == "red" else self.observation_size
 
 

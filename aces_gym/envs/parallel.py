@@ -39,12 +39,15 @@ class Cage2ParallelEnv(SingleBase, ParallelEnv):
 
     @property
     def agents(self) -> list[str]:
+        """Both sides while an episode is running, and else none."""
         return list(SIDES) if self._core.started and self._core.ended is None else []
 
     def observation_space(self, agent: str) -> gym.Space[Any]:
+        """Give the space of the ``agent`` "blue" or "red" for its observations."""
         return self.observation_spaces[agent]
 
     def action_space(self, agent: str) -> gym.Space[Any]:
+        """Give the space of the ``agent`` "blue" or "red" for its actions."""
         return self.action_spaces[agent]
 
     def state(self) -> NDArray[np.float32]:
@@ -57,6 +60,7 @@ class Cage2ParallelEnv(SingleBase, ParallelEnv):
 
     @cached_property
     def state_space(self) -> gym.spaces.Box:
+        """The space of ``state``."""
         return self._core.state_space()
 
     def project(self, observation: Observations, side: Side = "blue") -> Any:
@@ -65,9 +69,11 @@ class Cage2ParallelEnv(SingleBase, ParallelEnv):
         return self._core.project(side, self.game, observation)
 
     def action_masks(self) -> dict[str, NDArray[np.bool_]]:
+        """Give each side's mask."""
         return {side: self._core.masks(side)[0] for side in SIDES}
 
     def reset(self, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[BySide, BySide]:
+        """Begin an episode, with this ``seed`` or a derived one. ``Cage2Env`` describes the ``options``."""
         # PettingZoo's own test passes this option, and wants it ignored.
         self._core.reset([0], [seed], {name: value for name, value in (options or {}).items() if name != "options"})
         if self.render_mode == "human":
@@ -77,6 +83,7 @@ class Cage2ParallelEnv(SingleBase, ParallelEnv):
         return observations, {side: infos[side] | identities[side] for side in SIDES}
 
     def step(self, actions: Mapping[str, Any]) -> tuple[BySide, BySide, BySide, BySide, BySide]:
+        """Play both sides' ``actions``, which are given by side."""
         core = self._running_core()
         check_sides(actions)
         choices = {side: np.array([checked_action(actions[side], core.features[side].action_count)]) for side in SIDES}

@@ -43,13 +43,16 @@ class ParallelBatch(BatchBase):
         return self._core.project(side, self.game if index is None else self.game_of(index), observation)
 
     def action_masks(self) -> dict[str, NDArray[np.bool_]]:
+        """Give each side's masks, with a row for each sub-env."""
         return {side: self._core.masks(side) for side in SIDES}
 
     def reset(self, seed: Seeds = None, options: dict[str, Any] | None = None) -> tuple[BySide, BySide]:
+        """Begin an episode in each sub-env. ``Cage2VectorEnv`` describes the ``seed`` and the ``options``."""
         self._reset(seed, options)
         return self._core.observe(), self._infos()
 
     def step(self, actions: Mapping[str, ArrayLike]) -> tuple[BySide, BySide, BySide, BySide, BySide]:
+        """Play both sides' ``actions``, which are an array for each side."""
         core = self._running_core()
         check_sides(actions)
         choices = {
@@ -79,6 +82,7 @@ class ParallelBatch(BatchBase):
 
     @property
     def single_state_space(self) -> gym.spaces.Box:
+        """The space of one row of ``state``."""
         return self._core.state_space()
 
     def close(self) -> None:

@@ -40,7 +40,10 @@ class RedSubnetView(NamedTuple):
 
 @dataclass(frozen=True)
 class PortableRedObservation:
-    """Red's view of each host and subnet, by name. While it is ``waiting``, any action counts as sleep."""
+    """Red's view of the ``hosts`` and ``subnets``, by name, and the ``outcome`` of its ``last_action``.
+
+    While it is ``waiting``, any action counts as sleep.
+    """
 
     hosts: dict[str, RedHostView]
     subnets: dict[str, RedSubnetView]

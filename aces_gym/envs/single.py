@@ -46,6 +46,7 @@ class SingleBase(EnvBase):
         self._running_core().terminate(0, reason)
 
     def render(self) -> Any:
+        """Show the game as it stands, in the env's ``render_mode``."""
         if self.render_mode == "human":
             print(render(self._core.frame(0), "ansi"), end="\n\n", flush=True)
             return None
@@ -147,6 +148,7 @@ class Cage2Env(SingleBase, gym.Env[Observations, Any]):
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Observations, dict[str, Any]]:
+        """Begin an episode, with this ``seed`` or a derived one. ``Cage2Env`` describes the ``options``."""
         self._core.reset([0], [seed], options or {})
         super().reset(seed=None if seed is None else int(seed))
         if self.render_mode == "human":
@@ -155,6 +157,7 @@ class Cage2Env(SingleBase, gym.Env[Observations, Any]):
         return observation, self._flat_info() if self._has_flat_info else {"aces": self.episode.as_info()}
 
     def step(self, action: Any) -> tuple[Observations, float, bool, bool, dict[str, Any]]:
+        """Play the ``action`` with this index, and let the other players take their turns."""
         core, side = self._running_core(), self._side
         observations, rewards, _, crashed = core.step({side: np.array([checked_action(action, self._action_count)])})
         if crashed or self.render_mode:

@@ -21,20 +21,35 @@ _ALLOWED = 1e4  # what an allowed action's logit has over a masked one's
 
 @dataclass(frozen=True)
 class Recipe:
-    """The learner's own settings. The learning rate and the entropy bonus fall to 0 as training goes on."""
+    """PPO's settings. The learning rate and the entropy bonus fall to 0 as training goes on.
 
-    envs: int = 1024  # the episodes of one round
+    Args:
+        envs: The episodes of one round.
+        width: The units of each layer.
+        minibatch: The steps of one update.
+        epochs: The passes over each round.
+        learning_rate: Adam's, at the start.
+        entropy: The weight of the entropy bonus, at the start.
+        discount: For each step.
+        gae_lambda: Of the generalised advantage estimate.
+        clip: PPO's. It is wide, since a round is played with weights that are one round old.
+        value_weight: The weight of the critic's loss.
+        gradient_norm: The norm to which gradients are clipped.
+        balanced: Whether each opponent counts alike, however much is lost to it.
+    """
+
+    envs: int = 1024
     width: int = 48
-    minibatch: int = 4096  # steps
+    minibatch: int = 4096
     epochs: int = 1
     learning_rate: float = 6e-3
     entropy: float = 0.05
     discount: float = 0.99
     gae_lambda: float = 0.9
-    clip: float = 0.6  # wide, since a round is played with weights that are one round old
+    clip: float = 0.6
     value_weight: float = 0.5
     gradient_norm: float = 0.5
-    balanced: bool = False  # each opponent counts alike, however much is lost to it
+    balanced: bool = False
 
     def __post_init__(self) -> None:
         for name in ("envs", "width", "minibatch", "epochs"):

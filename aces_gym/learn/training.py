@@ -58,7 +58,7 @@ _RIVAL_BUDGET = 0.25  # of a stage's
 
 
 class Training(NamedTuple):
-    """A finished training: its policy file, how long it took, and the mean score of each round."""
+    """A finished training: its ``policy`` file, its ``steps`` and ``seconds``, and the ``curve`` of its rounds."""
 
     policy: Path
     steps: int
@@ -165,7 +165,7 @@ def count_networks(scenario: Any) -> int:
 
 
 def load_model(path: str | os.PathLike[str]) -> Model:
-    """A policy file as a torch module. It has no critic."""
+    """Load the policy file at ``path`` as a torch module. It has no critic."""
     policy = PolicyFile.read(Path(path))
     model = Model(policy.description.form, policy.description.width)
     for name in {key.removesuffix(".weight") for key in policy.weights if key.endswith(".weight")}:

@@ -200,6 +200,8 @@ class Wording:
 
 
 class Scenario(Frozen):
+    """A network: its ``hosts`` and ``subnets``, and where ``blue``, ``green`` and ``red`` start and what they have."""
+
     hosts: tuple[Host, ...] = Field(min_length=1, max_length=MAX_HOSTS)
     subnets: tuple[Subnet, ...] = Field(min_length=1, max_length=MAX_HOSTS)
     blue: Blue
@@ -209,15 +211,18 @@ class Scenario(Frozen):
 
     @property
     def wording(self) -> Wording:
+        """What its file said beside the content."""
         return self._wording
 
     def worded(self, wording: Wording) -> Self:
+        """Make a copy with this ``wording``."""
         copy = self.model_copy()
         copy._wording = wording
         return copy
 
     @property
     def host_names(self) -> tuple[str, ...]:
+        """In the order of ``hosts``."""
         return tuple(host.name for host in self.hosts)
 
     @property
@@ -227,6 +232,7 @@ class Scenario(Frozen):
         return hashlib.sha256(json.dumps(content, sort_keys=True, separators=(",", ":")).encode()).hexdigest()
 
     def check_settings(self, settings: Settings) -> Settings:
+        """Give back the ``settings``, or raise InputError if they can't be played here."""
         if settings.green and not (self.green and any(self.green.targets)):
             raise InputError("green is on, but this scenario has no green agent that can scan a host")
         if settings.restore_steps > 1 and "sleep" not in self.blue.verbs:

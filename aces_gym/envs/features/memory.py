@@ -107,6 +107,7 @@ class RedMemory(Memory):
     side = "red"
 
     def translate(self, actions: ArrayLike) -> Indices:
+        """Give the index in ``game.red_actions`` of each of these ``actions``."""
         return self._game.red_layout.padded_actions[super().translate(actions)]
 
     def _checked(self, observations: ArrayLike) -> Bits:
