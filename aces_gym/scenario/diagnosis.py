@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from aces_gym.errors import InputError
 from aces_gym.scenario.exploits import EXPLOITS, falls
-from aces_gym.scenario.model import Host, Scenario, Subnet, loss_tenths
+from aces_gym.scenario.model import MAX_PORT, Host, Reveal, Scenario, Subnet, loss_tenths
 from aces_gym.scenario.reach import Reach, admitted, reach
 from aces_gym.scenario.settings import Rulebook
 
@@ -20,21 +20,34 @@ class Verdict(NamedTuple):
     fault: str = ""
 
 
+class _Route(NamedTuple):
+    """Why B_line doesn't get to the target from one first host, if it doesn't."""
+
+    fault: str = ""  # what it lacks, and crashes for
+    obstacle: str = ""  # the host that it can't take
+
+
 def out_of_reach(scenario: Scenario, rulebook: Rulebook) -> list[str]:
     """Say which hosts red can never reach, and why. Those on which no exploit works anyway are left out."""
     found, by_cause = reach(scenario, rulebook.is_repaired), dict[str, list[str]]()
-    pivoting = reach(scenario, pivots=True)
-    for host in scenario.hosts:
-        is_target = host.name == scenario.red.target
-        if host.name not in found.held and (is_target or not is_immune(host)):
-            cause = _cause(scenario, host, found)
-            if host.name in pivoting.held:
-                cause += ". With rules: repaired, red would get there by pivoting"
-            by_cause.setdefault(cause, []).append(f"{host.name} (the target)" if is_target else host.name)
+    target = scenario.red.target
+    missed = [host for host in unreachable(scenario, rulebook) if host.name == target or not is_immune(host)]
+    by_pivoting = reach(scenario, pivots=True).held if missed and not rulebook.is_repaired else set()
+    for host in sorted(missed, key=lambda host: host.name != target):  # a long list of names is cut short
+        cause = _cause(scenario, host, found)
+        if host.name in by_pivoting:
+            cause += ". With rules: repaired, red would get there by pivoting"
+        by_cause.setdefault(cause, []).append(f"{host.name} (the target)" if host.name == target else host.name)
     lines = [f"red can never reach {listed(names)}: {cause}" for cause, names in by_cause.items()]
-    if scenario.red.target is None:
+    if target is None:
         lines.insert(0, "the network has no target; in a CybORG file, that is the host named Op_Server0")
     return lines
+
+
+def unreachable(scenario: Scenario, rulebook: Rulebook) -> list[Host]:
+    """Give every host on which red can never get a session, whatever the cause."""
+    held = reach(scenario, rulebook.is_repaired).held
+    return [host for host in scenario.hosts if host.name not in held]
 
 
 def notices(networks: Sequence[tuple[str, Scenario, Rulebook]]) -> list[str]:
@@ -59,12 +72,13 @@ def script_verdict(scenario: Scenario, rulebook: Rulebook, script: str) -> Verdi
         return Verdict(True)
     if scenario.red.target is None:
         return Verdict(False, "a target; in a CybORG file, that is the host named Op_Server0")
-    found = reach(scenario, rulebook.is_repaired)
-    if script == "b_line":
-        return _b_line_verdict(scenario, found)
-    if scenario.red.target not in found.known and found.known <= found.held and not _resists(scenario):
-        return Verdict(False, f"a way to learn of the target, {scenario.red.target}; it crashes once it holds all else")
-    return Verdict(True)
+    return _b_line_verdict(scenario, rulebook) if script == "b_line" else _meander_verdict(scenario, rulebook)
+
+
+def b_line_obstacles(scenario: Scenario, rulebook: Rulebook) -> list[str]:
+    """Give the hosts that a B_line which can play attacks in vain for good. It never tries another route."""
+    routes = [_route(scenario, rulebook, first) for first in _neighbours(scenario)]
+    return list(dict.fromkeys(route.obstacle for route in routes if route.obstacle))
 
 
 def check_script(scenario: Scenario, rulebook: Rulebook, script: str, name: str = "this network") -> None:
@@ -76,8 +90,9 @@ def check_script(scenario: Scenario, rulebook: Rulebook, script: str, name: str 
 def without_effect(scenario: Scenario, rulebook: Rulebook) -> list[str]:
     """Say which rules and values can't change any episode."""
     found = reach(scenario, rulebook.is_repaired)
-    lines = [line for subnet in scenario.subnets for line in _idle_rules(subnet, found, rulebook)]
+    lines = [line for subnet in scenario.subnets for line in _idle_rules(scenario, subnet, found, rulebook)]
     held = [host for host in scenario.hosts if host.name in found.held]
+    missed = [host for host in scenario.hosts if host.name not in found.held]
     tells_service = any(
         reveal.service and _host(scenario, reveal.host).image.service_pid is not None
         for host in held
@@ -85,19 +100,18 @@ def without_effect(scenario: Scenario, rulebook: Rulebook) -> list[str]:
     )
     above_default = [host for host in scenario.hosts if loss_tenths(host.availability) > loss_tenths("low")]
     idle = {
-        "the values of {}: red can never take them": [
-            host for host in scenario.hosts if host.name not in found.held and loss_tenths(host.confidentiality)
-        ],
+        "the values of {}: out of red's reach": [host for host in missed if _has_value(host)],
         "the availability of {}: only an operational service can be stopped": [
             host for host in above_default if host.image.service_pid is None
         ],
         "the availability of {}: no host that red can take shows it the service": [
             host for host in held if host.image.service_pid is not None and not tells_service
         ],
-        "what {} reveal: red can never take them": [
-            host
-            for host in scenario.hosts
-            if host.name not in found.held and any(reveal.host != host.name for reveal in host.reveals)
+        "the reveals of {}: out of red's reach": [
+            host for host in missed if any(reveal.host != host.name for reveal in host.reveals)
+        ],
+        "the choice of {} as the target: it runs no operational service": [
+            host for host in held if host.name == scenario.red.target and host.image.service_pid is None
         ],
     }
     lines += [text.format(listed(host.name for host in hosts)) for text, hosts in idle.items() if hosts]
@@ -121,7 +135,12 @@ def _is_about_the_target(line: str) -> bool:
 
 
 def _host(scenario: Scenario, name: str) -> Host:
-    return scenario.hosts[scenario.host_names.index(name)]
+    return next(host for host in scenario.hosts if host.name == name)
+
+
+def _has_value(host: Host) -> bool:
+    can_be_stopped = host.image.service_pid is not None
+    return loss_tenths(host.confidentiality) > 0 or (can_be_stopped and loss_tenths(host.availability) > 0)
 
 
 def _home(scenario: Scenario, name: str) -> Subnet:
@@ -145,45 +164,132 @@ def _cause(scenario: Scenario, host: Host, found: Reach) -> str:
     return f"no host that red can take reveals its address, or subnet {subnet.name}"
 
 
-def _resists(scenario: Scenario) -> bool:
-    """Meander attacks its own foothold too, and never runs out of moves if that fails."""
-    return is_immune(_host(scenario, scenario.red.foothold.host))
+def _holding(scenario: Scenario, rulebook: Rulebook, hosts: Sequence[Host]) -> Reach:
+    """Give red's position when it holds only its foothold and these hosts."""
+    foothold = _host(scenario, scenario.red.foothold.host)
+    held = {host.name for host in (foothold, *hosts)}
+    senders = held if rulebook.is_repaired else {foothold.name}
+    sources = {subnet.name for subnet in scenario.subnets if senders.intersection(subnet.hosts)}
+    opens_guards = not rulebook.is_repaired and any("enterprise" in host.roles for host in (foothold, *hosts))
+    return Reach(held, held, sources, opens_guards)
 
 
-def _b_line_verdict(scenario: Scenario, found: Reach) -> Verdict:
+def _can_exploit(scenario: Scenario, host: Host, position: Reach) -> bool:
+    homes = [subnet for subnet in scenario.subnets if host.name in subnet.hosts]
+    return falls(host.image, set[int]().union(*(_ports_into(subnet, position) or () for subnet in homes)))
+
+
+def _answers_a_scan(scenario: Scenario, host: Host, position: Reach) -> bool:
+    """Any port will do, even one for which red has no exploit."""
+    ports = [port for process in host.image.processes for port in process.ports]
+    for subnet in (subnet for subnet in scenario.subnets if host.name in subnet.hosts):
+        filters = {rule.source: rule.ranges for rule in subnet.filters}
+        for source in position.sources:
+            if admitted(subnet, source, position.opens_guards) is not None:
+                ranges = filters.get(source, ((0, MAX_PORT),))
+                if any(first <= port <= last for port in ports for first, last in ranges):
+                    return True
+    return False
+
+
+def _meander_verdict(scenario: Scenario, rulebook: Rulebook) -> Verdict:
+    """It crashes when it has exploited every host that it knows, its foothold included, and none is the target."""
+    found, target = reach(scenario, rulebook.is_repaired), scenario.red.target
+    foothold = _host(scenario, scenario.red.foothold.host)
+    named = [reveal.host for reveal in scenario.red.knows if reveal.name and reveal.host != foothold.name]
+    if named and target != foothold.name:
+        return Verdict(False, f"a start without the name of {named[0]}; it tries to escalate there for good")
+    if _can_exploit(scenario, foothold, found):
+        if target not in found.known and found.known <= found.held:
+            return Verdict(False, f"a way to learn of the target, {target}; it crashes once it holds all else")
+        if target not in (known := _known_to_meander(scenario, rulebook, found)) and known <= found.held:
+            return Verdict(True, f"a sure way to learn of the target, {target}; it sweeps each subnet only once")
+    if foothold.roles:  # after a failed exploit it gives up such hosts, and expects to have exploited them
+        return Verdict(True, f"a foothold without a role; {foothold.name} is {' and '.join(foothold.roles)}")
+    return Verdict(True)
+
+
+def _known_to_meander(scenario: Scenario, rulebook: Rulebook, found: Reach) -> set[str]:
+    """Give the hosts that it learns of in any order. It sweeps a subnet at once, even if a firewall is still shut."""
+    homes = {name: subnet for subnet in scenario.subnets for name in subnet.hosts}
+    known_at_first = {homes[reveal.host].name for reveal in scenario.red.knows if reveal.subnet}
+    leads: list[tuple[list[Host], tuple[Reveal, ...]]] = [([], scenario.red.knows)]
+    leads += [([host], host.reveals) for host in scenario.hosts if host.name in found.held]
+    swept_too_early = set[str]()
+    for hosts, reveals in leads:
+        position = _holding(scenario, rulebook, hosts)
+        for subnet in (homes[reveal.host] for reveal in reveals if reveal.subnet):
+            may_be_news = not hosts or subnet.name not in known_at_first
+            is_inside = bool(hosts) and hosts[0].name in subnet.hosts and hosts[0].name != scenario.red.foothold.host
+            if may_be_news and not is_inside and _ports_into(subnet, position) is None:
+                swept_too_early.add(subnet.name)
+
+    reveals_of = {host.name: host.reveals for host in scenario.hosts if host.name in found.held}
+    known, pending = set[str](), list(scenario.red.knows)
+    while pending:
+        reveal = pending.pop()
+        is_swept = reveal.subnet and homes[reveal.host].name not in swept_too_early
+        for name in homes[reveal.host].hosts if is_swept else [reveal.host]:
+            if name not in known:
+                known.add(name)
+                pending += reveals_of.get(name, ())
+    return known
+
+
+def _neighbours(scenario: Scenario) -> list[Host]:
+    """B_line draws the first host to attack from these."""
+    entry = scenario.red.entry
+    return [_host(scenario, name) for name in _home(scenario, entry).hosts if name != entry] if entry else []
+
+
+def _b_line_verdict(scenario: Scenario, rulebook: Rulebook) -> Verdict:
     entry = scenario.red.entry
     if entry is None or not any(reveal.host == entry and reveal.subnet for reveal in scenario.red.knows):
         return Verdict(False, "a first subnet to sweep; in a CybORG file, red must know that of the host named User0")
-    if not (neighbours := [name for name in _home(scenario, entry).hosts if name != entry]):
+    if not (neighbours := _neighbours(scenario)):
         return Verdict(False, f"a second host in the subnet of {entry}")
-    faults = [_route_fault(scenario, _host(scenario, name), found) for name in neighbours if name in found.held]
+    routes = {first.name: _route(scenario, rulebook, first) for first in neighbours}
+    faults = [route.fault for first, route in routes.items() if route.obstacle != first]
     return Verdict(not all(faults) or not faults, next(filter(None, faults), ""))
 
 
-def _route_fault(scenario: Scenario, neighbour: Host, found: Reach) -> str:
-    """Follow B_line from the first host that it takes. Give what it lacks on the way, if anything."""
-    revealed = {reveal.host for reveal in neighbour.reveals}
-    told = [neighbour, *(host for host in scenario.hosts if host.name in revealed)]
-    pivot = next((host for host in told if "enterprise" in host.roles), None)
-    if pivot is None or pivot.name not in revealed:
-        return f"a server that {neighbour.name} reveals; in a CybORG file, its name must have Enterprise in it"
-    subnet = _home(scenario, pivot.name)
-    if _ports_into(subnet, found) is None:
-        return f"a way into subnet {subnet.name}, where {neighbour.name} sends it"
-    if pivot.name not in found.held:  # it then tries for good, and doesn't crash
-        return ""
-    if not any(reveal.host == pivot.name and reveal.subnet for reveal in pivot.reveals):
-        return f"the subnet of {pivot.name} among what that host reveals"
+def _route(scenario: Scenario, rulebook: Rulebook, first: Host) -> _Route:
+    """Follow B_line's script: the first host, a server that it reveals, the third host beside that, and the target."""
+    if not _can_exploit(scenario, first, _holding(scenario, rulebook, [])):
+        return _Route(obstacle=first.name)
+    revealed = {reveal.host for reveal in first.reveals}
+    told = [first, *(host for host in scenario.hosts if host.name in revealed)]
+    server = next((host for host in told if "enterprise" in host.roles), None)
+    if server is None or server.name not in revealed:
+        return _Route(f"an enterprise host that {first.name} reveals")
+    if stop := _stop_at(scenario, server, _holding(scenario, rulebook, [first])):
+        return stop
+    subnet = _home(scenario, server.name)
+    if not any(reveal.host == server.name and reveal.subnet for reveal in server.reveals):
+        return _Route(f"the subnet of {server.name} among what that host reveals")
     if len(subnet.hosts) < 3:
-        return f"a third host in subnet {subnet.name}, which it always attacks next"
+        return _Route(f"a third host in subnet {subnet.name}, which it always attacks next")
     third = _host(scenario, subnet.hosts[2])
-    if third.name in found.held and scenario.red.target not in [reveal.host for reveal in third.reveals]:
-        return f"the target among what {third.name}, the third host of subnet {subnet.name}, reveals"
-    return ""
+    if stop := _stop_at(scenario, third, _holding(scenario, rulebook, [first, server])):
+        return stop
+    target = next((reveal.host for reveal in third.reveals if reveal.host == scenario.red.target), None)
+    if target is None:
+        return _Route(f"the target among what {third.name}, the third host of subnet {subnet.name}, reveals")
+    position = _holding(scenario, rulebook, [first, server, third])
+    return _Route() if _can_exploit(scenario, _host(scenario, target), position) else _Route(obstacle=target)
 
 
-def _idle_rules(subnet: Subnet, found: Reach, rulebook: Rulebook) -> Iterator[str]:
+def _stop_at(scenario: Scenario, host: Host, position: Reach) -> _Route | None:
+    if not _answers_a_scan(scenario, host, position):
+        return _Route(f"a port of {host.name} that is open to {listed(sorted(position.sources))}")
+    return None if _can_exploit(scenario, host, position) else _Route(obstacle=host.name)
+
+
+def _idle_rules(scenario: Scenario, subnet: Subnet, found: Reach, rulebook: Rulebook) -> Iterator[str]:
     ruled = [*subnet.closed_to, *subnet.guarded_from, *(rule.source for rule in subnet.filters)]
     if idle := [source for source in ruled if source not in found.sources]:
         why = "red never gets there" if rulebook.is_repaired else f"under {rulebook.rules} rules, red never pivots"
         yield f"the rule of subnet {subnet.name} for {listed(idle)}: {why}"
+    home = _home(scenario, scenario.red.foothold.host).name
+    if home not in ruled and home != subnet.name and (idle := [source for source in ruled if source in found.sources]):
+        yield f"the rule of subnet {subnet.name} for {listed(idle)}: it admits everything from {home}, where red starts"

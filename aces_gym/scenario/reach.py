@@ -37,35 +37,40 @@ def reach(scenario: Scenario, pivots: bool) -> Reach:
     for subnet in scenario.subnets:
         for name in subnet.hosts:
             homes[name].append(subnet)
-    found, known_subnets = Reach(set(), set(), set(), opens_guards=False), set[str]()
+    found = Reach({foothold}, set(), set(), opens_guards=False)
+    known_subnets, named, searched = set[str](), set[str](), set[str]()
     ports: dict[str, frozenset[int]] = {}  # for each subnet that a sweep gets into
 
     def learn(reveals: tuple[Reveal, ...]) -> None:
         found.known.update(reveal.host for reveal in reveals)
+        named.update(reveal.host for reveal in reveals if reveal.name)
         known_subnets.update(subnet.name for reveal in reveals if reveal.subnet for subnet in homes[reveal.host])
 
+    def can_search(name: str) -> bool:
+        """To escalate, red needs a host's name. An exploit tells it that, but its first session doesn't."""
+        if name == foothold and name in named:
+            return True
+        return _falls(hosts[name].image, frozenset().union(*(ports.get(one.name, ()) for one in homes[name])))
+
     learn(scenario.red.knows)
-    taken = {foothold}
-    while taken:
-        found.held.update(taken)
-        sources = {subnet.name for name in (taken if pivots else [foothold]) for subnet in homes[name]}
+    taken = set[str]()
+    while True:
+        sources = {subnet.name for name in ([foothold, *taken] if pivots else [foothold]) for subnet in homes[name]}
         found.sources.update(sources)
-        if not pivots and any("enterprise" in hosts[name].roles for name in taken):
+        if not pivots and any("enterprise" in hosts[name].roles for name in (foothold, *taken)):
             found = found._replace(opens_guards=True)
-        for name in taken:
-            learn(hosts[name].reveals)
         for subnet in scenario.subnets:
             for source in sources:
                 if (more := admitted(subnet, source, found.opens_guards)) is not None:
                     ports[subnet.name] = ports.get(subnet.name, more) | more
             if subnet.name in ports and subnet.name in known_subnets:
                 found.known.update(subnet.hosts)
-        taken = {
-            name
-            for name in found.known - found.held
-            if _falls(hosts[name].image, frozenset().union(*(ports.get(one.name, ()) for one in homes[name])))
-        }
-    return found
+        if not (taken := set(filter(can_search, found.known - searched))):
+            return found
+        found.held.update(taken)
+        searched |= taken
+        for name in taken:
+            learn(hosts[name].reveals)
 
 
 def entrances(scenario: Scenario) -> Flags:
