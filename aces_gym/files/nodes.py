@@ -6,7 +6,7 @@ from typing import Any
 
 import yaml
 
-from aces_gym.errors import suggestion
+from aces_gym.errors import nearest, suggestion
 from aces_gym.files.validation import Place
 from aces_gym.files.yaml_file import YamlFile
 
@@ -28,13 +28,21 @@ class NodeReader:
     def mapping(self, place: Place, node: yaml.Node, keys: tuple[str, ...], needed: str) -> dict[str, yaml.Node]:
         if not isinstance(node, yaml.MappingNode):
             raise self.file.error(place, "expected lines of the form 'key: value'")
-        nodes = {key.value: value for key, value in node.value}
-        for key in nodes:
+        nodes = {key.value: value for key, value in self.pairs(node)}
+        for key, value in nodes.items():
             if key not in keys:
+                if node.flow_style and value.value == "" and not nearest(key, keys):
+                    cause = "unknown key; in braces a comma ends a value, so write a list as [a, b], and 2,5 as 2.5"
+                    raise self.file.error([*place, key], cause)
                 raise self.file.error([*place, key], f"unknown key; {suggestion(key, keys)}")
         if needed not in nodes:
             raise self.file.error(place, f"the key {needed!r} is missing")
         return nodes
+
+    def pairs(self, node: yaml.MappingNode) -> list[tuple[yaml.Node, yaml.Node]]:
+        """Give its keys and values. Those that a merge brought and it overrides are dropped, so no error cites them."""
+        node.value = list({key.value: (key, value) for key, value in node.value}.values())
+        return list(node.value)
 
     def parsed(self, place: Place, node: yaml.Node, parse: Callable[[str], Any]) -> Any:
         if not isinstance(node, yaml.ScalarNode):

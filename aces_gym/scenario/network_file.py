@@ -40,6 +40,9 @@ _HOST_KEYS = ("image", "confidentiality", "availability", "count", "reveals")
 _DEFAULTS: dict[str, Any] = {"rules": "repaired", "red": "pathfinder"}
 _NAME = re.compile(r"[a-z0-9][a-z0-9_-]{0,59}")  # with room for a number
 _SERVICE_PID = 2043  # which no image of the catalogue uses
+_ALL = "all"
+_NULL = "tag:yaml.org,2002:null"
+_Ranges = tuple[tuple[int, int], ...] | None  # of ports; None for all
 
 
 class _Entry(NamedTuple):
@@ -75,6 +78,8 @@ class _Reader(NodeReader):
         self.entries: dict[str, _Entry] = {}
         self.home: dict[str, str] = {}  # each host's subnet
         for name, place, node in self._named(["subnets"], self.nodes["subnets"], "subnet"):
+            if name == _ALL:
+                raise file.error(place, "under from, all means every subnet, so give this one another name")
             self.subnets[name] = place, self.mapping(place, node, ("from", "hosts"), needed="hosts")
             for host, at, facts in self._named([*place, "hosts"], self.subnets[name][1]["hosts"], "host"):
                 self._add_entry(host, at, facts, name)
@@ -113,7 +118,7 @@ class _Reader(NodeReader):
         if not isinstance(node, yaml.MappingNode) or not node.value:
             raise self.file.error(place, f"expected a line of the form 'name: ...' for each {noun}")
         seen = set[str]()
-        for key, value in node.value:
+        for key, value in self.pairs(node):
             name = self.parsed([*place, key.value], key, _name)
             if name in seen:
                 raise self.file.error([*place, key.value], f"the {noun} {name} is given twice; capitals don't count")
@@ -121,6 +126,8 @@ class _Reader(NodeReader):
             yield name, [*place, key.value], value
 
     def _add_entry(self, name: str, place: Place, node: yaml.Node, subnet: str) -> None:
+        if not isinstance(node, yaml.MappingNode):
+            raise self.file.error(place, "expected the host's keys, such as {image: gateway}")
         nodes, hosts = self.mapping(place, node, _HOST_KEYS, needed="image"), [name]
         if "count" in nodes:
             count = self.parsed([*place, "count"], nodes["count"], partial(parse_count, least=1, most=MAX_HOSTS))
@@ -154,8 +161,10 @@ class _Reader(NodeReader):
 
     def _subnet(self, name: str) -> Subnet:
         (place, nodes), members = self.subnets[name], self._members(name)
-        admitted = self._sources([*place, "from"], nodes["from"]) if "from" in nodes else dict.fromkeys(self.subnets)
+        admitted = self._sources([*place, "from"], nodes["from"]) if "from" in nodes else {_ALL: None}
         admitted.setdefault(name, None)
+        if _ALL in admitted:
+            admitted = dict.fromkeys(self.subnets, admitted[_ALL]) | admitted
         return Subnet(
             name=name,
             hosts=tuple(members),
@@ -168,17 +177,29 @@ class _Reader(NodeReader):
             ),
         )
 
-    def _sources(self, place: Place, node: yaml.Node) -> dict[str, Any]:
-        """Give the subnets that may send, each with its ranges of ports, or with None for all."""
-        if not isinstance(node, yaml.MappingNode):
-            return dict.fromkeys(self.parsed(at, item, self._source) for at, item in self._listed(place, node))
-        sources = {}
-        for name, at, ports in self._named(place, node, "subnet") if node.value else ():
-            with self.at(at):
-                self._source(name)
-            ranges = _merged([self.parsed(where, item, _ports) for where, item in self._listed(at, ports)])
-            sources[name] = None if ranges == ((0, MAX_PORT),) else ranges
+    def _sources(self, place: Place, node: yaml.Node) -> dict[str, _Ranges]:
+        """Give the subnets that may send, each with its ports. ``all`` stands for every other one that is not named."""
+        if isinstance(node, yaml.ScalarNode) and node.tag == _NULL:  # which could mean nobody or everybody
+            raise self.file.error(place, "the value is missing; list the subnets that may send, or write [] or all")
+        sources: dict[str, _Ranges] = {}
+        for at, item in self._listed(place, node):
+            for name, where, ranges in self._rules(at, item):
+                if sources.setdefault(name, ranges) != ranges:
+                    raise self.file.error(where, f"{name} is given twice, with different ports")
         return sources
+
+    def _rules(self, place: Place, node: yaml.Node) -> Iterator[tuple[str, Place, _Ranges]]:
+        """Read a subnet's name, or names with their ports."""
+        if not isinstance(node, yaml.MappingNode):
+            yield self.parsed(place, node, self._source), place, None
+        elif node.value:
+            for name, at, ports in self._named(place, node, "subnet"):
+                with self.at(at):
+                    self._source(name)
+                if isinstance(ports, yaml.ScalarNode) and ports.tag == _NULL:
+                    raise self.file.error(at, "the ports are missing; write a list such as [22, 80-443], or all")
+                ranges = _merged([self.parsed(where, item, _ports) for where, item in self._listed(at, ports)])
+                yield name, at, None if ranges == ((0, MAX_PORT),) else ranges
 
     def _listed(self, place: Place, node: yaml.Node) -> list[tuple[Place, yaml.Node]]:
         """Give one value, or the items of a list that may be empty."""
@@ -192,10 +213,16 @@ class _Reader(NodeReader):
             return name
         if name in self.entries:
             raise ValueError(f"{name} has a count, so name one of its hosts, such as {self.entries[name].hosts[0]}")
+        if name in self.subnets:
+            raise ValueError(f"{name} is a subnet, so name one of its hosts, such as {self._members(name)[0]}")
         raise ValueError(f"there is no host {text!r:.60}; {suggestion(name, self.home)}")
 
     def _source(self, text: str) -> str:
-        if (name := text.lower()) not in self.subnets:
+        if (name := text.lower()) not in self.subnets and name != _ALL:
+            if name in self.home or name in self.entries:
+                raise ValueError(f"{name} is a host, and a firewall admits whole subnets")
+            if name == "none":
+                raise ValueError("there is no subnet 'none'; to admit no other subnet, write []")
             raise ValueError(f"there is no subnet {text!r:.60}; {suggestion(name, self.subnets)}")
         return name
 
@@ -237,7 +264,7 @@ def _value(text: str) -> Any:
 
 
 def _ports(text: str) -> tuple[int, int]:
-    if text.lower() == "all":
+    if text.lower() == _ALL:
         return 0, MAX_PORT
     match = re.fullmatch(r"([0-9]{1,5})(?:\s*[-\u2013]\s*([0-9]{1,5}))?", text)
     if not match or not int(match[1]) <= int(match[2] or match[1]) <= MAX_PORT:
