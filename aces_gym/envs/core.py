@@ -13,7 +13,7 @@ from aces_gym.engines import create_engine
 from aces_gym.engines.protocol import SETTING_CODES, Crash, RedVerb, Truths, rulebook_of
 from aces_gym.engines.seeds import advance, episode_seed, seed_counter, seed_counters
 from aces_gym.envs.config import EnvConfig, SpaceKind
-from aces_gym.envs.episode import Episode, Frame, Score, TerminalReason, Truth
+from aces_gym.envs.episode import Episode, Frame, Score, SlowRestore, TerminalReason, Truth
 from aces_gym.envs.features import make_features
 from aces_gym.envs.features.protocol import FLAT, Bits, Features, FeatureSpec, Indices, Masks, Observations
 from aces_gym.envs.game import Game
@@ -287,15 +287,19 @@ class EnvCore:
         return settings["network"].astype(np.int64), np.where(agents < 0, settings["red"], len(SCRIPTED) + agents)
 
     def frame(self, game: int) -> Frame:
-        step, unpadded = int(self.engine.status[game]["steps_taken"]), Game(self._scenario(game))
+        status, unpadded, truth = self.engine.status[game], Game(self._scenario(game)), self.truth(game)
+        step, settings, restore = int(status["steps_taken"]), self.episode(game).settings, None
+        if "restore_wait" in status.dtype.names and (wait := int(status["restore_wait"])):  # not in STATUS_FIELDS
+            restore = SlowRestore(unpadded.scenario.host_names[status["restoring"]], settings.restore_steps - wait)
         return Frame(
             scenario=unpadded.scenario,
             view=unpadded.project(self.engine.observations()[game, : unpadded.observation_size]),
-            truth=self.truth(game),
+            truth=truth,
             step=step,
-            settings=self.episode(game).settings,
+            settings=settings,
             blue_action=unpadded.actions[self._blue_actions[game]] if step else None,
             score=self.score(game, "blue"),
+            restore=restore,
         )
 
     def crashes(self) -> dict[int, str]:

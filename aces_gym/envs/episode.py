@@ -51,8 +51,19 @@ class Truth(NamedTuple):
     red_action: str
 
 
+class SlowRestore(NamedTuple):
+    """A restore that takes several steps, and which of them was just played, counted from 1."""
+
+    host: str
+    step: int
+
+
 class Frame(NamedTuple):
-    """Everything that a picture shows. ``blue_action`` is ``None`` before the first step."""
+    """Everything that a picture shows.
+
+    ``blue_action`` is what blue chose, and ``None`` before the first step. It was ignored if a ``restore`` is past its
+    first step.
+    """
 
     scenario: Scenario
     view: PortableObservation
@@ -61,3 +72,4 @@ class Frame(NamedTuple):
     settings: Settings
     blue_action: str | None
     score: Score
+    restore: SlowRestore | None = None

@@ -119,7 +119,7 @@ def test_the_table_puts_what_blue_sees_beside_what_is_true():
 
 def test_an_unwatched_host_and_one_in_two_subnets():
     text = plain(changed(quiet(SCENARIOS["odd"]), None, red="sweep both"))
-    assert rows(text, "attic") == [[["not", "watched"], ["clean"], []]]
+    assert rows(text, "attic") == [[["not", "watched"], ["cut", "off"], []]]
     host, subnet = [["clean"], ["clean"], []], [[], [], ["<red"]]
     assert rows(text, "both") == [host, subnet, host]
 

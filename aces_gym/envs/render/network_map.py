@@ -11,17 +11,23 @@ from PIL import Image, ImageDraw
 from aces_gym.envs.render import scene
 from aces_gym.envs.render.placement import GAP, MARGIN, TITLE, Point
 from aces_gym.envs.render.style import INK, LINE, MONO, MUTED, PANEL, PLAIN, RED, WHITE, box, font, tag, title
-from aces_gym.scenario import Host, Scenario, Subnet
-from aces_gym.scenario.model import Value, loss_tenths
+from aces_gym.scenario import Host, Rulebook, Scenario, Subnet
+from aces_gym.scenario.model import loss_tenths
+from aces_gym.scenario.settings import RELEASE
 
 _ROW, _CHANNEL, _TAG_ROOM, _FIREWALL_ROOM, _LEGEND_LINE = 22, 90, 68, 70, 20
 _MOST_NAMED = 3  # of a host's other routes
-_FILLS: dict[Value | float, str] = {"none": WHITE, "low": WHITE, "medium": "#fff6d9", "high": "#ffc266"}
+_FIREWALL_LETTERS = 120
+_FILLS = {loss_tenths("high"): "#ffc266", loss_tenths("medium"): "#fff6d9", 0: WHITE}  # from each loss upwards
 _LEGEND = (
     "→ red finds that host's address here; red arrows lead to the target",
     "loss: in each step that red is root or SYSTEM     service: in each step that it is down",
-    "guarded: shut until red is on an enterprise host     closed: always shut",
 )
+_GUARDS = "guarded: shut until red is on an enterprise host     closed: always shut"
+_PIVOTING = (
+    "red sends from each subnet in which it holds a host     from: the subnets that may send; all, if none is named"
+)
+_CUT_OFF = "cut off: red can never reach it"
 
 
 class _Column(NamedTuple):
@@ -30,6 +36,7 @@ class _Column(NamedTuple):
     name_width: int
     tops: dict[Subnet, int]
     facts: dict[str, str]
+    firewalls: dict[Subnet, str]
 
     @property
     def rows(self) -> list[tuple[str, int]]:
@@ -39,30 +46,45 @@ class _Column(NamedTuple):
         ]
 
 
-def draw(scenario: Scenario) -> NDArray[np.uint8]:
-    hosts, columns = {host.name: host for host in scenario.hosts}, _columns(scenario)
+def draw(scenario: Scenario, rulebook: Rulebook) -> NDArray[np.uint8]:
+    hosts, cut_off = {host.name: host for host in scenario.hosts}, scene.cut_off(scenario, rulebook.rules)
+    columns, legend = _columns(scenario, rulebook, cut_off), _legend(rulebook, cut_off)
     bottom = max(top + _height(subnet) for column in columns for subnet, top in column.tops.items()) + GAP
-    width = max(columns[-1].left + columns[-1].width, MARGIN + _width(_LEGEND, PLAIN, 12)) + MARGIN
-    image = Image.new("RGB", (width, bottom + _LEGEND_LINE * len(_LEGEND) + GAP), WHITE)
+    width = max(columns[-1].left + columns[-1].width, MARGIN + _width(legend, PLAIN, 12)) + MARGIN
+    image = Image.new("RGB", (width, bottom + _LEGEND_LINE * len(legend) + GAP), WHITE)
     pen = ImageDraw.Draw(image)
     for column in columns:
-        _draw_column(pen, scenario, hosts, column)
-    _draw_routes(image, scenario, hosts, columns)
-    for row, line in enumerate(_LEGEND):
+        _draw_column(pen, scenario, hosts, column, cut_off)
+    _draw_routes(image, scenario, hosts, columns, cut_off)
+    for row, line in enumerate(legend):
         pen.text((MARGIN, bottom + 14 + _LEGEND_LINE * row), line, MUTED, font(PLAIN, 12), "ls")
     return np.array(image)
 
 
-def _columns(scenario: Scenario) -> list[_Column]:
+def _legend(rulebook: Rulebook, cut_off: frozenset[str]) -> list[str]:
+    lines = [*_LEGEND, _PIVOTING if rulebook.is_repaired else _GUARDS]
+    if cut_off:
+        lines.append(_CUT_OFF)
+    if rulebook != RELEASE:
+        settings = f"{rulebook.rules} rules", scene.sensors_text(rulebook), scene.costs_text(rulebook)
+        lines.append(", ".join(filter(None, settings)))
+    return lines
+
+
+def _columns(scenario: Scenario, rulebook: Rulebook, cut_off: frozenset[str]) -> list[_Column]:
     hosts, tiers = {host.name: host for host in scenario.hosts}, scene.subnet_tiers(scenario)
     columns: list[_Column] = []
     left = MARGIN
     for tier, following in zip(tiers, [*tiers[1:], []], strict=True):
         drawn = {name for subnet in following for name in subnet.hosts}
-        facts = {name: _facts(hosts[name], drawn) for subnet in tier for name in subnet.hosts}
+        facts = {name: _facts(hosts[name], drawn, name in cut_off) for subnet in tier for name in subnet.hosts}
         name_width = _width(facts, MONO, 13) + GAP
         tags = _TAG_ROOM * any(scene.part(scenario, name) for name in facts)
-        titles = _width([subnet.name for subnet in tier], MONO, 14) + _FIREWALL_ROOM
+        firewalls = {subnet: scene.firewall(scenario, subnet, rulebook, _FIREWALL_LETTERS) for subnet in tier}
+        titles = max(
+            _width([subnet.name], MONO, 14) + max(_FIREWALL_ROOM, GAP + _width([firewall], PLAIN, 12))
+            for subnet, firewall in firewalls.items()
+        )
         width = max(name_width + _width(facts.values(), PLAIN, 12) + tags + 12, titles) + 2 * GAP
         # Subnets follow the order of the hosts that lead to them, so that few arrows cross.
         sources = [
@@ -72,46 +94,55 @@ def _columns(scenario: Scenario) -> list[_Column]:
         for subnet in sorted(tier, key=lambda net: np.mean([at for host, at in sources if host in net.hosts] or [0])):
             tops[subnet] = top
             top += _height(subnet) + GAP
-        columns.append(_Column(left, width, name_width, tops, facts))
+        columns.append(_Column(left, width, name_width, tops, facts, firewalls))
         left += width + _CHANNEL
     return columns
 
 
-def _facts(host: Host, drawn: set[str]) -> str:
+def _facts(host: Host, drawn: set[str], is_cut_off: bool) -> str:
     """Routes that get no arrow are named."""
     facts = [host.image.os, f"loss {loss_tenths(host.confidentiality) / 10:g}"]
     if host.image.service_pid is not None:
         facts.append(f"service {loss_tenths(host.availability) / 10:g}")
+    if is_cut_off:
+        facts.append("cut off")
     others = [reveal.host for reveal in host.reveals if reveal.host != host.name and reveal.host not in drawn]
     if len(others) > _MOST_NAMED:
         others[_MOST_NAMED - 1 :] = [f"{len(others) - _MOST_NAMED + 1} more"]
     return ", ".join(facts) + (f"  → {', '.join(others)}" if others else "")
 
 
-def _draw_column(pen: ImageDraw.ImageDraw, scenario: Scenario, hosts: dict[str, Host], column: _Column) -> None:
+def _draw_column(
+    pen: ImageDraw.ImageDraw, scenario: Scenario, hosts: dict[str, Host], column: _Column, cut_off: frozenset[str]
+) -> None:
     left, width = column.left + GAP, column.width - 2 * GAP
     for subnet, top in column.tops.items():
         pen.rounded_rectangle(box((column.left, top), column.width, _height(subnet)), 8, PANEL)
-        title(pen, (left, top + TITLE - 10), subnet.name, scene.firewall(scenario, subnet))
+        title(pen, (left, top + TITLE - 10), subnet.name, column.firewalls[subnet])
     for name, top in column.rows:
-        pen.rectangle(box((left, top), width, _ROW + 1), _FILLS[hosts[name].confidentiality], LINE)
-        pen.text((left + 6, top + 16), name, INK, font(MONO, 13), "ls")
+        fill = next(fill for least, fill in _FILLS.items() if loss_tenths(hosts[name].confidentiality) >= least)
+        fill, ink = (PANEL, MUTED) if name in cut_off else (fill, INK)
+        pen.rectangle(box((left, top), width, _ROW + 1), fill, LINE)
+        pen.text((left + 6, top + 16), name, ink, font(MONO, 13), "ls")
         pen.text((left + 6 + column.name_width, top + 16), column.facts[name], MUTED, font(PLAIN, 12), "ls")
         if part := scene.part(scenario, name):
             tag(pen, (left + width - 3, top + 3), part, RED, from_right=True)
 
 
-def _draw_routes(image: Image.Image, scenario: Scenario, hosts: dict[str, Host], columns: list[_Column]) -> None:
+def _draw_routes(
+    image: Image.Image, scenario: Scenario, hosts: dict[str, Host], columns: list[_Column], cut_off: frozenset[str]
+) -> None:
     """From the last column back, so that each knows which of the next one's subnets are on the way to the target."""
-    wanted = {scenario.red.target}
+    wanted = {scenario.red.target} - cut_off
     for column, following in reversed(list(pairwise(columns))):
         wanted |= {name for subnet in following.tops if wanted.intersection(subnet.hosts) for name in subnet.hosts}
         left, ends = column.left + column.width - GAP, dict(following.rows)
         routes = [(name, top, r.host) for name, top in column.rows for r in hosts[name].reveals if r.host in ends]
+        leading = {(name, lead) for name, _, lead in routes if lead in wanted and name not in cut_off}
         for colour in (MUTED, RED):
-            chosen = [(top, ends[lead]) for _, top, lead in routes if (lead in wanted) == (colour == RED)]
+            chosen = [(top, ends[lead]) for name, top, lead in routes if ((name, lead) in leading) == (colour == RED)]
             image.paste(colour, (left, 0), _arrows((_CHANNEL + 2 * GAP, image.height), chosen))
-        wanted |= {name for name, _, lead in routes if lead in wanted}
+        wanted |= {name for name, _ in leading}
 
 
 def _arrows(size: Point, rows: list[tuple[int, int]]) -> Image.Image:

@@ -15,6 +15,7 @@ from aces_gym.envs.render.placement import (
     MARGIN,
     NAME_LINE,
     ROW,
+    SWEEP_ROOM,
     TITLE,
     Layout,
     Point,
@@ -33,16 +34,19 @@ from aces_gym.envs.render.style import (
     RED,
     WHITE,
     box,
+    fitted,
     font,
     tag,
     title,
 )
-from aces_gym.scenario import Scenario
+from aces_gym.scenario import Rulebook, Scenario
+from aces_gym.scenario.settings import Rules
 
 # Sign, fill and ink. The sign and the word say all that the colour does.
 _STATES = {
     "not watched": ("/", PANEL, MUTED),
     "clean": ("·", WHITE, MUTED),
+    "cut off": ("ø", PANEL, MUTED),
     "found": ("○", "#fff6d9", INK),
     "unknown": ("?", "#e2dbf6", INK),
     "user": ("▲", "#ffc266", INK),
@@ -52,10 +56,11 @@ _LEGEND = (
     "○ red knows the address     ▲ red has a user's access     ■ red is root or SYSTEM     ? unsure since a remove",
     "scan, exploit: activity in this step     stopped: the operational service is down     ◆ decoys",
 )
+_CUT_OFF = "     ø red can never reach it"
 
 
 def draw(frame: Frame) -> NDArray[np.uint8]:
-    layout, background = _background(frame.scenario)
+    layout, background = _background(frame.scenario, frame.settings.rules)
     image = background.copy()
     pen = ImageDraw.Draw(image)
     _draw_header(pen, frame, image.width - MARGIN)
@@ -76,16 +81,17 @@ def draw(frame: Frame) -> NDArray[np.uint8]:
 
 
 @lru_cache(maxsize=4)
-def _background(scenario: Scenario) -> tuple[Layout, Image.Image]:
+def _background(scenario: Scenario, rules: Rules) -> tuple[Layout, Image.Image]:
     """What no step changes. Setting text is most of the cost of a picture."""
-    layout = lay_out(scenario)
+    rulebook = Rulebook(rules)
+    layout = lay_out(scenario, rulebook)
     image = Image.new("RGB", layout.size, WHITE)
     pen = ImageDraw.Draw(image)
     for panel in layout.panels:
         pen.rounded_rectangle(box((panel.left, panel.top), panel.width, panel.height), 8, PANEL)
-        title(
-            pen, (panel.left + GAP, panel.top + TITLE - 10), panel.subnet.name, scene.firewall(scenario, panel.subnet)
-        )
+        room = panel.width - font(MONO, 14).getlength(panel.subnet.name) - SWEEP_ROOM
+        firewall = fitted(scene.firewall(scenario, panel.subnet, rulebook), font(PLAIN, 12), room)
+        title(pen, (panel.left + GAP, panel.top + TITLE - 10), panel.subnet.name, firewall)
         for top in {top for _, top in panel.cards.values()}:
             for row, label in enumerate(("blue sees", "true")):
                 place = (panel.left + GAP, top + layout.name_height + row * ROW + 17)
@@ -94,7 +100,8 @@ def _background(scenario: Scenario) -> tuple[Layout, Image.Image]:
             pen.rectangle(box((left, top), CARD_WIDTH, layout.name_height + 2 * ROW + 1), WHITE, LINE)
             for row, line in enumerate(name_lines(name)):
                 pen.text((left + 8, top + 18 + row * NAME_LINE), line, INK, font(MONO, 13), "ls")
-    for row, line in enumerate(_LEGEND):
+    legend = (_LEGEND[0], _LEGEND[1] + _CUT_OFF) if scene.cut_off(scenario, rules) else _LEGEND
+    for row, line in enumerate(legend):
         pen.text((MARGIN, image.height - FOOTER + 14 + 20 * row), line, MUTED, font(PLAIN, 12), "ls")
     return layout, image
 
@@ -104,13 +111,17 @@ def _draw_header(pen: ImageDraw.ImageDraw, frame: Frame, right: int) -> None:
     pen.text((right, 32), scene.score_text(frame), INK, font(BOLD, 20), "rs")
     pen.text((MARGIN, 51), scene.settings_text(frame), MUTED, font(PLAIN, 12), "ls")
     pen.text((right, 51), scene.losses_text(frame), MUTED, font(PLAIN, 12), "rs")
+    changed = filter(None, (scene.costs_text(frame.settings.rulebook), scene.sensors_text(frame.settings.rulebook)))
+    for baseline, text in zip((32, 17), changed, strict=False):
+        pen.text(((MARGIN + right) // 2, baseline), text, MUTED, font(PLAIN, 12), "ms")
     pen.rectangle((MARGIN, 60, right, 62), LINE)
     if frame.step:
         pen.rectangle((MARGIN, 60, MARGIN + (right - MARGIN) * frame.step // frame.settings.steps, 62), INK)
     sides = zip((86, 108), ("Blue", "Red"), (BLUE, RED), scene.last_actions(frame), strict=True)
     for baseline, side, colour, action in sides:
         pen.text((MARGIN, baseline), side, colour, font(BOLD, 14), "ls")
-        pen.text((MARGIN + 48, baseline), action, colour, font(MONO, 14), "ls")
+        left, mono = MARGIN + 48, font(MONO, 14)
+        pen.text((left, baseline), fitted(action, mono, right - left), colour, mono, "ls")
 
 
 @cache

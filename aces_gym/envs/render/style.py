@@ -18,6 +18,13 @@ def title(pen: ImageDraw.ImageDraw, start: Point, subnet: str, firewall: str) ->
     pen.text((start[0] + font(MONO, 14).getlength(subnet) + 10, start[1]), firewall, MUTED, font(PLAIN, 12), "ls")
 
 
+def fitted(text: str, face: ImageFont.FreeTypeFont, width: float) -> str:
+    """Cut a text short if it is wider than this."""
+    while len(text) > 1 and face.getlength(text) > width:
+        text = text[:-2] + "…"
+    return text
+
+
 def tag(pen: ImageDraw.ImageDraw, corner: Point, text: str, fill: str, from_right: bool = False) -> None:
     bold = font(BOLD, 11)
     width = round(bold.getlength(text)) + 8

@@ -7,6 +7,7 @@ _BOLD, _DIM, _RED, _BLUE = "1", "2", "1;31", "1;34"
 _STYLES = {
     "not watched": _DIM,
     "clean": _DIM,
+    "cut off": _DIM,
     "foothold": _DIM,
     "target": _DIM,
     "unknown": "35",
@@ -25,25 +26,26 @@ Cell = tuple[str, str]  # text and style
 def write(frame: Frame) -> str:
     hosts, subnets = scene.host_scenes(frame), scene.subnets_in_order(frame.scenario)
     names = max(*(len(name) + 2 for name in hosts), *(len(subnet.name) for subnet in subnets)) + 1
-    bar = ("| ", _DIM)
+    rulebook, bar = frame.settings.rulebook, ("| ", _DIM)
+    firewalls = [scene.firewall(frame.scenario, subnet, rulebook) for subnet in subnets]
+    real_width = max(_STATE + _DETAIL + _DECOYS, *(len(text) + 1 for text in firewalls))
 
     def row(name: Cell, seen: list[Cell], real: list[Cell], moves: list[Cell]) -> list[Cell]:
-        left, right = _padded(seen, _STATE + _DETAIL), _padded(real, _STATE + _DETAIL + _DECOYS)
+        left, right = _padded(seen, _STATE + _DETAIL), _padded(real, real_width)
         return [*_padded([name], names), bar, *left, bar, *right, ("|", _DIM), *moves]
 
     blue, red = scene.last_actions(frame)
     lines: list[list[Cell]] = [
         [(scene.step_text(frame), _BOLD), (f"  {scene.settings_text(frame)}", _DIM)],
-        [(scene.score_text(frame), _BOLD)],
+        [(scene.score_text(frame), _BOLD), ("  ", ""), (scene.costs_text(rulebook), _DIM)],
         [(f"      {scene.losses_text(frame)}", _DIM)],
         [("Blue  ", _BLUE), (blue, "")],
         [("Red   ", _RED), (red, "")],
-        [],
+        [(scene.sensors_text(rulebook), _DIM)],
         row(("", ""), [("BLUE SEES", _BOLD)], [("TRUE".ljust(_STATE + _DETAIL), _BOLD), ("decoys", _DIM)], []),
     ]
-    for subnet in subnets:
-        firewall = [(scene.firewall(frame.scenario, subnet), _DIM)]
-        lines.append(row((subnet.name, _BOLD), [], firewall, _moves(False, scene.is_swept(frame, subnet))))
+    for subnet, firewall in zip(subnets, firewalls, strict=True):
+        lines.append(row((subnet.name, _BOLD), [], [(firewall, _DIM)], _moves(False, scene.is_swept(frame, subnet))))
         for name in subnet.hosts:
             host = hosts[name]
             seen = [*_word(host.seen, _STATE), *_word(host.activity, 0)]

@@ -20,6 +20,7 @@ class Dialogue:
         self.counters = {"replies": 0, "unparsable_replies": 0, "forfeited_steps": 0}
         self._step = 1
         self._outcome = ""
+        self._restoring, self._restore_wait = "", 0  # the host, and the steps that its restore still takes
 
     def prompt(self, observation: ArrayLike) -> str:
         """What became of the last reply, and the portable observation."""
@@ -33,7 +34,14 @@ class Dialogue:
             self.reject()
             raise
         self.counters["replies"] += 1
-        self._end_step(f"You played: {self.game.actions[action]}.")
+        name = self.game.actions[action]
+        if self._restore_wait:
+            self._end_step(f"Your action, {name}, was ignored because a restore was under way.")
+        else:
+            verb, _, host = name.partition(" ")
+            if verb == "restore" and host in self.game.hosts and self.game.rulebook.restore_steps > 1:
+                self._restoring, self._restore_wait = host, self.game.rulebook.restore_steps
+            self._end_step(f"You played: {name}.")
         return action
 
     def reject(self) -> None:
@@ -52,4 +60,13 @@ class Dialogue:
 
     def _end_step(self, outcome: str) -> None:
         self._step += 1
+        if self._restore_wait:
+            self._restore_wait -= 1
+            outcome += f" The restore of {self._restoring} {self._restore_progress()}."
         self._outcome = outcome + "\n"
+
+    def _restore_progress(self) -> str:
+        if not self._restore_wait:
+            return "is done"
+        ignored = "action" if self._restore_wait == 1 else f"{self._restore_wait} actions"
+        return f"is under way, so your next {ignored} will be ignored"

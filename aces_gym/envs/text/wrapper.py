@@ -20,7 +20,7 @@ class TextEnv(gym.Wrapper[str, Any, Any, Any], gym.utils.RecordConstructorArgs):
     """Wraps a single env that has the challenge's own spaces. ``briefing`` and ``tool`` are for the model.
 
     An observation is a ``Dialogue`` prompt, and an action is the model's whole reply. A step's info has ``action``,
-    the name of what was played, ``parse_error``, which is empty if all was well, and the episode's ``counters``.
+    the name of what was chosen, ``parse_error``, which is empty if all was well, and the episode's ``counters``.
 
     An unparsable reply costs its step, in which blue does nothing, and the next observation says why.
     """
@@ -42,9 +42,11 @@ class TextEnv(gym.Wrapper[str, Any, Any, Any], gym.utils.RecordConstructorArgs):
 
     @property
     def game(self) -> Game:
-        """Of the episode's network, without padding: a model is told only of hosts that exist."""
-        scenario = self._inner.game.scenario
-        return self._dialogue.game if self._dialogue.game.scenario is scenario else Game(scenario)
+        """Of the episode's network and rulebook, without padding: a model is told only of hosts that exist."""
+        played, told = self._inner.game, self._dialogue.game
+        if told.scenario is played.scenario and told.rulebook == played.rulebook:
+            return told
+        return Game(played.scenario, rulebook=played.rulebook)
 
     @property
     def briefing(self) -> str:
