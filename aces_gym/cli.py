@@ -15,6 +15,7 @@ from aces_gym.commands.attack import attack_command
 from aces_gym.commands.compile import compile_command
 from aces_gym.commands.conformance import conformance_command
 from aces_gym.commands.convert import convert_command
+from aces_gym.commands.inspect import inspect_command
 from aces_gym.commands.merge import merge_command
 from aces_gym.commands.replay import replay_command
 from aces_gym.commands.report import report_command
@@ -66,6 +67,7 @@ app.command("verify")(verify_command)
 app.command("report")(report_command)
 app.command("replay")(replay_command)
 app.command("merge")(merge_command)
+app.command("inspect")(inspect_command)
 app.command("compile")(compile_command)
 app.command("convert")(convert_command)
 app.command("conformance")(conformance_command)
