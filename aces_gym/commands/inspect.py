@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -35,14 +35,14 @@ def inspect_command(
     """Tell what red can reach on a network, which attackers can play it, and what in it has no effect."""
     from aces_gym.backend.sources import read_source
 
-    changes = {} if rules is None else {"rules": _rule_set(rules)}
+    changes: dict[str, Any] = {} if rules is None else {"rules": _rule_set(rules)}
     if map_file and map_file.suffix.lower() != ".png":
         raise InputError(f"--map takes a name that ends in .png, not {map_file}")
     if is_suite(source) and "/" not in source:
         networks = named_networks(source)
         if map_file:
             raise InputError(f"--map draws one network, such as {source}/0")
-        _show(_suite_lines(source, networks, replace(Settings(), **changes).rulebook))
+        _show(_suite_lines(source, networks, Settings(**changes).rulebook))
         return
     scenario, stated, _ = read_source(source)
     settings = scenario.check_settings(replace(stated, **changes))
