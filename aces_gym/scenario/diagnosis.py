@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from aces_gym.errors import InputError
 from aces_gym.scenario.exploits import EXPLOITS, falls
-from aces_gym.scenario.model import MAX_PORT, Host, Reveal, Scenario, Subnet, loss_tenths
+from aces_gym.scenario.model import MAX_PORT, Host, Scenario, Subnet, loss_tenths
 from aces_gym.scenario.reach import Reach, admitted, reach
 from aces_gym.scenario.settings import Rulebook
 
@@ -199,41 +199,11 @@ def _meander_verdict(scenario: Scenario, rulebook: Rulebook) -> Verdict:
     named = [reveal.host for reveal in scenario.red.knows if reveal.name and reveal.host != foothold.name]
     if named and target != foothold.name:
         return Verdict(False, f"a start without the name of {named[0]}; it tries to escalate there for good")
-    if _can_exploit(scenario, foothold, found):
-        if target not in found.known and found.known <= found.held:
-            return Verdict(False, f"a way to learn of the target, {target}; it crashes once it holds all else")
-        if target not in (known := _known_to_meander(scenario, rulebook, found)) and known <= found.held:
-            return Verdict(True, f"a sure way to learn of the target, {target}; it sweeps each subnet only once")
+    if target not in found.known and found.known <= found.held and _can_exploit(scenario, foothold, found):
+        return Verdict(False, f"a way to learn of the target, {target}; it crashes once it holds all else")
     if foothold.roles:  # after a failed exploit it gives up such hosts, and expects to have exploited them
         return Verdict(True, f"a foothold without a role; {foothold.name} is {' and '.join(foothold.roles)}")
     return Verdict(True)
-
-
-def _known_to_meander(scenario: Scenario, rulebook: Rulebook, found: Reach) -> set[str]:
-    """Give the hosts that it learns of in any order. It sweeps a subnet at once, even if a firewall is still shut."""
-    homes = {name: subnet for subnet in scenario.subnets for name in subnet.hosts}
-    known_at_first = {homes[reveal.host].name for reveal in scenario.red.knows if reveal.subnet}
-    leads: list[tuple[list[Host], tuple[Reveal, ...]]] = [([], scenario.red.knows)]
-    leads += [([host], host.reveals) for host in scenario.hosts if host.name in found.held]
-    swept_too_early = set[str]()
-    for hosts, reveals in leads:
-        position = _holding(scenario, rulebook, hosts)
-        for subnet in (homes[reveal.host] for reveal in reveals if reveal.subnet):
-            may_be_news = not hosts or subnet.name not in known_at_first
-            is_inside = bool(hosts) and hosts[0].name in subnet.hosts and hosts[0].name != scenario.red.foothold.host
-            if may_be_news and not is_inside and _ports_into(subnet, position) is None:
-                swept_too_early.add(subnet.name)
-
-    reveals_of = {host.name: host.reveals for host in scenario.hosts if host.name in found.held}
-    known, pending = set[str](), list(scenario.red.knows)
-    while pending:
-        reveal = pending.pop()
-        is_swept = reveal.subnet and homes[reveal.host].name not in swept_too_early
-        for name in homes[reveal.host].hosts if is_swept else [reveal.host]:
-            if name not in known:
-                known.add(name)
-                pending += reveals_of.get(name, ())
-    return known
 
 
 def _neighbours(scenario: Scenario) -> list[Host]:

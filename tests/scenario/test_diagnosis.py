@@ -31,7 +31,7 @@ def nameless_foothold(draft, hosts):
 
 
 def target_behind_an_early_sweep(draft, hosts):
-    """Meander sweeps the target's subnet before its guard opens, and then takes all else."""
+    """Meander sweeps a subnet before its guard opens. It then attacks op_host0 in vain, and never crashes."""
     draft["red"]["knows"].append({"host": "op_host0", "subnet": True})
     hosts["defender"]["image"] = hosts["enterprise0"]["image"]
     for host in hosts.values():
@@ -39,6 +39,11 @@ def target_behind_an_early_sweep(draft, hosts):
             one for one in host["reveals"] if one["host"] != "op_server0" or host["name"] == "op_server0"
         ]
     hosts["op_host0"]["reveals"] = []
+
+
+def target_that_nothing_reveals(_, hosts):
+    hosts["defender"]["image"] = hosts["enterprise0"]["image"]
+    hosts["enterprise2"]["reveals"] = []
 
 
 def server_that_shows_only_a_useless_port(draft, _):
@@ -50,7 +55,13 @@ def foothold_with_a_role(draft, _):
     draft["red"]["knows"] = [{"host": "enterprise0", "subnet": True, "name": True}]
 
 
-EDITS = nameless_foothold, target_behind_an_early_sweep, server_that_shows_only_a_useless_port, foothold_with_a_role
+EDITS = [
+    nameless_foothold,
+    target_behind_an_early_sweep,
+    target_that_nothing_reveals,
+    server_that_shows_only_a_useless_port,
+    foothold_with_a_role,
+]
 
 
 @pytest.fixture(scope="module")
@@ -79,10 +90,13 @@ def test_a_verdict_holds_in_play(networks, rules, script):
     assert len(kinds) == 3
 
 
-def test_meander_crashes_where_it_sweeps_too_early():
-    network = edited(target_behind_an_early_sweep)
-    assert "op_server0" in reach(network, pivots=False).held
-    assert "only once" in script_verdict(network, RELEASE, "meander").fault
+@pytest.mark.parametrize(
+    ("edit", "fault"), [(target_that_nothing_reveals, "learn of the target"), (foothold_with_a_role, "without a role")]
+)
+def test_meander_crashes_for_the_fault_that_is_named(edit, fault):
+    verdict = script_verdict(network := edited(edit), RELEASE, "meander")
+    assert fault in verdict.fault
+    assert any(outcome.crashed for outcome in play([network], "release", "meander", steps=200, episodes=8)[0])
 
 
 @pytest.mark.parametrize("rules", RULE_SETS)
