@@ -47,6 +47,8 @@ STATUS_FIELDS = [
     ("red_succeeded", "?"),  # this and the next two are kept for a free red only
     ("red_reward", "i4"),  # of the last step, in tenths of a point
     ("red_action_cost", "i4"),  # so far
+    ("restore_step", "i2"),  # which step of a restore the last one was, counted from 1; else 0
+    ("restoring", "i2"),  # the index of that restore's host
     ("confidentiality", "i8"),  # the episode's three losses so far, in tenths of a point
     ("availability", "i8"),
     ("action_cost", "i8"),

@@ -289,8 +289,8 @@ class EnvCore:
     def frame(self, game: int) -> Frame:
         status, unpadded, truth = self.engine.status[game], Game(self._scenario(game)), self.truth(game)
         step, settings, restore = int(status["steps_taken"]), self.episode(game).settings, None
-        if "restore_wait" in status.dtype.names and (wait := int(status["restore_wait"])):  # not in STATUS_FIELDS
-            restore = SlowRestore(unpadded.scenario.host_names[status["restoring"]], settings.restore_steps - wait)
+        if status["restore_step"] and settings.restore_steps > 1:
+            restore = SlowRestore(unpadded.scenario.host_names[status["restoring"]], int(status["restore_step"]))
         return Frame(
             scenario=unpadded.scenario,
             view=unpadded.project(self.engine.observations()[game, : unpadded.observation_size]),

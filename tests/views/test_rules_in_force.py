@@ -104,13 +104,18 @@ def test_a_files_map_has_the_files_rules():
     assert np.array_equal(draw_network(PLANT), draw_network(PLANT, Rulebook("repaired")))
 
 
-def test_a_restore_under_way_takes_the_place_of_the_ignored_action():
-    env = gym.make(ENV, restore_steps=3, render_mode="ansi").unwrapped
+@pytest.mark.parametrize("engine", ["fast", "cyborg"])
+def test_a_restore_under_way_takes_the_place_of_the_ignored_action(engine):
+    env = gym.make(ENV, engine=engine, restore_steps=3, render_mode="ansi").unwrapped
     env.reset(seed=0)
     env.step(env.game.action_index("restore user1"))
     assert "restore user1 (1 of 3)" in env.render()
     env.step(env.game.action_index("analyse user2"))
     assert "restore user1 (2 of 3), analyse ignored" in env.render()
+    env.step(env.game.action_index("remove user2"))
+    assert "restore user1 (3 of 3), remove ignored" in env.render()
+    env.step(env.game.action_index("analyse user2"))
+    assert "restore user1" not in env.render()
     last = under(CAGE2, restore_steps=3)._replace(blue_action="analyse user2", restore=SlowRestore("user1", 3))
     assert [rows(plain(last), name)[0][2] for name in ("user1", "user2")] == [["<blue"], []]
 

@@ -16,7 +16,8 @@ class RuledMain(Main):
 
     def begin(self, context: Context, rulebook: Rulebook) -> None:
         self._context, self._rulebook = context, rulebook
-        self._steps = self._restore_wait = 0
+        self._steps = self.restore_step = 0
+        self.restore: Any = None  # the latest
         self.noise_key: int | None = None
         self.cost = 0.0  # of blue's last action
 
@@ -37,17 +38,16 @@ class RuledMain(Main):
 
     def _take_turn(self, action: Any) -> tuple[Any, float | None]:
         """Give what blue does in this step, and its cost unless that is CybORG's own."""
-        controller, cost = self.environment_controller, 0.0
-        if self._restore_wait:
-            self._restore_wait -= 1
-        elif not controller.test_valid_action(action, controller.agent_interfaces["Blue"]):
-            return action, None
-        elif isinstance(action, actions.Restore):
-            self._restore, self._restore_wait = action, self._rulebook.restore_steps - 1
-            cost = self._rulebook.restore_cost
+        controller, rulebook, cost = self.environment_controller, self._rulebook, 0.0
+        if 0 < self.restore_step < rulebook.restore_steps:
+            self.restore_step += 1
         else:
-            return action, self._rulebook.decoy_cost if hasattr(action, "candidate_decoys") else None
-        return actions.Sleep() if self._restore_wait else self._restore, cost
+            is_valid = controller.test_valid_action(action, controller.agent_interfaces["Blue"])
+            self.restore_step = int(is_valid and isinstance(action, actions.Restore))
+            if not self.restore_step:
+                return action, rulebook.decoy_cost if is_valid and hasattr(action, "candidate_decoys") else None
+            self.restore, cost = action, rulebook.restore_cost
+        return self.restore if self.restore_step == rulebook.restore_steps else actions.Sleep(), cost
 
     def _watched(self) -> list[str]:
         return list(self.environment_controller.scenario.get_agent_info("Blue").osint["Hosts"])

@@ -101,6 +101,8 @@ class Simulation:
             return 0.0
         finally:
             status["red_verb"], status["red_object"] = self._red_action()
+            status["restore_step"] = self.main.restore_step
+            status["restoring"] = self.hosts.index(self.main.restore.hostname) if self.main.restore else 0
         losses = self.controller.get_reward_breakdown("Blue").values()
         status["confidentiality"] -= round(10 * sum(loss.confidentiality for loss in losses))
         status["availability"] -= round(10 * sum(loss.availability for loss in losses))

@@ -127,8 +127,6 @@ STATE = record(
     ("suspect_count", "i4"),
     ("enterprise_sessions", "i4"),
     ("noise_key", "u8"),  # 0 until a step needs it
-    ("restore_wait", "i2"),  # steps until the restore that has begun takes effect
-    ("restoring", "i2"),  # its host
     ("sources", "i8"),  # the subnets that red's traffic comes from. This and the next two have a bit for each
     ("known_subnets", "i8"),
     ("swept_subnets", "i8"),

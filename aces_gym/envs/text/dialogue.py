@@ -27,7 +27,7 @@ class Dialogue:
         return f"{self._outcome}Step {self._step}. You see: {self.game.project(observation).text}."
 
     def parse(self, reply: str) -> int:
-        """``parse_action``, counted. An action ends the step."""
+        """Read a ``reply`` as ``parse_action`` does, and count it. An action ends the step."""
         try:
             action = parse_action(self.game, reply)
         except UnparsableReplyError:
@@ -50,7 +50,7 @@ class Dialogue:
         self.counters["unparsable_replies"] += 1
 
     def forfeit(self, error: UnparsableReplyError) -> int:
-        """Give the step up: the action that does nothing. The next prompt tells the model why."""
+        """Give the step up with the action that does nothing. The next prompt tells the model of the ``error``."""
         idle = next((verb for verb in HOSTLESS_VERBS if verb in self.game.actions), None)
         if idle is None:
             raise UnparsableReplyError(f"{error}, and this scenario has no action that does nothing")

@@ -64,7 +64,7 @@ first; whatever you choose in the others is ignored, and loses nothing"""
 
 
 def briefing(game: Game) -> str:
-    """The rules, the network and the form of a reply."""
+    """Write the rules of this ``game``, its network and the form of a reply."""
     scenario, verbs, rulebook = game.scenario, game.scenario.blue.verbs, game.rulebook
     hosts = {host.name: _host_line(scenario, host, rulebook) for host in scenario.hosts}
     network = []
@@ -89,7 +89,7 @@ def briefing(game: Game) -> str:
 
 
 def tool_schema(game: Game) -> dict[str, Any]:
-    """One function tool, as the Chat Completions API takes it. ``parse_action`` reads a call's arguments."""
+    """Describe the actions of ``game`` as one tool for the Chat Completions API. ``parse_action`` reads its calls."""
     return {
         "type": "function",
         "function": {

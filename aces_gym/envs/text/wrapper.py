@@ -50,19 +50,23 @@ class TextEnv(gym.Wrapper[str, Any, Any, Any], gym.utils.RecordConstructorArgs):
 
     @property
     def briefing(self) -> str:
+        """What to tell the model before this episode."""
         return briefing(self.game)
 
     @property
     def tool(self) -> dict[str, Any]:
+        """This episode's ``tool_schema``."""
         return tool_schema(self.game)
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[str, dict[str, Any]]:
+        """Begin an episode, with the ``seed`` and ``options`` of the env inside. Gives the first prompt."""
         observation, info = self.env.reset(seed=seed, options=options)
         self._dialogue = Dialogue(self.game)
         self._replies.actions = self.game.actions
         return self._prompt(observation), info
 
     def step(self, action: str) -> tuple[str, SupportsFloat, bool, bool, dict[str, Any]]:
+        """Play the ``action`` that this reply names."""
         try:
             index, problem = self._dialogue.parse(action), ""
         except UnparsableReplyError as error:

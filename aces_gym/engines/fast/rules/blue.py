@@ -41,15 +41,16 @@ from aces_gym.scenario.actions import INVALID_COST
 @rule
 def take_turn(game: GameRecords, action: Record) -> tuple[int, int, int]:
     """Give the verb and the host of what blue does in this step, and its cost. A slow restore is paid at its start."""
-    state = game.state
-    if state.restore_wait:
-        state.restore_wait -= 1
-        return WAIT if state.restore_wait else RESTORE, state.restoring, 0
-    if action.verb == RESTORE:
-        state.restore_wait, state.restoring = state.settings.restore_steps - 1, action.host
-        return WAIT if state.restore_wait else RESTORE, action.host, state.settings.restore_cost
-    cost = state.settings.decoy_cost * (action.verb == DECOY) + INVALID_COST * (action.verb == INVALID)
-    return action.verb, action.host, cost
+    state, cost = game.state, 0
+    if 0 < state.restore_step < state.settings.restore_steps:
+        state.restore_step += 1
+    elif action.verb == RESTORE:
+        state.restore_step, state.restoring, cost = 1, action.host, state.settings.restore_cost
+    else:
+        state.restore_step = 0
+        cost = state.settings.decoy_cost * (action.verb == DECOY) + INVALID_COST * (action.verb == INVALID)
+        return action.verb, action.host, cost
+    return RESTORE if state.restore_step == state.settings.restore_steps else WAIT, state.restoring, cost
 
 
 @rule

@@ -157,7 +157,7 @@ def list_once(notes: Records, listed: int, at: int) -> int:
 def clear_state(state: Record) -> None:
     state.steps_taken = state.confidentiality = state.availability = state.action_cost = 0
     state.confidentiality_rate = state.availability_rate = state.red_reward = state.red_action_cost = 0
-    state.process_count = state.suspect_count = state.enterprise_sessions = state.restore_wait = state.noise_key = 0
+    state.process_count = state.suspect_count = state.enterprise_sessions = state.restore_step = state.noise_key = 0
     state.known_subnets = state.swept_subnets = state.stage = state.planned_stages = 0
     state.over = state.red_succeeded = state.red_invalid = False
     state.crash, state.red_verb, state.red_object = Crash.NONE, RedVerb.SLEEP, 0
