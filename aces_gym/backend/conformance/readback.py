@@ -17,9 +17,11 @@ _GAME = "provision.content.game"
 
 
 def planned_network(resources: Resources) -> NetworkReading:
-    """Read a plan that has catalogue images, and whose nodes are named as its hosts and listed in its game's text."""
+    """Read a plan whose nodes are named as its hosts and listed in its game's text."""
     game = yaml.safe_load(resources[_GAME].payload["spec"]["text"])
-    hosts = {host["name"]: _planned_host(resources, NODE_ADDRESS + host["name"]) for host in game["hosts"]}
+    systems: dict[str, str] = {name: image.os for name, image in CATALOGUE.items()}
+    systems |= {image["name"]: image["os"] for image in game.get("images", ())}
+    hosts = {host["name"]: _planned_host(resources, host, systems) for host in game["hosts"]}
     denied = {
         payload["name"]: sorted(rule["from_net"] for rule in payload["spec"]["infrastructure"]["acls"])
         for kind, payload in resources.values()
@@ -28,14 +30,17 @@ def planned_network(resources: Resources) -> NetworkReading:
     return NetworkReading(hosts, denied, game["blue"]["actions"])
 
 
-def _planned_host(resources: Resources, address: str) -> HostReading:
+def _planned_host(resources: Resources, facts: dict[str, Any], systems: dict[str, str]) -> HostReading:
+    address = NODE_ADDRESS + facts["name"]
     spec = resources[address].payload["spec"]
     placed = (payload for kind, payload in resources.values() if kind == "account-placement")
     accounts = (payload["spec"] for payload in placed if payload["target_address"] == address)
     return HostReading(
-        values=[spec["node"]["asset_value"][part] for part in ("confidentiality", "availability")],
+        values=[
+            str(facts.get(part) or spec["node"]["asset_value"][part]) for part in ("confidentiality", "availability")
+        ],
         subnets=sorted(spec["infrastructure"]["links"]),
-        os=CATALOGUE[spec["node"]["source"]["name"]].os,
+        os=systems[spec["node"]["source"]["name"]],
         ports=sorted(service["port"] for service in spec["node"]["services"]),
         logins=sorted(role["username"] for role in spec["node"]["roles"].values()),
         weak_accounts=[account["username"] for account in accounts if account["password_strength"] == "weak"],

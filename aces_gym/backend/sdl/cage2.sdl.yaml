@@ -5,8 +5,13 @@ variables:
   red: {type: string, allowed_values: [b_line, meander, sleep], default: b_line}
   steps: {type: integer, default: 100}
   green: {type: boolean, default: false}
-  rules: {type: string, allowed_values: [release, leaderboard], default: release}
+  rules: {type: string, allowed_values: [release, leaderboard, repaired], default: release}
   red_delay: {type: integer, default: 0}
+  miss_rate: {type: number, default: 0}
+  false_alarm_rate: {type: number, default: 0}
+  restore_steps: {type: integer, default: 1}
+  restore_cost: {type: number, default: 1}
+  decoy_cost: {type: number, default: 0}
 
 nodes:
   enterprise: {type: switch}
@@ -161,6 +166,11 @@ content:
       green: ${green}
       rules: ${rules}
       red_delay: ${red_delay}
+      miss_rate: ${miss_rate}
+      false_alarm_rate: ${false_alarm_rate}
+      restore_steps: ${restore_steps}
+      restore_cost: ${restore_cost}
+      decoy_cost: ${decoy_cost}
   game:
     type: file
     target: defender
@@ -344,7 +354,7 @@ action_contracts:
     preconditions: *preconditions
     failure_classes: *failure_classes
   restore:
-    procedure_basis: Put a host back to its image, at a cost of 1.
+    procedure_basis: Put a host back to its image. The settings give its cost and its steps.
     arguments: *arguments
     effects: *host_effects
     semantic_version: 1.0.0

@@ -7,7 +7,7 @@ from urllib.parse import quote, unquote
 from pydantic import Field
 
 from aces_gym.errors import InputError, suggestion
-from aces_gym.scenario.model import Frozen, Green, Image, Name, PortFilter, Reveal, Role, Verb
+from aces_gym.scenario.model import Frozen, Green, HostValue, Image, Name, PortFilter, Reveal, Role, Verb
 
 GAME_PATH = "/aces-gym/game.yaml"
 SETTINGS_PATH = "/aces-gym/settings.yaml"
@@ -17,6 +17,7 @@ PATHS = (GAME_PATH, SETTINGS_PATH, OPTIONAL_PATH)
 # The node roles that say who is logged in. A host's second sensor is `sensor-2`.
 SERVER, SENSOR, FOOTHOLD = "server", "sensor", "foothold"
 GUARD = "guard"  # a deny rule whose name starts with this opens once red is on an enterprise host
+VALUE_PARTS = ("confidentiality", "availability")
 
 Item = TypeVar("Item")
 
@@ -27,6 +28,9 @@ class HostFacts(Frozen):
     roles: tuple[Role, ...] = ()
     reveals: tuple[Reveal, ...] = ()
     watched: bool = True
+    # SDL's `asset_value` has only levels, so a number stands here.
+    confidentiality: HostValue | None = None
+    availability: HostValue | None = None
     # With `image`, the host has its image's as well as those that SDL lists.
     services: Literal["listed", "image"] = "listed"
     accounts: Literal["listed", "image"] = "listed"

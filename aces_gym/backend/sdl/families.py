@@ -19,6 +19,7 @@ from aces_gym.backend.sdl.files import document_source, naming, parse_file
 from aces_gym.backend.sdl.optional import note_optional_nodes
 from aces_gym.backend.sdl.points import Choice, Points, described
 from aces_gym.backend.sdl.source import Source
+from aces_gym.backend.sdl.variables import FLOAT_SETTINGS, canonical_value
 from aces_gym.errors import InputError
 
 _TRIES = 2  # other values of a point, to see whether a fault goes with it
@@ -34,6 +35,9 @@ def load_family(path: str | os.PathLike[str]) -> "Family":
         document = parse_file(path).model_dump(
             mode="json", by_alias=True, exclude_unset=True, exclude={"imports", "module", "realization"}
         )
+        for point in document.get("variation_points", {}).values():
+            if point["target"].get("variable") in FLOAT_SETTINGS and "values" in point["domain"]:
+                point["domain"]["values"] = list(map(canonical_value, point["domain"]["values"]))
         family = ExpandedScenario.model_validate(document)
         note_optional_nodes(family, document)
         return Family(validated(ExpandedScenario.model_validate(document), "the family"), Path(path))

@@ -12,6 +12,7 @@ from aces_compiler import RandomStream, StreamAddress
 from aces_compiler.domains import domain_of
 from aces_gym.backend.base.resources import short_name
 from aces_gym.backend.base.simulator import Scalar
+from aces_gym.backend.sdl.variables import FLOAT_SETTINGS, canonical_value
 from aces_gym.errors import InputError, suggestion
 from aces_gym.scenario.settings import check_count
 
@@ -86,8 +87,9 @@ class Points:
     def _outcome(self, name: str, value: Scalar) -> Any:
         point = self.points[name]
         if point.kind == "parameter":
-            if isinstance(value, Scalar) and scalar_in_domain(value, point.domain):
-                return contracts.LiteralBindingValueModel(kind="literal", value=value)
+            for form in (value, canonical_value(value)) if point.target.variable in FLOAT_SETTINGS else (value,):
+                if isinstance(form, Scalar) and scalar_in_domain(form, point.domain):
+                    return contracts.LiteralBindingValueModel(kind="literal", value=form)
         elif value in self._values[name]:
             return domain_of(point)[self._values[name].index(value)]
         if point.kind == "parameter" and point.domain.kind == "numeric-interval":

@@ -1,7 +1,8 @@
 """From the resources of a provisioning plan to a ``Scenario``. Whatever the game can't play is refused by name."""
 
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple, get_args
+from contextlib import suppress
+from typing import Any, NamedTuple, get_args
 from urllib.parse import unquote
 
 import pydantic
@@ -11,12 +12,14 @@ from aces_gym.backend.base.declarations import check_fields
 from aces_gym.backend.base.resources import Payload, Resources
 from aces_gym.backend.sdl import content, images
 from aces_gym.backend.sdl.node_map import NodeMap
+from aces_gym.backend.sdl.variables import FLOAT_SETTINGS
 from aces_gym.errors import InputError, suggestion
 from aces_gym.files.validation import described
 from aces_gym.files.yaml_file import YamlFile
 from aces_gym.scenario import CATALOGUE, Account, Blue, Host, Image, Red, Scenario, Session, Settings, Subnet
 from aces_gym.scenario.model import ProcessKind, Value
 from aces_gym.scenario.settings import SETTINGS, check_choice
+from aces_gym.scenario.typed import parse_number
 
 _KINDS = ("network", "node", "account-placement", "content-placement")
 
@@ -101,7 +104,7 @@ class _Reader:
             raise file.error([], "expected lines of the form 'key: value'")
         for key in file.data:
             check_choice("a setting", key, tuple(SETTINGS))
-        return Settings(**{key: content.read_setting(value) for key, value in file.data.items()})
+        return Settings(**{key: _setting(key, value) for key, value in file.data.items()})
 
     def _accounts(self) -> dict[str, list[Account]]:
         accounts: dict[str, list[Account]] = {}
@@ -121,9 +124,7 @@ class _Reader:
         check_fields(f"nodes.{node}", spec["node"], {"type", "source", "services", "roles", "asset_value"})
         _check_infrastructure(node, spec, "links")
         levels = spec["node"]["asset_value"] or {}
-        values = {part: levels.get(part, "low") for part in ("confidentiality", "availability")}
-        for part, level in values.items():
-            check_choice(f"nodes.{node}.asset_value.{part}", level, get_args(Value))
+        values = {part: _value(node, part, levels.get(part), getattr(facts, part)) for part in content.VALUE_PARTS}
         image, services = self._image(node), dict(_services(node, spec["node"]["services"]))
         if facts.services == "image":
             services = images.services(image) | services
@@ -131,7 +132,7 @@ class _Reader:
             listed = {account.name for account in accounts}
             accounts = [*accounts, *(account for account in image.accounts if account.name not in listed)]
         others = {key: value for key, value in facts if key in Host.model_fields}
-        return Host(image=images.adapted(image, services, accounts), **values, **others)
+        return Host(image=images.adapted(image, services, accounts), **others | values)
 
     def _image(self, node: str) -> Image:
         source = self.specs["node"][node]["node"]["source"] or {}
@@ -182,6 +183,25 @@ class _Reader:
         if not (rule["action"] == "deny" and whole and inward):
             raise InputError(f"infrastructure.{node}.acls: a rule can only deny all that comes in from one subnet")
         return self.nodes.subnets[rule["from_net"]].name
+
+
+def _setting(name: str, value: Any) -> Any:
+    """raes fills in a small number as 1e-05, which YAML 1.1 takes for text."""
+    if isinstance(value, str) and name in FLOAT_SETTINGS:
+        with suppress(ValueError):  # `Settings` then says what is wrong
+            return parse_number(value)
+    return content.read_setting(value)
+
+
+def _value(node: str, part: str, level: str | None, own: Value | float | None) -> Any:
+    """Give a part of a host's value: the one in the game's text, or else the ``level`` of its ``asset_value``."""
+    where = f"nodes.{node}.asset_value.{part}"
+    if own is None:
+        check_choice(where, level or "low", get_args(Value))
+        return level or "low"
+    if level not in (None, "medium"):  # a plan has medium for a part that the file leaves out
+        raise InputError(f"{where}: it is {level}, and {content.GAME_PATH} gives {own}; leave out one of them")
+    return own
 
 
 def _services(node: str, services: Sequence[Payload]) -> Iterator[tuple[int, ProcessKind]]:

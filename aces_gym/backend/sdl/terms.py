@@ -1,5 +1,6 @@
 """What an SDL file can say about a game of CAGE-2."""
 
+import math
 from collections.abc import Iterable
 from dataclasses import asdict
 from typing import Any, ClassVar
@@ -11,7 +12,7 @@ from aces_gym.envs import Score
 from aces_gym.errors import suggestion
 from aces_gym.scenario import Settings, action_table
 from aces_gym.scenario.actions import red_action_names
-from aces_gym.scenario.settings import SCRIPTED
+from aces_gym.scenario.settings import BILLIONTHS, SCRIPTED
 
 
 class Cage2Terms(Terms):
@@ -40,6 +41,8 @@ class Cage2Terms(Terms):
         return "subnet" if action == "sweep" else "host"
 
     def setting(self, value: Scalar) -> Any:
+        if isinstance(value, float) and math.isfinite(value):  # as `Settings` rounds a rate
+            return round(value * BILLIONTHS) / BILLIONTHS
         return read_setting(value)
 
 

@@ -1,8 +1,7 @@
 """From a ``Scenario`` to an SDL document."""
 
 import re
-from collections.abc import Iterator
-from dataclasses import asdict
+from collections.abc import Collection, Iterator
 from itertools import count
 from typing import Any
 
@@ -12,13 +11,14 @@ from aces_gym.backend.base.declarations import NOT_RUNNING, PRECONDITION, step_e
 from aces_gym.backend.manifest import SCENARIO_NAME
 from aces_gym.backend.sdl import content, images
 from aces_gym.backend.sdl.goals import usual_sections, with_subjects
-from aces_gym.backend.sdl.source import Source
+from aces_gym.backend.sdl.source import Source, sdl_name
+from aces_gym.backend.sdl.variables import canonical_value, type_of
 from aces_gym.backend.sdl.yaml_style import dump_yaml
 from aces_gym.files.yaml_file import Model
 from aces_gym.scenario import CATALOGUE, Host, Subnet
 from aces_gym.scenario.actions import HOSTLESS_VERBS, RED_HOST_VERBS
 from aces_gym.scenario.model import Frozen
-from aces_gym.scenario.settings import SCRIPTED, SETTINGS, Setting
+from aces_gym.scenario.settings import SCRIPTED, SETTINGS
 
 Document = dict[str, Any]
 
@@ -36,19 +36,22 @@ _EFFECTS = {
     "impact": "Stop the operational service on a host.",
 }
 _RED_VERBS = ("sleep", "sweep", *RED_HOST_VERBS)
-TYPES = {str: "string", int: "integer", bool: "boolean"}
 
 
-def sdl_document(source: Source, namespace: str | None = None) -> Document:
-    """The document as plain data. With ``namespace``, it refers to its network as to a module imported there."""
-    return _Writer(source, f"{namespace}." if namespace else "").document()
+def sdl_document(source: Source, namespace: str | None = None, variables: Collection[str] = SETTINGS) -> Document:
+    """The document as plain data. Only the settings among ``variables`` are in it.
+
+    With ``namespace``, it refers to its network as to a module imported there.
+    """
+    return _Writer(source, f"{namespace}." if namespace else "", variables).document()
 
 
 class _Writer:
-    def __init__(self, source: Source, prefix: str) -> None:
+    def __init__(self, source: Source, prefix: str, variables: Collection[str]) -> None:
         scenario, self.settings, self.goals = source
         self.scenario = scenario
         self.prefix = prefix
+        self.variables = [name for name in SETTINGS if name in variables]
         self.red_verbs = () if self.settings.red in SCRIPTED else _RED_VERBS  # as a participant
         taken = {*scenario.host_names, *(subnet.name for subnet in scenario.subnets)}
         spare = (name for number in count(1) if (name := f"node-{number}") not in taken)
@@ -69,8 +72,8 @@ class _Writer:
             boundaries["red-view"] = _red_boundary(every_host + subnets)
         sections = with_subjects(self.goals if "objectives" in self.goals else usual_sections(scenario), references)
         return {
-            "name": self.goals.get("name", SCENARIO_NAME),
-            "variables": {name: _variable(SETTINGS[name], value) for name, value in asdict(self.settings).items()},
+            "name": sdl_name(self.goals.get("name", SCENARIO_NAME)),
+            "variables": {name: _variable(name, getattr(self.settings, name)) for name in self.variables},
             "nodes": {
                 **{node: {"type": "switch"} for node in self.subnets.values()},
                 **{self.hosts[host.name]: self.node(host) for host in scenario.hosts},
@@ -95,7 +98,7 @@ class _Writer:
         node = {
             "type": "compute",
             "source": host.image.name,
-            "asset_value": {"confidentiality": host.confidentiality, "availability": host.availability},
+            "asset_value": {part: value for part, value in _values(host).items() if isinstance(value, str)},
             "services": [
                 {"name": f"{kind}-{port}", "port": port} for port, kind in images.services(host.image).items()
             ],
@@ -146,16 +149,14 @@ class _Writer:
     def settings_text(self) -> str:
         """Write each setting as its variable. A label goes into a literal block, where YAML reads nothing into it."""
         starts = {"red": "|2-\n  "} if self.red_verbs else {}
-        return "".join(f"{name}: {starts.get(name, '')}${{{name}}}\n" for name in SETTINGS)
+        return "".join(f"{name}: {starts.get(name, '')}${{{name}}}\n" for name in self.variables)
 
     def facts(self) -> Document:
         scenario = self.scenario
         images = (host.image for host in scenario.hosts if host.image != CATALOGUE.get(host.image.name))
         sensor_order = tuple(sensor.host for sensor in scenario.blue.sensors)
         facts = content.GameFacts(
-            hosts=tuple(
-                _facts(content.HostFacts, host, node=_renamed(host.name, self.hosts)) for host in scenario.hosts
-            ),
+            hosts=tuple(map(self.host_facts, scenario.hosts)),
             subnets=tuple(
                 _facts(content.SubnetFacts, subnet, node=_renamed(subnet.name, self.subnets), order=subnet.hosts)
                 for subnet in scenario.subnets
@@ -166,6 +167,10 @@ class _Writer:
             images=tuple(dict.fromkeys(images)),
         )
         return facts.model_dump(mode="json", exclude_defaults=True)
+
+    def host_facts(self, host: Host) -> content.HostFacts:
+        numbers = {part: None if isinstance(value, str) else value for part, value in _values(host).items()}
+        return _facts(content.HostFacts, host, node=_renamed(host.name, self.hosts), **numbers)
 
     def agents(self) -> Document:
         # Our entity goes with our objective, so beside a user's own objectives blue states its role itself.
@@ -193,9 +198,12 @@ class _Writer:
             "preconditions": [PRECONDITION | {"description": "Steps are left."}],
             "failure_classes": ["backend_error", NOT_RUNNING] if self.red_verbs else ["backend_error"],
         }
+        effects = dict(_EFFECTS)
+        if {"restore_steps", "restore_cost"} & {*self.variables}:
+            effects["restore"] = "Put a host back to its image. The settings give its cost and its steps."
         return {
             verb: {
-                "procedure_basis": _EFFECTS.get(verb) or f"Start a fake {verb.removeprefix('decoy_')} service.",
+                "procedure_basis": effects.get(verb) or f"Start a fake {verb.removeprefix('decoy_')} service.",
                 **aims.get(verb, on_host),
                 **shared,
             }
@@ -205,7 +213,11 @@ class _Writer:
 
 def _facts(kind: type[Model], part: Frozen, **others: Any) -> Model:
     """The fields of a scenario's ``part`` that ``kind`` has too, and ``others``."""
-    return kind(**{name: value for name, value in part if name in kind.model_fields}, **others)
+    return kind(**{name: value for name, value in part if name in kind.model_fields} | others)
+
+
+def _values(host: Host) -> dict[str, str | float]:
+    return {part: getattr(host, part) for part in content.VALUE_PARTS}
 
 
 def _arguments(name: str, nodes: list[str]) -> Document:
@@ -214,11 +226,12 @@ def _arguments(name: str, nodes: list[str]) -> Document:
     return {name: {"value_type": "reference", "allowed_values": nodes, **handling, **disclosures}}
 
 
-def _variable(setting: Setting, value: Any) -> Document:
+def _variable(name: str, value: Any) -> Document:
+    setting = SETTINGS[name]
     if setting.labels and value not in setting.choices:
         return {"type": "string", "default": content.write_label(value)}
     allowed = {"allowed_values": list(setting.choices)} if setting.choices else {}
-    return {"type": TYPES[type(value)], **allowed, "default": value}
+    return {"type": type_of(name, value), **allowed, "default": canonical_value(value)}
 
 
 def _blue_boundary(hosts: list[str]) -> Document:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import unquote
 
+from aces_gym.backend.sdl.variables import canonical_value
 from aces_gym.scenario.settings import SETTINGS, Settings
 
 COUNTS = ("seed", "episodes", "block")
@@ -62,7 +63,7 @@ def entry_factors(entry: Mapping[str, Any]) -> Factors:
 def variant(digest: str, settings: Mapping[str, Any], choice: Mapping[str, str]) -> Variant:
     """A network as a plan records it. A family's point keeps its name unless one of ours has that."""
     ours = {NETWORK, "agent", *SETTINGS, *COUNTS}
-    bound = {NETWORK: digest, **settings}
+    bound = {NETWORK: digest} | {name: canonical_value(value) for name, value in settings.items()}
     for point, text in choice.items():
         name = f"family-{point}" if point in ours or point.startswith("family-") else point
         bound[name] = text.replace("${", "$ {")

@@ -16,10 +16,11 @@ from aces_gym.backend.sdl.families import validated
 from aces_gym.backend.sdl.files import document_world
 from aces_gym.backend.sdl.goals import SECTIONS, read_goals
 from aces_gym.backend.sdl.source import Goals, Source
-from aces_gym.backend.sdl.writer import TYPES, sdl_document
+from aces_gym.backend.sdl.variables import FIRST_RULES, canonical_value, recorded, type_of
+from aces_gym.backend.sdl.writer import sdl_document
 from aces_gym.errors import InputError
 from aces_gym.scenario import Scenario, Settings
-from aces_gym.scenario.settings import SCRIPTED
+from aces_gym.scenario.settings import SCRIPTED, SETTINGS
 
 # The network goes into an imported module: selection would give a root file's nodes an OS to realize.
 NETWORK_FILE = "network.sdl.yaml"
@@ -43,12 +44,14 @@ def build_family(scenario: Scenario, goals: Goals, levels: Mapping[str, Sequence
         if len(labels) < len(levels["red"]):
             raise InputError("one family can't have red both as a script and as a participant")
         settings, levels = Settings(red=labels[0]), {**levels, "red": [write_label(label) for label in labels]}
-    wanted = sdl_document(Source(scenario, settings, goals), _NAMESPACE)
-    usual = sdl_document(Source(scenario, settings), _NAMESPACE)
+    variables = [name for name in SETTINGS if name in levels or f"${{{name}}}" in json.dumps(goals)]
+    wanted = sdl_document(Source(scenario, settings, goals), _NAMESPACE, variables)
+    usual = sdl_document(Source(scenario, settings), _NAMESPACE, variables)
+    usual["variables"]["rules"]["allowed_values"] = list(dict.fromkeys([*FIRST_RULES, *levels["rules"]]))
     root = {name: section for name, section in usual.items() if name not in _NETWORK} | {"name": wanted["name"]}
     root["imports"] = [{"source": f"local:{NETWORK_FILE}", "namespace": _NAMESPACE}]
     root["variables"] |= {name: {"type": "integer"} for name in levels if name not in root["variables"]}
-    root["variation_points"] = {name: _point(name, levels[name]) for name in root["variables"]}
+    root["variation_points"] = {name: _point(name, levels[name]) for name in root["variables"] if name in levels}
     with TemporaryDirectory() as folder:
         Path(folder, NETWORK_FILE).write_bytes(network_module(scenario))
         Path(folder, "root.sdl.yaml").write_bytes(json.dumps(root).encode())
@@ -65,7 +68,7 @@ def named_family(name: str, levels: Mapping[str, Sequence[Any]]) -> ExpandedScen
     """A family of variation points alone, for a plan that names its networks by digest."""
     document = {
         "name": name,
-        "variables": {point: {"type": TYPES[type(values[0])]} for point, values in levels.items()},
+        "variables": {point: {"type": type_of(point, values[0])} for point, values in levels.items()},
         "variation_points": {point: _point(point, values) for point, values in levels.items()},
     }
     return validated(ExpandedScenario.model_validate(document), "a plan can't record these networks")
@@ -73,8 +76,8 @@ def named_family(name: str, levels: Mapping[str, Sequence[Any]]) -> ExpandedScen
 
 def member_of(source: Source) -> InstantiatedScenario:
     """A network with its settings and goals, as the member of a study's family that has only those."""
-    family = build_family(source.scenario, source.goals, {key: [one] for key, one in vars(source.settings).items()})
-    return _first_member(family)
+    levels = recorded({name: [canonical_value(value)] for name, value in vars(source.settings).items()})
+    return _first_member(build_family(source.scenario, source.goals, levels))
 
 
 def read_family(family: ExpandedScenario) -> tuple[Scenario, Goals]:

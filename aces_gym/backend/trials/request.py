@@ -19,7 +19,7 @@ from aces_gym.backend.manifest import NAME, SCENARIO_NAME, backend_manifest
 from aces_gym.backend.sdl.content import escape
 from aces_gym.backend.sdl.goals import USUAL_OBJECTIVE
 from aces_gym.backend.sdl.source import Goals
-from aces_gym.backend.sdl.writer import TYPES
+from aces_gym.backend.sdl.variables import canonical_value, recorded, type_of
 from aces_gym.backend.trials import task
 from aces_gym.backend.trials.factors import COUNTS, NETWORK, Crossing, Variant
 from aces_gym.backend.trials.family import NETWORK_FILE, build_family, named_family, network_module
@@ -161,13 +161,13 @@ def _factors(crossing: Crossing) -> Factors:
     levels: dict[str, list[Any]] = {"agent": sorted({escape(agent) for agent in crossing.agent})}
     for name, setting in SETTINGS.items():
         values = {getattr(Settings(**{name: value}), name) for value in crossing.settings.get(name, [setting.default])}
-        levels[name] = sorted(escape(value) if setting.labels else value for value in values)
+        levels[name] = sorted(escape(value) if setting.labels else canonical_value(value) for value in values)
     for name, given in levels.items():
         if not given:
             raise InputError(f"{name} needs at least one value")
     for name in COUNTS:
         levels[name] = [check_count(name, getattr(crossing, name), 0 if name == "seed" else 1, 2**53 - 1)]
-    return {name: [{name: value} for value in values] for name, values in levels.items()}
+    return {name: [{name: value} for value in values] for name, values in recorded(levels).items()}
 
 
 def _domains(factors: Factors) -> dict[str, list[Any]]:
@@ -235,7 +235,7 @@ def _factorial(crossing: Crossing, factors: Factors, family: str) -> contracts.E
 
 def _level_id(factor: str, level: Variant) -> str:
     if factor in (*SETTINGS, *COUNTS) and (factor != "red" or level[factor] in SCRIPTED):
-        return str(level[factor]).lower()
+        return str(level[factor]).lower().replace(".", "_")  # an id has no dots
     return hashlib.sha256(" ".join(map(str, level.values())).encode()).hexdigest()[:16]
 
 
@@ -250,7 +250,7 @@ def _binding(point: str, value: Any, agent: Any, family: str) -> dict[str, Any]:
         target = {"plane": "participant-implementation", **_agent_identity(agent), "target_id": "agent"}
     return {
         "target": target,
-        "value_type": TYPES[type(value)],
+        "value_type": type_of(point, value),
         "value": {"kind": "literal", "value": value},
         "owner": agent.configuration_registry.owner if point == "agent" else _SCENARIO_OWNER,
     }
