@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 def convert_command(
     scenario: Annotated[
-        str, typer.Argument(help="A CybORG scenario file, an SDL file, 'cage2', or a network such as 'suite:test/7'.")
+        str, typer.Argument(help="A network, CybORG or SDL file, 'cage2', or a network such as 'suite:test/7'.")
     ],
     out: Annotated[Path | None, typer.Option(help="A new file. Without it, the text is printed.")] = None,
     to: Annotated[str, typer.Option(metavar="sdl|cyborg", help="The format to write.")] = "sdl",
@@ -53,3 +53,17 @@ def _to_cyborg(source: "Source", out: Path | None) -> None:
     if left_out := left_out + (["the objectives"] if "objectives" in source.goals else []):
         cause = "a CybORG file holds only the network and its agents"
         typer.echo(f"note: {cause}, so it leaves out {', '.join(left_out)}", err=True)
+    if source.settings.rulebook.is_repaired:
+        _say_what_red_loses(source)
+
+
+def _say_what_red_loses(source: "Source") -> None:
+    from aces_gym.scenario.diagnosis import listed
+    from aces_gym.scenario.reach import reach
+
+    scenario = source.scenario
+    lost = reach(scenario, pivots=True).held - reach(scenario, pivots=False).held
+    note = "without the repaired rules red doesn't pivot: all its traffic comes from its foothold's subnet"
+    if names := [name for name in scenario.host_names if name in lost]:
+        note += f". So in CybORG it can never reach {listed(names)}"
+    typer.echo(f"note: {note}", err=True)

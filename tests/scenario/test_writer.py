@@ -13,7 +13,7 @@ from aces_gym.scenario.cyborg import writer
 from testkit.cyborg import scenarios_folder
 from testkit.differential import POLICIES, EnginesDiffer, compare_converted
 from testkit.topologies import random_scenario
-from tests.support import SMALL_SCENARIO, edited
+from tests.support import ROOT, SMALL_SCENARIO, edited
 
 NO_SSH = edited(lambda _, hosts: hosts["op_host0"]["image"].update(name="sealed", processes=[]))
 
@@ -133,3 +133,15 @@ def test_what_a_file_cannot_hold_is_named(tmp_path):
     assert "leaves out red: sleep" in convert(source, "--out", tmp_path / "net.yaml").stderr
     refused = CliRunner().invoke(app, ["convert", "cage2", "--to", "cybrog"])
     assert (refused.exit_code, "did you mean 'cyborg'" in refused.stderr) == (2, True)
+
+
+def test_a_numeric_value_is_refused_and_the_loss_of_pivoting_is_named(tmp_path):
+    plant = ROOT / "examples/plant.yaml"
+    with pytest.raises(InputError, match=r"confidentiality of erp is 2\.5, and a CybORG file can't hold a number"):
+        writer.save_cyborg(load_scenario(plant), tmp_path / "out.yaml")
+    assert not contents(tmp_path)
+    (tmp_path / "levels.yaml").write_text(plant.read_text().replace("2.5", "1"))
+    notes = convert(tmp_path / "levels.yaml").stderr
+    assert "leaves out red: pathfinder, rules: repaired" in notes
+    assert "red doesn't pivot" in notes
+    assert "it can never reach scada" in notes

@@ -32,6 +32,7 @@ def settings_that_cyborg_lacks(settings: Settings) -> dict[str, Any]:
 
 def write_cyborg(scenario: Scenario, settings: Settings = _DEFAULTS) -> str:
     """The text of a file for a network whose images all come with CybORG."""
+    _check_values(scenario)
     if lacking := images_that_cyborg_lacks(scenario):
         raise InputError(f"CybORG lacks the image {lacking[0].name}, which needs a file of its own; give --out")
     return _text(scenario, settings, SHIPPED)
@@ -39,6 +40,7 @@ def write_cyborg(scenario: Scenario, settings: Settings = _DEFAULTS) -> str:
 
 def save_cyborg(scenario: Scenario, path: Path, settings: Settings = _DEFAULTS) -> list[Path]:
     """Write a new file, and add any images that it needs to the folder beside it. Gives the images' new files."""
+    _check_values(scenario)
     folder = ImageFolder(path.parent / FOLDER)
     images = folder.plan(dict.fromkeys(host.image for host in scenario.hosts))
     write_new_file(path, _text(scenario, settings, images).encode())
@@ -47,6 +49,16 @@ def save_cyborg(scenario: Scenario, path: Path, settings: Settings = _DEFAULTS) 
     except InputError:
         path.unlink()
         raise
+
+
+def _check_values(scenario: Scenario) -> None:
+    for host in scenario.hosts:
+        for part in ("confidentiality", "availability"):
+            if not isinstance(value := getattr(host, part), str):
+                raise InputError(
+                    f"the {part} of {host.name} is {value:g}, and a CybORG file can't hold a number; "
+                    "give it none, low, medium or high (0, 0.1, 1 or 10), or convert to SDL"
+                )
 
 
 def _text(scenario: Scenario, settings: Settings, images: dict[Image, str]) -> str:
