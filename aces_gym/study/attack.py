@@ -3,6 +3,7 @@
 import itertools
 import json
 import os
+import sys
 from collections.abc import Callable, Sequence
 from contextlib import chdir
 from pathlib import Path
@@ -13,14 +14,15 @@ from aces_gym.agents.saved.training_folder import POLICY
 from aces_gym.envs import Game
 from aces_gym.errors import InputError
 from aces_gym.files.atomic import sole_use, write_file
-from aces_gym.files.redaction import public_path, without_home
+from aces_gym.files.redaction import printable, public_path, without_home
 from aces_gym.learn import train
 from aces_gym.learn.folder import Point
 from aces_gym.learn.training import MINUTES, check_budget, count_networks
 from aces_gym.scenario.generate import is_suite
 from aces_gym.scenario.settings import check_count
 from aces_gym.study.experiment.agent_entry import env_entry, read_agent
-from aces_gym.study.experiment.reader import read_experiment
+from aces_gym.study.experiment.notices import network_notices, unplayable_scripts
+from aces_gym.study.experiment.reader import Experiment, read_experiment
 from aces_gym.study.report.tables import with_margin
 from aces_gym.study.results.replaying import frames, write_gif
 from aces_gym.study.run.runner import RunResult, run_study
@@ -51,7 +53,10 @@ def attack(
     progress: Callable[[Point, float], None] = lambda point, share: None,
     **settings: Any,
 ) -> Attack:
-    """Run ``aces-gym attack``, whose options are the arguments. The attackers share the ``minutes`` or ``steps``."""
+    """Run ``aces-gym attack``, whose options are the arguments. The attackers share the ``minutes`` or ``steps``.
+
+    ``settings`` are the game's, such as ``rules`` and ``miss_rate``. They hold in the trainings and in the study.
+    """
     defender, folder = read_agent(os.fspath(agent), "AGENT"), Path(out).resolve()
     check_budget(minutes, steps, episode_steps)
     names = [f"attacker-{number + 1}" for number in range(check_count("attackers", attackers, 1))]
@@ -64,12 +69,19 @@ def attack(
         **settings,
         **({} if episode_steps is None else {"steps": episode_steps}),
         "agent": _entry(defender, folder),
-        "red": [*BUILT_IN_ATTACKERS, *(entry for name in names for entry in _ways_to_play(name))],
     }
     minutes = MINUTES if minutes is None and steps is None else minutes
     budget = {"minutes": minutes and minutes / attackers, "steps": steps and -(-steps // attackers)}
     with sole_use(folder, "attack"):
-        _check_before_training(folder, document)
+        _check_is_free(folder)
+        draft = _read_draft(folder, document | {"red": BUILT_IN_ATTACKERS})
+        left_out = unplayable_scripts(draft.inputs, draft.scenarios.__getitem__, BUILT_IN_ATTACKERS)
+        playing = tuple(red for red in BUILT_IN_ATTACKERS if red not in left_out)
+        document["red"] = [*playing, *(entry for name in names for entry in _ways_to_play(name))]
+        if (folder / EXPERIMENT).exists() and (folder / EXPERIMENT).read_bytes() != _text(document):
+            raise InputError(f"{folder / EXPERIMENT} is not this attack's experiment; choose another folder")
+        for notice in network_notices(draft.inputs.model_copy(update={"red": playing}), draft.scenarios.__getitem__):
+            print(printable(f"note: {notice}"), file=sys.stderr)
         with chdir(defender.root):
             for number, name in enumerate(names):
                 train(
@@ -85,7 +97,8 @@ def attack(
                 )
         write_file(folder / EXPERIMENT, _text(document))
         study = run_study(Path(out, EXPERIMENT), Path(out, STUDY), check=check)
-        remarks = study.summary.remarks if study.summary else []
+        remarks = [f"{script} is left out: {reason}." for script, reason in left_out.items()]
+        remarks += [*study.summary.game_notes, *study.summary.remarks] if study.summary else []
         findings = [*map(without_home, _worst_case(study, Path(out, REPLAY))), *remarks, CAVEAT]
         write_file(folder / FINDINGS, "\n".join([*findings, ""]).encode())
     return Attack(study, findings)
@@ -101,17 +114,19 @@ def _text(document: dict[str, Any]) -> bytes:
     return "".join(f"{key}: {json.dumps(value, ensure_ascii=False)}\n" for key, value in document.items()).encode()
 
 
-def _check_before_training(folder: Path, document: dict[str, Any]) -> None:
-    """Raise InputError unless the folder is this attack's, and its study can be run."""
-    if (folder / EXPERIMENT).exists():
-        if (folder / EXPERIMENT).read_bytes() != _text(document):
-            raise InputError(f"{folder / EXPERIMENT} is not this attack's experiment; choose another folder")
-    elif taken := [name for name in (STUDY, REPLAY, FINDINGS) if (folder / name).exists()]:
+def _check_is_free(folder: Path) -> None:
+    """Raise InputError if the folder has files that an attack writes, and is no attack's."""
+    taken = [name for name in (STUDY, REPLAY, FINDINGS) if (folder / name).exists()]
+    if taken and not (folder / EXPERIMENT).exists():
         raise InputError(f"{folder} is no folder of an attack, and has its own {taken[0]}; choose another")
+
+
+def _read_draft(folder: Path, document: dict[str, Any]) -> Experiment:
+    """Read the experiment before any training, so that its mistakes show at once."""
     draft = folder / f".{EXPERIMENT}"
-    write_file(draft, _text(document | {"red": BUILT_IN_ATTACKERS}))
+    write_file(draft, _text(document))
     try:
-        read_experiment(draft)
+        return read_experiment(draft)
     finally:
         draft.unlink()
 
@@ -144,7 +159,7 @@ def _worst_case(study: RunResult, gif: Path) -> list[str]:
     lines += [f"Against {red} some episodes failed, so it is left out." for red in totals if red not in means]
     lines.append(f"{gif} shows its median episode, {row['episode_id']}, which scores {row['score']}.")
     if row["red_actions"]:
-        names = Game(folder.scenario(trial.scenario_digest)).red_actions
+        names = Game(folder.scenario(trial.scenario_digest), rulebook=trial.settings.rulebook).red_actions
         runs = [(names[action], len(list(run))) for action, run in itertools.groupby(row["red_actions"])]
         moves = [name + (f" ({count} times)" if count > 1 else "") for name, count in runs[:_MOVES_SHOWN]]
         lines.append(f"There red begins: {', '.join(moves)}.")

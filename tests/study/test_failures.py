@@ -111,19 +111,19 @@ def test_retry_failed_keeps_completed_rows_and_heals_the_others(faulty, tmp_path
     assert healed == [(row["score"], row["actions"]) for row in rows["sound"]]
 
 
-def test_where_cyborg_crashes_the_rest_of_the_block_goes_on(tmp_path):
-    """B_line finds no way on from enterprise2 if only enterprise1 reveals the operational server."""
+def test_where_cyborg_crashes_the_rest_of_the_block_goes_on(tmp_path, capsys):
+    """B_line finds no way on if it begins with user1 or user2, and these reveal no server."""
     hosts = {host.name: host for host in CAGE2.hosts}
-    first, second = hosts["enterprise1"], hosts["enterprise2"]
-    moved = tuple(reveal for reveal in second.reveals if reveal.host == "op_server0")
-    hosts["enterprise1"] = first.model_copy(update={"reveals": first.reveals + moved})
-    hosts["enterprise2"] = second.model_copy(update={"reveals": tuple(set(second.reveals) - set(moved))})
+    for name in ("user1", "user2"):
+        own = tuple(reveal for reveal in hosts[name].reveals if reveal.host == name)
+        hosts[name] = hosts[name].model_copy(update={"reveals": own})
     (tmp_path / "inputs").mkdir()
     scenario = CAGE2.model_copy(update={"hosts": tuple(hosts.values())})
     (tmp_path / "inputs/scenario.json").write_text(scenario.model_dump_json())
     file = write_experiment(tmp_path, "{agent: random, episodes: 12, steps: 16, scenario: inputs/scenario.json}")
 
     result = run_study(file, tmp_path / "out")
+    assert "b_line crashes in some episodes" in capsys.readouterr().err
     crashed = [row for row in rows_of(tmp_path / "out") if row["status"] == "failed"]
     assert 0 < len(crashed) == result.failed < 12
     for row in crashed:

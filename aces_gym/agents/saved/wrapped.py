@@ -90,7 +90,7 @@ class _StandIn(gym.Env[Any, Any]):
         side, self._is_masked = options["side"], options.get("space") == "masked"
         self._memory = MEMORIES[side](game, 1, options["observation"], options["actions"], options.get("slots"))
         self.slots, self.action_names = self._memory.slots, self._memory.action_names
-        self.game = Game(game.scenario, self.slots)
+        self.game = Game(game.scenario, self.slots, game.rulebook)
         self.observation_space, self.action_space = spaces_for(self._memory.features, dict(options))
         name = "aces_gym/Cage2Red-v0" if side == "red" else "aces_gym/Cage2-v0"
         self.spec = EnvSpec(name, max_episode_steps=options.get("steps", Settings().steps))

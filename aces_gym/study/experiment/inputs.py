@@ -2,7 +2,7 @@
 
 import itertools
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import astuple
 from pathlib import PurePath
 from typing import Annotated, Any, Self, TypeVar
@@ -10,14 +10,16 @@ from typing import Annotated, Any, Self, TypeVar
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from aces_gym.agents.spec import AgentSpec, Label, json_digest, title
+from aces_gym.backend.sdl.variables import FIRST_SETTINGS, later_settings
 from aces_gym.backend.trials.factors import Variant, variant
-from aces_gym.scenario import CAGE2, Settings
+from aces_gym.scenario import CAGE2, Rulebook, Settings
 from aces_gym.scenario.settings import SCRIPTED, SETTINGS, check_choice
 
 MAX_EPISODES = 10_000_000
 MAX_TRIALS = 30_000
 MAX_NETWORK_TRIALS = 3_000  # a network's trials are in one plan, which has at most 32 MiB
 MAX_NETWORK_CELLS = 1_000  # raes expands at most 10,000 bindings, and a cell has up to ten
+USUAL_BINDINGS = 9  # of a cell, apart from its network. A later setting adds one, and so lowers both limits
 MAX_LEVELS = 64
 MAX_TRIAL_STEPS = 50_000_000
 STUDY, ONLY_NETWORK, REQUEST = "inputs/study.json", "inputs/scenario.json", "inputs/request.json"
@@ -36,7 +38,7 @@ class Network(BaseModel):
     name: str = ""  # where it came from, for people to read
     defaults: dict[str, Any] = {}  # the settings that its file changes
     settings: dict[str, Any] = {}  # those on which the networks differ and the experiment is silent
-    goals: dict[str, Any] = {}  # an SDL file's own name and objectives; they change no row
+    goals: dict[str, Any] = {}  # a file's own name and objectives; they change no row
     family: Digest | None = None  # of the stored family
     choice: dict[str, Any] = {}  # by variation point
 
@@ -52,7 +54,7 @@ class Network(BaseModel):
 
 
 class Inputs(BaseModel):
-    """A study's inputs. Each setting is a further key with its sorted levels, unless the folder is older than it."""
+    """A study's inputs. Each setting is a further key with its sorted levels, unless ``stored_levels`` drops it."""
 
     model_config = ConfigDict(frozen=True, extra="allow")
     __pydantic_extra__: dict[str, Levels[Any]] = Field(init=False)
@@ -108,6 +110,9 @@ class Inputs(BaseModel):
         own = network.settings
         levels = [(own[name],) if name in own else self.levels(name) for name in SETTINGS]
         return [Settings(*values) for values in itertools.product(*levels)]
+
+    def rulebooks_of(self, network: Network) -> list[Rulebook]:
+        return sorted({game.rulebook for game in self.games_of(network)})
 
     @property
     def games(self) -> list[Settings]:
@@ -165,6 +170,11 @@ class Inputs(BaseModel):
             yield "a family, or a network's own settings, have changed"
         elif differ("goals"):
             yield "the scenario's name or objectives have changed"
+
+
+def stored_levels(levels: Mapping[str, tuple[Any, ...]]) -> dict[str, Any]:
+    """Keep the settings that a study stores and has as columns. The later ones count only if one of them is changed."""
+    return dict(levels) if later_settings(levels) else {name: levels[name] for name in FIRST_SETTINGS}
 
 
 def scenario_name(digest: str) -> str:

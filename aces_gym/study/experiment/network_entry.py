@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from pathlib import Path
@@ -12,6 +13,7 @@ from pydantic import BaseModel
 
 from aces_gym.agents.process.files import typed_path
 from aces_gym.agents.spec import json_digest
+from aces_gym.backend.sdl.source import sdl_name
 from aces_gym.backend.sources import Source, read_source
 from aces_gym.errors import InputError
 from aces_gym.files.nodes import NodeReader
@@ -33,14 +35,21 @@ class Found(NamedTuple):
     family: bytes = b""  # as a result folder stores it
     choice: "Choice" = {}  # noqa: RUF012
 
+    @property
+    def is_network_file(self) -> bool:
+        return self.source.scenario.wording.settings is not None
+
     def network(self, own: Iterable[str]) -> Network:
         """This network as a study stores it. ``own`` names the settings that it keeps to itself."""
+        goals = self.source.goals
+        if self.is_network_file:  # as they are read back from a plan's SDL
+            goals = {} if (name := sdl_name(goals["name"])) == "cage2" else {"name": name}
         return Network(
             digest=self.source.scenario.digest,
             name=self.name,
             settings={name: getattr(self.source.settings, name) for name in own},
             defaults=self.source.settings.changed(),
-            goals=self.source.goals,
+            goals=goals,
             family=hashlib.sha256(self.family).hexdigest() if self.family else None,
             choice=dict(sorted(self.choice.items())),
         )
@@ -114,9 +123,9 @@ def levels_of(found: list[Found], names: Iterable[str]) -> dict[str, tuple[Any, 
     return {name: tuple(sorted({getattr(one.source.settings, name) for one in found})) for name in names}
 
 
-def check_scripted(levels: Iterable[str]) -> None:
-    """Refuse a scenario file's attacker that is no script: its label is text, and never names code to load."""
-    if labels := [red for red in levels if red not in SCRIPTED]:
+def check_scripted(levels: Iterable[str], agents: tuple[str, ...] = ()) -> None:
+    """Refuse a file's attacker that is no script and none of these built-in ``agents``: a file never names code."""
+    if labels := [red for red in levels if red not in (*SCRIPTED, *agents)]:
         raise InputError(
             f"in this scenario red is a participant, {labels[0]!r}, and no built-in script, "
             "so an experiment must name the attackers as red"
@@ -125,16 +134,27 @@ def check_scripted(levels: Iterable[str]) -> None:
 
 def distinct(found: list[Found], own: list[str]) -> list[tuple[Network, Found]]:
     """Keep one network for each game. Neither the choice nor their order depends on the order of the list."""
-    pairs = [(one.network(own), one) for one in found]
+    pairs = [(one.network(own), one) for one in _by_own_names(found)]
     pairs.sort(key=lambda pair: ("objectives" not in pair[0].goals, bool(pair[0].family), _sort_key(pair[0])))
     kept: dict[tuple[str, str], tuple[Network, Found]] = {}
     for network, one in pairs:
         first, _ = kept.setdefault((network.digest, json.dumps(network.settings)), (network, one))
         if "objectives" in network.goals and network.goals | {"name": ""} != first.goals | {"name": ""}:
             raise InputError(f"{first.title} and {network.title} are one game with different objectives; keep one")
-    if len(kept) == 1 and not first.family:  # its name would only tie the stored inputs to this file
+    if len(kept) == 1 and not (first.family or one.is_network_file):  # a path would tie the stored inputs to this file
         return [(first.model_copy(update={"name": ""}), one)]
     return [kept[key] for key in sorted(kept)]
+
+
+def _by_own_names(found: list[Found]) -> Iterator[Found]:
+    """Call each network file by its ``network``. Where different networks share that, their paths follow it."""
+    named = {(one.source.goals["name"], one.source.scenario.digest) for one in found if one.is_network_file}
+    uses = Counter(name for name, _ in named)
+    for one in found:
+        if one.is_network_file:
+            name = one.source.goals["name"]
+            one = one._replace(name=name if uses[name] == 1 else f"{name} ({one.name})")
+        yield one
 
 
 def _sort_key(network: Network) -> tuple[str, str]:

@@ -13,8 +13,9 @@ from typing import Any, Self
 import yaml
 
 from aces_gym.agents.loading import built_in
-from aces_gym.agents.process.files import Bundle
+from aces_gym.agents.process.files import Bundle, gather
 from aces_gym.agents.spec import AgentSpec, check_label, key_of, title
+from aces_gym.backend.sdl.variables import later_settings
 from aces_gym.backend.sources import read_source
 from aces_gym.errors import InputError
 from aces_gym.files.nodes import NodeReader
@@ -32,8 +33,10 @@ from aces_gym.study.experiment.inputs import (
     MAX_NETWORK_TRIALS,
     MAX_TRIAL_STEPS,
     MAX_TRIALS,
+    USUAL_BINDINGS,
     Inputs,
     family_file,
+    stored_levels,
 )
 from aces_gym.study.experiment.network_entry import Entry, Found, NetworkReader, check_scripted, distinct, levels_of
 from aces_gym.study.experiment.patterns import Match
@@ -114,8 +117,12 @@ class _Reader(NodeReader):
         found = [one for entry in entries for one in entry.read()]
         levels = levels_of(found, SETTINGS) | given
         with self.at(["scenario"]):
-            check_scripted(() if "red" in given else levels["red"])
+            check_scripted(() if "red" in given else levels["red"], built_in("red"))
             kept = distinct(found, [key for key in SETTINGS if key not in given and len(levels[key]) > 1])
+        if "red" not in given:  # each file's own attacker plays
+            for red in (one for one in levels["red"] if one not in SCRIPTED):
+                spec = AgentSpec(label=red, agent=red, side="red")
+                bundles[spec.key] = gather(spec, [], self.folder, Path.cwd())
         for network, one in kept:
             self._check_settings(one, given, (f"{network.title}: " if len(kept) > 1 else ""))
         has_code = any(bundle.spec.has_code for bundle in bundles.values())
@@ -125,10 +132,10 @@ class _Reader(NodeReader):
             request=None,
             seed=seed,
             episodes=episodes,
-            block=self._block(cells, len(kept), episodes, max(levels["steps"]), has_code),
+            block=self._block(cells, len(kept), episodes, levels, has_code),
             agents=_specs(bundles, "blue"),
-            attackers=attackers,
-            **levels,
+            attackers=_specs(bundles, "red"),
+            **stored_levels(levels),
         )
         scenarios = {network.digest: one.source.scenario for network, one in kept}
         families = {family_file(network.family): one.family for network, one in kept if network.family}
@@ -203,14 +210,19 @@ class _Reader(NodeReader):
                 except InputError as error:
                     raise self.file.error([key], f"{context}{error}") from None
 
-    def _block(self, cells: int, networks: int, episodes: int, steps: int, has_code: bool) -> int:
+    def _block(self, cells: int, networks: int, episodes: int, levels: dict[str, Any], has_code: bool) -> int:
+        steps, bindings = max(levels["steps"]), USUAL_BINDINGS + len(later_settings(levels))
+        most_trials = MAX_NETWORK_TRIALS * USUAL_BINDINGS // bindings
+        if cells > (most_cells := MAX_NETWORK_CELLS * (USUAL_BINDINGS + 1) // (bindings + 1)):
+            limit = f"with these settings the limit is {most_cells:,} for each network"
+            raise self.file.error([], f"the study has {cells:,} cells, and {limit}; split it")
         block = self._one("block", partial(parse_count, least=1, most=MAX_EPISODES), None)
         if block is None:
             block = max(episodes, FIRST_BLOCK) if has_code else FIRST_BLOCK  # a user's agent plays a cell in one loop
-            while block < episodes / max(MAX_NETWORK_TRIALS // (cells * networks), 1):
+            while block < episodes / max(most_trials // (cells * networks), 1):
                 block *= 2
         most, limit = min(
-            (MAX_NETWORK_TRIALS // cells, f"a plan has at most {MAX_NETWORK_TRIALS:,} trials"),
+            (most_trials // cells, f"a plan has at most {most_trials:,} trials"),
             (MAX_TRIALS // (cells * networks), f"a study has at most {MAX_TRIALS:,} trials"),
         )
         if block < (least := math.ceil(episodes / most)):

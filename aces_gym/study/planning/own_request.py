@@ -17,7 +17,15 @@ from aces_gym.errors import InputError
 from aces_gym.files.redaction import printable
 from aces_gym.scenario.settings import MAX_LABEL, SETTINGS, check_count
 from aces_gym.study.compiling import requests_for
-from aces_gym.study.experiment.inputs import MAX_EPISODES, MAX_TRIAL_STEPS, MAX_TRIALS, REQUEST, Inputs, Network
+from aces_gym.study.experiment.inputs import (
+    MAX_EPISODES,
+    MAX_TRIAL_STEPS,
+    MAX_TRIALS,
+    REQUEST,
+    Inputs,
+    Network,
+    stored_levels,
+)
 from aces_gym.study.experiment.network_entry import Found, check_scripted, levels_of
 from aces_gym.study.experiment.reader import Experiment, stored_networks
 from aces_gym.study.planning.request_file import load_request, request_bytes
@@ -74,7 +82,7 @@ def _own(
         episodes=episodes,
         block=episodes,
         agents=(agent.public,),
-        **levels,
+        **stored_levels(levels),
     )
     scenarios = {network.digest: one.source.scenario for network, one in zip(networks, found, strict=True)}
     files = stored_networks(inputs, scenarios) | {REQUEST: stored}
@@ -95,7 +103,7 @@ def _of_a_study(request: TrialCompilationRequest, entries: list[PlanEntry], agen
         networks=(Network(digest=scenario.digest, goals=goals),),
         agents=(agent.public,),
         **{name: getattr(cells[0], name) for name in COUNTS},
-        **{name: tuple(sorted({getattr(cell.settings, name) for cell in cells})) for name in SETTINGS},  # type: ignore[arg-type]
+        **stored_levels({name: tuple(sorted({getattr(cell.settings, name) for cell in cells})) for name in SETTINGS}),
     )
     scenarios = {scenario.digest: scenario}
     experiment = Experiment(inputs, scenarios, {agent.spec.label: agent}, stored_networks(inputs, scenarios))

@@ -84,6 +84,7 @@ def chances_csv(summary: Summary) -> str:
 
 def markdown(summary: Summary) -> str:
     lines = [f"# {_markdown_text(summary.inputs.name)}", ""]
+    lines += [_markdown_text(note) + "\n" for note in summary.game_notes]
     for table in (one.marked(summary.marks) for one in _exported(summary)):
         rule = ["---" if column < table.text_columns else "---:" for column in range(len(table.header))]
         header, *rows = ([_markdown_text(text) for text in row] for row in (table.header, *table.rows))
@@ -104,7 +105,7 @@ def methods_latex(summary: Summary) -> str:
 def _latex(summary: Summary, shown: list[Table]) -> str:
     lines = [
         r"% Needs \usepackage{booktabs,graphicx}",
-        *(f"% {note}" for note in (*summary.remarks, summary.leaderboard.note)),
+        *(f"% {note}" for note in (*summary.game_notes, *summary.remarks, summary.leaderboard.note)),
     ]
     for table in (one.marked(summary.marks) for one in shown):
         alignment = "l" * table.text_columns + "r" * (len(table.header) - table.text_columns)

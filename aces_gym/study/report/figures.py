@@ -2,8 +2,10 @@
 
 import io
 import math
+import textwrap
 import warnings
 from collections.abc import Callable
+from dataclasses import replace
 from typing import TypeVar
 
 import matplotlib.style
@@ -13,6 +15,8 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import EngFormatter, MaxNLocator, NullLocator, PercentFormatter
 
+from aces_gym.backend.sdl.variables import later_settings
+from aces_gym.scenario.settings import SETTINGS, Settings
 from aces_gym.study.report.cells import Result
 from aces_gym.study.report.methods import Contest
 from aces_gym.study.report.summary import Summary
@@ -24,6 +28,7 @@ MAX_GAMES = 12
 _PART_COLOURS = ("#35608d", "#d9822b", "#9aa5b1")
 _WIDTH = 9.6
 _SIZE_BANDS = 5
+_LOG_RATIO = 20  # between the largest loss and the smallest, from which a sweep has a logarithmic scale
 _BAND = ("ci_low", "mean", "ci_high")
 _STYLE = {
     "svg.fonttype": "none",  # the browser draws the text, in any script
@@ -106,11 +111,7 @@ def curves(contest: Contest) -> Figure | None:
             lines[method.name] = axes.axhline(method.score.mean, color=colour, linestyle="--", linewidth=1.3)
             drawn.append(method.score.mean)
     known = [total for total in drawn if not math.isnan(total)] or [0]
-    ends, ticks = _score_range(min(known), max(known))
-    axes.set_yscale("symlog", linthresh=1, linscale=0.4)
-    axes.set_yticks(list(ticks), list(ticks.values()))
-    axes.yaxis.set_minor_locator(NullLocator())
-    axes.set_ylim(ends)
+    _log_score_axis(axes, min(known), max(known))
     axes.set_xlim(left=0)
     axes.xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10]))
     axes.xaxis.set_major_formatter(EngFormatter(sep=""))
@@ -164,6 +165,52 @@ def distributions(summary: Summary) -> Figure | None:
     return figure
 
 
+def swept_settings(summary: Summary) -> list[str]:
+    """Name the rates, costs and durations that have several values on the same networks."""
+    inputs, networks = summary.inputs, summary.networks
+    by_network = inputs.networks[0].settings if networks and not networks.is_crossed else {}
+    return [name for name in later_settings(inputs.settings) if len(inputs.levels(name)) > 1 and name not in by_network]
+
+
+def sweep_panels(summary: Summary, name: str) -> list[list[Settings]]:
+    """Group the games that differ only in this setting. Each group is in the order of its values."""
+    panels: dict[Settings, list[Settings]] = {}
+    for game in summary.inputs.games:
+        panels.setdefault(replace(game, **{name: SETTINGS[name].default}), []).append(game)
+    return list(panels.values())
+
+
+def sweep(summary: Summary, name: str) -> Figure:
+    """Draw each agent's mean score against a setting, with its intervals."""
+    panels = sweep_panels(summary, name)[:MAX_GAMES]
+    columns = 2 if len(panels) == 4 else min(len(panels), 3)
+    rows = math.ceil(len(panels) / columns)
+    figure = Figure((_WIDTH, 3.1 * rows))
+    figure.subplots_adjust(0.07, 0.14 / rows, 0.99, 1 - 0.12 / rows, wspace=0.08, hspace=0.5)
+    drawn: list[float] = []
+    for index, games in enumerate(panels):
+        axes = figure.add_subplot(rows, columns, index + 1, xlabel=name, sharey=figure.axes[0] if index else None)
+        values = [getattr(game, name) for game in games]
+        for agent, colour in zip(summary.agents, COLOURS, strict=False):
+            scores = [summary.cells[agent, game].score for game in games]
+            low, mean, high = np.array([[getattr(one, key, None) for one in scores] for key in _BAND], float)
+            axes.plot(values, mean, "o-", color=colour, markersize=4)
+            axes.errorbar(values, mean, (high - low) / 2, fmt="none", color=colour, capsize=3, elinewidth=1)
+            drawn += [*low, *mean, *high[high < -1]]
+        axes.xaxis.set_major_locator(MaxNLocator(6, integer=isinstance(values[0], int), steps=[1, 2, 5, 10]))
+        axes.tick_params(labelleft=index % columns == 0)
+        axes.set_title(textwrap.fill(game_name(games[0], summary, without=name), 120 // columns), fontsize=9)
+        axes.grid()
+    known, label = [score for score in drawn if not math.isnan(score)] or [0], "mean score"
+    if min(known) < _LOG_RATIO * min(max(known), -1):
+        _log_score_axis(figure.axes[0], min(known), max(known))
+        label += " (logarithmic)"
+    for axes in figure.axes[::columns]:
+        axes.set_ylabel(label)
+    _add_legend(figure, summary)
+    return figure
+
+
 def sizes(summary: Summary) -> Figure | None:
     """A dot for each network, and a line through the means of networks of like size."""
     if not (networks := summary.networks):
@@ -198,6 +245,15 @@ def _score_axis(axes: Axes, lowest: float, highest: float) -> None:
     axes.set_xticks(list(ticks), list(ticks.values()))
     axes.xaxis.set_minor_locator(NullLocator())
     axes.set_xlim(ends)
+
+
+def _log_score_axis(axes: Axes, lowest: float, highest: float) -> None:
+    """As ``_score_axis``, for the vertical axis."""
+    ends, ticks = _score_range(lowest, highest)
+    axes.set_yscale("symlog", linthresh=1, linscale=0.4)
+    axes.set_yticks(list(ticks), list(ticks.values()))
+    axes.yaxis.set_minor_locator(NullLocator())
+    axes.set_ylim(ends)
 
 
 def _score_range(lowest: float, highest: float) -> tuple[tuple[float, float], dict[float, str]]:

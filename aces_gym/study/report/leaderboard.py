@@ -11,6 +11,7 @@ _ATTACKERS: tuple[RedPolicy, ...] = ("b_line", "meander", "sleep")
 _LENGTHS = (30, 50, 100)
 NINE_GAMES = [Settings(red, steps, rules="leaderboard") for red, steps in itertools.product(_ATTACKERS, _LENGTHS)]
 ATTACKED_GAMES = NINE_GAMES[:6]
+_RULE_CHANGES = "it was scored before two rule changes (set 'rules: leaderboard')"
 
 # Means of 1,000 episodes in the attacked games; then the total of all nine, and its published margin.
 _PUBLISHED = {
@@ -61,8 +62,10 @@ def leaderboard_for(inputs: Inputs) -> Leaderboard:
 
 def _reasons(inputs: Inputs) -> list[str]:
     reasons = {
-        "rules": "it was scored before two rule changes (set 'rules: leaderboard')",
+        "rules": "it was scored without the repairs" if inputs.levels("rules") == ("repaired",) else _RULE_CHANGES,
         **{name: f"it has no {name}" for name in SETTINGS if name not in ("rules", "steps", "red")},
+        "restore_steps": "its restores take one step",
+        "restore_cost": "its restores cost 1",
         "green": "it has no green agent",
         "steps": "it has episodes of 30, 50 and 100 steps",
         "red": "it has B_line and Meander" if inputs.attackers else "this study has no active attacker",

@@ -7,6 +7,7 @@ import shlex
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import jinja2
@@ -16,6 +17,7 @@ from aces_gym.agents.spec import METHOD_KEYS, AgentSpec
 from aces_gym.envs.render import draw_network
 from aces_gym.scenario import Scenario
 from aces_gym.study.experiment.inputs import ONLY_NETWORK, REQUEST, STUDY, Inputs, scenario_name
+from aces_gym.study.experiment.notices import network_name
 from aces_gym.study.report import figures, method_tables, tables
 from aces_gym.study.report.bootstrap import LEAST_TRAININGS
 from aces_gym.study.report.marks import READS_TRUE_STATE
@@ -48,7 +50,10 @@ def report_page(summary: Summary, scenario: Callable[[str], Scenario], checked: 
     pictures = {draw.__name__: figures.svg(draw, summary) for draw in charts}
     for contest in summary.contests:
         pictures |= {f"{contest.side} {draw.__name__}": figures.svg(draw, contest) for draw in _METHOD_CHARTS}
+    sweeps = {name: len(figures.sweep_panels(summary, name)) for name in figures.swept_settings(summary)}
+    pictures |= {name: figures.svg(partial(figures.sweep, name=name), summary) for name in sweeps}
     networks, digests = summary.networks, summary.inputs.digests
+    first = summary.inputs.networks[0]
     verbs = list(dict.fromkeys(verb.partition("_")[0] for one in digests for verb in scenario(one).blue.verbs))
     worst = [networks.played[index] for index in networks.worst(*summary.agents)] if networks else []
     return environment.get_template("page.html.jinja").render(
@@ -65,7 +70,8 @@ def report_page(summary: Summary, scenario: Callable[[str], Scenario], checked: 
         most_agents=len(figures.COLOURS),
         verbs=_shares(summary, verbs, lambda action: action.partition(" ")[0].partition("_")[0]),
         hosts=_shares(summary, list(scenario(digests[0]).host_names), lambda action: action.partition(" ")[2]),
-        scenario=scenario_name(digests[0]),
+        scenario=network_name(first) if not first.choice else scenario_name(first.digest)[:23],
+        sweeps=sweeps,
         drawn={network.title: _drawing(scenario(network.digest)) for network in worst},
         experiment=experiment_text(summary.inputs),
         command=request_command(summary.inputs),

@@ -11,6 +11,7 @@ import numpy as np
 
 from aces_gym.agents.spec import key_of, title
 from aces_gym.scenario import Settings
+from aces_gym.study.experiment.notices import network_notices, other_game
 from aces_gym.study.report.cells import CellReader, Result, joined
 from aces_gym.study.report.leaderboard import NINE_GAMES, Entry, leaderboard_for
 from aces_gym.study.report.marks import READS_TRUE_STATE, Marks
@@ -65,6 +66,7 @@ class Summary:
         self.contests = [replace(contest, marks=self.marks) for contest in found]
 
         self.inputs, self.format, self.plan_id = inputs, folder.header.format, folder.header.plan_id
+        self.other_game, self.notices = other_game(inputs), network_notices(inputs, folder.scenario)
         self.records, self.conduct = folder.agents(), reader.conduct
         self.software = {name: sorted(versions) for name, versions in sorted(reader.software.items())}
         self.reused = dict(sorted(reader.reused.items()))  # episodes, by the plan of the study that played them
@@ -99,6 +101,11 @@ class Summary:
     @property
     def missing(self) -> int:
         return sum(total.missing for total in self.all_totals)
+
+    @property
+    def game_notes(self) -> list[str]:
+        """Sentences on how the game differs from the challenge's, and on what red can't do in it."""
+        return [*filter(None, [self.other_game]), *(f"Note: {notice}." for notice in self.notices)]
 
     @property
     def remarks(self) -> list[str]:

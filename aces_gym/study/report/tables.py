@@ -156,8 +156,10 @@ def shown_settings(inputs: Inputs) -> list[str]:
     return [name for name in SETTINGS if name in _ALWAYS_SHOWN or inputs.levels(name) != (SETTINGS[name].default,)]
 
 
-def game_name(game: Settings, summary: Summary) -> str:
-    varying = [name for name in SETTINGS if name not in _ALWAYS_SHOWN and len(summary.inputs.levels(name)) > 1]
+def game_name(game: Settings, summary: Summary, without: str = "") -> str:
+    """Name a game by its attacker, its steps and the other settings that vary, apart from ``without``."""
+    candidates = [name for name in SETTINGS if name not in (*_ALWAYS_SHOWN, without)]
+    varying = [name for name in candidates if len(summary.inputs.levels(name)) > 1]
     others = (f"{name} {level}" for name, level in zip(varying, levels(game, varying), strict=True))
     return ", ".join([summary.marks.shown(game.red, "red"), f"{game.steps} steps", *others])
 

@@ -19,6 +19,8 @@ def print_summary(summary: Summary) -> None:
     console = Console(highlight=False)
     if not console.is_terminal:
         console.width = _PIPE_WIDTH
+    if summary.game_notes:
+        console.print(Text("\n".join([*map(printable, summary.game_notes), ""])), soft_wrap=True)
     by_agent = method_tables.trainings(summary) if summary.methods else tables.means(summary)
     others = (_worst_cases, tables.shares, _short_leaderboard, tables.counters, tables.failures)
     for table in (*method_tables.leading(summary), by_agent, *(make(summary) for make in others)):

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import platform
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cache
 from importlib.metadata import version
@@ -16,6 +17,7 @@ import pyarrow.parquet as pq
 import pydantic
 from numpy.typing import NDArray
 
+from aces_gym.backend.sdl.variables import FIRST_SETTINGS
 from aces_gym.envs import Score
 from aces_gym.scenario.actions import Side
 from aces_gym.scenario.settings import SETTINGS
@@ -71,10 +73,10 @@ class Reused(pydantic.BaseModel):
 _REUSED = pydantic.TypeAdapter(list[Reused])
 
 
-def identity_columns(trial: Trial, seeds: list[int]) -> dict[str, list[Any]]:
-    """The columns that follow from the plan."""
+def identity_columns(trial: Trial, seeds: list[int], settings: Collection[str] = SETTINGS) -> dict[str, list[Any]]:
+    """The columns that follow from the plan. ``settings`` are those that the study stores."""
     shared = {"agent": trial.agent, "scenario": scenario_name(trial.scenario_digest), "plan_entry_id": trial.entry_id}
-    shared |= vars(trial.settings)
+    shared |= {name: getattr(trial.settings, name) for name in (*FIRST_SETTINGS, *settings)}
     columns: dict[str, list[Any]] = {name: [value] * len(trial.numbers) for name, value in shared.items()}
     return columns | {"episode": list(trial.numbers), "seed": seeds, "episode_id": trial.episode_ids()}
 
@@ -87,7 +89,7 @@ def encode(identity: dict[str, list[Any]], outcomes: list[Outcome], engine: str)
     columns["error"] = [outcome.error for outcome in outcomes]
     columns["counters"] = [outcome.counters or {} for outcome in outcomes]
     columns |= {name: [outcome.actions.get(side) for outcome in outcomes] for side, name in ACTION_COLUMNS.items()}
-    table = pa.table(columns, SCHEMA)
+    table = pa.table(columns, pa.schema(field for field in SCHEMA if field.name in columns))
     metadata = {"rows_sha256": checksum(table), "software": {"engine": engine, **_versions()}}
     return _file(table, metadata)
 
@@ -117,7 +119,7 @@ def read_rows(path: Path, trial: Trial) -> pa.Table:
         with pq.ParquetFile(pa.BufferReader(path.read_bytes())) as file:  # pyarrow reads more into a path
             if file.metadata.num_rows != len(trial.numbers):
                 raise DamagedFile(f"it has {file.metadata.num_rows:,} rows, not {len(trial.numbers):,}")
-            # A setting that is younger than the file has no column there. Nor has red in format 1.
+            # A setting that the study doesn't store has no column. Nor has red in format 1.
             absent = {name for name in SCHEMA.names if name not in file.schema_arrow.names}
             unused = {name for side, name in ACTION_COLUMNS.items() if side not in trial.keys}
             if missing := sorted(absent - unused - (SETTINGS.keys() - trial.settings.changed().keys())):

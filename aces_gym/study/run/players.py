@@ -11,7 +11,7 @@ from aces_gym.agents.spec import title
 from aces_gym.envs import Game
 from aces_gym.errors import InputError
 from aces_gym.files.redaction import printable, public_reason, without_secrets
-from aces_gym.scenario import Settings
+from aces_gym.scenario import Rulebook, Settings
 from aces_gym.scenario.actions import SIDES, Side
 from aces_gym.study.experiment.reader import Experiment
 from aces_gym.study.results.agent_record import AgentRecord, refuse
@@ -22,6 +22,7 @@ from aces_gym.study.run.agent_process import AgentProcess
 from aces_gym.study.run.playing import EnvRoute, Players, Route, one_by_one, play_episodes, scored, seed_of
 
 Records = Mapping[str, AgentRecord]
+Games = Sequence[tuple[int, Rulebook]]  # each with the index of its network
 _ALONE = "A batch agent draws from a global generator, so it plays one episode at a time. Draw from each one's own."
 
 
@@ -30,18 +31,20 @@ class StudyAgents:
 
     def __init__(self, experiment: Experiment, engine: str, time_limit: float) -> None:
         self._bundles, self._networks = experiment.bundles, experiment.inputs.networks
+        self._rulebooks_of = experiment.inputs.rulebooks_of
         self._scenarios = [experiment.scenarios[network.digest] for network in self._networks]
         self.processes = {side: AgentProcess(engine, time_limit, self._say_once) for side in SIDES}
         self.found, self._said = dict[str, AgentRecord](), set[str]()
         self.route = lru_cache(2)(lambda network: EnvRoute(self._scenarios[network], engine))
 
     def examine(self, key: str, known: AgentRecord | None) -> AgentRecord:
-        """Load an agent and give its record. Raises InputError unless it loads and fits each network."""
+        """Load an agent and give its record. Raises InputError unless it loads and fits each game."""
         spec = self._bundles[key].spec
-        with self._started(key, known, range(len(self._networks))) as agent:
+        games = [(index, book) for index, one in enumerate(self._networks) for book in self._rulebooks_of(one)]
+        with self._started(key, known, games) as agent:
             if known is None and self._bundles[key].stamps:  # one step shows which of its files are logs
-                players: Any = {"blue": Policy(load_agent("sleep"), Game(self._scenarios[-1])), spec.side: agent}
-                game = Settings(red="sleep" if spec.side == "blue" else spec.label, steps=1)
+                players: Any = {"blue": Policy(load_agent("sleep"), self._game(*games[-1])), spec.side: agent}
+                game = Settings(red="sleep" if spec.side == "blue" else spec.label, steps=1, **games[-1][1]._asdict())
                 play_episodes(self.route(-1), players, game, [(0, 0)])
         return self.found[key]
 
@@ -56,14 +59,14 @@ class StudyAgents:
     ) -> list[Outcome]:
         """Play the trial's episodes at these ``indices``, on the env or a ``route``. ``scripts`` replace agents."""
         env, pairs, starts_over = self.route(trial.network), trial.seed_pairs(), True
-        seeds = [pairs[index] for index in indices]
+        seeds, games = [pairs[index] for index in indices], [(trial.network, trial.settings.rulebook)]
         while seeds:
             try:
                 with ExitStack() as stack:
                     players: dict[Side, Any] = {}
                     for side, key in trial.keys.items():
                         players[side] = (scripts or {}).get(side) or stack.enter_context(
-                            self._started(key, known[key], [trial.network], seed_of(side, seeds[0]), starts_over)
+                            self._started(key, known[key], games, seed_of(side, seeds[0]), starts_over)
                         )
                     blue, needs_steps = players["blue"], route or "red" in players
                     if needs_steps or isinstance(blue, Policy) or not blue.plays_by_itself(env.engine, alone):
@@ -80,11 +83,14 @@ class StudyAgents:
         for process in self.processes.values():
             process.close()
 
+    def _game(self, network: int, rulebook: Rulebook) -> Game:
+        return Game(self._scenarios[network], rulebook=rulebook)
+
     @contextmanager
     def _started(
-        self, key: str, known: AgentRecord | None, networks: Sequence[int], seed: int = 0, starts_over: bool = False
+        self, key: str, known: AgentRecord | None, games: Games, seed: int = 0, starts_over: bool = False
     ) -> Iterator[Policy | AgentProcess]:
-        """Give the agent, moved to each of these networks in turn. Its files are checked before and after."""
+        """Give the agent, moved to each of these games in turn. Its files are checked before and after."""
         bundle, spec = self._bundles[key], self._bundles[key].spec
         self.found[key] = AgentRecord(repeats=None if spec.has_code else True)
         self._check_code(key, known)
@@ -93,9 +99,9 @@ class StudyAgents:
             try:
                 with self._named(key):
                     process.open(bundle, seed, starts_over)
-                for network in networks:
+                for network, rulebook in games:
                     with self._named(key, network):
-                        process.move_to(Game(self._scenarios[network]))
+                        process.move_to(self._game(network, rulebook))
                 yield process
             finally:
                 process.finish()
@@ -104,9 +110,9 @@ class StudyAgents:
             name = spec.agent if spec.agent in BUILT_IN else str(bundle.root / spec.agent)
             with self._named(key):
                 factory = load_agent(name, **spec.options, side=spec.side)
-            for network in networks:
+            for network, rulebook in games:
                 with self._named(key, network):
-                    policy = Policy(factory, Game(self._scenarios[network]), spec.side)
+                    policy = Policy(factory, self._game(network, rulebook), spec.side)
                     policy.begin([0])
             yield policy
         self._check_code(key, known)

@@ -90,7 +90,8 @@ class Reuse:
                 continue
             outcomes = [taken.get(number, _NOT_TAKEN) for number in trial.numbers]
             engine, count = self._route(trial.scenario_digest).engine, count + len(taken)
-            file = rows.with_reused(rows.encode(rows.identity_columns(trial, trial.seeds()), outcomes, engine), sources)
+            identity = rows.identity_columns(trial, trial.seeds(), self._folder.inputs.settings)
+            file = rows.with_reused(rows.encode(identity, outcomes, engine), sources)
             if len(taken) == len(outcomes):
                 self._folder.save(trial, file, {})
             else:

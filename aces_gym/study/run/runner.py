@@ -24,6 +24,7 @@ from aces_gym.scenario import CAGE2
 from aces_gym.scenario.settings import SCRIPTED, check_choice
 from aces_gym.study.experiment.agent_entry import read_agent
 from aces_gym.study.experiment.inputs import REQUEST, STUDY, numbered
+from aces_gym.study.experiment.notices import check_scripts, network_notices
 from aces_gym.study.experiment.reader import Experiment, read_agents, read_experiment
 from aces_gym.study.results import rows
 from aces_gym.study.results.agent_record import AgentRecord, refuse
@@ -112,6 +113,10 @@ def run_study(
     if folder := ResultFolder.existing(out):
         experiment = experiment.with_bundles(partial(_as_begun, folder))
         folder.check_same(experiment.inputs, via)
+    else:  # a study that an earlier release began with such a script goes on
+        check_scripts(experiment.inputs, experiment.scenarios.__getitem__)
+    for notice in network_notices(experiment.inputs, experiment.scenarios.__getitem__):
+        _say(f"note: {notice}")
     job = Job(experiment, choose_engine(experiment.scenarios.values(), engine), time_limit)
     with ExitStack() as stack:
         client = cluster and stack.enter_context(dask.connect(cluster))

@@ -110,7 +110,7 @@ def _row_problems(folder: ResultFolder, trial: Trial, table: pa.Table, route: En
             if stored != value:
                 yield index, f"its {column} is {stored!r:.80}, and the plan gives {value!r}"
 
-    game, moves, faults = Game(folder.scenario(trial.scenario_digest)), {}, {}
+    game, moves, faults = Game(folder.scenario(trial.scenario_digest), rulebook=trial.settings.rulebook), {}, {}
     for side in trial.keys:
         (flat, lengths), count = rows.flat_actions(table, side), len(game.actions_of(side))
         moves[side], whose = np.split(flat, np.cumsum(lengths)[:-1]), "red's" if side == "red" else "its"
