@@ -46,7 +46,7 @@ def play_file(path: Path, settings: Settings, seed: int, actions: list[int]) -> 
     with mock.patch("inspect.getfile", return_value=path.parents[2] / "main.py"):
         document = object.__new__(SimulationController)._parse_scenario(path)
     players = {"Red": _ATTACKERS[settings.red]} | ({"Green": agents.GreenAgent} if settings.green else {})
-    context = Context(leaderboard=settings.rules == "leaderboard")
+    context = Context(rules=settings.rules)
     with context.active():
         env = ChallengeWrapper(agent_name="Blue", env=Main(document, "sim", agents=players))
         context.stream.seed(seed)

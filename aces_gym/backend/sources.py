@@ -41,11 +41,12 @@ def _read_file(path: str | os.PathLike[str]) -> tuple[Source, bool]:
     from aces_gym.scenario.cyborg import names, read_cyborg
 
     file = YamlFile(os.fspath(path))
-    if isinstance(file.data, dict) and file.data.keys() & {"nodes", "imports"}:
+    keys = {str(key).lower() for key in file.data} if isinstance(file.data, dict) else set()
+    if keys & {"nodes", "imports"}:
         from aces_gym.backend.sdl.files import load_sdl  # raes takes seconds to import
 
         return load_sdl(file.path), True
-    if isinstance(file.data, dict) and file.data.keys() & {network_file.KEY, "foothold", "subnets"}:
+    if keys & {network_file.KEY, "foothold", "target"} and "agents" not in keys:
         name, scenario, settings = network_file.read_network_file(file, built_in("red"))
         return Source(scenario, settings, {"name": name}), True
     source = Source(*read_cyborg(file))

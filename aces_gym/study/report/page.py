@@ -15,7 +15,7 @@ from PIL import Image
 
 from aces_gym.agents.spec import METHOD_KEYS, AgentSpec
 from aces_gym.envs.render import draw_network
-from aces_gym.scenario import Scenario
+from aces_gym.scenario import Rulebook, Scenario
 from aces_gym.study.experiment.inputs import ONLY_NETWORK, REQUEST, STUDY, Inputs, scenario_name
 from aces_gym.study.experiment.notices import network_name
 from aces_gym.study.report import figures, method_tables, tables
@@ -72,7 +72,7 @@ def report_page(summary: Summary, scenario: Callable[[str], Scenario], checked: 
         hosts=_shares(summary, list(scenario(digests[0]).host_names), lambda action: action.partition(" ")[2]),
         scenario=network_name(first) if not first.choice else scenario_name(first.digest)[:23],
         sweeps=sweeps,
-        drawn={network.title: _drawing(scenario(network.digest)) for network in worst},
+        drawn={network.title: _drawing(scenario(network.digest), network.games[0].rulebook) for network in worst},
         experiment=experiment_text(summary.inputs),
         command=request_command(summary.inputs),
     )
@@ -103,10 +103,10 @@ def request_command(inputs: Inputs) -> str:
     return shlex.join(["aces-gym", "run", f"DIR/{REQUEST}", *options])
 
 
-def _drawing(scenario: Scenario) -> str:
+def _drawing(scenario: Scenario, rulebook: Rulebook) -> str:
     """A PNG file in base 64."""
     output = io.BytesIO()
-    Image.fromarray(draw_network(scenario)).quantize(64).save(output, "PNG")
+    Image.fromarray(draw_network(scenario, rulebook)).quantize(64).save(output, "PNG")
     return base64.b64encode(output.getvalue()).decode()
 
 
