@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Mapping, Sequence, Set
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
@@ -16,7 +17,7 @@ from aces_gym.envs.config import ParallelBatchKeywords, ParallelKeywords, RedBat
 from aces_gym.envs.mixture import MixtureSpec
 from aces_gym.envs.players import Opponent
 from aces_gym.errors import InputError
-from aces_gym.scenario import Scenario, Settings
+from aces_gym.scenario import Rulebook, Scenario, Settings
 from aces_gym.scenario.actions import Side
 from aces_gym.scenario.generate import is_suite, load_suite
 from aces_gym.scenario.settings import MAX_STEPS, SCRIPTED, check_count
@@ -38,7 +39,10 @@ def load_scenario(source: ScenarioSource = "cage2") -> Scenario:
     Args:
         source: ``"cage2"``, a suite's member such as ``"suite:test/7"``, or the path of a network, CybORG or SDL file.
     """
-    return read_source(source).scenario
+    scenario, settings, _ = read_source(source)
+    if settings.rulebook not in (Rulebook("release"), Rulebook("leaderboard")):  # without them it is another game
+        return scenario.worded(replace(scenario.wording, settings=settings))
+    return scenario
 
 
 def make_env(scenario: Scenarios = "cage2", **keywords: Any) -> Cage2Env:
@@ -138,7 +142,7 @@ def _arguments(scenario: Scenarios, given: Mapping[str, Any], plays_red: bool = 
     for entry in entries:
         if isinstance(entry, Scenario):  # the env validates it
             networks.append(entry)
-            owners.setdefault(entry.wording.settings or Settings(), "a Scenario")
+            owners.setdefault(entry.default_settings, "a Scenario")
         elif is_suite(entry):
             networks += load_suite(entry)
             owners.setdefault(Settings(), entry)

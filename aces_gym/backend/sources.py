@@ -5,7 +5,7 @@ import os
 from aces_gym.agents.loading import built_in
 from aces_gym.backend.sdl.source import Source
 from aces_gym.errors import InputError
-from aces_gym.scenario import CAGE2, Scenario, Settings
+from aces_gym.scenario import CAGE2, Scenario
 from aces_gym.scenario.generate import is_suite, load_suite
 
 ScenarioSource = str | os.PathLike[str] | Scenario
@@ -14,7 +14,7 @@ ScenarioSource = str | os.PathLike[str] | Scenario
 def read_source(source: ScenarioSource) -> Source:
     """Load a network, with the settings and goals that its file states."""
     if isinstance(source, Scenario):
-        return Source(source.validated(), source.wording.settings or Settings())
+        return Source(source.validated(), source.default_settings)
     if source == "cage2":
         return Source(CAGE2)
     if is_suite(source):

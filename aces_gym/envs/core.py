@@ -41,8 +41,9 @@ class EnvCore:
     def __init__(self, config: EnvConfig) -> None:
         count = self.count = int(config.num_envs)
         players = self.players = Players(config.sides, config.blue, config.zero_sum)
-        settings = self.first_settings = Settings(red=players.enter_attacker(config.red), **config.settings)
         networks = self.networks = Networks(config.scenario, config.slots, needs_slots=config.observation == "graph")
+        stated = networks.completed(config.settings, config.mixture if isinstance(config.mixture, Mapping) else ())
+        settings = self.first_settings = Settings(red=players.enter_attacker(config.red), **stated)
         self._weights = checked_weights(config.reward)
         self._space: SpaceKind = config.space if config.observation in FLAT else "bits"
         spec = FeatureSpec("blue", networks.scenarios, config.observation, config.actions, networks.slots)

@@ -14,7 +14,7 @@ from aces_gym.scenario import Rulebook, Scenario
 from aces_gym.scenario.actions import Side, actions_over
 from aces_gym.scenario.model import MAX_HOSTS, Verb
 from aces_gym.scenario.observation import ACTIVITY, BITS_PER_HOST, COMPROMISE, Activity, Compromise
-from aces_gym.scenario.settings import RELEASE, check_count
+from aces_gym.scenario.settings import check_count
 
 
 class HostView(NamedTuple):
@@ -61,12 +61,12 @@ class Game:
     Args:
         scenario: The network.
         slots: If given, it describes the spaces of an env that is padded to so many hosts.
-        rulebook: The rule set, the sensors' rates and the costs under which it is played.
+        rulebook: The rule set, the sensors' rates and the costs under which it is played; by default its file's.
     """
 
-    def __init__(self, scenario: Scenario, slots: int | None = None, rulebook: Rulebook = RELEASE) -> None:
+    def __init__(self, scenario: Scenario, slots: int | None = None, rulebook: Rulebook | None = None) -> None:
         self.scenario, self.slots = scenario, None if slots is None else checked_slots(slots, [scenario])
-        self.rulebook = rulebook
+        self.rulebook = rulebook or scenario.default_settings.rulebook
         self.hosts = tuple(host.name for host in scenario.hosts if host.watched)
         self.observation_size = BITS_PER_HOST * (self.slots or len(self.hosts))
         verbs = padded_verbs(scenario) if self.slots else scenario.blue.verbs

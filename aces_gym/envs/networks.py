@@ -1,11 +1,12 @@
 """The networks that an env plays."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any, Self
 
 from aces_gym.envs.game import Game, checked_slots, padded_verbs
 from aces_gym.errors import InputError
 from aces_gym.scenario import Rulebook, Scenario, Settings
+from aces_gym.scenario.reach import reach
 
 
 class Networks:
@@ -40,6 +41,22 @@ class Networks:
             self._digests[network] = self.scenarios[network].digest
         return self._digests[network]
 
+    def completed(self, given: Mapping[str, Any], drawn: Collection[str]) -> dict[str, Any]:
+        """Add what the networks' files say of the settings that are neither ``given`` nor ``drawn``, apart from red."""
+        stated = {scenario.default_settings for scenario in self.scenarios}
+        settings = dict(given)
+        for name in {name for one in stated for name in one.changed()}.difference(given, drawn, ["red"]):
+            settings[name], *others = {getattr(one, name) for one in stated}
+            if others:
+                raise InputError(f"the networks of a list share their settings, and differ in {name}; give that")
+        unruled = (scenario for scenario in self.scenarios if scenario.wording.settings is None)
+        if "rules" not in settings and any(map(_needs_pivoting, unruled)):
+            raise InputError(
+                "red can reach this network's target only by pivoting, which it doesn't under the default rules; "
+                "give rules='repaired', or rules='release' to play it all the same"
+            )
+        return settings
+
     def check_settings(self, settings: Settings) -> Settings:
         """On every network, so that no later episode is refused."""
         if settings not in self._playable:
@@ -51,3 +68,11 @@ class Networks:
                     raise InputError(where + str(error)) from None
             self._playable.add(settings)
         return settings
+
+
+def _needs_pivoting(scenario: Scenario) -> bool:
+    target = scenario.red.target
+    is_walled = any(subnet.closed_to or subnet.filters or subnet.guarded_from for subnet in scenario.subnets)
+    return (
+        is_walled and target not in reach(scenario, pivots=False).held and target in reach(scenario, pivots=True).held
+    )

@@ -196,7 +196,7 @@ class Wording:
     subnets: dict[str, str] = field(default_factory=dict, compare=False)
     images: dict[Image, dict[str, Any]] = field(default_factory=dict, compare=False)  # the content of their files
     red_actions: tuple[str, ...] = field(default=(), compare=False)
-    settings: Settings | None = field(default=None, compare=False)  # a network file's, which its firewalls need
+    settings: Settings | None = field(default=None, compare=False)  # its file's, if they are of our own rules
 
 
 class Scenario(Frozen):
@@ -213,6 +213,11 @@ class Scenario(Frozen):
     def wording(self) -> Wording:
         """What its file said beside the content."""
         return self._wording
+
+    @property
+    def default_settings(self) -> Settings:
+        """Those of its file, if they go beyond the challenge's. They hold unless others are given."""
+        return self._wording.settings or Settings()
 
     def worded(self, wording: Wording) -> Self:
         """Make a copy with this ``wording``."""

@@ -2,14 +2,16 @@
 
 import pickle
 
+import gymnasium as gym
 import numpy as np
 import pytest
 
 import aces_gym
-from aces_gym.envs import Memory
-from aces_gym.scenario import CAGE2, Rulebook
+from aces_gym.backend.sdl.files import save_sdl
+from aces_gym.envs import Cage2Env, Game, Memory
+from aces_gym.scenario import CAGE2, Rulebook, Scenario
 from testkit import differential
-from tests.support import ENGINES, ROOT, edited, make, make_vec, random_actions
+from tests.support import ENGINES, RED_ENV, ROOT, edited, make, make_vec, random_actions
 
 PLANT = ROOT / "examples/plant.yaml"
 on_both = pytest.mark.parametrize("engine", ENGINES)
@@ -284,3 +286,61 @@ def test_pathfinder_pivots_to_the_plant_unless_that_is_closed(tmp_path):
 def test_a_slice_of_the_differential_run():
     *_, totals = differential.run_rulebooks(first_case=0, steps=700)
     assert totals["layered"] and totals["networks"] and 0 < totals["free"] < totals["episodes"]
+
+
+def test_a_loaded_network_is_the_same_game_on_every_route(tmp_path):
+    (noisy := tmp_path / "noisy.yaml").write_text(PLANT.read_text() + "miss_rate: 0.2\n")
+    loaded, rulebook = aces_gym.load_scenario(noisy), Rulebook("repaired", miss_rate=0.2)
+    save_sdl(loaded, tmp_path / "noisy.sdl.yaml")
+    for scenario in (loaded, aces_gym.load_scenario(tmp_path / "noisy.sdl.yaml")):
+        games = [make(scenario=scenario).game, Cage2Env([scenario], red="meander").game, Game(scenario)]
+        assert [game.rulebook for game in games] == [rulebook] * 3
+    assert Cage2Env(loaded, rules="release").game.rulebook == Rulebook(miss_rate=0.2)
+    noisy.write_text(PLANT.read_text() + "rules: release\n")
+    assert make(scenario=noisy).game.rulebook == Rulebook()
+    with pytest.raises(aces_gym.InputError, match=r"differ in (miss_rate|rules)"):
+        Cage2Env([loaded, CAGE2])
+    with pytest.raises(aces_gym.InputError, match="only by pivoting"):
+        make(scenario=Scenario.model_validate(loaded.model_dump()))
+
+
+def raw_steps(red, **keywords):
+    """What an agent that sees CybORG is told in each step: its observation, and the ports of its action space."""
+    told = []
+
+    class Raw:
+        def get_action(self, observation, action_space):
+            told.append((observation, set(action_space["port"]) | set(action_space["process"])))
+
+    env = gym.make(RED_ENV, blue={"agent": Raw, "sees": "cyborg"}, steps=len(red), **keywords).unwrapped
+    env.reset(seed=1)
+    for action in red:
+        env.step(env.game.red_action_index(action))
+    return told
+
+
+def test_cyborgs_raw_observations_have_the_noise_too():
+    def forms(told):
+        """Of each report on user1: for each connection, its keys, and its ports that are not drawn."""
+        reports = [seen["User1"] for seen, _ in told[3:] if "User1" in seen]
+        return {
+            (
+                *sorted(report),
+                *(
+                    (
+                        *sorted(process),
+                        *sorted(link),
+                        *(link[end] for end in ("local_port", "remote_port") if link[end] < 49152),
+                    )
+                    for process in report["Processes"]
+                    for link in process["Connections"]
+                ),
+            )
+            for report in reports
+        }
+
+    attack = ["sweep user", "scan user1", *["exploit user1"] * 14]
+    assert len(false := forms(raw_steps(["sleep"] * 16, false_alarm_rate=1))) == 2  # by FTP, and by SSH
+    assert false <= forms(raw_steps(attack))
+    first, *later = raw_steps(attack, miss_rate=1)
+    assert all(seen.keys() == {"success"} and space == first[1] for seen, space in later)

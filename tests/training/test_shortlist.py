@@ -62,6 +62,8 @@ def test_a_memory_makes_the_same_list(name, kind):
         choices = (rng.random(memory.masks().shape) * memory.masks()).argmax(1)
         observations, bits = listed.step(choices)[0], plain.step(actions := memory.translate(choices))[0]
         memory.record(actions, bits)
+    with pytest.raises(aces_gym.InputError, match="what translate last gave"):
+        memory.record((actions == 0).astype(int), bits)
 
 
 def test_it_passes_gymnasiums_check_and_refuses_what_it_cannot_give():
@@ -89,3 +91,13 @@ def test_an_sb3_model_trains_on_it_and_plays_a_larger_network(tmp_path):
         )[0]
         bits = plain.step(agent.act_batch(bits[None])[0])[0]
         assert listed.truth() == plain.truth()
+
+
+def test_a_wrapper_in_a_study_sees_the_names_of_the_hosts_on_the_list(tmp_path):
+    envs = aces_gym.make_sb3_env(1, observation="shortlist")
+    MaskablePPO("MultiInputPolicy", envs).save(tmp_path / "model.zip")
+    plain, listed = make(), make(observation="shortlist")
+    factory = load_agent(str(tmp_path / "model.zip"), wrap=lambda env: env)
+    (agent := factory.build(plain.game, np.random.default_rng(0))).act(plain.reset(seed=3)[0])
+    listed.reset(seed=3)
+    assert agent.env.action_names == listed.action_names and "analyse enterprise0" in listed.action_names

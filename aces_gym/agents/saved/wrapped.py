@@ -89,13 +89,17 @@ class _StandIn(gym.Env[Any, Any]):
         self._exchange, self._reward = exchange, reward
         side, self._is_masked = options["side"], options.get("space") == "masked"
         self._memory = MEMORIES[side](game, 1, options["observation"], options["actions"], options.get("slots"))
-        self.slots, self.action_names = self._memory.slots, self._memory.action_names
+        self.slots = self._memory.slots
         self.game = Game(game.scenario, self.slots, game.rulebook)
         self.observation_space, self.action_space = spaces_for(self._memory.features, dict(options))
         name = "aces_gym/Cage2Red-v0" if side == "red" else "aces_gym/Cage2-v0"
         self.spec = EnvSpec(name, max_episode_steps=options.get("steps", Settings().steps))
         self._bits: Bits | None = None
         self._has_stepped = False
+
+    @property
+    def action_names(self) -> tuple[str, ...]:
+        return self._memory.action_names
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
         if self._has_stepped:
@@ -106,7 +110,7 @@ class _StandIn(gym.Env[Any, Any]):
         return self._observe(self._bits), {}
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
-        played = self._memory.translate(np.array([checked_action(action, len(self.action_names))]))
+        played = self._memory.translate(np.array([checked_action(action, self._memory.features.action_count)]))
         bits = self._exchange(int(played[0]))
         self._has_stepped = True
         self._memory.record(played, bits[None])

@@ -26,7 +26,7 @@ from aces_gym.backend.sdl.writer import sdl_document
 from aces_gym.backend.sdl.yaml_style import dump_yaml
 from aces_gym.errors import InputError
 from aces_gym.files.atomic import write_new_file
-from aces_gym.scenario import Scenario, Settings
+from aces_gym.scenario import Scenario
 
 _LONGEST_CAUSE = 1500  # raes has a line for each key of a file that is not SDL
 _HEADER = "# A network for CAGE Challenge 2, in ACES SDL. What each part means: docs/sdl.md in aces-gym.\n"
@@ -43,7 +43,7 @@ def write_sdl(scenario: Scenario | Source) -> str:
     Args:
         scenario: A network, or what ``load_sdl`` returns, to keep its settings and goals too.
     """
-    source = scenario if isinstance(scenario, Source) else Source(scenario, scenario.wording.settings or Settings())
+    source = scenario if isinstance(scenario, Source) else Source(scenario, scenario.default_settings)
     text = _HEADER + dump_yaml(sdl_document(source), spaced=True)
     if "objectives" in source.goals:
         try:

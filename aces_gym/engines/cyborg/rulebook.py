@@ -1,14 +1,19 @@
 """CybORG with a rulebook's noisy sensors, slow restores and costs."""
 
+import random
 from typing import Any
 
 from aces_gym.engines.cyborg import repairs  # noqa: F401
 from aces_gym.engines.cyborg.binding import Context, Main, Observation, actions
 from aces_gym.engines.seeds import noise_draw, noise_key
 from aces_gym.scenario import Rulebook
+from aces_gym.scenario.cyborg.names import PROCESS_KINDS
+from aces_gym.scenario.exploits import EXPLOITS
 from aces_gym.scenario.settings import BILLIONTHS
 
 _SHELL_PORT = 4444  # on red's side
+_EPHEMERAL_PORTS = 49152, 60000
+_SSH_PORT, _SSH_CONNECTIONS = 22, 11  # ten guesses, and the session
 
 
 class RuledMain(Main):
@@ -25,6 +30,8 @@ class RuledMain(Main):
         self._steps += 1
         self.noise_key = self.noise_key or noise_key(self._context.stream.getstate()[1])
         controller = self.environment_controller
+        space = controller.agent_interfaces["Blue"].action_space
+        known = [(seen, len(seen)) for seen in (space.port, space.process)]
         action, cost = self._take_turn(action)
         result = super().step(agent, action, skip_valid_action_check)
         shipped_cost = -controller.action["Blue"].cost
@@ -34,6 +41,10 @@ class RuledMain(Main):
             result.reward = round(controller.reward["Blue"], 1)
         for row, host in enumerate(self._watched()):
             self._sense(controller.observation["Blue"], host, noise_draw(self.noise_key, self._steps, row))
+        for seen, count in known:  # the action space lists what blue has seen, and would tell of hidden traffic
+            while len(seen) > count:
+                seen.popitem()
+        space.update(controller.observation["Blue"].data)
         return result
 
     def _take_turn(self, action: Any) -> tuple[Any, float | None]:
@@ -64,13 +75,31 @@ class RuledMain(Main):
             told["Processes"] = traffic
 
     def _false_alarm(self, host: str, draw: int) -> Any:
-        """Make what the monitor reports of a reverse shell."""
+        """Make what the monitor reports of an exploit that has worked on one of the host's services."""
         controller, alarm = self.environment_controller, Observation()
         addresses, foothold = controller.hostname_ip_map, controller.state.sessions["Red"][0].host
         ends = {"local_address": addresses[host], "remote_address": addresses[foothold]}
+        rng = random.Random(draw)
+        port = rng.choice(_attacked_ports(controller.state.hosts[host]) or [_SSH_PORT])
         alarm.add_system_info(hostid=host, **controller.state.hosts[host].get_state())
-        alarm.add_process(host, pid=1 + draw % 32767, local_port=49152 + draw % 10848, remote_port=_SHELL_PORT, **ends)
+        for _ in range(_SSH_CONNECTIONS if port == _SSH_PORT else 1):
+            alarm.add_process(host, local_port=port, remote_port=rng.randrange(*_EPHEMERAL_PORTS), **ends)
+        if port != _SSH_PORT:
+            shell = {"pid": rng.randrange(1, 32768), "local_port": rng.randrange(*_EPHEMERAL_PORTS)}
+            alarm.add_process(host, remote_port=_SHELL_PORT, **shell, **ends)
         return {host: alarm.data[host]}
+
+
+def _attacked_ports(host: Any) -> list[int]:
+    """Give the ports on which an exploit finds a real service of its kind."""
+    return [
+        link["local_port"]
+        for process in host.processes
+        for link in process.connections
+        if not process.decoy_type
+        and "remote_port" not in link
+        and PROCESS_KINDS.get(getattr(process.process_type, "name", "").lower(), "") == EXPLOITS.get(link["local_port"])
+    ]
 
 
 def _hide_traffic(observation: Any, host: str) -> None:

@@ -44,6 +44,7 @@ class Memory:
         spec = FeatureSpec(self.side, [game.scenario], observation, actions, self.slots, game.slots, game.rulebook)
         self.features = make_features(spec, check_count("count", count, 1))
         self.observation_size, self._last_actions = self.features.observation_size, np.full(count, -1)
+        self._translated = self._last_actions
 
     @property
     def action_names(self) -> tuple[str, ...]:
@@ -56,12 +57,18 @@ class Memory:
         return self._last_actions.copy()
 
     def translate(self, actions: ArrayLike) -> Indices:
-        """Give the index in ``game.actions`` of each of these ``actions``."""
-        return self.features.translate(checked_actions(actions, self._count, self.features.action_count))
+        """Give the index in ``game.actions``, or for red in ``game.red_actions``, of each of these ``actions``."""
+        played = self._in_game(
+            self.features.translate(checked_actions(actions, self._count, self.features.action_count))
+        )
+        self._translated = played.copy()
+        return played
 
     def record(self, actions: ArrayLike, observations: ArrayLike) -> None:
         """Note the game's ``actions`` that were played, and its ``observations`` that followed."""
         played = checked_actions(actions, self._count, len(self._game.actions_of(self.side)))
+        if self.features.spec.observation == "shortlist" and not np.array_equal(played, self._translated):
+            raise InputError("a shortlist follows its own choices, so record must be given what translate last gave")
         self.features.record(played, self._checked(observations))
         self._last_actions = played
 
@@ -85,11 +92,15 @@ class Memory:
         """Make an independent memory with a copy of the episode at each index in ``games``."""
         chosen = copy.copy(self)
         chosen.features, chosen._last_actions = self.features.select(games), self._last_actions[list(games)]
+        chosen._translated = self._translated[list(games)]
         return chosen
 
     @property
     def _count(self) -> int:
         return len(self._last_actions)
+
+    def _in_game(self, actions: Indices) -> Indices:
+        return actions
 
     def _checked(self, observations: ArrayLike) -> Bits:
         bits = np.ascontiguousarray(observations, np.int8)
@@ -106,9 +117,8 @@ class RedMemory(Memory):
 
     side = "red"
 
-    def translate(self, actions: ArrayLike) -> Indices:
-        """Give the index in ``game.red_actions`` of each of these ``actions``."""
-        return self._game.red_layout.padded_actions[super().translate(actions)]
+    def _in_game(self, actions: Indices) -> Indices:
+        return self._game.red_layout.padded_actions[actions]
 
     def _checked(self, observations: ArrayLike) -> Bits:
         return self._game.red_layout.unpadded(super()._checked(observations)).copy()  # for ``masks``

@@ -19,8 +19,8 @@ def network_name(network: Network) -> str:
 
 def other_game(inputs: Inputs) -> str:
     """Say in a sentence how the study departs from the challenge's game. It is empty if the study doesn't."""
-    others = {one.digest: network_name(one) for one in inputs.networks if scenario_name(one.digest) != "cage2"}
-    parts = [f"the network {name}" for name in others.values()]
+    others = {(one.digest, network_name(one)) for one in inputs.networks if scenario_name(one.digest) != "cage2"}
+    parts = [f"the network {name}" for _, name in others]
     if len(others) > 1:
         parts = [f"{len(others):,} other networks"]
     parts += [f"the {rules} rules" for rules in inputs.levels("rules") if rules not in FIRST_RULES]
@@ -29,7 +29,8 @@ def other_game(inputs: Inputs) -> str:
         parts.append(f"{name} {levels[0]:g}" + (f" to {levels[-1]:g}" if len(levels) > 1 else ""))
     if not parts:
         return ""
-    books = {game.rulebook for one in inputs.networks if one.digest not in others for game in inputs.games_of(one)}
+    own = [one for one in inputs.networks if scenario_name(one.digest) == "cage2"]
+    books = {game.rulebook for one in own for game in inputs.games_of(one)}
     is_mixed = any(book.rules in FIRST_RULES and book == Rulebook(book.rules) for book in books)
     opening = "Not all of this is" if is_mixed else "This is not"
     return f"{opening} the game of CAGE Challenge 2: the study has {listed(parts)}."
