@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache, partial
 from typing import Any, Self
 
 import gymnasium as gym
@@ -29,7 +29,7 @@ from aces_gym.scenario import Scenario, Settings
 from aces_gym.scenario.actions import Side
 from aces_gym.scenario.decoys import DECOYS
 from aces_gym.scenario.observation import BITS_PER_HOST
-from aces_gym.scenario.settings import SCRIPTED, check_count
+from aces_gym.scenario.settings import SCRIPTED, SETTINGS, check_count
 
 FLAT_SCORES = ("score", *PARTS)
 BySide = dict[Any, Any]  # with a key for each side that the caller plays
@@ -122,12 +122,13 @@ class EnvCore:
         Gives each side's observations and rewards, which games are over now, and whether any has crashed.
         """
         restarting, opponents, weights = self.ended, self._opponents, self._weights
-        actions, before, observations, rewards = {}, {}, {}, {}
+        actions, observations, rewards = {}, {}, {}
         for side, features in self.features.items():
             actions[side] = features.translate(choices[side])
-            before[side] = self._gains(side) if weights else 0
+        if weights:
+            before = self._all_gains()
         if opponents:
-            actions[opponents.side] = opponents.act(lambda: self._bits(opponents.side))
+            actions[opponents.side] = opponents.act(partial(self._bits, opponents.side))
             opponents.note(actions[self.players.sides[0]])
         if restarting is not None:
             self._draw(restarting)
@@ -267,6 +268,9 @@ class EnvCore:
         """A row for each part of the scores so far, in tenths."""
         return np.array([sign * self.engine.status[part][games] for part, sign in self._parts(side)])
 
+    def _all_gains(self) -> BySide:
+        return {side: self._gains(side) for side in self.features}
+
     def _parts(self, side: Side) -> list[tuple[str, int]]:
         """The field and the sign of each part of a score."""
         parts = [(part, -1 if side == "blue" else 1) for part in PARTS]
@@ -324,7 +328,7 @@ class EnvCore:
         return "sleep" if verb == RedVerb.SLEEP else f"{verb.name.lower()} {objects[status['red_object']].name}"
 
     def _note_ends(self, over: NDArray[np.bool_]) -> None:
-        self.ended = over.copy() if over.any() else None
+        self.ended = over.copy() if np.count_nonzero(over) else None
 
     def _draw(self, restarting: NDArray[np.bool_]) -> None:
         """Give these games the settings, networks and opponents of their next seeds."""
@@ -373,7 +377,12 @@ class EnvCore:
         return observations.astype(np.float32) if self._space == "box" else observations
 
     def _codes(self, settings: Settings) -> tuple[int, ...]:
-        return tuple(self.players.code(name, value) for name, value in vars(settings).items())
+        return self.players.code("red", settings.red), *_codes_after_red(settings)
+
+
+@lru_cache(maxsize=256)
+def _codes_after_red(settings: Settings) -> tuple[int, ...]:
+    return tuple(SETTINGS[name].code(value) for name, value in vars(settings).items() if name != "red")
 
 
 def info_of(infos: Mapping[str, NDArray[Any]], game: int) -> dict[str, Any]:

@@ -6,6 +6,7 @@ import json
 import secrets
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import lru_cache
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -187,6 +188,11 @@ def _check_unmixed(given: Mapping[str, Any], mixture: Mixture) -> None:
             raise InputError(f"{name} is drawn by the mixture, so it can't be set as well")
 
 
+@lru_cache(maxsize=16)  # each reset asks for the last one's again
+def _derived_id(digest: str, seed: int, continued: bool, settings: Settings, sequence: int) -> str:
+    facts = [digest, hex(seed), continued, settings.changed(), sequence]
+    return "episode-" + hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()[:32]
+
+
 def _id(origin: Origin, settings: Settings, digest: str) -> str:
-    facts = [digest, hex(origin.seed), origin.continued, settings.changed(), origin.sequence]
-    return origin.name or "episode-" + hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()[:32]
+    return origin.name or _derived_id(digest, origin.seed, origin.continued, settings, origin.sequence)

@@ -2,6 +2,7 @@
 
 import operator
 from dataclasses import replace
+from functools import cache
 from typing import Any, Self, Unpack, get_args
 
 import gymnasium as gym
@@ -138,7 +139,7 @@ class Cage2Env(SingleBase, gym.Env[Observations, Any]):
         self._build(EnvKeywords, keywords, scenario=scenario)
 
     def _adopt(self, core: EnvCore) -> None:
-        self._core, self._action_count = core, core.features[self._side].action_count
+        self._core, self._choices = core, _single_choices(core.features[self._side].action_count)
         self.observation_space, self.action_space = core.spaces(self._side)
 
     def action_masks(self) -> NDArray[np.bool_]:
@@ -159,7 +160,7 @@ class Cage2Env(SingleBase, gym.Env[Observations, Any]):
     def step(self, action: Any) -> tuple[Observations, float, bool, bool, dict[str, Any]]:
         """Play the ``action`` with this index, and let the other players take their turns."""
         core, side = self._running_core(), self._side
-        observations, rewards, _, crashed = core.step({side: np.array([checked_action(action, self._action_count)])})
+        observations, rewards, _, crashed = core.step({side: self._choices[checked_action(action, len(self._choices))]})
         if crashed or self.render_mode:
             self._after_step(crashed)
         ended = core.ended is not None
@@ -168,6 +169,12 @@ class Cage2Env(SingleBase, gym.Env[Observations, Any]):
 
     def _flat_info(self) -> dict[str, Any]:
         return info_of(self._core.infos(self._side, is_flat=True), 0)
+
+
+@cache
+def _single_choices(count: int) -> tuple[NDArray[np.int64], ...]:
+    """An array for each action, since making one takes a tenth of a step. Nothing writes to them."""
+    return tuple(np.arange(count, dtype=np.int64)[:, None])
 
 
 def checked_action(action: Any, count: int) -> int:

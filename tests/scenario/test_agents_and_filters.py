@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from aces_gym import InputError, UnsupportedError, load_scenario
+from aces_gym import InputError, load_scenario
 from aces_gym.backend.sources import read_source
 from aces_gym.engines.cyborg.official import ChallengeWrapper, CybORG
 from aces_gym.envs.render.scene import firewall
@@ -56,7 +56,7 @@ def test_a_programs_own_cyborg_plays_the_agents_of_its_file(tmp_path):
 
 def test_an_attacker_that_is_no_script_must_be_given(tmp_path):
     path = write(tmp_path, with_agents(small_document(), "guardian", "SleepAgent"))
-    with pytest.raises(InputError, match="'guardian', and no built-in script; give an attacker as red"):
+    with pytest.raises(InputError, match="'guardian', and no built-in attacker; give an attacker as red"):
         make(scenario=path)
     assert episode(scenario=path, red="meander") == episode(scenario=load_scenario(path), red="meander")
 
@@ -70,13 +70,11 @@ def test_an_attacker_that_is_no_script_must_be_given(tmp_path):
         filtered([21, 22], [25, 26], subnet="Office", source="all"),
     ],
 )
-def test_port_ranges_play_as_in_plain_cyborg_and_only_there(tmp_path, document):
+def test_port_ranges_play_as_in_plain_cyborg_on_both_engines(tmp_path, document):
     path = write(tmp_path, document, OWN_IMAGES)
     expected = plain_cyborg_episode(with_images(document), "meander", 5, ACTIONS)
     assert expected != plain_cyborg_episode(with_images(small_document()), "meander", 5, ACTIONS)
-    assert episode(scenario=path, red="meander", engine="cyborg") == expected
-    with pytest.raises(UnsupportedError, match="filters red's traffic by port"):
-        make(scenario=path, engine="fast")
+    assert [episode(scenario=path, red="meander", engine=engine) for engine in ENGINES] == [expected] * 2
 
 
 def test_a_filter_that_red_never_meets_plays_fast(tmp_path):
@@ -94,7 +92,11 @@ def test_an_empty_range_gets_a_warning(tmp_path):
 
 def test_a_filter_is_shown_and_told(tmp_path):
     game = make(scenario=write(tmp_path, filtered([22, 23], [80, 444])), engine="cyborg").game
-    assert [firewall(game.scenario, subnet) for subnet in game.scenario.subnets] == ["", "filtered", "guarded"]
+    assert [firewall(game.scenario, subnet, game.rulebook) for subnet in game.scenario.subnets] == [
+        "",
+        "ports 22, 80-443",
+        "guarded",
+    ]
     assert "Subnet servers (open to office only for sweeps and on ports 22, 80 to 443):" in briefing(game)
 
 
@@ -106,7 +108,6 @@ def test_both_formats_keep_agents_and_filters(tmp_path):
     assert sources == [read_source(path)[:2]] * 2
 
 
-@pytest.mark.filterwarnings("ignore:playing on CybORG")
 def test_a_study_plays_and_records_the_agents_of_a_file(tmp_path):
     write(tmp_path, with_agents(filtered([22, 23])))
     (tmp_path / "study.yaml").write_text("{scenario: net.yaml, agent: sleep, episodes: 1, steps: 12}")

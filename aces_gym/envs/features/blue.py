@@ -90,15 +90,16 @@ class BlueFeatures(Features):
             self._unread.append(actions)
 
     def forget(self, episodes: Masks, settings: Records | None = None) -> None:
-        if episodes.all():
+        if np.count_nonzero(episodes) == len(episodes):  # `all` is slow on a small array
             self._unread.clear()
         elif self._unread:
             self._current()
-        if settings is not None:
+        if settings is not None and len(self.spec.scenarios) > 1:
             super().forget(episodes, settings)
             self._notes.episodes["network"] = self.networks
+        if settings is not None and (self._restores_slowly or np.count_nonzero(settings["restore_steps"] - 1)):
             np.copyto(self._notes.episodes["restore_steps"], settings["restore_steps"], where=episodes)
-            self._restores_slowly |= bool(settings["restore_steps"].max() > 1)
+            self._restores_slowly = True
         self._begun = episodes.copy() if self._begun is None else episodes | self._begun
 
     def observe(self, bits: Bits) -> Observations:
