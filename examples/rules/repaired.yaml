@@ -3,6 +3,12 @@
 name: defenders under the released and the repaired rules
 seed: 2027
 episodes: 1000
-agent: [guardian, sentinel, triage, react-restore, {agent: ../../runs/repaired/policy.safetensors, label: trained}]
+agent:
+  - guardian
+  - sentinel
+  - triage
+  - react-restore
+  - react-remove
+  - {agent: ../../runs/repaired/policy.safetensors, label: trained}
 red: [b_line, meander, pathfinder]
 rules: [release, repaired]
