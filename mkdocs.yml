@@ -41,6 +41,7 @@ nav:
       - ACES: reference-aces.md
       - glossary.md
 
+extra_css: [site.css]
 hooks: [docs/hooks.py]
 exclude_docs: |
   hooks.py
