@@ -1,5 +1,6 @@
 """The networks that an env plays."""
 
+import warnings
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any, Self
 
@@ -51,9 +52,10 @@ class Networks:
                 raise InputError(f"the networks of a list share their settings, and differ in {name}; give that")
         unruled = (scenario for scenario in self.scenarios if scenario.wording.settings is None)
         if "rules" not in settings and any(map(_needs_pivoting, unruled)):
-            raise InputError(
+            warnings.warn(  # and no error, since this is the game that CybORG plays on such a network
                 "red can reach this network's target only by pivoting, which it doesn't under the default rules; "
-                "give rules='repaired', or rules='release' to play it all the same"
+                "give rules='repaired', or rules='release' if that is what you mean",
+                stacklevel=2,
             )
         return settings
 

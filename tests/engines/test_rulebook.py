@@ -300,7 +300,7 @@ def test_a_loaded_network_is_the_same_game_on_every_route(tmp_path):
     assert make(scenario=noisy).game.rulebook == Rulebook()
     with pytest.raises(aces_gym.InputError, match=r"differ in (miss_rate|rules)"):
         Cage2Env([loaded, CAGE2])
-    with pytest.raises(aces_gym.InputError, match="only by pivoting"):
+    with pytest.warns(UserWarning, match="only by pivoting"):
         make(scenario=Scenario.model_validate(loaded.model_dump()))
 
 

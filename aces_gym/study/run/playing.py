@@ -210,5 +210,5 @@ def choose_engine(scenarios: Iterable[Scenario], engine: str) -> str:
     """
     if engine == "cyborg":
         return engine
-    chosen = {Cage2VectorEnv(1, scenario, engine=engine).engine_name for scenario in scenarios}
+    chosen = {Cage2VectorEnv(1, scenario, engine=engine, rules="release").engine_name for scenario in scenarios}
     return chosen.pop() if len(chosen) == 1 else "auto"
