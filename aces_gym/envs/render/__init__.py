@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from aces_gym.envs.episode import Frame
 from aces_gym.scenario import Rulebook, Scenario
-from aces_gym.scenario.settings import RELEASE, check_choice
+from aces_gym.scenario.settings import check_choice
 
 RENDER_MODES = ("ansi", "rgb_array")
 METADATA = {"render_modes": list(RENDER_MODES), "render_fps": 2}
@@ -32,5 +32,4 @@ def draw_network(scenario: Scenario, rulebook: Rulebook | None = None) -> NDArra
     """
     from aces_gym.envs.render.network_map import draw
 
-    stated = scenario.wording.settings
-    return draw(scenario, rulebook or (stated.rulebook if stated else RELEASE))
+    return draw(scenario, rulebook or scenario.default_settings.rulebook)
