@@ -1,9 +1,21 @@
 """The loop of an agent that chooses from features."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from operator import itemgetter
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
 
 from aces_gym.envs import Memory
 from aces_gym.envs.features.protocol import Bits, Features, Indices, Masks, Observations
+
+Generators = Sequence[np.random.Generator]
+Choose = Callable[[Observations, Masks, Any, Generators], tuple[Any, Any]]  # takes and gives a recurrent state
+
+# A matrix product can round differently at another size, and a near tie then goes the other way. So a torch model
+# always sees this many rows, and an episode does not depend on how many others share its batch.
+ROWS = 128
 
 
 class FeatureAgent:
@@ -19,3 +31,32 @@ class FeatureAgent:
         choices = self._choose(self._features.observe(observations), self._features.masks())
         self._played = self._features.translate(choices)
         return self._played.copy()
+
+
+def choose_by_parts(
+    choose: Choose, rngs: Generators, states: dict[int, Any], inputs: Observations, masks: Masks
+) -> Indices:
+    """Choose for ``ROWS`` episodes at a time. ``states`` keeps each part's recurrent state."""
+    chosen = []
+    for first in range(0, len(masks), ROWS):
+        own = rngs[first : first + ROWS]
+        rows = first + np.arange(ROWS) % len(own)
+        actions, states[first] = choose(each(itemgetter(rows), inputs), masks[rows], states.get(first), own)
+        chosen.append(actions[: len(own)])
+    return np.concatenate(chosen).astype(np.int64)
+
+
+def pick(logits: NDArray[np.float64], masks: Masks, rngs: Generators | None) -> Indices:
+    """Take the likeliest allowed action or, given generators, draw one from each episode's own."""
+    logits = np.where(masks, logits, -np.inf).round(8)
+    if not rngs:
+        return logits.argmax(axis=1)  # of hosts that are alike, the first
+    below = np.exp(logits - logits.max(axis=1, keepdims=True)).cumsum(axis=1)
+    return (below > np.array([[rng.random()] for rng in rngs]) * below[:, -1:]).argmax(axis=1)
+
+
+def each(function: Callable[..., Any], *arrays: Any) -> Any:
+    """``function(*arrays)``, or for dicts the same for each of their parts."""
+    if isinstance(arrays[0], dict):
+        return {name: function(*(one[name] for one in arrays)) for name in arrays[0]}
+    return function(*arrays)

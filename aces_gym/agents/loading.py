@@ -33,6 +33,7 @@ BUILT_IN: dict[str, dict[Side, str]] = {
     "triage": {"blue": "triage:Triage"},
     "sentinel": {"blue": "sentinel.safetensors"},
     "pathfinder": {"red": "pathfinder:Pathfinder"},
+    "siege": {"red": "siege:Siege"},
 }
 
 FILE_PACKAGE = "_aces_gym_agent"
@@ -71,6 +72,13 @@ def built_in(side: Side) -> tuple[str, ...]:
     return tuple(name for name, classes in BUILT_IN.items() if side in classes)
 
 
+def built_in_place(name: str, side: Side) -> str:
+    """The policy file or the ``module:Class`` of a built-in agent."""
+    if (place := BUILT_IN[name][side]).endswith(".safetensors"):
+        return str(Path(__file__).with_name("builtin") / place)
+    return f"aces_gym.agents.builtin.{place}"
+
+
 def parse_reference(text: str) -> Reference:
     if text in BUILT_IN:
         return Reference("built-in", text)
@@ -89,16 +97,17 @@ def parse_reference(text: str) -> Reference:
     raise InputError(f"{text!r} is not {forms}; {suggestion(text, BUILT_IN)}")
 
 
-def has_code(agent: Any) -> bool:
-    """Whether playing this name or class runs code of the user's. A saved model may hold some."""
-    return not isinstance(agent, str) or parse_reference(agent).kind not in ("built-in", "policy")
+def has_code(agent: Any, options: Mapping[str, Any]) -> bool:
+    """Whether playing this name or class with these options runs code of the user's. A saved model may hold some."""
+    return "model" in options or not isinstance(agent, str) or parse_reference(agent).kind not in ("built-in", "policy")
 
 
-def import_path(agent: Any, wrap: Any, root: Path) -> list[Path]:
+def import_path(agent: Any, options: Mapping[str, Any], root: Path) -> list[Path]:
     """The folders that Python would search first if the agent's files were run as scripts in ``root``."""
-    references = [parse_reference(text) for text in (agent, wrap) if isinstance(text, str)]
+    named = (agent, options.get("wrap"), options.get("model"))
+    references = [parse_reference(text) for text in named if isinstance(text, str)]
     files = [(root / reference.place).resolve() for reference in references if reference.kind == "file"]
-    if not references or not has_code(agent):
+    if not references or not has_code(agent, options):
         return []
     folders = [*(file.parent for file in files), root]
     is_searched = not files and root in (Path(entry).resolve() for entry in sys.path)
@@ -113,10 +122,11 @@ def load_agent(
     wrap: str | Callable[[Any], Any] | None = None,
     normalize: str | Literal[False] | None = None,
     sees: Literal["cyborg"] | None = None,
+    model: str | type | None = None,
     side: Side = "blue",
     root: Path = Path(),
 ) -> AgentFactory:
-    """Load an agent. Unless it is a policy file, this runs the agent's code.
+    """Load an agent. Unless it is a policy file of a built-in form, this runs the agent's code.
 
     Args:
         text: A built-in agent's name, ``file.py:Class``, ``module:Class``, an SB3 zip, a policy file, or a class.
@@ -125,10 +135,13 @@ def load_agent(
         wrap: The function that wrapped a saved model's env in training or, with ``sees``, that wraps CybORG.
         normalize: The file of a saved model's ``VecNormalize`` statistics, or False if it had none.
         sees: ``"cyborg"`` for an agent that meets CybORG itself, or what ``wrap`` makes of it.
+        model: For a policy file that was trained with a torch module of your own, that class or its name.
         side: The side that it is to play. An agent that is known not to play that is refused.
         root: The folder to which the paths of Python files are relative.
     """
     check_choice("side", side, SIDES)
+    if model is not None and not (isinstance(text, str) and parse_reference(text).kind == "policy"):
+        raise InputError("model is for a policy file that was trained with --model")
     if sees is not None:
         check_choice("sees", sees, ("cyborg",))
         if (env, normalize) != (None, None):
@@ -139,28 +152,26 @@ def load_agent(
             raise InputError(
                 f"{text} does not play {side}; the built-in agents that do are {', '.join(built_in(side))}"
             )
-        if (place := BUILT_IN[text][side]).endswith(".safetensors"):
-            text = str(Path(__file__).with_name("builtin") / place)
-        else:
-            text = f"aces_gym.agents.builtin.{place}"
+        text = built_in_place(text, side)
     args = args or {}
     if isinstance(text, str) and (reference := parse_reference(text)).kind == "model":
         from aces_gym.agents.saved.model import SavedModel
 
-        model = _bound(SavedModel, ["path", "env", "wrap", "normalize", "side"], args)(
+        saved = _bound(SavedModel, ["path", "env", "wrap", "normalize", "side"], args)(
             Path(reference.place), env, _function(wrap, root), normalize, side
         )
-        played_as = model.played_as + (f", wrap {wrap}" if wrap else "")
-        return AgentFactory(model.agent, batched=not wrap, played_as=played_as, check=model.check)
+        played_as = saved.played_as + (f", wrap {wrap}" if wrap else "")
+        return AgentFactory(saved.agent, batched=not wrap, played_as=played_as, check=saved.check)
     if (env, wrap, normalize) != (None, None, None):
         raise InputError("env, wrap and normalize are for saved models; for a wrap around CybORG, add sees: cyborg")
     if isinstance(text, str) and reference.kind == "policy":
-        return _policy_factory(Path(reference.place), args, side)
+        return _policy_factory(Path(reference.place), args, side, model and model_class(model, root))
 
     agent_class = _member(reference, root, callable, "class") if isinstance(text, str) else text
     if hasattr(agent_class, "act_batch"):
         is_ours = agent_class.__module__.startswith("aces_gym.")
-        across = getattr(agent_class, "across", None) if is_ours and not args else None
+        spanning = getattr(agent_class, "across", None) if is_ours else None
+        across = spanning and functools.partial(spanning, **args)
         return AgentFactory(_bound(agent_class, ["game", "rngs"], args), batched=True, across=across)
     if hasattr(agent_class, "act") and not _is_for_the_challenge(agent_class):
         return AgentFactory(_bound(agent_class, ["game", "rng"], args), batched=False)
@@ -190,14 +201,35 @@ def _function(wrap: Any, root: Path) -> Any:
     return _member(parse_reference(wrap), root, callable, "function") if isinstance(wrap, str) else wrap
 
 
-def _policy_factory(path: Path, args: Mapping[str, Any], side: Side) -> AgentFactory:
-    from aces_gym.agents.saved.policy_file import PolicyFile
+def model_class(model: Any, root: Path) -> Any:
+    """Import a user's torch module, unless it is given as a class."""
+    if not isinstance(model, str):
+        return model
+    if (reference := parse_reference(model)).kind not in ("file", "module"):
+        raise InputError(f"model takes 'file.py:Class' or 'module:Class', not {model!r:.80}")
+    return _member(reference, root, callable, "class")
+
+
+def _policy_factory(path: Path, args: Mapping[str, Any], side: Side, model: Any) -> AgentFactory:
+    from aces_gym.agents.saved.policy_file import OWN, PolicyFile
 
     policy, deterministic = PolicyFile.read(path), args.get("deterministic", True)
     if args.keys() - {"deterministic"} or not isinstance(deterministic, bool):
         raise InputError(f"a policy's only argument is deterministic, which is true or false, not {dict(args)!r:.80}")
     if policy.description.side != side:
         raise InputError(f"{path} was trained to play {policy.description.side}, not {side}")
+    if (policy.description.form == OWN) != (model is not None):
+        if model is not None:
+            raise InputError(f"{path} has the built-in form {policy.description.form}, so it takes no model")
+        trained = policy.description.training.get("model")
+        raise InputError(
+            f"{path} holds no code, so its entry must name the class {trained!s:.80} as 'model: file.py:Class'"
+        )
+    if model is not None:
+        from aces_gym.agents.saved.own_model import OwnModel
+
+        own = OwnModel(policy, model, deterministic)
+        return AgentFactory(own.agent, batched=True, check=own.check)
     build, spans = functools.partial(policy.agent, deterministic=deterministic), policy.description.form == "shortlist"
     across = functools.partial(policy.across, deterministic=deterministic)
     return AgentFactory(build, batched=True, check=policy.check, across=across if spans else None)

@@ -31,7 +31,7 @@ from aces_gym.scenario import Rulebook, Scenario
 from aces_gym.scenario.actions import Side
 from aces_gym.scenario.settings import RELEASE, SCRIPTED, check_choice, check_label
 
-_KEYS = ("agent", "label", "args", "env", "wrap", "normalize", "sees")
+_KEYS = ("agent", "label", "args", "env", "wrap", "normalize", "sees", "model")
 
 
 class AgentOpponent(Opponent):
@@ -50,7 +50,7 @@ class AgentOpponent(Opponent):
             check_choice(side, agent, (*(SCRIPTED if side == "red" else ()), *built_in(side)))
         self.label = check_label(str(entry.pop("label", agent if isinstance(agent, str) else agent.__name__)))
         self._agent, self._options, self._folder, self.side = agent, entry, Path.cwd(), side
-        self.given, self.has_code = given, has_code(agent)
+        self.given, self.has_code = given, has_code(agent, entry)
         self._load()
 
     def _load(self) -> None:
@@ -91,7 +91,7 @@ class AgentOpponent(Opponent):
         self._load()
 
     def imported(self, generators: OwnGenerators) -> tuple[AgentFactory, OwnModules]:
-        modules = OwnModules(import_path(self._agent, self._options.get("wrap"), self._folder))
+        modules = OwnModules(import_path(self._agent, self._options, self._folder))
         try:
             with generators.active(), modules.active():
                 return load_agent(self._agent, **self._options, side=self.side, root=self._folder), modules
@@ -117,7 +117,7 @@ class AgentOpponent(Opponent):
     @property
     def given_code(self) -> tuple[Any, ...]:
         """The class and the functions that it was given as such, and not by name."""
-        return tuple(filter(callable, (self._agent, self._options.get("wrap"))))
+        return tuple(filter(callable, (self._agent, *map(self._options.get, ("wrap", "model")))))
 
     def check(self, scenario: Scenario) -> None:
         self.policy_for(scenario, RELEASE)

@@ -6,13 +6,13 @@ import re
 from collections.abc import Iterator
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, JsonValue, NonNegativeInt
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, JsonValue, NonNegativeInt
 
 from aces_gym.agents.loading import has_code, parse_reference
 from aces_gym.scenario.actions import Side
 from aces_gym.scenario.settings import check_label
 
-_OPTIONS = ("args", "env", "wrap", "normalize", "sees")
+_OPTIONS = ("args", "env", "wrap", "normalize", "sees", "model")
 METHOD_KEYS = ("method", "training", "trained_steps")
 _RED = "red: "
 Label = Annotated[str, AfterValidator(check_label)]
@@ -49,6 +49,7 @@ class AgentSpec(BaseModel):
     wrap: str | None = None
     normalize: str | Literal[False] | None = None
     sees: Literal["cyborg"] | None = None
+    model: str | None = Field(default=None, exclude_if=lambda model: model is None)
     method: Label | None = None
     training: Label | None = None  # which of its method's; checkpoints share one
     trained_steps: NonNegativeInt | None = None
@@ -61,12 +62,12 @@ class AgentSpec(BaseModel):
     @property
     def has_code(self) -> bool:
         """Whether playing it runs code of the user's, so that it needs a process and checks."""
-        return has_code(self.agent)
+        return has_code(self.agent, self.options)
 
     @property
     def may_remember(self) -> bool:
         """Whether an episode may depend on the earlier ones of its trial. A saved model alone keeps nothing."""
-        return bool(self.wrap) or parse_reference(self.agent).kind in ("file", "module")
+        return bool(self.wrap or self.model) or parse_reference(self.agent).kind in ("file", "module")
 
     @property
     def options(self) -> dict[str, Any]:

@@ -30,7 +30,7 @@ from aces_gym.scenario import Rulebook
 from aces_gym.scenario.typed import parse_count, parse_setting
 
 if TYPE_CHECKING:
-    from aces_gym.learn.folder import Point
+    from aces_gym.learn.curve import Point
 
 _LINE_SECONDS = 10  # between lines of progress, where there is no terminal
 
@@ -54,8 +54,19 @@ def train_command(
     seed: Seed = 0,
     form: Annotated[
         str | None,
-        typer.Option(metavar="flat|shortlist|shared", help="For one network, or any.", show_default="by networks"),
+        typer.Option(metavar="NAME", help="flat, recurrent, shortlist or shared.", show_default="by the networks"),
     ] = None,
+    model: Annotated[
+        str | None, typer.Option(metavar="FILE.py:CLASS", help="A torch module of your own, in place of a form.")
+    ] = None,
+    observation: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME", help="What it sees: challenge, memory, graph or shortlist.", show_default="memory"
+        ),
+    ] = None,
+    init: Annotated[str | None, typer.Option(metavar="POLICY", help="Start from this policy's weights.")] = None,
+    device: Annotated[str, typer.Option(metavar="NAME", help="For the model, as in torch.")] = "cpu",
     rivals: Annotated[
         int,
         typer.Option(min=0, metavar="N", help="Train N opponents against it along the way, and add each to the pool."),
@@ -70,7 +81,7 @@ def train_command(
     mixture = {"green": [False, True]} if green else {}
     rulebook = rules, miss_rate, false_alarm_rate, restore_steps, restore_cost, decoy_cost
     keywords = common_options(scenario, steps, episode_steps, rulebook)
-    keywords.update(side=side, form=form, rivals=rivals)
+    keywords.update(side=side, form=form, model=model, observation=observation, init=init, device=device, rivals=rivals)
     keywords["mixture"] = mixture | ({"red_delay": list(range(delay + 1))} if delay else {})
     opponents = [opponent_entry(text, "blue" if side == "red" else "red") for text in against or ()]
     with training_progress() as progress:
@@ -107,7 +118,7 @@ def training_progress() -> Iterator[Callable[["Point", float], None]]:
     from rich.console import Console
     from rich.progress import Progress, TextColumn
 
-    if missing := [name for name in ("torch", "threadpoolctl") if find_spec(name) is None]:
+    if missing := [name for name in ("torch", "tensorboard", "threadpoolctl") if find_spec(name) is None]:
         raise InputError(f"training needs {' and '.join(missing)}: install aces-gym with the extra 'train'")
     console, last_line = Console(stderr=True), time.monotonic()
     columns = (*Progress.get_default_columns(), TextColumn("{task.fields[state]}"))

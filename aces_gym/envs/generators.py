@@ -1,5 +1,6 @@
 """The global random generators of ``random``, NumPy and torch, from which a user's agent may draw."""
 
+import pickle
 import random
 import sys
 import threading
@@ -17,6 +18,12 @@ _numpy: Any = np.random  # its type hints lack the functions that swap its bit g
 def global_seeds(seed: int) -> list[int]:
     """The seeds of ``random``, NumPy and torch that follow from an agent's seed."""
     return np.random.SeedSequence(seed, spawn_key=[1]).generate_state(3).tolist()
+
+
+def generator_states() -> tuple[Any, ...]:
+    """A value that changes with any draw from them."""
+    torch = sys.modules.get("torch")
+    return random.getstate(), pickle.dumps(np.random.get_state()), torch and bytes(torch.get_rng_state().numpy())
 
 
 class TorchSeeder:

@@ -1,12 +1,13 @@
 """The batch that a policy trains on, as that policy and its critic see it."""
 
-from collections.abc import Callable, Sequence
-from functools import partial
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from aces_gym.envs.players import Opponent
+from aces_gym.learn.teacher import NO_ADVICE, Teacher
 from aces_gym.scenario.settings import SCRIPTED
 
 _KNOWN_OPPONENTS = len(SCRIPTED) + 1  # the critic tells these apart, the first agent included; rivals are one kind
@@ -17,13 +18,16 @@ Columns = Sequence[NDArray[Any]]
 class Arena:
     """All episodes of ``envs`` begin together, and last ``length`` steps."""
 
-    def __init__(self, envs: Any) -> None:
+    def __init__(self, envs: Any, teacher: Opponent | None = None) -> None:
         envs.reset(seed=0)
         self.envs, self.count, self.length = envs, envs.num_envs, envs.episode(0).settings.steps
-        self._spare_length = 0
+        self.teacher = teacher
 
-    def reset(self, seed: int) -> Seen:
+    def reset(self, seed: int, taught: bool = False) -> Seen:
+        """If these episodes are ``taught``, call ``take_advice`` before each step."""
         observations, _ = self.envs.reset(seed=seed)
+        if taught and self.teacher:
+            self._teaching = Teacher(self.teacher, self.envs, seed)
         self._step, self._rewards, self._total = 0, np.zeros(self.count, np.float32), np.zeros(self.count)
         self._networks, self.opponents = self.envs.draws()
         return observations, self.envs.action_masks()
@@ -33,26 +37,24 @@ class Arena:
         self._step, self._rewards, self._total = self._step + 1, rewards.astype(np.float32), self._total + rewards
         return (observations, self.envs.action_masks()), self._rewards
 
-    def critic_inputs(self) -> NDArray[np.float32]:
+    def take_advice(self, actions: NDArray[np.int64], masks: NDArray[np.bool_]) -> NDArray[np.bool_]:
+        """Overwrite the ``actions`` with the teacher's. Give where that was possible."""
+        advice = self._teaching.advise(masks)
+        np.copyto(actions, advice, where=(is_advised := advice != NO_ADVICE))
+        return is_advised
+
+    def critic_inputs(self, out: NDArray[np.float32] | None = None) -> NDArray[np.float32]:
         """Give the time, the last reward and the hidden state."""
         truths, times = self.envs.truths(), np.full((self.count, 1), self._time_left)
         hidden = self._hidden([truths.red_access > 0, truths.red_access > 1, truths.red_knows])
-        return np.concatenate([times, np.log1p(np.abs(self._rewards))[:, None], *hidden], axis=1, dtype=np.float32)
+        columns = [times, np.log1p(np.abs(self._rewards))[:, None], *hidden]
+        return np.concatenate(columns, axis=1, dtype=np.float32) if out is None else np.concatenate(columns, 1, out)
 
     def bytes_per_step(self) -> int:
-        """Of one episode. Two rounds are in memory at once, and a round's rows are copied once."""
+        """Of one episode. Two rounds are in memory at once."""
         observations, masks = self.reset(0)
         parts = observations.values() if isinstance(observations, dict) else [observations]
-        features, others = sum(part.nbytes for part in parts), masks.nbytes + self.critic_inputs().nbytes
-        return (2 * features + 3 * others) // self.count + 200
-
-    def spare(self, observations: Any, length: int) -> Any:
-        """Room for a round's observations, by episode and step. Fresh memory is slow, so two take turns."""
-        if length != self._spare_length:
-            make = partial(each, lambda one: np.empty((self.count, length, *one.shape[1:]), one.dtype), observations)
-            self._spares, self._spare_length = [make(), make()], length
-        self._spares.reverse()
-        return self._spares[0]
+        return 2 * (sum(part.nbytes for part in (*parts, masks, self.critic_inputs())) // self.count + 50)
 
     @property
     def _time_left(self) -> float:
@@ -73,8 +75,8 @@ class GraphArena(Arena):
 class ShortlistArena(Arena):
     """Its sums weigh each host by what the shortlist knows of it."""
 
-    def reset(self, seed: int) -> Seen:
-        seen, facts = super().reset(seed), self.envs.features.facts
+    def reset(self, seed: int, taught: bool = False) -> Seen:
+        seen, facts = super().reset(seed, taught), self.envs.features.facts
         self._stakes, self._nearness = facts["stake"][self._networks], facts["to_target"][self._networks]
         self._cheap = facts["cheap"][self._networks].astype(np.float32)
         return seen
@@ -86,10 +88,3 @@ class ShortlistArena(Arena):
         # What cheap hosts will cost if they are left to red. A small critic is slow to learn this product.
         drain = np.einsum("ij,ij->i", held, self._cheap) * self._time_left / 2
         return [np.log1p(sums).T, drain[:, None], self.opponents[:, None] == np.arange(_KNOWN_OPPONENTS)]
-
-
-def each(function: Callable[..., Any], *arrays: Any) -> Any:
-    """``function(*arrays)``, or for dicts the same for each of their parts."""
-    if isinstance(arrays[0], dict):
-        return {name: function(*(one[name] for one in arrays)) for name in arrays[0]}
-    return function(*arrays)

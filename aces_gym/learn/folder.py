@@ -6,6 +6,7 @@ import shutil
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import asdict
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any, NamedTuple, Self
@@ -13,42 +14,51 @@ from typing import Any, NamedTuple, Self
 import torch
 
 from aces_gym.agents.saved.policy_file import Description, PolicyFile
-from aces_gym.agents.saved.training_folder import CHART, CHECKPOINTS, CURVE, POLICY, RECORD, RIVALS, STATE
+from aces_gym.agents.saved.training_folder import (
+    CHART,
+    CHECKPOINTS,
+    CURVE,
+    EVENTS,
+    POLICY,
+    RECORD,
+    RIVALS,
+    STAGES,
+    STAGES_CHART,
+    STATE,
+)
 from aces_gym.errors import InputError
 from aces_gym.files.atomic import sole_use, write_file
 from aces_gym.files.redaction import without_home
+from aces_gym.learn.curve import Curve, Point, from_table, reached, to_chart, to_events, to_table
+from aces_gym.learn.recipe import Recipe
 
-_OURS = (POLICY, STATE, CURVE, CHART, CHECKPOINTS, RIVALS)
-
-
-class Point(NamedTuple):
-    """The end of a round, and the mean score of its episodes."""
-
-    steps: int
-    seconds: float
-    score: float
+_OURS = (POLICY, STATE, CURVE, CHART, EVENTS, CHECKPOINTS, RIVALS, STAGES, STAGES_CHART)
+_CRITIC_OF_0_2 = {"critic": "features", "hints": "inputs", "value": "value"}  # its layers' names then and now
 
 
-Curve = list[Point]
+class Begun(NamedTuple):
+    """The form and the recipe of a training that has finished a round."""
+
+    form: str
+    recipe: Recipe
+    is_of_0_2: bool
 
 
-def reached(curve: Curve) -> Point:
-    return curve[-1] if curve else Point(0, 0.0, 0.0)
-
-
-def played_round_size(path: Path) -> int | None:
-    """The episodes in a round of the training in this folder, if it has finished one."""
+def begun_in(path: Path) -> Begun | None:
     try:
         record = json.loads((path / RECORD).read_bytes())
-        return record["options"]["recipe"]["envs"] if record["steps"] else None
+        form, recipe = record["options"]["form"], record["options"]["recipe"]
+        return Begun(form, Recipe(**recipe), "entropy_decay" not in recipe) if record["steps"] else None
     except (OSError, ValueError, KeyError, TypeError):  # opening the folder says what is wrong with it
         return None
 
 
 class TrainingFolder:
-    def __init__(self, path: Path, description: Description, opponents: dict[str, dict[str, str]]) -> None:
-        """``opponents`` has digests by which each is known again, by its label and by what they are of."""
-        self._path, self.is_finished, self._opponents = path, False, opponents
+    def __init__(
+        self, path: Path, description: Description, opponents: dict[str, dict[str, str]], model: dict[str, str]
+    ) -> None:
+        """The ``opponents``, by their labels, and the user's ``model`` have digests by which they are known again."""
+        self._path, self.is_finished, self._opponents, self._model = path, False, opponents, model
         self._options, self._releases = _options_of(description), {version("aces-gym")}
 
     @contextmanager
@@ -66,14 +76,15 @@ class TrainingFolder:
                 path.unlink()
         if not done and (self._path / RIVALS).exists():
             shutil.rmtree(self._path / RIVALS)
+        write_file(self._path / EVENTS, to_events(done))
+        self._logged = len(done)
         return done, parts
 
     def curve(self) -> Curve:
         """As far as the training was last saved."""
         try:
-            rows = (line.split(",") for line in (self._path / CURVE).read_text().splitlines()[1:])
-            return [Point(int(steps), float(seconds), float(score)) for steps, seconds, score in rows]
-        except (OSError, ValueError):
+            return from_table((self._path / CURVE).read_text())
+        except (OSError, ValueError, TypeError):
             raise InputError(f"{self._path / CURVE} can't be read") from None
 
     def _state(self) -> tuple[Curve, dict[str, Any]]:
@@ -83,8 +94,10 @@ class TrainingFolder:
             with zipfile.ZipFile(path) as archive:
                 if archive.testzip():  # torch writes these checksums, and doesn't read them
                     raise zipfile.BadZipFile("its content doesn't match its checksum")
-            state = torch.load(path, weights_only=True)
+            state = torch.load(path, "cpu", weights_only=True)
             done, parts = [Point(*point) for point in state["curve"]], state["parts"]
+            if "scale" in parts.get("model", ()):
+                parts = _from_0_2(parts)
         except Exception as error:  # a damaged archive or pickle can raise anything
             raise InputError(f"{path} is damaged ({error!s:.100}); delete it to train anew") from None
         # The curve is written after the state, so it may be behind, but it never differs.
@@ -101,8 +114,10 @@ class TrainingFolder:
         state = {"curve": list(map(tuple, done)), "parts": parts, "identity": self._identity}
         torch.save(state, content := io.BytesIO())
         write_file(self._path / STATE, content.getvalue())
-        lines = [",".join(Point._fields), *(",".join(map(str, point)) for point in done)]
-        write_file(self._path / CURVE, "\n".join([*lines, ""]).encode())
+        write_file(self._path / CURVE, to_table(done))
+        with (self._path / EVENTS).open("ab") as events:  # a TensorBoard that is watching reads only what is added
+            events.write(to_events(done[self._logged :]))
+        self._logged = len(done)
         self._record(done, finished=False)
 
     def keep(self, policy: PolicyFile, done: Curve) -> None:
@@ -110,7 +125,7 @@ class TrainingFolder:
 
     def finish(self, policy: PolicyFile, done: Curve) -> None:
         write_file(self._path / POLICY, policy.to_bytes())
-        write_file(self._path / CHART, _chart(done))
+        write_file(self._path / CHART, to_chart(done))
         self._record(done, finished=True)
 
     def _claim(self) -> None:
@@ -122,6 +137,7 @@ class TrainingFolder:
             record = json.loads((self._path / RECORD).read_bytes())
             stored, is_finished, has_begun = _comparable(record["options"]), record["finished"], record["steps"] > 0
             known, releases = dict(record.get("opponents", {})), record["software"]["aces-gym"].split(" and ")
+            model = dict(record.get("model", {}))
         except (ValueError, LookupError, TypeError, AttributeError):
             raise InputError(
                 f"{self._path / RECORD} is not a record of `aces-gym train`; choose another folder"
@@ -131,17 +147,24 @@ class TrainingFolder:
             (self._path / CURVE).unlink(missing_ok=True)
             self._record([], finished=False)
             return
-        if change := next(self._changes(stored, known), None):
+        if change := next(self._changes(stored, known, model), None):
+            if is_finished and stored.get("budget") != self._options["budget"]:
+                change += f". To train its policy further there, add --init {self._path / POLICY}"
             raise InputError(f"{self._path} holds another training, so choose another folder: {change}")
         self._releases.update(releases)
         self.is_finished = is_finished and (self._path / POLICY).exists()
         if self.is_finished:
             self._check_policy()
 
-    def _changes(self, stored: dict[str, Any], known: dict[str, dict[str, str]]) -> Iterator[str]:
-        for name, value in self._options.items():
-            if stored.get(name) != value:
-                yield f"{name} was {json.dumps(stored.get(name)):.200} and is now {json.dumps(value):.200}"
+    def _changes(
+        self, stored: dict[str, Any], known: dict[str, dict[str, str]], model: dict[str, str]
+    ) -> Iterator[str]:
+        for name in self._options | stored:
+            if (was := stored.get(name)) != (now := self._options.get(name)):
+                yield f"{name} was {json.dumps(was):.200} and is now {json.dumps(now):.200}"
+        for part, digest in self._model.items():
+            if model.get(part, digest) != digest:
+                yield f"the model has changed in its {part}"
         for label, digests in self._opponents.items():
             for part, digest in digests.items():
                 if known.get(label, {}).get(part, digest) != digest:
@@ -168,6 +191,7 @@ class TrainingFolder:
             "finished": finished,
         }
         record |= {"options": self._options, "opponents": self._opponents, "software": software}
+        record |= {"model": self._model} if self._model else {}
         write_file(self._path / RECORD, json.dumps(record, indent=1).encode() + b"\n")
 
 
@@ -179,22 +203,21 @@ def _options_of(description: Description) -> dict[str, Any]:
 def _comparable(options: dict[str, Any]) -> dict[str, Any]:
     """Stored options as they are written now. Format 1 may also have one draw of a mixture, and the home folder."""
     env = {name: value for name, value in options["env"].items() if name not in options["env"].get("mixture", {})}
-    return options | {"env": env, "against": list(map(without_home, options["against"]))}
+    recipe = asdict(Recipe(**options["recipe"]))
+    return options | {"env": env, "against": list(map(without_home, options["against"])), "recipe": recipe}
+
+
+def _from_0_2(parts: dict[str, Any]) -> dict[str, Any]:
+    """That release kept the critic among the policy's layers. Its optimizer was another, so ours begins anew."""
+
+    def renamed(key: str) -> str:
+        if key == "scale":
+            return "critic.scale"
+        _, layer, kind = key.split(".")
+        return f"critic.{_CRITIC_OF_0_2[layer]}.{kind}" if layer in _CRITIC_OF_0_2 else f"policy.{layer}.{kind}"
+
+    return {name: {renamed(key): tensor for key, tensor in parts[name].items()} for name in ("model", "actor")}
 
 
 def _checkpoint_name(steps: str) -> str:
     return f"step-{steps}.safetensors"
-
-
-def _chart(curve: Curve) -> bytes:
-    from matplotlib.figure import Figure
-    from matplotlib.ticker import SymmetricalLogLocator
-
-    figure = Figure((7, 3.5), layout="constrained")
-    axes = figure.add_subplot(xlabel="million steps", ylabel="mean score in training", yscale="symlog")
-    axes.yaxis.set_major_locator(SymmetricalLogLocator(base=10, linthresh=1, subs=(1, 2, 5)))
-    axes.yaxis.set_major_formatter("{x:g}")
-    axes.plot([point.steps / 1e6 for point in curve], [point.score for point in curve])
-    axes.grid(which="both", alpha=0.3)
-    figure.savefig(content := io.BytesIO(), format="png")
-    return content.getvalue()

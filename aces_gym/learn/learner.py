@@ -2,23 +2,34 @@
 
 import copy
 import time
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from operator import itemgetter
 from threading import Event
 from typing import Any
 
 import numpy as np
 import torch
 
+from aces_gym.agents.choosing import each
+from aces_gym.agents.saved.own_model import load_weights
 from aces_gym.agents.saved.policy_file import Description, PolicyFile
+from aces_gym.envs.generators import OwnGenerators, callers_generators_kept, generator_states
+from aces_gym.errors import InputError
 from aces_gym.learn import ppo
 from aces_gym.learn.arena import Arena
-from aces_gym.learn.folder import Point, TrainingFolder, reached
-from aces_gym.learn.ppo import Model, Recipe
+from aces_gym.learn.curve import Curve, Point, reached
+from aces_gym.learn.design import Design
+from aces_gym.learn.folder import TrainingFolder
+from aces_gym.learn.model import Critic
+from aces_gym.learn.optimizer import Soap
+from aces_gym.learn.recipe import Recipe
 
 CHECKPOINTS = 10  # policies that are kept along the way
 _SAVE_SECONDS = 5
+_TAUGHT_SHARE = 0.1  # of the budget, in which a teacher plays
+_HEAD_START = 0.5  # of the schedules, for a policy that has something to lose
 Report = Callable[[Point, float], None]
 
 
@@ -28,14 +39,30 @@ class Learner:
     So the result doesn't depend on how fast either is, and each round's draws follow from the seed and its number.
     """
 
-    def __init__(self, arena: Arena, recipe: Recipe, description: Description, folder: TrainingFolder) -> None:
-        self._recipe, self._description, self._folder = recipe, description, folder
+    def __init__(self, arena: Arena, design: Design, recipe: Recipe, description: Description, device: Any) -> None:
+        self._recipe, self._description = recipe, description
         self._seed, self._budget = description.training["seed"], description.training["budget"]
-        self._model = Model(description.form, recipe.width, int(np.random.default_rng(self._seed).integers(1 << 63)))
-        ppo.play(self._model, arena, 1, recipe, np.random.default_rng(0), Event())  # which makes the layers
-        self._actor = copy.deepcopy(self._model)
-        self._optimizer = torch.optim.Adam(self._model.parameters(), eps=1e-5, fused=True)
+        self._has_teacher = arena.teacher is not None
+        self._schedule = _HEAD_START if design.init or self._has_teacher else 1.0
+        self._buffers = [ppo.blank_steps(arena) for _ in range(2)]  # fresh memory is slow, so two take turns
+        with _seeded(self._seed):
+            self._model = ppo.ActorCritic(design.build(arena.envs.features, recipe.width), Critic(recipe.width // 2))
+            self._try_model()  # which makes any lazy layers
+            before = generator_states()
+            self._try_model()
+            self._draws = generator_states() != before  # as dropout does
+        if design.init:
+            try:
+                load_weights(self._model.policy, design.init.weights)
+            except InputError as error:
+                raise InputError(f"init: {error}") from None
+        self._actor = copy.deepcopy(self._model.to(device).train()).eval()
+        self._optimizer = Soap(self._model.parameters())
         self._parts: dict[str, Any] = {"model": self._model, "actor": self._actor, "optimizer": self._optimizer}
+        self.curve: Curve = []
+
+    def resume(self, folder: TrainingFolder) -> None:
+        self._folder = folder
         self.curve, self._saved = folder.resume()
         for name, state in copy.deepcopy(self._saved).items():
             self._parts[name].load_state_dict(state)
@@ -43,13 +70,11 @@ class Learner:
     @property
     def share(self) -> float:
         """Of the budget that is spent."""
-        done, budget = reached(self.curve), self._budget
-        return done.steps / budget["steps"] if "steps" in budget else done.seconds / (60 * budget["minutes"])
+        return self._share_after(len(self.curve))
 
     @property
     def policy(self) -> PolicyFile:
-        state = self._model.layers.state_dict().items()
-        weights = {name: tensor.numpy().copy() for name, tensor in state if name.partition(".")[0] not in ppo.CRITIC}
+        weights = {name: tensor.numpy(force=True).copy() for name, tensor in self._model.policy.state_dict().items()}
         training = self._description.training | {"steps": reached(self.curve).steps}
         return PolicyFile(self._description.model_copy(update={"training": training}), weights)
 
@@ -59,8 +84,10 @@ class Learner:
         ended, last_save, whole = Event(), time.monotonic(), (self.curve, self._saved)
 
         def play(number: int) -> ppo.Round:
-            rng = np.random.default_rng([self._seed, number])
-            return ppo.play(self._actor, arena, arena.length, self._recipe, rng, ended)
+            rng, steps = np.random.default_rng([self._seed, number]), self._buffers[number % 2]
+            taught = self._has_teacher and self._share_after(number - 1) < _TAUGHT_SHARE
+            with self._own_draws(number, 0):
+                return ppo.play(self._actor, arena, steps, self._recipe, rng, taught, ended)
 
         try:
             with ThreadPoolExecutor(1) as player, ExitStack() as on_exit:
@@ -70,10 +97,14 @@ class Learner:
                     played = coming.result()
                     self._actor.load_state_dict(self._model.state_dict())
                     coming = player.submit(play, len(self.curve) + 1)
-                    ppo.learn(self._model, self._optimizer, played, self._recipe, 1 - before)
-                    steps = reached(self.curve).steps + arena.count * arena.length
-                    point = Point(steps, round(time.monotonic() - start, 3), round(played.score, 3))
-                    self.curve = [*self.curve, point]
+                    if self._draws:  # the threads share the global generators, so they take turns
+                        wait([coming])
+                    with self._own_draws(len(self.curve), 1):
+                        left = self._schedule * (1 - before)
+                        losses = ppo.learn(self._model, self._optimizer, played, self._recipe, left)
+                    steps, seconds = reached(self.curve).steps + arena.count * arena.length, time.monotonic() - start
+                    diagnostics = (float(f"{value:.4g}") for value in (*losses, played.explained_variance))
+                    self.curve = [*self.curve, Point(steps, round(seconds, 3), round(played.score, 3), *diagnostics)]
                     if int(self.share * CHECKPOINTS) > int(before * CHECKPOINTS):
                         self._folder.keep(self.policy, self.curve)
                     self._saved = copy.deepcopy({name: part.state_dict() for name, part in self._parts.items()})
@@ -81,6 +112,27 @@ class Learner:
                     if time.monotonic() > last_save + _SAVE_SECONDS:
                         self._folder.save(*whole)
                         last_save = time.monotonic()
-                    report(point, min(self.share, 1))
+                    report(self.curve[-1], min(self.share, 1))
         finally:
             self._folder.save(*whole)
+
+    def _share_after(self, rounds: int) -> float:
+        done, budget = self.curve[rounds - 1] if rounds > 0 else reached([]), self._budget
+        return done.steps / budget["steps"] if "steps" in budget else done.seconds / (60 * budget["minutes"])
+
+    @torch.no_grad()
+    def _try_model(self) -> None:
+        """Call it as it will be called in learning and in playing, so that a mistake in it shows at once."""
+        for is_training in (True, False):
+            self._model.train(is_training)(
+                *(each(itemgetter(np.s_[:3, :2]), one) for one in self._buffers[0][:3]), None
+            )
+
+    def _own_draws(self, *key: int) -> AbstractContextManager[None]:
+        return _seeded(self._seed, *key) if self._draws else nullcontext()
+
+
+@contextmanager
+def _seeded(*key: int) -> Iterator[None]:
+    with callers_generators_kept(), OwnGenerators(int(np.random.default_rng(key).integers(1 << 63))).active():
+        yield

@@ -1,7 +1,7 @@
-"""PPO with masks, on whole episodes: the model, playing a batch, and learning from it."""
+"""PPO with masks, on whole episodes: playing a round of them, and learning from it."""
 
+from collections.abc import Iterator
 from concurrent.futures import CancelledError
-from dataclasses import dataclass
 from operator import itemgetter
 from threading import Event
 from typing import Any, NamedTuple
@@ -11,162 +11,149 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from aces_gym.agents.saved.networks import FORMS, Form
-from aces_gym.learn.arena import Arena, each
-from aces_gym.scenario.settings import check_count
+from aces_gym.agents.choosing import each
+from aces_gym.agents.saved.own_model import is_recurrent, outputs_of
+from aces_gym.errors import InputError
+from aces_gym.learn.arena import Arena
+from aces_gym.learn.kernels import Floats, policy_gradient, sample
+from aces_gym.learn.model import Critic, masked
+from aces_gym.learn.recipe import Recipe
 
-CRITIC = ("critic", "hints", "value")  # the layers that a saved policy leaves out, as state.pt names them
-_ALLOWED = 1e4  # what an allowed action's logit has over a masked one's
 
+class ActorCritic(nn.Module):
+    def __init__(self, policy: nn.Module, critic: Critic) -> None:
+        super().__init__()
+        self.policy, self.critic = policy, critic
 
-@dataclass(frozen=True)
-class Recipe:
-    """PPO's settings. The learning rate and the entropy bonus fall to 0 as training goes on.
+    def forward(self, observations: Any, masks: NDArray[np.bool_], critic_inputs: Floats, state: Any) -> Any:
+        """Give the logits, the values and the next state for arrays by step and episode. Those two axes become one."""
+        device, axes = self.critic.scale.device, masks.shape[:2] if is_recurrent(self.policy) else (-1,)
 
-    Args:
-        envs: The episodes of one round.
-        width: The units of each layer.
-        minibatch: The steps of one update.
-        epochs: The passes over each round.
-        learning_rate: Adam's, at the start.
-        entropy: The weight of the entropy bonus, at the start.
-        discount: For each step.
-        gae_lambda: Of the generalised advantage estimate.
-        clip: PPO's. It is wide, since a round is played with weights that are one round old.
-        value_weight: The weight of the critic's loss.
-        gradient_norm: The norm to which gradients are clipped.
-        balanced: Whether each opponent counts alike, however much is lost to it.
-    """
+        def tensor(array: NDArray[Any]) -> Tensor:
+            return torch.from_numpy(array.reshape(*axes, *array.shape[2:])).to(device)
 
-    envs: int = 1024
-    width: int = 48
-    minibatch: int = 4096
-    epochs: int = 1
-    learning_rate: float = 6e-3
-    entropy: float = 0.05
-    discount: float = 0.99
-    gae_lambda: float = 0.9
-    clip: float = 0.6
-    value_weight: float = 0.5
-    gradient_norm: float = 0.5
-    balanced: bool = False
-
-    def __post_init__(self) -> None:
-        for name in ("envs", "width", "minibatch", "epochs"):
-            check_count(name, getattr(self, name), 2 if name == "width" else 1)
+        allowed = tensor(masks)
+        logits, features, state = outputs_of(self.policy, each(tensor, observations), state, tuple(allowed.shape))
+        return masked(logits, allowed).flatten(0, -2), self.critic(features, tensor(critic_inputs)).flatten(), state
 
 
 class Steps(NamedTuple):
-    """A row for each step."""
+    """Arrays by step and episode."""
 
-    observations: Any  # a tensor, or a dict of them for a graph
-    masks: Tensor
-    critic_inputs: Tensor  # what only the critic is told
-    actions: Tensor
-    prob: Tensor  # of that action, when it was played
-    advantages: Tensor
-    returns: Tensor
+    observations: Any  # an array, or a dict of them
+    masks: NDArray[np.bool_]
+    critic_inputs: Floats  # what only the critic is told
+    actions: NDArray[np.int64]
+    probs: Floats  # of those actions, when they were played
+    advantages: Floats
+    returns: Floats
 
 
 class Round(NamedTuple):
-    minibatches: list[Steps]
+    steps: Steps
+    is_taught: bool  # its advantages are 1 for the teacher's actions, and 0 for the others
     scale: float  # of the returns
     score: float  # the episodes' mean
+    explained_variance: float  # of the returns, by the critic
 
 
-class Model(nn.Module):
-    """A policy of any form, and a critic on its summary. A layer is made when it is first used."""
+class Losses(NamedTuple):
+    entropy: float
+    kl: float
+    clipped_share: float
+    value_loss: float
 
-    scale: Tensor  # of the returns, so that the critic need not learn it
 
-    def __init__(self, form: Form, width: int, seed: int = 0) -> None:
-        super().__init__()
-        self.form, self.width, self._generator = form, width, torch.Generator().manual_seed(seed)
-        self.layers = nn.ModuleDict()
-        self.register_buffer("scale", torch.tensor(100.0))
-
-    def forward(self, observations: Any, masks: Tensor) -> tuple[Tensor, Tensor]:
-        """The actions' logits, and the summary for ``value``."""
-        inputs = observations if isinstance(observations, dict) else observations.float()
-        logits, summary = FORMS[self.form](self._layer, torch, inputs, self.width, masks.shape[1])
-        return logits.add_(masks.view(torch.uint8).float().sub_(1), alpha=_ALLOWED), summary
-
-    def value(self, summary: Tensor, critic_inputs: Tensor) -> Tensor:
-        """In units of ``scale``."""
-        size = self.width // 2
-        hidden = self._layer("critic", summary, size, False).add_(self._layer("hints", critic_inputs, size, False))
-        return self._layer("value", hidden.relu_(), 1, False)[:, 0]
-
-    def _layer(self, name: str, inputs: Tensor, size: int, relu: bool) -> Tensor:
-        if name not in self.layers:
-            self.layers[name] = made = nn.utils.skip_init(nn.Linear, inputs.shape[-1], size)
-            gain = 2**0.5 if relu else 0.01 if name in ("actions", "verbs", "sleep") else 1.0
-            nn.init.orthogonal_(made.weight, gain, self._generator)
-            nn.init.zeros_(made.bias)
-        layer: Any = self.layers[name]
-        outputs = nn.functional.linear(inputs, layer.weight, layer.bias)
-        return outputs.relu_() if relu else outputs
+def blank_steps(arena: Arena) -> Steps:
+    """Room for a round, with an episode's first step in each place."""
+    observations, masks = arena.reset(0)
+    numbers = [np.zeros(arena.count, kind) for kind in (np.int64, np.float32, np.float32, np.float32)]
+    columns = (observations, masks, arena.critic_inputs(), *numbers)
+    return Steps(*(each(lambda one: one[None].repeat(arena.length, 0), column) for column in columns))
 
 
 @torch.no_grad()
-def play(model: Model, arena: Arena, length: int, recipe: Recipe, rng: np.random.Generator, ended: Event) -> Round:
-    """One episode in each sub-env, unless the training has ``ended``."""
-    observations, masks = arena.reset(int(rng.integers(1 << 52)))
-    draws = torch.from_numpy(rng.random((length, arena.count, 1), np.float32))
-    rewards, values = np.zeros((2, length + 1, arena.count), np.float32)  # the last rows stay 0
-    kept = arena.spare(observations, length)
-    rows = []
-    for step in range(length):
+def play(
+    model: ActorCritic, arena: Arena, steps: Steps, recipe: Recipe, rng: np.random.Generator, taught: bool, ended: Event
+) -> Round:
+    """Fill ``steps`` with one episode in each sub-env, unless the training has ``ended``."""
+    (observations, masks), state = arena.reset(int(rng.integers(1 << 52)), taught), None
+    draws, scale = rng.random(steps.probs.shape, np.float32), model.critic.scale.item()
+    rewards, values = np.zeros((2, arena.length + 1, arena.count), np.float32)  # the last rows stay 0
+    is_advised = np.zeros(steps.probs.shape, bool)
+    for step, actions in enumerate(steps.actions):
         if ended.is_set():
             raise CancelledError
-        critic_inputs = arena.critic_inputs()
-        logits, summary = model(each(torch.from_numpy, observations), torch.from_numpy(masks))
-        values[step] = model.value(summary, torch.from_numpy(critic_inputs)) * model.scale
-        probs = logits.softmax(1)
-        below = probs.cumsum(1)
-        actions = torch.searchsorted(below, (1 - draws[step]) * below[:, -1:])
-        each(lambda whole, part: np.copyto(whole[:, step], part), kept, observations)  # noqa: B023
-        rows.append((masks, critic_inputs, actions.numpy(), probs.gather(1, actions).numpy()))
-        (observations, masks), rewards[step] = arena.step(actions[:, 0].numpy())
+        each(lambda whole, part: np.copyto(whole[step], part), steps.observations, observations)  # noqa: B023
+        steps.masks[step], now = masks, slice(step, step + 1)
+        arena.critic_inputs(out=steps.critic_inputs[step])
+        logits, value, state = model(each(itemgetter(None), observations), masks[None], steps.critic_inputs[now], state)
+        values[step] = _array(value)
+        sample(_array(logits.softmax(1)), draws[step], actions, steps.probs[step])
+        if taught:
+            is_advised[step] = arena.take_advice(actions, masks)
+        (observations, masks), rewards[step] = arena.step(actions)
     if recipe.balanced:
         rewards *= _balance(rewards.sum(axis=0), arena.opponents)
 
     # An episode's end is a real end: the score counts nothing after it, and the critic knows the time.
+    values *= scale
     advantages = rewards[:-1] + recipe.discount * values[1:] - values[:-1]
-    for step in reversed(range(length - 1)):
+    for step in reversed(range(arena.length - 1)):
         advantages[step] += recipe.discount * recipe.gae_lambda * advantages[step + 1]
     returns = advantages + values[:-1]
-    scale = 0.9 * model.scale.item() + 0.1 * float(np.sqrt(np.mean(returns**2))) + 1e-3
-    advantages = (advantages - advantages.mean()) / (advantages.std() + 1e-6)
-    stacked = [kept, *(np.stack(column, 1) for column in (*zip(*rows, strict=True), advantages, returns / scale))]
-    # Each episode's steps in turn. Episodes are independent, so a stretch of these needs no shuffling.
-    columns = [each(lambda array: torch.from_numpy(array).flatten(0, 1), column) for column in stacked]
-    count = max(returns.size // recipe.minibatch, 1)
-    parts = [slice(returns.size * part // count, returns.size * (part + 1) // count) for part in range(count)]
-    minibatches = [Steps(*(each(itemgetter(part), column) for column in columns)) for part in parts]
-    return Round(minibatches * recipe.epochs, scale, float(arena.envs.scores[:, 0].mean()))
+    size = float(np.sqrt(np.mean(returns**2))) + 1e-2
+    scale = 0.9 * scale + 0.1 * size if scale else size
+    steps.advantages[:] = is_advised if taught else (advantages - advantages.mean()) / (advantages.std() + 1e-6)
+    steps.returns[:] = returns / scale
+    explained = 1 - advantages.var() / (returns.var() + 1e-9)
+    return Round(steps, taught, scale, float(arena.envs.scores[:, 0].mean()), float(explained))
 
 
-def learn(model: Model, optimizer: torch.optim.Optimizer, played: Round, recipe: Recipe, left: float) -> None:
-    """``left`` is the share of the training that is still to come."""
-    model.scale.fill_(played.scale)
+def learn(model: ActorCritic, optimizer: torch.optim.Optimizer, played: Round, recipe: Recipe, left: float) -> Losses:
+    """``left`` is the share of the training that is still to come. Gives the means over the updates."""
+    model.critic.scale.fill_(played.scale)
     optimizer.param_groups[0]["lr"] = recipe.learning_rate * left
-    for steps in played.minibatches:
-        logits, summary = model(steps.observations, steps.masks)
-        log_probs = logits.log_softmax(1)
-        ratios = (log_probs.gather(1, steps.actions).exp() / steps.prob)[:, 0]
-        clipped = ratios.clamp(1 - recipe.clip, 1 + recipe.clip)
-        gain = torch.min(ratios * steps.advantages, clipped * steps.advantages).mean()
-        terms = logits.detach().softmax(1).mul_(log_probs.detach())
-        entropy = -terms.ravel().dot(log_probs.ravel()) / len(ratios)  # not its value, but its gradient, at less cost
-        error = nn.functional.mse_loss(model.value(summary, steps.critic_inputs), steps.returns)
+    entropy_weight, losses = float(recipe.entropy * left**recipe.entropy_decay), []
+    for part in [*_minibatches(played.steps, recipe.minibatch, is_recurrent(model.policy))] * recipe.epochs:
+        steps = Steps(*(each(lambda array: array[part].copy(), column) for column in played.steps))  # noqa: B023
+        logits, values, _ = model(steps.observations, steps.masks, steps.critic_inputs, None)
+        probs, actions, old_probs = _array(logits.detach().softmax(1)), steps.actions.ravel(), steps.probs.ravel()
+        if played.is_taught:  # with ratios of 1, PPO's gradient is the cross-entropy's
+            old_probs = probs[np.arange(len(probs)), actions] + np.float32(1e-30)
+        given = _array(logits), probs, actions, old_probs, steps.advantages.ravel(), float(recipe.clip), entropy_weight
+        errors = _array(values) - steps.returns.ravel()
+        losses.append((*policy_gradient(*given), float(errors @ errors) / len(errors)))
+
+        gradients = probs, errors * np.float32(2 * recipe.value_weight / len(errors))
         optimizer.zero_grad()
-        (recipe.value_weight * error - gain - recipe.entropy * left * entropy).backward()
-        nn.utils.clip_grad_norm_(optimizer.param_groups[0]["params"], recipe.gradient_norm, foreach=True)
+        torch.autograd.backward([logits, values], [torch.from_numpy(one).to(logits.device) for one in gradients])
+        norm = nn.utils.clip_grad_norm_(optimizer.param_groups[0]["params"], recipe.gradient_norm, foreach=True)
+        if not norm.isfinite():
+            raise InputError("the model's outputs or gradients are no longer finite numbers")
         optimizer.step()
+    return Losses(*np.mean(losses, axis=0).tolist())
 
 
-def _balance(scores: NDArray[np.float32], opponents: NDArray[np.int64]) -> NDArray[np.float32]:
+def _minibatches(steps: Steps, size: int, whole_episodes: bool) -> Iterator[tuple[slice, slice]]:
+    """Give the steps and the episodes of each. Episodes are independent, so they need no shuffling."""
+    length, count = steps.actions.shape
+    wanted = max(length * count // size, 1)
+    for episodes in _slices(count, min(wanted, count)):
+        for times in _slices(length, 1 if whole_episodes else max(wanted // count, 1)):
+            yield times, episodes
+
+
+def _slices(length: int, parts: int) -> list[slice]:
+    return [slice(length * part // parts, length * (part + 1) // parts) for part in range(parts)]
+
+
+def _array(tensor: Tensor) -> Floats:
+    """In the layout that the kernels take."""
+    return np.ascontiguousarray(tensor.numpy(force=True))
+
+
+def _balance(scores: Floats, opponents: NDArray[np.int64]) -> Floats:
     """For each episode, a factor with which a tenth of the usual score is worth the same against every opponent."""
     _, kinds, counts = np.unique(opponents, return_inverse=True, return_counts=True)
     usual = np.abs(scores).mean() + 1

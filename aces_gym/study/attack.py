@@ -16,8 +16,9 @@ from aces_gym.errors import InputError
 from aces_gym.files.atomic import sole_use, write_file
 from aces_gym.files.redaction import printable, public_path, without_home
 from aces_gym.learn import train
-from aces_gym.learn.folder import Point
-from aces_gym.learn.training import MINUTES, check_budget, count_networks
+from aces_gym.learn.curve import Point
+from aces_gym.learn.games import networks_of
+from aces_gym.learn.training import MINUTES, check_budget
 from aces_gym.scenario.generate import is_suite
 from aces_gym.scenario.settings import check_count
 from aces_gym.study.experiment.agent_entry import env_entry, read_agent
@@ -64,7 +65,7 @@ def attack(
     document = {
         "name": f"Attacks on {defender.spec.label}"[:200],
         "seed": seed,
-        "episodes": episodes or (1000 if count_networks(networks) == 1 else 20),
+        "episodes": episodes or (1000 if len(networks_of(networks)) == 1 else 20),
         "scenario": [public_path(one, folder) if isinstance(one, Path) else one for one in networks],
         **settings,
         **({} if episode_steps is None else {"steps": episode_steps}),

@@ -22,7 +22,7 @@ _TRIES_FOR_A_SCAN = 3  # failed exploits, after which it looks again
 _TRIES_FOR_A_PIVOT = 8  # failures on a host, after which it doubts that it still holds the way there
 _NO_WAY = 10_000  # hops
 _SCAN, _EXPLOIT, _ESCALATE, _IMPACT = range(len(RED_HOST_VERBS))
-_READ = ("address", "name", "scanned", "answered", "shell", "privileged")
+_READ = ("address", "name", "scanned", "answered", "shell", "privileged", "last_host")
 
 Flags = NDArray[np.bool_]
 Hosts = NDArray[np.int64]  # one for each episode
@@ -45,7 +45,7 @@ class _Map(NamedTuple):
     subnet_count: NDArray[np.int64]
 
 
-class _Maps(NamedTuple):
+class Maps(NamedTuple):
     charts: _Map  # by network
     hops: NDArray[np.int16] | None  # if red pivots: by network, subnet and host, how many hosts it must take on the way
 
@@ -58,14 +58,14 @@ class Pathfinder:
     """
 
     def __init__(self, game: Game, rngs: Sequence[np.random.Generator]) -> None:
-        self._begin(_maps([game.scenario], game.rulebook), np.zeros(len(rngs), np.int64), rngs)
+        self._begin(maps_of([game.scenario], game.rulebook), np.zeros(len(rngs), np.int64), rngs)
 
     @classmethod
     def across(cls, scenarios: Sequence[Scenario], rulebook: Rulebook) -> BuildAcross:
-        maps = _maps(scenarios, rulebook)
+        maps = maps_of(scenarios, rulebook)
         return lambda networks, rngs: cls.__new__(cls)._begin(maps, networks, rngs)
 
-    def _begin(self, maps: _Maps, networks: NDArray[np.int64], rngs: Sequence[np.random.Generator]) -> Self:
+    def _begin(self, maps: Maps, networks: NDArray[np.int64], rngs: Sequence[np.random.Generator]) -> Self:
         self._map = chart = _Map._make(column[networks] for column in maps.charts)
         self._hops, self._networks = maps.hops, networks
         self._episodes, self._host_count = np.arange(len(rngs)), chart.present.sum(axis=1)
@@ -151,11 +151,11 @@ class Pathfinder:
         self._must_scan[at] = failed & turn["exploit"] & due
 
 
-def _maps(scenarios: Sequence[Scenario], rulebook: Rulebook) -> _Maps:
+def maps_of(scenarios: Sequence[Scenario], rulebook: Rulebook) -> Maps:
     hosts, subnets = max(len(one.hosts) for one in scenarios), max(len(one.subnets) for one in scenarios)
     charts = _Map(*map(np.array, zip(*(_map(one, rulebook, hosts, subnets) for one in scenarios), strict=True)))
     if not rulebook.is_repaired:
-        return _Maps(charts, None)
+        return Maps(charts, None)
     hops = np.full(charts.members.shape, _NO_WAY, np.int16)
     for own, members, closed, scenario in zip(hops, charts.members, charts.closed, scenarios, strict=True):
         enters = np.zeros(members.shape, bool)
@@ -164,7 +164,7 @@ def _maps(scenarios: Sequence[Scenario], rulebook: Rulebook) -> _Maps:
         for count in range(len(scenario.subnets)):
             own[front & (own == _NO_WAY)] = count
             front = leads @ front
-    return _Maps(charts, hops)
+    return Maps(charts, hops)
 
 
 def _map(scenario: Scenario, rulebook: Rulebook, most_hosts: int, most_subnets: int) -> _Map:
@@ -180,7 +180,7 @@ def _map(scenario: Scenario, rulebook: Rulebook, most_hosts: int, most_subnets: 
     else:
         guarded, closed = _firewalls(scenario, members)
     is_key = np.array(["enterprise" in host.roles for host in scenario.hosts]) & ~guarded
-    is_target, distance = names == scenario.red.target, _distances(scenario, members, closed)
+    is_target, distance = names == scenario.red.target, distances(scenario, members, closed, scenario.red.target)
     by_host: list[Any] = [
         np.ones(len(names), bool),
         guarded,
@@ -205,8 +205,8 @@ def _firewalls(scenario: Scenario, members: Flags) -> tuple[Flags, Flags]:
     return guarded @ members, ~(~closed @ members)
 
 
-def _distances(scenario: Scenario, members: Flags, closed: Flags) -> NDArray[np.float64]:
-    """The fewest steps from holding each host to holding the target."""
+def distances(scenario: Scenario, members: Flags, closed: Flags, target: str | None) -> NDArray[np.float64]:
+    """The fewest steps from holding each host to holding the ``target``."""
     index_of = {name: index for index, name in enumerate(scenario.host_names)}
     steps = np.full((len(index_of), len(index_of)), np.inf)
     for index, host in enumerate(scenario.hosts):
@@ -215,7 +215,7 @@ def _distances(scenario: Scenario, members: Flags, closed: Flags) -> NDArray[np.
                 steps[index, members[members[:, index_of[reveal.host]]].any(axis=0)] = _STEPS_FOR_A_HOST + 1
         steps[index, [index_of[reveal.host] for reveal in host.reveals]] = _STEPS_FOR_A_HOST
     steps[:, closed] = np.inf
-    distance = np.where(np.array(scenario.host_names) == scenario.red.target, 0, np.inf)
+    distance = np.where(np.array(scenario.host_names) == target, 0, np.inf)
     while ((nearer := np.minimum(distance, (steps + distance).min(axis=1))) < distance).any():
         distance = nearer
     return np.where(np.isfinite(distance), distance, distance[np.isfinite(distance)].max(initial=0) + _DEAD_END)

@@ -21,6 +21,7 @@ from aces_gym.files.redaction import public_path
 
 MAX_FILES = 10_000
 MAX_BYTES = 512 << 20
+_CODE_KEYS = ("agent", "wrap", "model")  # those of an entry that may name a file or a module
 Stamp = tuple[int, int, int]
 
 
@@ -38,7 +39,7 @@ class Bundle:
     def public(self) -> AgentSpec:
         """Its entry as a study stores it, with no path that spells out the home folder."""
         spec, paths = self.spec, {}
-        for key in ("agent", "wrap"):
+        for key in _CODE_KEYS:
             if (text := getattr(spec, key)) and (reference := parse_reference(text)).place in spec.files:
                 paths[key] = str(reference._replace(place=self.shown(reference.place)))
         if isinstance(spec.normalize, str):
@@ -94,7 +95,7 @@ def gather(spec: AgentSpec, listed: Sequence[str], root: Path, *others: Path) ->
         return Bundle(spec)
     root, paths = root.resolve(), set[Path]()
     search, found = [root], dict[str, Any]()
-    for key in ("agent", "wrap"):
+    for key in _CODE_KEYS:
         if (text := getattr(spec, key)) is None:
             continue
         reference = parse_reference(text)
@@ -104,7 +105,7 @@ def gather(spec: AgentSpec, listed: Sequence[str], root: Path, *others: Path) ->
             found[key] = str(reference._replace(place=_relative(path, root)))
         elif home := next((base for base in (root, *others) if _module_in(base, reference.place)), None):
             paths.update(_module_in(home, reference.place))
-            search = [home] if key == "agent" else search
+            search = search if key == "wrap" else [home]
         else:
             found["installed"] = _installed_digest(reference.place)
     if isinstance(spec.normalize, str):

@@ -2,7 +2,7 @@
 
 import inspect
 import pickle
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any, Literal
@@ -10,19 +10,15 @@ from typing import Any, Literal
 import numpy as np
 from gymnasium import spaces
 
-from aces_gym.agents.choosing import FeatureAgent
+from aces_gym.agents.choosing import FeatureAgent, choose_by_parts
 from aces_gym.agents.saved import archive, training
 from aces_gym.agents.saved.wrapped import Wrap, WrappedAgent, check_blind_to_rewards
 from aces_gym.envs import Game, Memory
 from aces_gym.envs.features.memory import MEMORIES
-from aces_gym.envs.features.protocol import FLAT, Indices, Masks, Observations
+from aces_gym.envs.features.protocol import FLAT
 from aces_gym.envs.spaces import spaces_for, with_masks
 from aces_gym.errors import InputError
 from aces_gym.scenario.actions import Side
-
-# A matrix product can round differently at another size, and a near tie then goes the other way. So the network always
-# sees this many rows, and an episode does not depend on how many others share its batch.
-ROWS = 128
 
 
 class SavedModel:
@@ -83,7 +79,7 @@ class SavedModel:
         if self._wrap:
             seed = rng.bit_generator.seed_seq.entropy
             return WrappedAgent(game, self._options, self._wrap, self.masked, partial(choose, rngs=[rng]), seed)
-        return FeatureAgent(self._memory(game, len(rng)), partial(_choose_by_parts, choose, rng, {}))
+        return FeatureAgent(self._memory(game, len(rng)), partial(choose_by_parts, choose, rng, {}))
 
     def _choose(
         self, policy: Any, inputs: Any, masks: Any, state: Any, rngs: Sequence[np.random.Generator]
@@ -122,24 +118,6 @@ class SavedModel:
                 raise InputError(f"{refusal}. To play more, its policy must share its weights between hosts") from None
             self._widened[hosts] = policy
         return self._widened[hosts]
-
-
-def _choose_by_parts(
-    choose: Callable[..., Any],
-    rngs: Sequence[np.random.Generator],
-    states: dict[int, Any],
-    inputs: Observations,
-    masks: Masks,
-) -> Indices:
-    """Choose for ``ROWS`` episodes at a time. ``states`` keeps each part's recurrent state."""
-    chosen = []
-    for first in range(0, len(masks), ROWS):
-        own = rngs[first : first + ROWS]
-        rows = first + np.arange(ROWS) % len(own)
-        part = {name: inputs[name][rows] for name in inputs} if isinstance(inputs, dict) else inputs[rows]
-        actions, states[first] = choose(part, masks[rows], states.get(first), own)
-        chosen.append(actions[: len(own)])
-    return np.concatenate(chosen).astype(np.int64)
 
 
 def _load(path: Path) -> tuple[dict[str, Any], Any]:

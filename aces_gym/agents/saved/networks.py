@@ -1,7 +1,7 @@
 """The forms of a trained policy. Each is written once, for NumPy and for torch.
 
 A form takes ``layer(name, inputs, size, relu)``, which applies a dense layer, and the array library. It gives the
-actions' logits, and a summary of the observation from which a critic can start.
+actions' logits, and the features from which a critic can start. A recurrent one also takes and gives its state.
 """
 
 from collections.abc import Callable
@@ -10,7 +10,7 @@ from typing import Any, Literal
 
 from aces_gym.envs import Link
 
-Form = Literal["flat", "shortlist", "shared"]
+Form = Literal["flat", "recurrent", "shortlist", "shared"]
 Layer = Callable[[str, Any, int, bool], Any]
 
 
@@ -18,6 +18,23 @@ def flat(layer: Layer, xp: ModuleType, observations: Any, width: int, actions: i
     """For one network: two hidden layers over its bits."""
     hidden = layer("second", layer("first", observations, width, True), width, True)
     return layer("actions", hidden, actions, False), hidden
+
+
+def recurrent(
+    layer: Layer, xp: ModuleType, observations: Any, width: int, actions: int, state: Any
+) -> tuple[Any, Any, Any]:
+    """For one network: ``flat`` with a minimal GRU (arXiv 2410.01201). The first axis is the step.
+
+    Its gates depend only on the observation, so the layers take all steps at once.
+    """
+    seen = layer("first", observations, width, True)
+    gates = (1 + xp.tanh(layer("gate", seen, width, False) - 1)) / 2  # a sigmoid that begins nearly shut
+    states = []
+    for kept, written in zip(1 - gates, gates * layer("candidate", seen, width, False), strict=True):
+        state = written if state is None else kept * state + written
+        states.append(state)
+    hidden = layer("second", xp.concatenate([seen, xp.stack(states)], -1), width, True)
+    return layer("actions", hidden, actions, False), hidden, state
 
 
 def shortlist(layer: Layer, xp: ModuleType, listed: Any, width: int, actions: int) -> tuple[Any, Any]:
@@ -47,4 +64,4 @@ def shared(layer: Layer, xp: ModuleType, graph: Any, width: int, actions: int) -
     return xp.concatenate([layer("sleep", whole, 1, False), by_verb], 1), whole
 
 
-FORMS = {"flat": flat, "shortlist": shortlist, "shared": shared}
+FORMS: dict[str, Callable[..., Any]] = {"flat": flat, "recurrent": recurrent, "shortlist": shortlist, "shared": shared}

@@ -6,6 +6,7 @@ from pathlib import Path
 
 POLICY, RECORD, STATE = "policy.safetensors", "training.json", "state.pt"
 CURVE, CHART, CHECKPOINTS, RIVALS = "curve.csv", "curve.png", "checkpoints", "rivals"
+STAGES, STAGES_CHART, EVENTS = "stages.csv", "stages.png", "events.out.tfevents.0"
 
 
 def is_unfinished(folder: Path) -> bool:

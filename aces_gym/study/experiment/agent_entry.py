@@ -24,7 +24,7 @@ from aces_gym.scenario.typed import parse_count, parse_setting
 from aces_gym.study.experiment.patterns import Match, matches, passed_over
 from aces_gym.study.experiment.trainings import UNFINISHED
 
-_AGENT_KEYS = ("agent", "label", *METHOD_KEYS, "args", "files", "root", "sees", "env", "wrap", "normalize")
+_AGENT_KEYS = ("agent", "label", *METHOD_KEYS, "args", "files", "root", "sees", "model", "env", "wrap", "normalize")
 _MODEL_KEYS = _AGENT_KEYS[-3:]
 _ONLY_MODELS = "only a saved model takes this key"
 _NO_SECRETS = "arguments are stored with the results; let the agent read secrets from the environment"
@@ -113,7 +113,8 @@ class AgentReader(NodeReader):
         parsers: dict[str, Callable[[str], Any]] = {
             "root": self._root,
             "sees": _parse_sees,
-            "wrap": _parse_wrap,
+            "wrap": partial(_parse_member, "function"),
+            "model": partial(_parse_member, "Class"),
             "normalize": lambda text: _parse_normalize(match.fill(text)),
             "method": lambda text: check_label(match.fill(text)),
             "training": lambda text: check_label(match.fill(text)),
@@ -176,6 +177,8 @@ def _check_key(key: str, keys: Collection[str], kind: str) -> None:
         raise ValueError("only an agent with a 'method' takes this key")
     if key == "sees" and not is_code:
         raise ValueError("only code that was written for CybORG takes this key")
+    if key == "model" and kind != "policy":
+        raise ValueError("only a policy file that was trained with --model takes this key")
     if key == "wrap" and is_code:
         if "sees" not in keys:
             raise ValueError(f"{_ONLY_MODELS}, or an agent with 'sees: cyborg', for which it wraps CybORG")
@@ -190,9 +193,9 @@ def _parse_sees(text: str) -> str:
     return text.lower()
 
 
-def _parse_wrap(text: str) -> str:
+def _parse_member(noun: str, text: str) -> str:
     if not text.rpartition(":")[2].strip().isidentifier() or ":" not in text:
-        raise ValueError(f"expected 'file.py:function' or 'module:function', not {text!r:.60}")
+        raise ValueError(f"expected 'file.py:{noun}' or 'module:{noun}', not {text!r:.60}")
     return str(parse_reference(text))
 
 

@@ -1,12 +1,11 @@
 """Tables for papers and spreadsheets. An agent's label or an error's text stays text in each."""
 
-import csv
 import html
-import io
 import re
 from dataclasses import fields
 from typing import Any
 
+from aces_gym.files.spreadsheet import csv_text
 from aces_gym.scenario import Settings
 from aces_gym.study.experiment.inputs import scenario_name
 from aces_gym.study.report import method_tables, tables
@@ -137,16 +136,11 @@ def _scope(game: Settings | None, summary: Summary) -> list[Any]:
 
 
 def _csv(rows: list[list[Any]], marks: Marks) -> str:
-    """The rows as CSV. Text that starts like a formula gets an apostrophe, or a spreadsheet would run it."""
+    """The rows as CSV."""
     if marks.keys:
         named = (_marked(dict(zip(rows[0], row, strict=True)), marks) for row in rows[1:])
         rows = [[*row, last] for row, last in zip(rows, ["reads_true_state", *named], strict=True)]
-    text = io.StringIO()
-    csv.writer(text, lineterminator="\n", quoting=csv.QUOTE_NONNUMERIC).writerows(
-        ["'" + value if isinstance(value, str) and re.match(r"\s*[=+@-]", value) else value for value in row]
-        for row in rows
-    )
-    return text.getvalue()
+    return csv_text(rows)
 
 
 def _marked(row: dict[str, Any], marks: Marks) -> str:

@@ -2,7 +2,6 @@
 
 import mmap
 import os
-import pickle
 import random
 import sys
 import traceback
@@ -20,7 +19,7 @@ from aces_gym.agents.loading import FOLDER_VARIABLE, import_path, load_agent, pa
 from aces_gym.agents.policy import AgentError, Counters, Policy, describe
 from aces_gym.agents.process.files import Bundle, checksum
 from aces_gym.envs import Cage2Env, Game
-from aces_gym.envs.generators import TorchSeeder, global_seeds
+from aces_gym.envs.generators import TorchSeeder, generator_states, global_seeds
 from aces_gym.errors import AcesGymError, InputError
 from aces_gym.scenario import Settings
 
@@ -56,13 +55,13 @@ class AgentHost:
 
     def __init__(self, bundle: Bundle, seed: int, actions_file: int) -> None:
         spec = bundle.spec
-        folders = list(dict.fromkeys([*import_path(spec.agent, spec.wrap, bundle.root), bundle.root]))
+        folders = list(dict.fromkeys([*import_path(spec.agent, spec.options, bundle.root), bundle.root]))
         stems = {path.stem for folder in folders for path in folder.glob("*")}
         if any(PathFinder.find_spec(name, list(map(str, folders))) for name in stems & _preloaded):
             raise Shadowed
         os.chdir(bundle.root)
         sys.path[:0] = map(str, folders)
-        package = package_folder(folders[0] / "agent.py") if ".py:" in spec.agent else bundle.root
+        package = package_folder(folders[0] / "agent.py") if ".py:" in (spec.model or spec.agent) else bundle.root
         os.environ[FOLDER_VARIABLE] = str(package)
         self._side, self._root, self._known_modules = spec.side, bundle.root, set(sys.modules)
         self._actions = np.frombuffer(mmap.mmap(actions_file, 0), np.int16)
@@ -96,12 +95,12 @@ class AgentHost:
     def call(self, method: str, *args: Any) -> Any:
         """Call a method of the agent's ``Policy``. Raises SharedDraws if a batch moves a global generator."""
         if method == "begin":
-            self._states = _generator_states() if len(args[0]) > 1 else None
+            self._states = generator_states() if len(args[0]) > 1 else None
         try:
             result = getattr(self._policy, method)(*args)
         except AgentError as error:
             raise self._failure(str(error), error.__cause__) from None
-        if self._states and self._states != _generator_states():
+        if self._states and self._states != generator_states():
             raise SharedDraws
         return result
 
@@ -125,8 +124,3 @@ class AgentHost:
         if cause and not isinstance(cause, InputError):
             failure.add_note("".join(traceback.format_exception(cause)))
         return failure
-
-
-def _generator_states() -> tuple[Any, ...]:
-    torch = sys.modules.get("torch")
-    return random.getstate(), pickle.dumps(np.random.get_state()), torch and bytes(torch.get_rng_state().numpy())

@@ -1,0 +1,113 @@
+"""What is trained: a built-in form or the user's model, what it sees, and the weights from which it starts."""
+
+import hashlib
+import os
+from pathlib import Path
+from typing import Any, NamedTuple, get_args
+
+from torch import nn
+
+from aces_gym.agents.loading import BUILT_IN, built_in_place, import_path, model_class
+from aces_gym.agents.modules import OwnModules
+from aces_gym.agents.policy import describe
+from aces_gym.agents.process.files import checksum
+from aces_gym.agents.saved.networks import Form
+from aces_gym.agents.saved.own_model import build_module
+from aces_gym.agents.saved.policy_file import OWN, PolicyFile
+from aces_gym.agents.saved.training_folder import POLICY
+from aces_gym.agents.spec import json_digest
+from aces_gym.envs.features.protocol import Features, ObservationKind
+from aces_gym.envs.generators import OwnGenerators, callers_generators_kept
+from aces_gym.errors import InputError
+from aces_gym.files.redaction import without_home, without_secrets
+from aces_gym.learn.fingerprint import code_digests
+from aces_gym.learn.model import BuiltIn
+from aces_gym.scenario.actions import Side
+from aces_gym.scenario.settings import check_choice
+
+# What each form can see. The first is its default.
+OBSERVATIONS: dict[str, tuple[ObservationKind, ...]] = {
+    "flat": ("memory", "challenge"),
+    "recurrent": ("challenge", "memory"),
+    "shortlist": ("shortlist",),
+    "shared": ("graph",),
+    OWN: ("memory", "challenge", "graph", "shortlist"),
+}
+
+
+class UserModel(NamedTuple):
+    name: str
+    build: Any  # its class
+    digests: dict[str, str]  # by which a folder knows it again
+
+
+class Design(NamedTuple):
+    form: Any
+    observation: ObservationKind
+    model: UserModel | None = None
+    init: PolicyFile | None = None
+
+    def build(self, features: Features, width: int) -> nn.Module:
+        if self.model:
+            return build_module(self.model.build, features)
+        return BuiltIn(self.form, width, features.action_count)
+
+    @property
+    def options(self) -> dict[str, str]:
+        """For the training's record."""
+        options = {"model": self.model.name} if self.model else {}
+        return options | ({"init": f"sha256:{hashlib.sha256(self.init.to_bytes()).hexdigest()}"} if self.init else {})
+
+
+def choose_design(side: Side, form: Any, model: Any, observation: Any, init: Any, usual_form: Form) -> Design:
+    """From ``train``'s arguments. The policy to start from, if there is one, settles what they leave open."""
+    if form is not None:
+        check_choice("form", form, get_args(Form))
+        if model is not None:
+            raise InputError("give only one of form and model")
+    form, start = OWN if model is not None else form, None if init is None else _read_init(init, side)
+    if start:
+        stored = start.description
+        if stored.form == OWN and model is None:
+            raise InputError(f"init holds no code, so name its class {stored.training.get('model')!s:.80} as model")
+        if (form or stored.form, observation or stored.features) != (stored.form, stored.features):
+            raise InputError(
+                f"init has the form {stored.form} and sees {stored.features}, which a training can't change"
+            )
+        form, observation = stored.form, stored.features
+    if form is None and observation is not None:
+        check_choice("observation", observation, get_args(ObservationKind))
+        form = next(name for name, seen in OBSERVATIONS.items() if observation in seen)
+    seen = OBSERVATIONS[form := form or usual_form]
+    check_choice("observation" if form == OWN else f"the observation of the form {form}", observation or seen[0], seen)
+    return Design(form, observation or seen[0], None if model is None else _load_model(model), start)
+
+
+def _read_init(init: Any, side: Side) -> PolicyFile:
+    path = Path(built_in_place(init, side) if side in BUILT_IN.get(init, ()) else init)
+    if path.is_dir():
+        path /= POLICY
+    if init in BUILT_IN and not path.is_file():
+        raise InputError(f"init takes a policy file, and the built-in agent {init} is none for {side}")
+    policy = PolicyFile.read(path)
+    if policy.description.side != side:
+        raise InputError(f"init was trained to play {policy.description.side}, not {side}")
+    return policy
+
+
+def _load_model(model: Any) -> UserModel:
+    if not isinstance(model, str | os.PathLike):
+        if not callable(model) or isinstance(model, nn.Module):
+            raise InputError(f"model takes a class or 'file.py:Class', not an instance of {type(model).__name__}")
+        return UserModel(getattr(model, "__name__", type(model).__name__), model, code_digests(model))
+    text = os.fspath(model)
+    modules = OwnModules(import_path(None, {"model": text}, Path.cwd()))
+    try:
+        with callers_generators_kept(), OwnGenerators(0).active(), modules.active():
+            build = model_class(text, Path.cwd())
+    except InputError:
+        raise
+    except (Exception, SystemExit) as error:
+        raise InputError(f"the model can't be loaded: {without_secrets(describe(error))}") from None
+    files = json_digest(sorted(checksum(Path(file)) for file in modules.files))
+    return UserModel(without_home(text), build, code_digests(build) | {"files": files})

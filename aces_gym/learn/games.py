@@ -1,0 +1,119 @@
+"""The games of a training: its networks, opponents and settings, and the arenas that are made from them."""
+
+import json
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import gymnasium as gym
+import numpy as np
+
+from aces_gym.agents.loading import built_in
+from aces_gym.agents.opponent import AgentOpponent
+from aces_gym.agents.process.files import checksum
+from aces_gym.agents.spec import json_digest
+from aces_gym.backend.sources import named_attacker, read_source
+from aces_gym.envs.features.protocol import ObservationKind
+from aces_gym.errors import InputError
+from aces_gym.learn.arena import Arena, GraphArena, ShortlistArena
+from aces_gym.learn.fingerprint import SAMPLE_EPISODES, code_digests, play_digest
+from aces_gym.scenario import Rulebook, Scenario
+from aces_gym.scenario.actions import Side
+from aces_gym.scenario.diagnosis import check_script, notices
+from aces_gym.scenario.generate import is_suite, load_suite
+from aces_gym.scenario.settings import SCRIPTED, SETTINGS
+
+OPPONENTS: dict[Side, tuple[str, ...]] = {"blue": ("b_line", "meander"), "red": ("react-restore",)}
+_ARENAS: dict[ObservationKind, type[Arena]] = {"shortlist": ShortlistArena, "graph": GraphArena}
+_ENVS: dict[Side, str] = {"blue": "aces_gym/Cage2-v0", "red": "aces_gym/Cage2Red-v0"}
+_OUR_KEYWORDS = {"red", "blue", "observation", "actions", "space", "info", "autoreset_mode", "zero_sum"}
+_ALWAYS_RECORDED = ("red", "steps", "green", "rules", "red_delay")  # any other setting is absent at its default
+Player = str | AgentOpponent  # a script goes by its name
+
+
+class Games(NamedTuple):
+    """Those in which ``side`` learns. ``keywords`` are the env's."""
+
+    side: Side
+    scenario: Any
+    observation: ObservationKind
+    keywords: dict[str, Any]
+
+    def arena(self, opponents: Mapping[Player, float], count: int, teacher: AgentOpponent | None = None) -> Arena:
+        """Make ``count`` sub-envs, whose episodes draw the ``opponents`` by their weights."""
+        mixture = self.keywords.get("mixture", {})
+        if taken := sorted(_OUR_KEYWORDS & {*self.keywords, *mixture}):
+            raise InputError(f"the learner sets {taken[0]} itself; give opponents as against, and features by form")
+        keywords: dict[str, Any] = self.keywords | {
+            "mixture": {**mixture, other(self.side): opponents},
+            "scenario": self.scenario,
+        }
+        keywords |= {"observation": self.observation, "actions": "compact"}
+        keywords |= {"zero_sum": True} if self.side == "red" else {}
+        return _ARENAS.get(self.observation, Arena)(gym.make_vec(_ENVS[self.side], count, **keywords), teacher)
+
+    def record(self, arena: Arena) -> dict[str, Any]:
+        """Give the settings and the keywords that can change the policy, as JSON."""
+        settings, mixture = arena.envs.episode(0).settings, self.keywords.get("mixture", {})
+        recorded = {name: getattr(settings, name) for name in _ALWAYS_RECORDED} | settings.changed()
+        unmixed = {name: value for name, value in recorded.items() if name not in mixture}
+        others = {name: value for name, value in self.keywords.items() if name not in ("threads", "engine", *SETTINGS)}
+        return (
+            unmixed | {"red": None} | json.loads(json.dumps(others, default=lambda value: np.asarray(value).tolist()))
+        )
+
+
+def other(side: Side) -> Side:
+    return "red" if side == "blue" else "blue"
+
+
+def label_of(player: Player) -> str:
+    return player if isinstance(player, str) else player.label
+
+
+def networks_of(scenario: Any) -> list[Scenario]:
+    networks: list[Scenario] = []
+    for entry in _entries(scenario):
+        if isinstance(entry, Scenario):
+            networks.append(entry)
+        else:
+            networks += load_suite(entry) if is_suite(entry) else [read_source(entry).scenario]
+    return networks
+
+
+def usual_opponents(side: Side, scenario: Any) -> Sequence[str]:
+    """A file's own attacker, as in ``gym.make``, or else the usual pool."""
+    named = set(map(named_attacker, _entries(scenario))) if side == "blue" else {None}
+    if named == {None}:
+        return OPPONENTS[side]
+    if len(named) > 1:
+        raise InputError("these networks don't all name the same attacker; give the opponents as against")
+    if (red := named.pop()) not in (*SCRIPTED, *built_in("red")):
+        raise InputError(f"in this file red is a participant, {red!r}, and no built-in attacker; give it as against")
+    return [str(red)]
+
+
+def checked_networks(scenarios: Sequence[Scenario], rulebook: Rulebook, opponents: Sequence[Player]) -> list[str]:
+    """Refuse a script that can't play one of them. Give the lines about hosts that red can never reach."""
+    names = ["this network"] if len(scenarios) == 1 else [f"network {index}" for index in range(len(scenarios))]
+    for name, scenario in zip(names, scenarios, strict=True):
+        for script in (one for one in opponents if isinstance(one, str)):
+            check_script(scenario, rulebook, script, name)
+    return notices([(name, scenario, rulebook) for name, scenario in zip(names, scenarios, strict=True)])
+
+
+def fingerprint(opponent: AgentOpponent, scenario: Scenario, steps: int) -> dict[str, str]:
+    """One that doesn't repeat itself is not known by its play, nor any by a value that its play changes."""
+    before = code_digests(*opponent.given_code)
+    keywords: dict[str, Any] = {opponent.side: opponent, "scenario": scenario, "steps": steps}
+    plays = {play_digest(gym.make_vec(_ENVS[other(opponent.side)], SAMPLE_EPISODES, **keywords)) for _ in range(2)}
+    files = [checksum(Path(file)) for file in opponent.modules.files]
+    digests = {
+        name: digest for name, digest in code_digests(*opponent.given_code).items() if before.get(name) == digest
+    }
+    digests["files"] = json_digest(sorted(files))
+    return digests | ({"play": plays.pop()} if len(plays) == 1 else {})
+
+
+def _entries(scenario: Any) -> Sequence[Any]:
+    return scenario if isinstance(scenario, list | tuple) else [scenario]
