@@ -1,4 +1,6 @@
-"""The parts of PPO that look at one step at a time. In torch, each would be many passes over a minibatch."""
+"""The learner's loops over single steps. In torch, each would be many passes over a minibatch."""
+
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,6 +10,8 @@ from aces_gym.engines.jit import Unit, compile_kernel, is_enabled, span
 Floats = NDArray[np.float32]
 Actions = NDArray[np.int64]
 _TINY = 1e-30
+_BYTES = np.unpackbits(np.arange(256, dtype=np.uint8)[:, None], axis=1)
+_ONES_FIRST, _COUNTS = np.argsort(1 - _BYTES, kind="stable").astype(np.int32), _BYTES.sum(axis=1, dtype=np.uint64)
 
 
 def _sample(probs: Floats, draws: Floats, actions: Actions, chosen_probs: Floats) -> None:
@@ -20,6 +24,13 @@ def _sample(probs: Floats, draws: Floats, actions: Actions, chosen_probs: Floats
                 if left < 0:
                     break
         actions[row], chosen_probs[row] = chosen, probs[row, chosen]
+
+
+def _accumulate(values: Floats, factor: float) -> None:
+    """Add to each step's values those of all later steps, each times ``factor`` for every step between."""
+    for step in range(len(values) - 2, -1, -1):
+        for episode in span(0, values.shape[1]):
+            values[step, episode] += factor * values[step + 1, episode]
 
 
 def _policy_gradient(
@@ -53,9 +64,36 @@ def _policy_gradient(
     return entropy / count, kl / count, clipped / count
 
 
-sample, policy_gradient = _sample, _policy_gradient
-if is_enabled():
-    _UNIT = Unit("the learner", ("learn/kernels.py", "engines/jit.py"))
-    _TABLE, _COLUMN, _ACTIONS = np.zeros((1, 1), np.float32), np.zeros(1, np.float32), np.zeros(1, np.int64)
-    sample = compile_kernel(_sample, _TABLE, _COLUMN, _ACTIONS, _COLUMN, unit=_UNIT)
-    policy_gradient = compile_kernel(_policy_gradient, _TABLE, _TABLE, _ACTIONS, _COLUMN, _COLUMN, 0.0, 0.0, unit=_UNIT)
+def _list_ones(packed: NDArray[np.uint8], ones: NDArray[np.int32], starts: NDArray[np.int32]) -> None:
+    """Write the columns whose bits are set, row after row. ``starts`` gets where each row begins, and the end."""
+    count = np.uint64(0)
+    for row in span(0, len(packed)):
+        starts[row] = count
+        for index in range(packed.shape[1]):
+            byte = packed[row, index]
+            for place in span(0, 8):  # writing all eight is faster than a branch; the next byte overwrites the spare
+                ones[count + place] = 8 * index + _ONES_FIRST[byte, place]
+            count += _COUNTS[byte]
+    starts[len(packed)] = count
+
+
+def _sum_by_column(ones: NDArray[np.int32], starts: NDArray[np.int32], rows: Floats, sums: Floats) -> None:
+    """Add each of the ``rows`` to the sum of every column that is listed for it."""
+    for row in range(len(rows)):
+        for entry in span(starts[row], starts[row + 1]):
+            column = np.uint64(ones[entry])
+            for unit in span(0, rows.shape[1]):
+                sums[column, unit] += rows[row, unit]
+
+
+def _compiled(function: Any, *examples: Any) -> Any:
+    unit = Unit("the learner", ("learn/kernels.py", "engines/jit.py"))
+    return compile_kernel(function, *examples, unit=unit) if is_enabled() else function
+
+
+_TABLE, _COLUMN, _ACTIONS, _LIST = np.zeros((1, 1), "f4"), np.zeros(1, "f4"), np.zeros(1, "i8"), np.zeros(1, "i4")
+sample = _compiled(_sample, _TABLE, _COLUMN, _ACTIONS, _COLUMN)
+accumulate = _compiled(_accumulate, _TABLE, 0.0)
+policy_gradient = _compiled(_policy_gradient, _TABLE, _TABLE, _ACTIONS, _COLUMN, _COLUMN, 0.0, 0.0)
+list_ones = _compiled(_list_ones, np.zeros((1, 1), np.uint8), _LIST, _LIST)
+sum_by_column = _compiled(_sum_by_column, _LIST, _LIST, _TABLE, _TABLE)

@@ -101,9 +101,9 @@ class Learner:
                         wait([coming])
                     with self._own_draws(len(self.curve), 1):
                         left = self._schedule * (1 - before)
-                        losses = ppo.learn(self._model, self._optimizer, played, self._recipe, left)
+                        measured = ppo.learn(self._model, self._optimizer, played, self._recipe, left)
                     steps, seconds = reached(self.curve).steps + arena.count * arena.length, time.monotonic() - start
-                    diagnostics = (float(f"{value:.4g}") for value in (*losses, played.explained_variance))
+                    diagnostics = (float(f"{value:.4g}") for value in measured)
                     self.curve = [*self.curve, Point(steps, round(seconds, 3), round(played.score, 3), *diagnostics)]
                     if int(self.share * CHECKPOINTS) > int(before * CHECKPOINTS):
                         self._folder.keep(self.policy, self.curve)
@@ -124,9 +124,7 @@ class Learner:
     def _try_model(self) -> None:
         """Call it as it will be called in learning and in playing, so that a mistake in it shows at once."""
         for is_training in (True, False):
-            self._model.train(is_training)(
-                *(each(itemgetter(np.s_[:3, :2]), one) for one in self._buffers[0][:3]), None
-            )
+            self._model.train(is_training)(*(each(itemgetter(np.s_[:3, :2]), one) for one in self._buffers[0][:3]))
 
     def _own_draws(self, *key: int) -> AbstractContextManager[None]:
         return _seeded(self._seed, *key) if self._draws else nullcontext()

@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -11,9 +12,28 @@ from aces_gym.agents.saved.networks import FORMS, Form
 from aces_gym.agents.saved.own_model import is_recurrent, load_weights, outputs_of
 from aces_gym.agents.saved.policy_file import OWN, PolicyFile
 from aces_gym.errors import InputError
+from aces_gym.learn.kernels import list_ones, sum_by_column
 
 _MASKED = 1e4  # what a masked action's logit is lowered by
 _OUTPUT_LAYERS = ("actions", "verbs", "sleep")
+
+
+class _BitProduct(torch.autograd.Function):
+    """``bits @ weight.T``. Few bits are set, so adding up their columns takes half the time."""
+
+    @staticmethod
+    def forward(context: Any, bits: Tensor, weight: Tensor) -> Tensor:
+        ones, starts = np.empty(bits.numel() + 8, np.int32), np.empty(len(bits) + 1, np.int32)
+        list_ones(np.packbits(np.ascontiguousarray(bits.numpy()), axis=1), ones, starts)
+        context.listed, context.columns = (ones, starts), bits.shape[1]
+        indices, offsets = torch.from_numpy(ones[: starts[-1]]), torch.from_numpy(starts[:-1])
+        return nn.functional.embedding_bag(indices, weight.detach().T.contiguous(), offsets, mode="sum")
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> tuple[None, Tensor]:
+        sums = np.zeros((context.columns, gradient.shape[1]), np.float32)
+        sum_by_column(*context.listed, np.ascontiguousarray(gradient.numpy()), sums)
+        return None, torch.from_numpy(sums).T
 
 
 class LazyLayers(nn.ModuleDict):
@@ -25,12 +45,18 @@ class LazyLayers(nn.ModuleDict):
             nn.init.orthogonal_(made.weight, 2**0.5 if relu else 0.01 if name in _OUTPUT_LAYERS else 1.0)
             nn.init.zeros_(made.bias)
         layer: Any = self[name]
-        outputs = nn.functional.linear(inputs, layer.weight, layer.bias)
+        if inputs.dtype == torch.int8 and inputs.is_cpu and layer.weight.dtype == torch.float32:
+            outputs = _BitProduct.apply(inputs.flatten(0, -2), layer.weight) + layer.bias
+            outputs = outputs if inputs.ndim == 2 else outputs.unflatten(0, inputs.shape[:-1])
+        else:
+            outputs = nn.functional.linear(inputs.to(layer.weight.dtype), layer.weight, layer.bias)
         return outputs.relu_() if relu else outputs
 
 
 class BuiltIn(LazyLayers):
     """A built-in form. It follows the protocol of a user's model, in ``agents/saved/own_model.py``."""
+
+    takes_bits = True  # as they are, and not as floats
 
     def __init__(self, form: Form, width: int, actions: int) -> None:
         super().__init__()

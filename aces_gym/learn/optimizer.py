@@ -1,4 +1,4 @@
-"""SOAP (arXiv 2409.11321) without momentum. Here it learns in a third of the steps that Adam needs."""
+"""SOAP (arXiv 2409.11321) without momentum. Here it needs far fewer steps than Adam."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -8,7 +8,8 @@ from torch import Tensor
 
 _DECAY = 0.99  # of the running means
 _EPSILON = 1e-6
-_NEW_BASES_EVERY = 40  # steps
+_COVARIANCES_EVERY = 4  # steps
+_BASES_EVERY = 40
 _LONGEST_AXIS = 512  # a basis for a longer one would take more time than it saves
 
 
@@ -24,31 +25,30 @@ class Soap(torch.optim.Optimizer):
     @torch.no_grad()
     def step(self) -> None:  # type: ignore[override]
         (group,) = self.param_groups
-        for parameter in group["params"]:
-            if parameter.grad is not None:
-                gradient = parameter.grad.flatten(1) if parameter.ndim > 1 else parameter.grad
-                direction = _direction(gradient, self.state[parameter])
-                parameter.sub_(direction.reshape(parameter.shape), alpha=group["lr"])
+        parameters = [one for one in group["params"] if one.grad is not None]
+        gradients, states = [one.grad for one in parameters], [self.state[one] for one in parameters]
+        for gradient, state in zip(gradients, states, strict=True):
+            if not state:
+                state.update(steps=0, squares=torch.zeros_like(gradient))
+            state["steps"] += 1
+        rotated, squares = list(map(_rotated, gradients, states)), [state["squares"] for state in states]
+
+        torch._foreach_lerp_(squares, torch._foreach_mul(rotated, rotated), 1 - _DECAY)
+        sizes = torch._foreach_sqrt(squares)
+        torch._foreach_add_(sizes, _EPSILON)
+        scaled = torch._foreach_div(rotated, sizes)
+        for parameter, direction, state in zip(parameters, scaled, states, strict=True):
+            unbiased = (1 - _DECAY ** state["steps"]) ** 0.5
+            parameter.sub_(_rotated(direction, state, back=True), alpha=group["lr"] * unbiased)
+            if state["steps"] % _COVARIANCES_EVERY == 0 and parameter.ndim == 2 and min(parameter.shape) > 1:
+                _follow("row", parameter.grad, state["squares"], state)
+                _follow("column", parameter.grad.T, state["squares"].T, state)
 
 
-def _direction(gradient: Tensor, state: dict[str, Any]) -> Tensor:
-    if not state:
-        state.update(steps=0, squares=torch.zeros_like(gradient))
-    state["steps"] += 1
-    rotated = _rotated(gradient, state.get("row_basis"), state.get("column_basis"))
-    squares = state["squares"].mul_(_DECAY).addcmul_(rotated, rotated, value=1 - _DECAY)
-    scaled = rotated / squares.div(1 - _DECAY ** state["steps"]).sqrt_().add_(_EPSILON)
-    direction = _rotated(scaled, state.get("row_basis"), state.get("column_basis"), back=True)
-    if gradient.ndim == 2 and min(gradient.shape) > 1:
-        _follow("row", gradient, squares, state)
-        _follow("column", gradient.T, squares.T, state)
-    return direction
-
-
-def _rotated(matrix: Tensor, rows: Tensor | None, columns: Tensor | None, back: bool = False) -> Tensor:
-    if rows is not None:
+def _rotated(matrix: Tensor, state: dict[str, Any], back: bool = False) -> Tensor:
+    if (rows := state.get("row_basis")) is not None:
         matrix = (rows if back else rows.T) @ matrix
-    if columns is not None:
+    if (columns := state.get("column_basis")) is not None:
         matrix = matrix @ (columns.T if back else columns)
     return matrix
 
@@ -59,8 +59,8 @@ def _follow(axis: str, gradient: Tensor, squares: Tensor, state: dict[str, Any])
         return
     if f"{axis}_covariance" not in state:
         state[f"{axis}_covariance"] = gradient.new_zeros(len(gradient), len(gradient))
-    covariance = state[f"{axis}_covariance"].addmm_(gradient, gradient.T, beta=_DECAY)
-    if state["steps"] % _NEW_BASES_EVERY == 0:
+    covariance = state[f"{axis}_covariance"].addmm_(gradient, gradient.T, beta=_DECAY**_COVARIANCES_EVERY)
+    if state["steps"] % _BASES_EVERY == 0:
         identity = torch.eye(len(gradient), dtype=gradient.dtype, device=gradient.device)
         # Bits that are never set give rows of zeros, on which `eigh` may not converge in single precision.
         basis = torch.linalg.eigh(covariance.double())[1].to(gradient.dtype).contiguous()

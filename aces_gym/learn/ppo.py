@@ -1,5 +1,6 @@
 """PPO with masks, on whole episodes: playing a round of them, and learning from it."""
 
+import math
 from collections.abc import Iterator
 from concurrent.futures import CancelledError
 from operator import itemgetter
@@ -13,61 +14,68 @@ from torch import Tensor, nn
 
 from aces_gym.agents.choosing import each
 from aces_gym.agents.saved.own_model import is_recurrent, outputs_of
+from aces_gym.envs.features.protocol import Masks
 from aces_gym.errors import InputError
 from aces_gym.learn.arena import Arena
-from aces_gym.learn.kernels import Floats, policy_gradient, sample
+from aces_gym.learn.kernels import Floats, accumulate, policy_gradient, sample
 from aces_gym.learn.model import Critic, masked
 from aces_gym.learn.recipe import Recipe
 
 
 class ActorCritic(nn.Module):
+    """It takes arrays by step and episode, and gives tensors in which those two axes are one."""
+
     def __init__(self, policy: nn.Module, critic: Critic) -> None:
         super().__init__()
         self.policy, self.critic = policy, critic
 
-    def forward(self, observations: Any, masks: NDArray[np.bool_], critic_inputs: Floats, state: Any) -> Any:
-        """Give the logits, the values and the next state for arrays by step and episode. Those two axes become one."""
-        device, axes = self.critic.scale.device, masks.shape[:2] if is_recurrent(self.policy) else (-1,)
+    def act(self, observations: Any, masks: Masks, state: Any) -> tuple[Tensor, Tensor, Any]:
+        """Give the masked logits, the features and the next state."""
+        allowed = self._tensor(masks)
+        logits, features, state = outputs_of(self.policy, each(self._tensor, observations), state, allowed.shape)
+        return masked(logits, allowed).flatten(0, -2), features, state
 
-        def tensor(array: NDArray[Any]) -> Tensor:
-            return torch.from_numpy(array.reshape(*axes, *array.shape[2:])).to(device)
+    def forward(self, observations: Any, masks: Masks, critic_inputs: Floats) -> tuple[Tensor, Tensor]:
+        """Give the masked logits and the values of whole episodes."""
+        logits, features, _ = self.act(observations, masks, None)
+        return logits, self.critic(features, self._tensor(critic_inputs)).flatten()
 
-        allowed = tensor(masks)
-        logits, features, state = outputs_of(self.policy, each(tensor, observations), state, tuple(allowed.shape))
-        return masked(logits, allowed).flatten(0, -2), self.critic(features, tensor(critic_inputs)).flatten(), state
+    def _tensor(self, array: NDArray[Any]) -> Tensor:
+        rows = array if is_recurrent(self.policy) else array.reshape(-1, *array.shape[2:])
+        return torch.from_numpy(rows).to(self.critic.scale.device)
 
 
 class Steps(NamedTuple):
     """Arrays by step and episode."""
 
     observations: Any  # an array, or a dict of them
-    masks: NDArray[np.bool_]
+    masks: Masks
     critic_inputs: Floats  # what only the critic is told
     actions: NDArray[np.int64]
     probs: Floats  # of those actions, when they were played
-    advantages: Floats
-    returns: Floats
+    rewards: Floats
+    are_advised: Masks  # a teacher chose those actions
 
 
 class Round(NamedTuple):
     steps: Steps
-    is_taught: bool  # its advantages are 1 for the teacher's actions, and 0 for the others
-    scale: float  # of the returns
+    is_taught: bool
+    size: float  # of its returns
     score: float  # the episodes' mean
-    explained_variance: float  # of the returns, by the critic
 
 
-class Losses(NamedTuple):
+class Diagnostics(NamedTuple):
     entropy: float
     kl: float
     clipped_share: float
     value_loss: float
+    explained_variance: float
 
 
 def blank_steps(arena: Arena) -> Steps:
     """Room for a round, with an episode's first step in each place."""
     observations, masks = arena.reset(0)
-    numbers = [np.zeros(arena.count, kind) for kind in (np.int64, np.float32, np.float32, np.float32)]
+    numbers = [np.zeros(arena.count, kind) for kind in (np.int64, np.float32, np.float32, bool)]
     columns = (observations, masks, arena.critic_inputs(), *numbers)
     return Steps(*(each(lambda one: one[None].repeat(arena.length, 0), column) for column in columns))
 
@@ -78,74 +86,70 @@ def play(
 ) -> Round:
     """Fill ``steps`` with one episode in each sub-env, unless the training has ``ended``."""
     (observations, masks), state = arena.reset(int(rng.integers(1 << 52)), taught), None
-    draws, scale = rng.random(steps.probs.shape, np.float32), model.critic.scale.item()
-    rewards, values = np.zeros((2, arena.length + 1, arena.count), np.float32)  # the last rows stay 0
-    is_advised = np.zeros(steps.probs.shape, bool)
+    draws = rng.random(steps.probs.shape, np.float32)
     for step, actions in enumerate(steps.actions):
         if ended.is_set():
             raise CancelledError
         each(lambda whole, part: np.copyto(whole[step], part), steps.observations, observations)  # noqa: B023
-        steps.masks[step], now = masks, slice(step, step + 1)
+        steps.masks[step] = masks
         arena.critic_inputs(out=steps.critic_inputs[step])
-        logits, value, state = model(each(itemgetter(None), observations), masks[None], steps.critic_inputs[now], state)
-        values[step] = _array(value)
+        logits, _, state = model.act(each(itemgetter(None), observations), masks[None], state)
         sample(_array(logits.softmax(1)), draws[step], actions, steps.probs[step])
         if taught:
-            is_advised[step] = arena.take_advice(actions, masks)
-        (observations, masks), rewards[step] = arena.step(actions)
+            steps.are_advised[step] = arena.take_advice(actions, masks)
+        (observations, masks), steps.rewards[step] = arena.step(actions)
     if recipe.balanced:
-        rewards *= _balance(rewards.sum(axis=0), arena.opponents)
-
-    # An episode's end is a real end: the score counts nothing after it, and the critic knows the time.
-    values *= scale
-    advantages = rewards[:-1] + recipe.discount * values[1:] - values[:-1]
-    for step in reversed(range(arena.length - 1)):
-        advantages[step] += recipe.discount * recipe.gae_lambda * advantages[step + 1]
-    returns = advantages + values[:-1]
-    size = float(np.sqrt(np.mean(returns**2))) + 1e-2
-    scale = 0.9 * scale + 0.1 * size if scale else size
-    steps.advantages[:] = is_advised if taught else (advantages - advantages.mean()) / (advantages.std() + 1e-6)
-    steps.returns[:] = returns / scale
-    explained = 1 - advantages.var() / (returns.var() + 1e-9)
-    return Round(steps, taught, scale, float(arena.envs.scores[:, 0].mean()), float(explained))
+        steps.rewards[:] *= _balance(steps.rewards.sum(axis=0), arena.opponents)
+    accumulate(returns := steps.rewards.copy(), float(recipe.discount))
+    return Round(steps, taught, float(np.sqrt(np.mean(returns**2))), float(arena.envs.scores[:, 0].mean()))
 
 
-def learn(model: ActorCritic, optimizer: torch.optim.Optimizer, played: Round, recipe: Recipe, left: float) -> Losses:
+def learn(
+    model: ActorCritic, optimizer: torch.optim.Optimizer, played: Round, recipe: Recipe, left: float
+) -> Diagnostics:
     """``left`` is the share of the training that is still to come. Gives the means over the updates."""
-    model.critic.scale.fill_(played.scale)
+    scale = 0.9 * (model.critic.scale.item() or played.size) + 0.1 * played.size + 1e-3
+    model.critic.scale.fill_(scale)
     optimizer.param_groups[0]["lr"] = recipe.learning_rate * left
-    entropy_weight, losses = float(recipe.entropy * left**recipe.entropy_decay), []
-    for part in [*_minibatches(played.steps, recipe.minibatch, is_recurrent(model.policy))] * recipe.epochs:
-        steps = Steps(*(each(lambda array: array[part].copy(), column) for column in played.steps))  # noqa: B023
-        logits, values, _ = model(steps.observations, steps.masks, steps.critic_inputs, None)
+    entropy_weight, diagnostics = float(recipe.entropy * left**recipe.entropy_decay), []
+    for steps in _minibatches(played.steps, recipe):
+        logits, values = model(steps.observations, steps.masks, steps.critic_inputs)
+        estimates = _array(values)
+        errors = _advantages(steps.rewards / np.float32(scale), estimates.reshape(steps.rewards.shape), recipe).ravel()
         probs, actions, old_probs = _array(logits.detach().softmax(1)), steps.actions.ravel(), steps.probs.ravel()
-        if played.is_taught:  # with ratios of 1, PPO's gradient is the cross-entropy's
+        advantages = (errors - errors.mean()) / ((spread := errors.std()) + np.float32(1e-6))
+        if played.is_taught:  # with ratios and advantages of 1, PPO's gradient is the cross-entropy's
             old_probs = probs[np.arange(len(probs)), actions] + np.float32(1e-30)
-        given = _array(logits), probs, actions, old_probs, steps.advantages.ravel(), float(recipe.clip), entropy_weight
-        errors = _array(values) - steps.returns.ravel()
-        losses.append((*policy_gradient(*given), float(errors @ errors) / len(errors)))
+            advantages = steps.are_advised.ravel().astype(np.float32)
+        given = _array(logits), probs, actions, old_probs, advantages, float(recipe.clip), entropy_weight
+        explained = 1 - spread**2 / ((estimates + errors).var() + 1e-12)
+        diagnostics.append((*policy_gradient(*given), float(errors @ errors) / len(errors), explained))
 
-        gradients = probs, errors * np.float32(2 * recipe.value_weight / len(errors))
+        gradients = probs, errors * np.float32(-2 * recipe.value_weight / len(errors))  # by the logits and the values
         optimizer.zero_grad()
         torch.autograd.backward([logits, values], [torch.from_numpy(one).to(logits.device) for one in gradients])
         norm = nn.utils.clip_grad_norm_(optimizer.param_groups[0]["params"], recipe.gradient_norm, foreach=True)
-        if not norm.isfinite():
+        if not math.isfinite(norm):
             raise InputError("the model's outputs or gradients are no longer finite numbers")
         optimizer.step()
-    return Losses(*np.mean(losses, axis=0).tolist())
+    return Diagnostics(*np.mean(diagnostics, axis=0).tolist())
 
 
-def _minibatches(steps: Steps, size: int, whole_episodes: bool) -> Iterator[tuple[slice, slice]]:
-    """Give the steps and the episodes of each. Episodes are independent, so they need no shuffling."""
+def _minibatches(steps: Steps, recipe: Recipe) -> Iterator[Steps]:
+    """Each has whole episodes. Those are independent, so they need no shuffling."""
     length, count = steps.actions.shape
-    wanted = max(length * count // size, 1)
-    for episodes in _slices(count, min(wanted, count)):
-        for times in _slices(length, 1 if whole_episodes else max(wanted // count, 1)):
-            yield times, episodes
+    parts = min(max(length * count // recipe.minibatch, 1), count)
+    for part in [*range(parts)] * recipe.epochs:
+        episodes = np.s_[:, count * part // parts : count * (part + 1) // parts]
+        yield Steps(*(each(np.ndarray.copy, each(itemgetter(episodes), column)) for column in steps))
 
 
-def _slices(length: int, parts: int) -> list[slice]:
-    return [slice(length * part // parts, length * (part + 1) // parts) for part in range(parts)]
+def _advantages(rewards: Floats, values: Floats, recipe: Recipe) -> Floats:
+    """GAE. An episode's end is a real end: the score counts nothing after it, and the critic knows the time."""
+    advantages = rewards - values
+    advantages[:-1] += np.float32(recipe.discount) * values[1:]
+    accumulate(advantages, float(recipe.discount * recipe.gae_lambda))
+    return advantages
 
 
 def _array(tensor: Tensor) -> Floats:

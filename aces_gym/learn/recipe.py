@@ -18,7 +18,7 @@ class Recipe:
     Args:
         envs: The episodes of one round.
         width: The units of each layer of a built-in form. The critic has half as many.
-        minibatch: The steps of one update.
+        minibatch: The steps of one update, in whole episodes.
         epochs: The passes over each round.
         learning_rate: The optimizer's, at the start.
         entropy: The weight of the entropy bonus, at the start.

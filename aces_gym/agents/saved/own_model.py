@@ -39,7 +39,8 @@ def is_recurrent(module: nn.Module) -> bool:
 
 def outputs_of(module: nn.Module, observations: Any, state: Any, shape: tuple[int, ...]) -> tuple[Tensor, Tensor, Any]:
     """Give the logits, which must have this ``shape``, the features and the next state. Bits become floats."""
-    inputs = observations if isinstance(observations, dict) else observations.float()
+    stay = isinstance(observations, dict) or getattr(module, "takes_bits", False)
+    inputs = observations if stay else observations.float()
     names = ("logits", "features", "state") if is_recurrent(module) else ("logits", "features")
     outputs = module(inputs, state) if is_recurrent(module) else module(inputs)
     if not (
