@@ -14,22 +14,13 @@ import gymnasium as gym
 import torch
 
 from aces_gym import load_suite
-from aces_gym.learn import load_model, train
-from aces_gym.learn.arena import ShortlistArena, each
-from aces_gym.learn.training import RECIPES
+from aces_gym.learn import RECIPES, load_model, train
+from aces_gym.learn.arena import ShortlistArena
+from aces_gym.learn.rivals import mean_score
 from aces_gym.study.report.methods import across
 from aces_gym.study.report.tables import with_margin
 
 RECIPE = replace(RECIPES["shortlist"], envs=256, minibatch=640, width=32)
-
-
-@torch.no_grad()
-def score(policy: Path, arena: ShortlistArena) -> float:
-    model, (observations, masks) = load_model(policy), arena.reset(2027)
-    for _ in range(arena.length):
-        logits, _ = model(each(torch.from_numpy, observations), torch.from_numpy(masks))
-        (observations, masks), _ = arena.step(logits.argmax(1).numpy())
-    return arena.envs.scores[:, 0].mean()
 
 
 if __name__ == "__main__":
@@ -47,5 +38,5 @@ if __name__ == "__main__":
             own = [networks[(seed * count + index) % len(networks)] for index in range(count)]
             budget = {"steps": options.steps, "seed": seed, "recipe": RECIPE}
             done = train(options.out / f"{count}-{seed}", scenario=own, form="shortlist", **budget)
-            scores.append(score(done.policy, arena))
+            scores.append(mean_score(load_model(done.policy), arena, 2027))
         print(f"{count} networks: {with_margin(across(scores))} from", *(f"{one:.1f}" for one in scores), flush=True)

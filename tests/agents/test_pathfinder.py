@@ -1,5 +1,6 @@
 import random
 
+import gymnasium as gym
 import numpy as np
 import pytest
 
@@ -58,3 +59,28 @@ def test_under_repaired_rules_it_pivots_to_every_target_that_can_be_reached():
         envs.step(np.zeros(300, int))
     targets = np.array([one.host_names.index(one.red.target) for one in networks])[envs.draws()[0]]
     assert len(networks) > 20 and envs.truths().service_stopped[np.arange(300), targets].all()
+
+
+def siege_on(host, blue):
+    """Red's actions in each of four episodes."""
+    envs = gym.make_vec("aces_gym/Cage2Red-v0", 4, blue=blue)
+    agent = load_agent("siege", {"host": host}, side="red").build(envs.game, [*map(np.random.default_rng, range(4))])
+    (observations, _), played = envs.reset(seed=0), []
+    for _ in range(60):
+        played.append(actions := agent.act_batch(observations))
+        assert envs.action_masks()[range(4), actions].all()
+        observations, *_ = envs.step(actions)
+    return [[envs.game.red_actions[action] for action in episode] for episode in np.transpose(played)]
+
+
+@pytest.mark.parametrize(("host", "blue"), [("user2", "react-restore"), ("enterprise1", "sleep")])
+def test_siege_makes_its_way_to_its_host_and_then_only_exploits_and_scans_it(host, blue):
+    for episode in siege_on(host, blue):
+        there = episode[episode.index(f"scan {host}") :]
+        assert set(there) == {f"scan {host}", f"exploit {host}"}
+        assert there.count(f"exploit {host}") > 30
+
+
+def test_siege_names_a_host_that_the_network_lacks():
+    with pytest.raises(aces_gym.InputError, match="no host 'enterprize1'; did you mean"):
+        siege_on("enterprize1", "sleep")

@@ -15,6 +15,7 @@ from filelock import FileLock
 from aces_gym import InputError
 from aces_gym.agents import AgentError
 from aces_gym.learn import Recipe, train, training
+from aces_gym.learn.games import usual_opponents
 from aces_gym.study import read_experiment
 from tests.study.support import command
 from tests.support import SMALL_SCENARIO
@@ -61,7 +62,7 @@ def test_a_files_attacker_is_the_opponent(tmp_path, stated, against):
     assert options_of(train(tmp_path / "a", scenario=file, **TINY))["against"] == against
     if against == ["meander"]:
         assert command("convert", file, "--out", tmp_path / "network.sdl.yaml").exit_code == 0
-        assert training._usual_opponents("blue", tmp_path / "network.sdl.yaml") == against
+        assert usual_opponents("blue", tmp_path / "network.sdl.yaml") == against
         with pytest.raises(InputError, match="all name the same attacker"):
             train(tmp_path / "b", scenario=[file, "cage2"], **TINY)
 

@@ -1,5 +1,6 @@
 """`aces-gym train`, its folder and its policies."""
 
+import csv
 import json
 import signal
 import subprocess
@@ -14,8 +15,8 @@ import torch
 
 from aces_gym import InputError
 from aces_gym.agents import load_agent
+from aces_gym.agents.choosing import each
 from aces_gym.learn import Recipe, load_model, train
-from aces_gym.learn.arena import each
 from aces_gym.study import run_study
 from tests.study.support import command, rows_of
 from tests.support import ROOT
@@ -82,6 +83,28 @@ def test_each_rival_is_trained_against_the_policy_of_its_time_and_a_stop_changes
     alone = [point.score for point in train(tmp_path / "alone", **LISTED | {"rivals": 0}).curve]
     scores = [point.score for point in listed.curve]
     assert (alone[:6] == scores[:6], alone[6] == scores[6]) == (True, False)
+
+
+@pytest.mark.slow
+def test_each_stage_is_scored_against_each_opponent_and_rival(listed):
+    folder = listed.policy.parent
+    rows = list(csv.DictReader((folder / "stages.csv").read_text().splitlines()))
+    opponents = ["b_line", "pathfinder", "rival-1", "rival-2", "rival-3"]
+    assert list(rows[0]) == ["stage", "steps", "worst_case", "worst_opponent", *opponents]
+    assert [int(row["steps"]) for row in rows] == [5760, 11520, 17280]
+    assert all(
+        row["worst_case"] == row[row["worst_opponent"]] == min(map(row.get, opponents), key=float) for row in rows
+    )
+    assert (folder / "stages.png").read_bytes().startswith(b"\x89PNG")
+
+    envs = gym.make_vec("aces_gym/Cage2-v0", 256, scenario=LISTED["scenario"], steps=30, observation="shortlist")
+    model, (seen, _) = load_model(listed.policy), envs.reset(seed=0)
+    for _ in range(30):
+        seen, *_ = envs.step(
+            model(each(torch.from_numpy, seen), torch.tensor(envs.action_masks()))[0].argmax(1).numpy()
+        )
+    scores = envs.scores[:, 0]
+    assert float(rows[-1]["b_line"]) == pytest.approx(scores.mean(), abs=scores.std() / 3)
 
 
 def test_each_form_learns(flat, shared, tmp_path):
@@ -228,7 +251,14 @@ def test_attack_trains_attackers_against_a_users_defender_and_reports_the_worst(
     names = ("attacker-1", "attacker-2", "attacker-1-sampled", "attacker-2-sampled", "b_line", "meander", "pathfinder")
     moves = {name: [row["red_actions"] for row in rows if row["red"] == name] for name in names}
     assert moves["attacker-1-sampled"] not in ([], moves["attacker-1"])
-    means = {name: np.mean([row["score"] for row in rows if row["red"] == name]) for name in names}
+    reds = {row["red"] for row in rows}
+    assert reds - set(names) == {
+        f"siege-{host}" for host in ("enterprise0", "enterprise1", "enterprise2", "op_server0")
+    }
+    means = {red: np.mean([row["score"] for row in rows if row["red"] == red]) for red in reds}
+    findings = Path("out/findings.txt").read_text().splitlines()
+    assert findings[0].startswith("No trained attacker clearly beats the script")
+    assert findings[1].startswith("The search had too few rounds to level off")
     assert f"Worst case: {min(means.values()):.2f} ±" in result.output
     assert "can't prove their absence" in result.output
     assert Path("out/worst.gif").read_bytes().startswith(b"GIF")

@@ -169,5 +169,7 @@ def test_an_attack_leaves_out_such_a_script_and_takes_the_settings(tmp_path):
     found = attack("sleep", tmp_path / "out", scenario=str(tmp_path / "plant.yaml"), miss_rate=0.25, **budget)
     assert any(line.startswith("b_line is left out: on Water <b>works it lacks") for line in found.findings)
     rows = rows_of(tmp_path / "out/study")
-    assert {row["red"] for row in rows} == {"meander", "pathfinder", "attacker-1", "attacker-1-sampled"}
+    others = {row["red"] for row in rows if not row["red"].startswith("siege-")}
+    assert others == {"meander", "pathfinder", "attacker-1", "attacker-1-sampled"}
+    assert "siege-scada" in {row["red"] for row in rows}
     assert {(row["rules"], row["miss_rate"]) for row in rows} == {("repaired", 0.25)}

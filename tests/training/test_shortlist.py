@@ -4,27 +4,32 @@ from importlib.resources import files
 import gymnasium as gym
 import numpy as np
 import pytest
+import torch
 from gymnasium.utils.env_checker import check_env, data_equivalence
 from sb3_contrib import MaskablePPO
 
 import aces_gym
 from aces_gym.agents import load_agent
-from aces_gym.agents.saved.policy_file import PolicyFile
+from aces_gym.agents.choosing import each
 from aces_gym.envs import Memory, RedMemory
+from aces_gym.learn import load_model
 from tests.support import RED_ENV, make, make_vec
 
 NETWORKS = ["suite:test/0", "suite:test/1", "cage2"]
 
 
 def test_a_policy_plays_on_the_envs_shortlist_as_its_agent_does_on_plain_bits():
-    policy = PolicyFile.read(files("aces_gym.agents.builtin") / "sentinel.safetensors")
+    policy = load_model(files("aces_gym.agents.builtin") / "sentinel.safetensors").double()
     listed, plain = (
         make_vec(8, scenario="suite:test/3", red="meander", observation=one) for one in ("shortlist", "challenge")
     )
     agent = load_agent("sentinel").build(plain.game, [np.random.default_rng(0)] * 8)
     observations, bits = listed.reset(seed=4)[0], plain.reset(seed=4)[0]
     for _ in range(100):
-        choices, actions = policy.logits(observations, listed.action_masks()).round(8).argmax(1), agent.act_batch(bits)
+        logits, _ = policy(
+            each(lambda part: torch.tensor(part).double(), observations), torch.tensor(listed.action_masks())
+        )
+        choices, actions = logits.detach().numpy().round(8).argmax(1), agent.act_batch(bits)
         assert listed.action_names_of(2)[choices[2]].split()[1:] == plain.game.actions[actions[2]].split()[1:]
         observations, bits = listed.step(choices)[0], plain.step(actions)[0]
     assert listed.scores.tolist() == plain.scores.tolist()

@@ -49,7 +49,9 @@ def outputs_of(module: nn.Module, observations: Any, state: Any, shape: tuple[in
         raise InputError(f"{type(module).__name__}.forward must return {', '.join(names)}")
     logits, features, *states = outputs
     if logits.shape != shape or features.shape[:-1] != shape[:-1]:
-        wanted = f"logits of the shape {shape} and features of the shape ({', '.join(map(str, shape[:-1]))}, any)"
+        wanted = (
+            f"logits of the shape {tuple(shape)} and features of the shape ({', '.join(map(str, shape[:-1]))}, any)"
+        )
         given = f"{tuple(logits.shape)} and {tuple(features.shape)}"
         raise InputError(f"{type(module).__name__}.forward must return {wanted}, not {given}")
     return logits.float(), features.float(), states[0] if states else None

@@ -1,6 +1,5 @@
-"""`aces-gym attack`: how badly can a defender be beaten? It trains attackers against it, and scores them in a study."""
+"""Tries scripts on a defender, trains attackers against it, and scores them all in a study."""
 
-import itertools
 import json
 import os
 import sys
@@ -9,29 +8,28 @@ from contextlib import chdir
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from aces_gym.agents.opponent import AgentOpponent
 from aces_gym.agents.process.files import Bundle
 from aces_gym.agents.saved.training_folder import POLICY
-from aces_gym.envs import Game
+from aces_gym.agents.spec import json_digest
 from aces_gym.errors import InputError
 from aces_gym.files.atomic import sole_use, write_file
 from aces_gym.files.redaction import printable, public_path, without_home
 from aces_gym.learn import train
 from aces_gym.learn.curve import Point
-from aces_gym.learn.games import networks_of
+from aces_gym.learn.games import Games, networks_of
 from aces_gym.learn.training import MINUTES, check_budget
 from aces_gym.scenario.generate import is_suite
 from aces_gym.scenario.settings import check_count
+from aces_gym.study.attack.findings import CAVEAT, doubts, worst_case
+from aces_gym.study.attack.sieges import Ranking, rank_sieges, scored_sieges, siege_entry
 from aces_gym.study.experiment.agent_entry import env_entry, read_agent
 from aces_gym.study.experiment.notices import network_notices, unplayable_scripts
 from aces_gym.study.experiment.reader import Experiment, read_experiment
-from aces_gym.study.report.tables import with_margin
-from aces_gym.study.results.replaying import frames, write_gif
 from aces_gym.study.run.runner import RunResult, run_study
 
 BUILT_IN_ATTACKERS = ("b_line", "meander", "pathfinder")
 EXPERIMENT, STUDY, REPLAY, FINDINGS = "experiment.yaml", "study", "worst.gif", "findings.txt"
-CAVEAT = "This finds weaknesses, and can't prove their absence: a longer search, or another, may do worse to it."
-_MOVES_SHOWN = 20
 
 
 class Attack(NamedTuple):
@@ -78,31 +76,48 @@ def attack(
         draft = _read_draft(folder, document | {"red": BUILT_IN_ATTACKERS})
         left_out = unplayable_scripts(draft.inputs, draft.scenarios.__getitem__, BUILT_IN_ATTACKERS)
         playing = tuple(red for red in BUILT_IN_ATTACKERS if red not in left_out)
-        document["red"] = [*playing, *(entry for name in names for entry in _ways_to_play(name))]
-        if (folder / EXPERIMENT).exists() and (folder / EXPERIMENT).read_bytes() != _text(document):
-            raise InputError(f"{folder / EXPERIMENT} is not this attack's experiment; choose another folder")
         for notice in network_notices(draft.inputs.model_copy(update={"red": playing}), draft.scenarios.__getitem__):
             print(printable(f"note: {notice}"), file=sys.stderr)
         with chdir(defender.root):
+            where, against = networks[0] if len(networks) == 1 else networks, env_entry(defender.spec)
+            games = Games("red", where, "challenge", settings | ({"steps": episode_steps} if episode_steps else {}))
+            # An attack that goes on keeps its sieges, even against a defender that doesn't repeat itself.
+            if (kept := folder / f".sieges-{json_digest(document)[:16]}.json").exists():
+                ranking = json.loads(kept.read_bytes())
+            else:
+                ranking = rank_sieges(games, len(draft.scenarios), AgentOpponent(against, "blue"), seed)
+            trained = {entry["label"]: (name, entry) for name in names for entry in _ways_to_play(name)}
+            document["red"] = [*playing, *scored_sieges(ranking), *(entry for _, entry in trained.values())]
+            if (folder / EXPERIMENT).exists() and (folder / EXPERIMENT).read_bytes() != _text(document):
+                raise InputError(f"{folder / EXPERIMENT} is not this attack's experiment; choose another folder")
+            write_file(kept, json.dumps(ranking).encode())
+            curves = {}
             for number, name in enumerate(names):
-                train(
+                curves[name] = train(
                     folder / name,
                     side="red",
-                    against=[env_entry(defender.spec)],
-                    scenario=networks[0] if len(networks) == 1 else networks,
+                    against=[against],
+                    teacher=_teacher(ranking, number),
+                    scenario=where,
                     seed=seed * 1000 + number,
                     episode_steps=episode_steps,
                     progress=lambda point, share: progress(point, (number + share) / attackers),  # noqa: B023
                     **budget,  # type: ignore[arg-type]
                     **settings,
-                )
+                ).curve
         write_file(folder / EXPERIMENT, _text(document))
         study = run_study(Path(out, EXPERIMENT), Path(out, STUDY), check=check)
         remarks = [f"{script} is left out: {reason}." for script, reason in left_out.items()]
         remarks += [*study.summary.game_notes, *study.summary.remarks] if study.summary else []
-        findings = [*map(without_home, _worst_case(study, Path(out, REPLAY))), *remarks, CAVEAT]
+        findings = [*doubts(study.summary, {label: curves[name] for label, (name, _) in trained.items()})]
+        findings += [*map(without_home, worst_case(study, Path(out, REPLAY))), *remarks, CAVEAT]
         write_file(folder / FINDINGS, "\n".join([*findings, ""]).encode())
     return Attack(study, findings)
+
+
+def _teacher(ranking: Ranking, number: int) -> dict[str, Any] | None:
+    """Every other attacker begins by imitating a siege, the costliest first. The rest are free to find other ways."""
+    return None if number % 2 else siege_entry(ranking, number // 2)
 
 
 def _ways_to_play(name: str) -> list[dict[str, Any]]:
@@ -140,28 +155,3 @@ def _entry(defender: Bundle, folder: Path) -> dict[str, Any]:
     spec = defender.public
     home = {"root": public_path(defender.root, folder), "files": list(spec.files)} if spec.files else {}
     return env_entry(spec) | home
-
-
-def _worst_case(study: RunResult, gif: Path) -> list[str]:
-    """Describe what the strongest attacker does, and write the replay of its median episode."""
-    totals = next(iter(study.summary.matrix.values()), {}) if study.summary else {}
-    means = {red: total.mean for red, total in totals.items() if total}
-    if not means:
-        return ["No attacker has a score in every episode, so there is no worst case; see the study's report."]
-    worst, folder = min(means, key=means.__getitem__), study.folder
-    trials = (trial for trial in folder.trials if trial.settings.red == worst)
-    episodes = [
-        (score, trial, index) for trial in trials for index, score in enumerate(folder.rows(trial)["score"].to_pylist())
-    ]
-    _, trial, index = sorted(episodes, key=lambda episode: episode[0])[len(episodes) // 2]
-    (row,) = folder.rows(trial).slice(index, 1).to_pylist()
-    write_gif(frames(folder, trial, row, "rgb_array", "auto"), gif, fps=4)
-    lines = [f"Worst case: {with_margin(totals[worst])} over {trial.settings.steps} steps, against {worst}."]
-    lines += [f"Against {red} some episodes failed, so it is left out." for red in totals if red not in means]
-    lines.append(f"{gif} shows its median episode, {row['episode_id']}, which scores {row['score']}.")
-    if row["red_actions"]:
-        names = Game(folder.scenario(trial.scenario_digest), rulebook=trial.settings.rulebook).red_actions
-        runs = [(names[action], len(list(run))) for action, run in itertools.groupby(row["red_actions"])]
-        moves = [name + (f" ({count} times)" if count > 1 else "") for name, count in runs[:_MOVES_SHOWN]]
-        lines.append(f"There red begins: {', '.join(moves)}.")
-    return lines
