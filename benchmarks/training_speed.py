@@ -12,10 +12,12 @@ import numpy as np
 import torch
 from stable_baselines3 import PPO
 from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv
+from torch import nn
 
 import aces_gym
-from aces_gym.learn import train
+from aces_gym.learn import RECIPES, train
 from benchmarks.speed import ACTIONS, STEPS
+from examples.lstm import Lstm
 from testkit.cyborg import challenge_wrapper
 
 ENVS, ROLLOUT = 512, 50
@@ -57,6 +59,20 @@ class Challenge(gym.Env):
         return observation, reward, False, self.wrapper.step_counter == STEPS, {}
 
 
+class OwnFlat(nn.Module):
+    """The form `flat`, as a user would write it."""
+
+    def __init__(self, observation_space, action_space) -> None:
+        super().__init__()
+        bits, width = observation_space.shape[0], RECIPES["flat"].width
+        self.body = nn.Sequential(nn.Linear(bits, width), nn.ReLU(), nn.Linear(width, width), nn.ReLU())
+        self.head = nn.Linear(width, int(action_space.n))
+
+    def forward(self, observations):
+        features = self.body(observations)
+        return self.head(features), features
+
+
 def sb3(env: VecEnv, rollout: int, rollouts: int, threads: int):
     steps = env.num_envs * rollout
     model = PPO("MlpPolicy", env, n_steps=rollout, batch_size=min(steps, 5120), n_epochs=4, device="cpu", seed=0)
@@ -90,7 +106,10 @@ def main() -> None:
         "The same on an env that does nothing": sb3(Idle(), ROLLOUT, 4, 1),
         "The same on ChallengeWrapper": sb3(DummyVecEnv([Challenge] * 4), STEPS, 1, 1),
         "aces-gym train": ours(2_000_000),
-        "aces-gym train on suite:train": ours(1_500_000, scenario="suite:train"),
+        "The same with a user's module": ours(2_000_000, model=OwnFlat),
+        "The same with the recurrent form": ours(1_000_000, form="recurrent"),
+        "The same with examples/lstm.py": ours(1_000_000, model=Lstm, observation="challenge"),
+        "aces-gym train on suite:train": ours(1_000_000, scenario="suite:train"),
         "The same with the shared form": ours(100_000, scenario="suite:train", form="shared"),
     }
     rates = np.median([[rate() for rate in learners.values()] for _ in range(rounds)], axis=0)

@@ -50,7 +50,9 @@ class Recipe:
             check_count(name, getattr(self, name), 2 if name == "width" else 1)
 
 
-_FLAT = Recipe(width=32, learning_rate=8e-3, entropy=0.15, entropy_decay=2.0, discount=0.97, value_weight=0.1)
+_FLAT = Recipe(
+    width=32, learning_rate=8e-3, entropy=0.15, entropy_decay=2.0, discount=0.96, gae_lambda=0.96, value_weight=0.1
+)
 RECIPES: dict[str, Recipe] = {
     "flat": _FLAT,
     "recurrent": _FLAT,
