@@ -105,11 +105,12 @@ def main() -> None:
         "SB3's PPO, 1 torch thread": sb3(aces_gym.make_sb3_env(ENVS), ROLLOUT, 4, 1),
         "The same on an env that does nothing": sb3(Idle(), ROLLOUT, 4, 1),
         "The same on ChallengeWrapper": sb3(DummyVecEnv([Challenge] * 4), STEPS, 1, 1),
-        "aces-gym train": ours(2_000_000),
+        "aces-gym train": ours(500_000),
+        "The same with the flat form": ours(2_000_000, form="flat"),
         "The same with a user's module": ours(2_000_000, model=OwnFlat),
-        "The same with the recurrent form": ours(1_000_000, form="recurrent"),
-        "The same with examples/lstm.py": ours(1_000_000, model=Lstm, observation="challenge"),
-        "aces-gym train on suite:train": ours(1_000_000, scenario="suite:train"),
+        "The same with the recurrent form": ours(600_000, form="recurrent"),
+        "The same with examples/lstm.py": ours(600_000, model=Lstm, observation="challenge"),
+        "aces-gym train on suite:train": ours(500_000, scenario="suite:train"),
         "The same with the shared form": ours(100_000, scenario="suite:train", form="shared"),
     }
     rates = np.median([[rate() for rate in learners.values()] for _ in range(rounds)], axis=0)

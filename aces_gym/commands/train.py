@@ -54,7 +54,7 @@ def train_command(
     seed: Seed = 0,
     form: Annotated[
         str | None,
-        typer.Option(metavar="NAME", help="flat, recurrent, shortlist or shared.", show_default="by the networks"),
+        typer.Option(metavar="NAME", help="shortlist, flat, recurrent or shared.", show_default="shortlist"),
     ] = None,
     model: Annotated[
         str | None, typer.Option(metavar="FILE.py:CLASS", help="A torch module of your own, in place of a form.")

@@ -50,16 +50,14 @@ class Recipe:
             check_count(name, getattr(self, name), 2 if name == "width" else 1)
 
 
-_FLAT = Recipe(
-    width=32, learning_rate=8e-3, entropy=0.15, entropy_decay=2.0, discount=0.96, gae_lambda=0.96, value_weight=0.1
-)
+_TUNED = Recipe(width=32, value_weight=0.1, entropy_decay=2.0)
+_FOR_BITS = replace(_TUNED, learning_rate=8e-3, entropy=0.15, discount=0.96, gae_lambda=0.96)
+_FOR_HOSTS = replace(_TUNED, entropy=0.1, discount=0.98, gae_lambda=0.95)
 RECIPES: dict[str, Recipe] = {
-    "flat": _FLAT,
-    "recurrent": _FLAT,
-    "shortlist": Recipe(
-        minibatch=2048, learning_rate=4e-3, entropy=0.03, gae_lambda=0.93, discount=0.995, balanced=True
-    ),
-    "shared": Recipe(envs=128, width=32, minibatch=512, learning_rate=4e-3),
+    "shortlist": replace(_FOR_HOSTS, envs=512, minibatch=2048, balanced=True),
+    "flat": _FOR_BITS,
+    "recurrent": _FOR_BITS,
+    "shared": replace(_FOR_HOSTS, envs=128, minibatch=512),
 }
 _FOR_MODELS: dict[ObservationKind, str] = {"shortlist": "shortlist", "graph": "shared"}
 
@@ -68,5 +66,5 @@ def usual_recipe(side: Side, form: str, observation: ObservationKind, opponents_
     """A user's model gets the recipe of the form that has its observation."""
     recipe = RECIPES.get(form) or RECIPES[_FOR_MODELS.get(observation, "flat")]
     if (side, observation) == ("red", "shortlist"):  # it has less to learn
-        recipe = replace(recipe, envs=512, minibatch=1024, width=32)
+        recipe = replace(recipe, minibatch=1024)
     return recipe if opponents_are_fast else replace(recipe, envs=_FEW_ENVS, minibatch=400)

@@ -24,7 +24,7 @@ from aces_gym.learn.arena import Arena
 from aces_gym.learn.curve import Point, reached
 from aces_gym.learn.design import Design, choose_design
 from aces_gym.learn.folder import Begun, TrainingFolder, begun_in
-from aces_gym.learn.games import Games, Player, checked_networks, fingerprint, networks_of, other, usual_opponents
+from aces_gym.learn.games import Games, Player, checked_networks, fingerprint, other, usual_opponents
 from aces_gym.learn.learner import Learner, Report
 from aces_gym.learn.recipe import Recipe, usual_recipe
 from aces_gym.learn.rivals import MAX_RIVALS, Rivals
@@ -32,7 +32,6 @@ from aces_gym.scenario.actions import SIDES, Side
 from aces_gym.scenario.settings import MAX_STEPS, SCRIPTED, check_choice, check_count
 
 MINUTES = 2.0  # unless the user gives a budget
-_MOST_FLAT_HOSTS = 13  # on a larger network, the form `shortlist` learns sooner
 _ROUND_BYTES = 1 << 30  # about; longer episodes and larger networks get fewer episodes in a round
 
 
@@ -78,8 +77,7 @@ def train(
         minutes: The budget in time. Without either budget, it is two minutes.
         steps: The budget in steps, which is rounded up to whole rounds.
         seed: With ``steps``, the same seed gives the same file on one machine.
-        form: ``"flat"``, ``"recurrent"``, ``"shortlist"`` or ``"shared"``. By default ``flat`` on one network of up to
-            13 hosts, and else ``shortlist``.
+        form: ``"shortlist"``, which is the default, ``"flat"``, ``"recurrent"`` or ``"shared"``.
         model: In place of a form, a torch module of your own: its class, or ``"file.py:Class"``.
         observation: What the model sees, as in an env; by default ``"memory"``. The forms ``flat`` and ``recurrent``
             take that and ``"challenge"``.
@@ -105,7 +103,8 @@ def train(
         begun_in(Path(out)),
     )
     train_rival = partial(train, scenario=scenario, episode_steps=episode_steps, **keywords)
-    design = choose_design(side, form, model, observation, init, _usual_form(scenario, begun))
+    usual_form: Any = begun.form if begun and begun.is_of_0_2 else "shortlist"
+    design = choose_design(side, form, model, observation, init, usual_form)
     keywords |= {} if episode_steps is None else {"steps": episode_steps}
     if design.init and design.init.description.slots and design.observation in FLAT:
         keywords.setdefault("slots", design.init.description.slots)
@@ -115,8 +114,11 @@ def train(
         notify("this training was begun by aces-gym 0.2, and keeps its recipe")
     recipe = _fitted(recipe, design, games, opponents, begun)
     arena = games.arena(Counter(opponents), recipe.envs, tutor)
-    for line in checked_networks(arena.envs.scenarios, arena.envs.episode(0).settings.rulebook, opponents):
+    rulebook = arena.envs.episode(0).settings.rulebook
+    for line in checked_networks(arena.envs.scenarios, rulebook, opponents):
         notify(line)
+    if (side, design.observation) == ("blue", "shortlist") and (rulebook.miss_rate or rulebook.decoy_cost):
+        notify("the shortlist is made for sensors that miss nothing and for free decoys, so try --form flat too")
 
     options = {
         "against": [one if isinstance(one, str) else one.description for one in opponents],
@@ -155,13 +157,6 @@ def train(
                 folder.finish(learner.policy, learner.curve)
             curve = folder.curve()
     return Training(Path(out, POLICY), reached(curve).steps, reached(curve).seconds, curve)
-
-
-def _usual_form(scenario: Any, begun: Begun | None) -> Any:
-    if begun and begun.is_of_0_2:
-        return begun.form
-    sizes = [len(network.hosts) for network in networks_of(scenario)]
-    return "flat" if len(sizes) == 1 and sizes[0] <= _MOST_FLAT_HOSTS else "shortlist"
 
 
 def _fitted(

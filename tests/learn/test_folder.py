@@ -174,11 +174,11 @@ def test_a_run_that_failed_at_its_first_step_does_not_block_the_corrected_one(tm
 def test_long_episodes_get_fewer_in_a_round(tmp_path, monkeypatch):
     monkeypatch.setattr(training, "_ROUND_BYTES", 1 << 20)
     recipe = replace(TINY["recipe"], envs=64)
-    short, long = (train(tmp_path / str(n), recipe=recipe, episode_steps=n, steps=1) for n in (10, 200))
+    short, long = (train(tmp_path / str(n), form="flat", recipe=recipe, episode_steps=n, steps=1) for n in (10, 200))
     assert (short.steps, options_of(long)["recipe"]["envs"]) == (640, long.steps // 200)
     assert long.steps <= 1200
     monkeypatch.setattr(training, "_ROUND_BYTES", 1 << 10)  # as for a folder of a release that had no bound
-    assert train(tmp_path / "10", recipe=recipe, episode_steps=10, steps=1) == short
+    assert train(tmp_path / "10", form="flat", recipe=recipe, episode_steps=10, steps=1) == short
 
 
 LEAKY = """

@@ -189,14 +189,14 @@ def test_a_mistake_is_named(tmp_path, options, cause):
 
 
 def test_a_training_starts_from_a_policy_to_which_a_finished_folder_points(tmp_path):
-    first = train(tmp_path / "first", **TINY)
+    first = train(tmp_path / "first", form="flat", **TINY)
     with pytest.raises(InputError, match=f"add --init {first.policy}"):
-        train(tmp_path / "first", **TINY | {"steps": 240})
+        train(tmp_path / "first", form="flat", **TINY | {"steps": 240})
     frozen = TINY | {"recipe": replace(RECIPE, learning_rate=0), "seed": 1}
     second = train(tmp_path / "second", init=tmp_path / "first", **frozen)
     torch.testing.assert_close(*(load_model(one.policy).state_dict() for one in (first, second)), rtol=0, atol=0)
     with pytest.raises(InputError, match="init was"):
-        train(tmp_path / "second", **frozen | {"recipe": replace(RECIPE, learning_rate=0, width=4)})
+        train(tmp_path / "second", form="flat", **frozen | {"recipe": replace(RECIPE, learning_rate=0, width=4)})
     with pytest.raises(InputError, match="init: its weights don't fit"):
         train(tmp_path / "third", init=first.policy, scenario="suite:test/3", **TINY)
 

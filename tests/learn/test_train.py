@@ -22,6 +22,7 @@ from tests.study.support import command, rows_of
 from tests.support import ROOT
 
 SMALL = {"recipe": Recipe(envs=64, minibatch=320, learning_rate=4e-3), "episode_steps": 30, "steps": 64 * 30 * 40}
+SMALL["form"] = "flat"
 FORMAT_1 = Path(__file__).with_name("format-1")
 KILLABLE = f"""
 import os, signal, sys
@@ -276,7 +277,9 @@ def test_a_network_file_trains_against_its_own_attacker_under_its_own_rules(tmp_
         "repaired",
         0.25,
     )
-    assert lines == [] and "decoy_cost" not in options["env"]
+    assert "decoy_cost" not in options["env"]
+    assert lines == ["the shortlist is made for sensors that miss nothing and for free decoys, so try --form flat too"]
+    lines.clear()
     with pytest.raises(InputError, match="holds another training"):
         train(tmp_path / "own", scenario=plant, **small)
     train(tmp_path / "release", scenario=plant, rules="release", **small)
