@@ -62,7 +62,9 @@ def train_command(
     observation: Annotated[
         str | None,
         typer.Option(
-            metavar="NAME", help="What it sees: challenge, memory, graph or shortlist.", show_default="memory"
+            metavar="NAME",
+            help="What it sees: challenge, memory, graph or shortlist.",
+            show_default="the form's, or memory",
         ),
     ] = None,
     init: Annotated[str | None, typer.Option(metavar="POLICY", help="Start from this policy's weights.")] = None,

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple, get_args
 
@@ -19,7 +20,7 @@ from aces_gym.agents.spec import json_digest
 from aces_gym.envs.features.protocol import Features, ObservationKind
 from aces_gym.envs.generators import OwnGenerators, callers_generators_kept
 from aces_gym.errors import InputError
-from aces_gym.files.redaction import without_home, without_secrets
+from aces_gym.files.redaction import without_secrets
 from aces_gym.learn.fingerprint import code_digests
 from aces_gym.learn.model import BuiltIn
 from aces_gym.scenario.actions import Side
@@ -35,10 +36,38 @@ OBSERVATIONS: dict[str, tuple[ObservationKind, ...]] = {
 }
 
 
-class UserModel(NamedTuple):
-    name: str
-    build: Any  # its class
-    digests: dict[str, str]  # by which a folder knows it again
+class UserModel:
+    """The user's class, which is ``given`` as such or as "file.py:Class". It is always built with the same ``seed``."""
+
+    def __init__(self, given: Any, seed: int) -> None:
+        if isinstance(given, os.PathLike):
+            given = os.fspath(given)
+        if isinstance(given, nn.Module) or not (isinstance(given, str) or callable(given)):
+            raise InputError(f"model takes a class or 'file.py:Class', not an instance of {type(given).__name__}")
+        self.given, self.seed = given, seed
+        self._modules = OwnModules(import_path(None, {"model": given}, Path.cwd()) if isinstance(given, str) else [])
+        try:
+            with callers_generators_kept(), OwnGenerators(0).active(), self._modules.active():
+                self._class = model_class(given, Path.cwd())
+        except InputError:
+            raise
+        except (Exception, SystemExit) as error:
+            raise InputError(f"the model can't be loaded: {without_secrets(describe(error))}") from None
+        self._code = code_digests(self._class)  # before building it can change any value that it names
+
+    def build(self, features: Features) -> nn.Module:
+        with self._modules.active():
+            return build_module(self._class, features, self.seed)
+
+    @property
+    def name(self) -> str:
+        kind = self._class.func if isinstance(self._class, partial) else self._class
+        return getattr(kind, "__name__", type(kind).__name__)
+
+    @property
+    def digests(self) -> dict[str, str]:
+        """By which a folder knows it again. Its files are those that it has imported so far."""
+        return self._code | {"files": json_digest(sorted(checksum(Path(file)) for file in self._modules.files))}
 
 
 class Design(NamedTuple):
@@ -49,23 +78,27 @@ class Design(NamedTuple):
 
     def build(self, features: Features, width: int) -> nn.Module:
         if self.model:
-            return build_module(self.model.build, features)
-        return BuiltIn(self.form, width, features.action_count)
+            return self.model.build(features)
+        return BuiltIn(self.form, width, features.action_count, adds_bits=True)
 
     @property
-    def options(self) -> dict[str, str]:
+    def options(self) -> dict[str, Any]:
         """For the training's record."""
-        options = {"model": self.model.name} if self.model else {}
+        options = {"model": self.model.name, "model_seed": self.model.seed} if self.model else {}
         return options | ({"init": f"sha256:{hashlib.sha256(self.init.to_bytes()).hexdigest()}"} if self.init else {})
 
 
-def choose_design(side: Side, form: Any, model: Any, observation: Any, init: Any, usual_form: Form) -> Design:
+def choose_design(
+    side: Side, form: Any, model: Any, observation: Any, init: Any, seed: int, usual_form: Form
+) -> Design:
     """From ``train``'s arguments. The policy to start from, if there is one, settles what they leave open."""
     if form is not None:
         check_choice("form", form, get_args(Form))
         if model is not None:
             raise InputError("give only one of form and model")
-    form, start = OWN if model is not None else form, None if init is None else _read_init(init, side)
+    if model is not None:
+        form = OWN
+    start = None if init is None else _read_init(init, side)
     if start:
         stored = start.description
         if stored.form == OWN and model is None:
@@ -74,13 +107,13 @@ def choose_design(side: Side, form: Any, model: Any, observation: Any, init: Any
             raise InputError(
                 f"init has the form {stored.form} and sees {stored.features}, which a training can't change"
             )
-        form, observation = stored.form, stored.features
+        form, observation, seed = stored.form, stored.features, stored.training.get("model_seed", seed)
     if form is None and observation is not None:
         check_choice("observation", observation, get_args(ObservationKind))
         form = next(name for name, seen in OBSERVATIONS.items() if observation in seen)
     seen = OBSERVATIONS[form := form or usual_form]
     check_choice("observation" if form == OWN else f"the observation of the form {form}", observation or seen[0], seen)
-    return Design(form, observation or seen[0], None if model is None else _load_model(model), start)
+    return Design(form, observation or seen[0], None if model is None else UserModel(model, seed), start)
 
 
 def _read_init(init: Any, side: Side) -> PolicyFile:
@@ -93,21 +126,3 @@ def _read_init(init: Any, side: Side) -> PolicyFile:
     if policy.description.side != side:
         raise InputError(f"init was trained to play {policy.description.side}, not {side}")
     return policy
-
-
-def _load_model(model: Any) -> UserModel:
-    if not isinstance(model, str | os.PathLike):
-        if not callable(model) or isinstance(model, nn.Module):
-            raise InputError(f"model takes a class or 'file.py:Class', not an instance of {type(model).__name__}")
-        return UserModel(getattr(model, "__name__", type(model).__name__), model, code_digests(model))
-    text = os.fspath(model)
-    modules = OwnModules(import_path(None, {"model": text}, Path.cwd()))
-    try:
-        with callers_generators_kept(), OwnGenerators(0).active(), modules.active():
-            build = model_class(text, Path.cwd())
-    except InputError:
-        raise
-    except (Exception, SystemExit) as error:
-        raise InputError(f"the model can't be loaded: {without_secrets(describe(error))}") from None
-    files = json_digest(sorted(checksum(Path(file)) for file in modules.files))
-    return UserModel(without_home(text), build, code_digests(build) | {"files": files})

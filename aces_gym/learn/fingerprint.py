@@ -1,10 +1,11 @@
-"""How a training's folder knows an opponent again, beyond its name and its own file."""
+"""How a training's folder knows an opponent or a model again, beyond its name and its own file."""
 
 import hashlib
 import inspect
 import sys
 from collections import defaultdict
 from collections.abc import Iterator
+from functools import partial
 from types import CodeType, FunctionType
 from typing import Any
 
@@ -53,6 +54,8 @@ def _parts(value: Any, name: str, seen: dict[int, Any]) -> Iterator[tuple[str, s
         seen[id(value)] = value
         if isinstance(value, list | dict):
             yield from _parts((len(value), *(value.items() if isinstance(value, dict) else value)), name, seen)
+        elif isinstance(value, partial):
+            yield from _parts((value.func, value.args, value.keywords), "arguments", seen)
         elif inspect.isclass(value) and not _is_a_librarys(value):
             yield from _parts(value.__bases__, "code", seen)
             for key, member in vars(value).items():

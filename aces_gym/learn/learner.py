@@ -55,7 +55,8 @@ class Learner:
             try:
                 load_weights(self._model.policy, design.init.weights)
             except InputError as error:
-                raise InputError(f"init: {error}") from None
+                advice = "" if design.model else " Only the forms shortlist and shared fit networks of any size."
+                raise InputError(f"init: {error}{advice}") from None
         self._actor = copy.deepcopy(self._model.to(device).train()).eval()
         self._optimizer = Soap(self._model.parameters())
         self._parts: dict[str, Any] = {"model": self._model, "actor": self._actor, "optimizer": self._optimizer}
@@ -123,8 +124,10 @@ class Learner:
     @torch.no_grad()
     def _try_model(self) -> None:
         """Call it as it will be called in learning and in playing, so that a mistake in it shows at once."""
+        few = ppo.Steps(*(each(itemgetter(np.s_[:3, :2]), column) for column in self._buffers[0]))
         for is_training in (True, False):
-            self._model.train(is_training)(*(each(itemgetter(np.s_[:3, :2]), one) for one in self._buffers[0][:3]))
+            self._model.train(is_training)
+            self._model(few.observations, few.masks, few.critic_inputs)
 
     def _own_draws(self, *key: int) -> AbstractContextManager[None]:
         return _seeded(self._seed, *key) if self._draws else nullcontext()

@@ -14,7 +14,6 @@ from aces_gym.agents.saved.policy_file import OWN, PolicyFile
 from aces_gym.errors import InputError
 from aces_gym.learn.kernels import list_ones, sum_by_column
 
-_MASKED = 1e4  # what a masked action's logit is lowered by
 _OUTPUT_LAYERS = ("actions", "verbs", "sleep")
 
 
@@ -39,13 +38,15 @@ class _BitProduct(torch.autograd.Function):
 class LazyLayers(nn.ModuleDict):
     """Dense layers, each of which is made when it is first used."""
 
+    adds_bits = False  # which is faster, but can't be exported or traced
+
     def layer(self, name: str, inputs: Tensor, size: int, relu: bool) -> Tensor:
         if name not in self:
             self[name] = made = nn.utils.skip_init(nn.Linear, inputs.shape[-1], size)
             nn.init.orthogonal_(made.weight, 2**0.5 if relu else 0.01 if name in _OUTPUT_LAYERS else 1.0)
             nn.init.zeros_(made.bias)
         layer: Any = self[name]
-        if inputs.dtype == torch.int8 and inputs.is_cpu and layer.weight.dtype == torch.float32:
+        if self.adds_bits and inputs.dtype == torch.int8 and inputs.is_cpu:
             outputs = _BitProduct.apply(inputs.flatten(0, -2), layer.weight) + layer.bias
             outputs = outputs if inputs.ndim == 2 else outputs.unflatten(0, inputs.shape[:-1])
         else:
@@ -58,8 +59,9 @@ class BuiltIn(LazyLayers):
 
     takes_bits = True  # as they are, and not as floats
 
-    def __init__(self, form: Form, width: int, actions: int) -> None:
+    def __init__(self, form: Form, width: int, actions: int, adds_bits: bool = False) -> None:
         super().__init__()
+        self.adds_bits = adds_bits
         self.form, self.width, self.action_count, self.recurrent = form, width, actions, form == "recurrent"
 
     def forward(self, observations: Any, *state: Any) -> tuple[Any, ...]:
@@ -93,12 +95,8 @@ class Model(nn.Module):
         if isinstance(self.layers, BuiltIn):
             self.layers.action_count = masks.shape[-1]  # the form `shared` plays networks of any size
         logits, features, state = outputs_of(self.layers, observations, state, tuple(masks.shape))
-        logits = masked(logits, masks)
+        logits = logits.masked_fill(~masks, -1e9)
         return (logits, features, state) if is_recurrent(self.layers) else (logits, features)
-
-
-def masked(logits: Tensor, masks: Tensor) -> Tensor:
-    return logits.add(masks.view(torch.uint8).float().sub_(1), alpha=_MASKED)  # faster than `masked_fill`
 
 
 def load_model(path: str | os.PathLike[str], module: nn.Module | None = None) -> Model:

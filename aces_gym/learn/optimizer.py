@@ -63,6 +63,6 @@ def _follow(axis: str, gradient: Tensor, squares: Tensor, state: dict[str, Any])
     if state["steps"] % _BASES_EVERY == 0:
         identity = torch.eye(len(gradient), dtype=gradient.dtype, device=gradient.device)
         # Bits that are never set give rows of zeros, on which `eigh` may not converge in single precision.
-        basis = torch.linalg.eigh(covariance.double())[1].to(gradient.dtype).contiguous()
+        basis = torch.linalg.eigh(covariance.cpu().double())[1].to(gradient).contiguous()
         squares.copy_((basis.T @ state.get(f"{axis}_basis", identity)).square_() @ squares)
         state[f"{axis}_basis"] = basis

@@ -18,8 +18,10 @@ from aces_gym.envs.features.protocol import Masks
 from aces_gym.errors import InputError
 from aces_gym.learn.arena import Arena
 from aces_gym.learn.kernels import Floats, accumulate, policy_gradient, sample
-from aces_gym.learn.model import Critic, masked
+from aces_gym.learn.model import Critic
 from aces_gym.learn.recipe import Recipe
+
+_MASKED = 1e4  # what a masked action's logit is lowered by
 
 
 class ActorCritic(nn.Module):
@@ -33,7 +35,8 @@ class ActorCritic(nn.Module):
         """Give the masked logits, the features and the next state."""
         allowed = self._tensor(masks)
         logits, features, state = outputs_of(self.policy, each(self._tensor, observations), state, allowed.shape)
-        return masked(logits, allowed).flatten(0, -2), features, state
+        logits = logits.add(allowed.view(torch.uint8).float().sub_(1), alpha=_MASKED)  # faster than `masked_fill`
+        return logits.flatten(0, -2), features, state
 
     def forward(self, observations: Any, masks: Masks, critic_inputs: Floats) -> tuple[Tensor, Tensor]:
         """Give the masked logits and the values of whole episodes."""
@@ -121,7 +124,8 @@ def learn(
         if played.is_taught:  # with ratios and advantages of 1, PPO's gradient is the cross-entropy's
             old_probs = probs[np.arange(len(probs)), actions] + np.float32(1e-30)
             advantages = steps.are_advised.ravel().astype(np.float32)
-        given = _array(logits), probs, actions, old_probs, advantages, float(recipe.clip), entropy_weight
+        finite = np.maximum(_array(logits), np.float32(-1e30))  # a model may forbid an action with -inf
+        given = finite, probs, actions, old_probs, advantages, float(recipe.clip), entropy_weight
         explained = 1 - spread**2 / ((estimates + errors).var() + 1e-12)
         diagnostics.append((*policy_gradient(*given), float(errors @ errors) / len(errors), explained))
 

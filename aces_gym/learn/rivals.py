@@ -52,7 +52,7 @@ class Rivals:
             [(unit, amount)], seed = options["budget"].items(), options["seed"] * (MAX_RIVALS + 1) + number
             amount *= _BUDGET / (options["rivals"] + 1)
             budget = {unit: math.ceil(amount) if unit == "steps" else amount}
-            against = {"agent": home / TARGET, "label": "the learner"} | ({"model": model.build} if model else {})
+            against = {"agent": home / TARGET, "label": "the learner"} | ({"model": model.given} if model else {})
             form = None if model else self._design.form
             self._train(home, side=side, against=against, seed=seed, form=form, **budget)
         entry = {"agent": home / POLICY, "label": home.name, "args": {"deterministic": False}}
@@ -80,8 +80,8 @@ class Rivals:
         return self._out / RIVALS / f"rival-{number}"
 
     def _score(self, stage: PolicyFile, arena: Arena) -> float:
+        module = self._design.model.build(arena.envs.features) if self._design.model else None
         with callers_generators_kept(), OwnGenerators(0).active():
-            module = self._design.build(arena.envs.features, 0) if self._design.model else None
             return mean_score(with_weights(stage, module), arena, _SEED)
 
 

@@ -76,11 +76,11 @@ def train(
         scenario: A network, a suite, or a list of these.
         minutes: The budget in time. Without either budget, it is two minutes.
         steps: The budget in steps, which is rounded up to whole rounds.
-        seed: With ``steps``, the same seed gives the same file on one machine.
+        seed: With ``steps``, the same seed gives the same file on one machine's CPU.
         form: ``"shortlist"``, which is the default, ``"flat"``, ``"recurrent"`` or ``"shared"``.
         model: In place of a form, a torch module of your own: its class, or ``"file.py:Class"``.
-        observation: What the model sees, as in an env; by default ``"memory"``. The forms ``flat`` and ``recurrent``
-            take that and ``"challenge"``.
+        observation: What the policy sees, as in an env. For a model and for ``flat`` the default is ``"memory"``, and
+            for ``recurrent`` it is ``"challenge"``. Those two forms take either, and the others have their own.
         init: A policy file, a training's folder or ``"sentinel"``, whose form and weights it starts from.
         teacher: A batch agent of the same side, whose play it imitates for the first tenth of the budget.
         device: As in torch. The games are always played on the CPU.
@@ -97,14 +97,11 @@ def train(
         against = [against]
     against = list(against or usual_opponents(side, scenario))
     opponents = [one if side == "blue" and one in SCRIPTED else AgentOpponent(one, other(side)) for one in against]
-    stages, device, begun = (
-        check_count("rivals", rivals, 0, MAX_RIVALS) + 1,
-        _checked_device(device),
-        begun_in(Path(out)),
-    )
+    stages = check_count("rivals", rivals, 0, MAX_RIVALS) + 1
+    device, begun = _checked_device(device), begun_in(Path(out))
     train_rival = partial(train, scenario=scenario, episode_steps=episode_steps, **keywords)
     usual_form: Any = begun.form if begun and begun.is_of_0_2 else "shortlist"
-    design = choose_design(side, form, model, observation, init, usual_form)
+    design = choose_design(side, form, model, observation, init, seed, usual_form)
     keywords |= {} if episode_steps is None else {"steps": episode_steps}
     if design.init and design.init.description.slots and design.observation in FLAT:
         keywords.setdefault("slots", design.init.description.slots)
@@ -134,9 +131,9 @@ def train(
     description = _description(design, arena, recipe, options)
     own = [one for one in opponents if isinstance(one, AgentOpponent) and one.has_code]
     known = {without_home(one.label): fingerprint(one, arena.envs.scenarios[0], arena.length) for one in own}
-    folder = TrainingFolder(Path(out), description, known, design.model.digests if design.model else {})
     with _one_thread_each():
         learner = Learner(arena, design, recipe, description, device)
+        folder = TrainingFolder(Path(out), description, known, design.model.digests if design.model else {})
         with folder.opened():
             if not folder.is_finished:
                 learner.resume(folder)

@@ -7,6 +7,7 @@ import signal
 import subprocess
 import sys
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import gymnasium as gym
@@ -161,6 +162,52 @@ def test_a_model_that_shares_its_weights_plays_a_larger_network(tmp_path, observ
     assert envs.scores.tolist() == rich.scores.tolist()
 
 
+def test_a_folder_knows_a_model_by_its_arguments(tmp_path):
+    first = train(tmp_path, model=partial(Lstm, width=4), **TINY)
+    assert train(tmp_path, model=partial(Lstm, width=4), **TINY) == first
+    with pytest.raises(InputError, match="the model has changed in its arguments"):
+        train(tmp_path, model=partial(Lstm, width=8), **TINY)
+
+
+PROJECTED = """
+import torch
+class Projected(torch.nn.Module):
+    def __init__(self, observation_space, action_space):
+        super().__init__()
+        from projected_width import WIDTH
+        self.projection, self.head = torch.randn(observation_space.shape[0], WIDTH), torch.nn.Linear(WIDTH, 53)
+        print("drew", self.projection.sum().item())
+
+    def forward(self, observations):
+        features = observations @ self.projection
+        return self.head(features).index_fill(1, torch.tensor([3]), -torch.inf), features
+"""
+
+
+def test_a_model_plays_with_the_random_tensors_that_it_was_trained_with(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    Path("models").mkdir()
+    Path("models/own.py").write_text(PROJECTED)
+    Path("models/projected_width.py").write_text("WIDTH = 4")
+    model = "models/own.py:Projected"
+    first = train("first", model=model, seed=3, **TINY)
+    assert train("first", model=f"{tmp_path}/{model}", seed=3, **TINY) == first
+    second = train("second", model=model, init="first", **TINY)
+    for policy in (first.policy, second.policy):
+        gym.make("aces_gym/Cage2Red-v0", blue={"agent": policy, "model": model}).reset()
+    draws = capsys.readouterr().out.splitlines()
+    assert (len(draws) >= 5, len(set(draws))) == (True, 1)
+    Path("models/projected_width.py").write_text("WIDTH = 2 + 2")
+    with pytest.raises(InputError, match="the model has changed in its files"):
+        train("first", model=model, seed=3, **TINY)
+
+
+def test_a_loaded_policy_can_be_exported():
+    model = load_model(Path(__file__).with_name("format-1-trainings") / "finished/policy.safetensors")
+    given = (torch.rand(2, 208) < 0.2).to(torch.int8), torch.ones(2, 53, dtype=torch.bool)
+    torch.testing.assert_close(torch.export.export(model, (given[0] * 0, given[1])).module()(*given), model(*given))
+
+
 def broken(forward):
     return type("Broken", (Plain,), {"forward": lambda self, seen: forward(*Plain.forward(self, seen))})
 
@@ -172,6 +219,7 @@ def broken(forward):
         ({"model": broken(lambda logits, features: (logits[:, :5], features))}, r"shape \(6, 53\).*not \(6, 5\)"),
         ({"model": broken(lambda logits, features: (logits * torch.nan, features))}, "no longer finite"),
         ({"model": lambda *spaces: None}, "must be a torch.nn.Module"),
+        ({"model": lambda *spaces, width: None}, r"built as Class\(observation_space, action_space\), but: missing"),
         ({"model": nn.Identity()}, "not an instance of Identity"),
         ({"model": "missing.py:Model"}, "there is no file"),
         ({"model": Plain, "form": "flat"}, "only one of form and model"),
@@ -259,7 +307,7 @@ def test_the_kernels_gradient_and_diagnostics_are_those_of_ppos_loss():
 @pytest.mark.parametrize("size", [1, 52, 208])
 def test_a_layer_over_bits_gives_a_dense_layers_outputs_and_gradients(size):
     torch.manual_seed(size)
-    form, bits = BuiltIn("flat", 5, 3), torch.rand(40, size) < torch.linspace(-0.1, 1.1, 40)[:, None]
+    form, bits = BuiltIn("flat", 5, 3, adds_bits=True), torch.rand(40, size) < torch.linspace(-0.1, 1.1, 40)[:, None]
     outputs = [form(bits.to(kind))[0] for kind in (torch.int8, torch.float32)]
     torch.testing.assert_close(*outputs)
     torch.testing.assert_close(

@@ -264,6 +264,8 @@ def test_attack_trains_attackers_against_a_users_defender_and_reports_the_worst(
     assert "can't prove their absence" in result.output
     assert Path("out/worst.gif").read_bytes().startswith(b"GIF")
     assert "not this attack's" in command("attack", idle, "--out", "out", *options, "--episodes", 6).output
+    next(Path("out").glob(".sieges-*")).unlink()
+    assert "began without sieges" in command("attack", idle, "--out", "out", *options).output
     assert len({Path(f"out/{name}/policy.safetensors").read_bytes() for name in names[:2]}) == 2
 
 

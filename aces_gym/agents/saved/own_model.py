@@ -9,6 +9,7 @@ A class with ``recurrent = True`` has ``forward(observations, state)``, and give
 ``nn.LSTM``, the first two axes are then the step and the episode, and the state is None at the first step.
 """
 
+import inspect
 from functools import partial
 from typing import Any
 
@@ -23,11 +24,19 @@ from aces_gym.agents.saved.policy_file import PolicyFile, Weights
 from aces_gym.envs import Game, Memory
 from aces_gym.envs.features.memory import MEMORIES
 from aces_gym.envs.features.protocol import Features, Indices, Masks, Observations
+from aces_gym.envs.generators import OwnGenerators, callers_generators_kept
 from aces_gym.errors import InputError
 
 
-def build_module(model: Any, features: Features) -> nn.Module:
-    module = model(features.observation_space(), gym.spaces.Discrete(features.action_count))
+def build_module(model: Any, features: Features, seed: int) -> nn.Module:
+    """The training's ``seed`` makes again any random tensor that is no part of the module's ``state_dict``."""
+    spaces = features.observation_space(), gym.spaces.Discrete(features.action_count)
+    try:
+        inspect.signature(model).bind(*spaces)
+    except TypeError as error:
+        raise InputError(f"a model is built as Class(observation_space, action_space), but: {error}") from None
+    with callers_generators_kept(), OwnGenerators(seed).active():
+        module = model(*spaces)
     if not isinstance(module, nn.Module):
         raise InputError(f"a model must be a torch.nn.Module, and {type(module).__name__} is none")
     return module
@@ -89,7 +98,7 @@ class OwnModel:
 
     def _module(self, features: Features) -> nn.Module:
         if (key := (repr(features.observation_space()), features.action_count)) not in self._modules:
-            module = build_module(self._model, features)
+            module = build_module(self._model, features, self._policy.description.training["model_seed"])
             load_weights(module, self._policy.weights)
             self._modules[key] = module.eval()
         return self._modules[key]

@@ -23,7 +23,8 @@ def doubts(summary: Summary | None, curves: Mapping[str, Curve]) -> Iterator[str
     """Give the signs that the search was too short. The trained attackers have ``curves``, by their labels."""
     scores = {game.red: own for (_, game), own in summary.scores.items()} if summary else {}
     ranked = sorted((red for red in scores if not np.isnan(scores[red]).any()), key=lambda red: scores[red].mean())
-    trained, script = (next((red for red in ranked if (red in curves) == kind), None) for kind in (True, False))
+    trained = next((red for red in ranked if red in curves), None)
+    script = next((red for red in ranked if red not in curves), None)
     if trained is None or script is None:
         return
     lead = estimate(scores[script] - scores[trained])

@@ -135,6 +135,8 @@ def _check_is_free(folder: Path) -> None:
     taken = [name for name in (STUDY, REPLAY, FINDINGS) if (folder / name).exists()]
     if taken and not (folder / EXPERIMENT).exists():
         raise InputError(f"{folder} is no folder of an attack, and has its own {taken[0]}; choose another")
+    if (folder / "attacker-1").exists() and not any(folder.glob(".sieges-*.json")):
+        raise InputError(f"{folder} has attackers that began without sieges, as in aces-gym 0.2; choose another folder")
 
 
 def _read_draft(folder: Path, document: dict[str, Any]) -> Experiment:
