@@ -1,14 +1,22 @@
 """What a backend with these facades declares: its manifest and envelope, and the kind of agent that it takes."""
 
 from collections.abc import Mapping, Sequence
+from functools import cache
 from typing import Any
 
 from raes_backend_protocols import capabilities
+from raes_contracts import _evidence_content_validation, evidence_output_validation
 from raes_contracts.apparatus import ConceptBinding, RealizationSupportDeclaration
 from raes_contracts.contracts import ParticipantImplementationManifestModel
 from raes_contracts.realization_envelope import BackendRealizationEnvelopeModel, RealizationConcern
 from raes_contracts.realization_envelope_carrier import realization_envelope_digest, realizer_configuration_digest
 from raes_contracts.vocabulary import RealizationSupportMode
+
+# raes reads and checks its own two schemas anew for each manifest and record, which took a fifth of a study's time.
+# The documents are still checked against them.
+_resolved = cache(evidence_output_validation.resolve_evidence_output_contract)
+evidence_output_validation.resolve_evidence_output_contract = _resolved
+_evidence_content_validation.resolve_evidence_output_contract = _resolved
 
 PROCESSOR = "raes-reference-processor"
 RECORD_CONTRACT = "experiment-evidence-record-v1"
