@@ -23,10 +23,18 @@ class Teacher:
         self._agents, self._features = Opponents(players, spec.scenarios, spec.rulebook, count), envs.features
         self._agents.begin(list(range(count)), range(seed, seed + count), np.zeros(count, np.int64), settings)
         self._observe = engine.observations if spec.side == "blue" else engine.red_observations
+        self._actions = np.full((count, 1), NO_ADVICE)  # by episode and choice; made anew when it no longer holds
 
     def advise(self, masks: NDArray[np.bool_]) -> NDArray[np.int64]:
         """Give the choice that plays the agent's next action in each episode, or NO_ADVICE where none is allowed."""
-        wanted, choices = self._agents.act(self._observe), np.full(len(masks), NO_ADVICE)
-        for choice in np.flatnonzero(masks.any(axis=0))[::-1]:
-            choices[masks[:, choice] & (self._features.translate(np.full(len(masks), choice)) == wanted)] = choice
+        wanted = self._agents.act(self._observe)
+        choices = self._choices_for(wanted, masks)
+        if np.any(choices == NO_ADVICE) or np.any(self._features.translate(choices) != wanted):
+            every_choice = np.arange(masks.shape[1])[:, None].repeat(len(masks), axis=1)
+            self._actions = np.transpose([self._features.translate(row) for row in every_choice])
+            choices = self._choices_for(wanted, masks)
         return choices
+
+    def _choices_for(self, wanted: NDArray[np.int64], masks: NDArray[np.bool_]) -> NDArray[np.int64]:
+        fits = masks & (self._actions == wanted[:, None])
+        return np.where(fits.any(axis=1), fits.argmax(axis=1), NO_ADVICE)
