@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 
 NETWORKS = {"cage2": "cage2", "suite:test": "suite-test", "suite:large": "suite-large"}
 COLOURS = {"sentinel": "#0072b2", "triage": "#e69f00", "react-restore": "#9aa5b1", "guardian": "#009e73"}
-ATTACKERS = {"b_line": "B_line", "meander": "Meander", "pathfinder": "pathfinder", "attack": "trained\nagainst it"}
+ATTACKERS = {"b_line": "B_line", "meander": "Meander", "pathfinder": "pathfinder", "attack": "the worst\nfound"}
 
 
 def losses(results: Path, name: str) -> dict[str, list[tuple[float, float]]]:

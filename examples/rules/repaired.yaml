@@ -1,4 +1,4 @@
-# aces-gym train --rules repaired --against b_line --against meander --against pathfinder --out runs/repaired
+# aces-gym train --form flat --rules repaired --against b_line --against meander --against pathfinder --out runs/repaired
 # aces-gym run examples/rules/repaired.yaml --out results/rules/repaired
 name: defenders under the released and the repaired rules
 seed: 2027

@@ -35,7 +35,7 @@ def doubts(summary: Summary | None, curves: Mapping[str, Curve]) -> Iterator[str
         yield f"The search had too few rounds to level off: {trained} had {len(rounds)}. Give it a larger budget."
     elif (last := np.mean(rounds[-fifth:])) > (before := np.mean(rounds[-2 * fifth : -fifth])) + _RISE * abs(before):
         rise = f"{trained} went from {before:z.1f} to {last:z.1f} in the last fifth of its training"
-        yield f"The search was still improving: {rise}. A larger budget will likely find worse."
+        yield f"The search was still improving: {rise}. A larger budget may find worse."
 
 
 def worst_case(study: RunResult, gif: Path) -> list[str]:
