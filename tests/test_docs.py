@@ -18,7 +18,8 @@ from tests.support import ROOT
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 BLOCK = re.compile(r'^```(\w+)(?: title="([^"]+)")?\n(.*?)^```$', re.MULTILINE | re.DOTALL)
 RUNNER = """
-import subprocess, sys
+import gc, subprocess, sys
+gc.set_threshold(50_000)  # as in conftest.py
 for number, (language, code) in enumerate(BLOCKS, start=1):
     if language == "bash":
         subprocess.run(["bash", "-e", "-c", code], check=True)
