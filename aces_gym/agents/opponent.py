@@ -22,7 +22,7 @@ from aces_gym.agents.policy import AgentError, Policy, describe
 from aces_gym.agents.process.files import checksum
 from aces_gym.envs import Game
 from aces_gym.envs.events import Event, Reseeded
-from aces_gym.envs.generators import OwnGenerators, callers_generators_kept
+from aces_gym.envs.generators import OwnGenerators, callers_generators_kept, seeded_generators
 from aces_gym.envs.opponents import opponent_seed
 from aces_gym.envs.players import BuildAcross, Opponent
 from aces_gym.errors import InputError
@@ -124,7 +124,7 @@ class AgentOpponent(Opponent):
 
     def policy_for(self, scenario: Scenario, rulebook: Rulebook) -> Policy:
         if (key := (id(scenario), rulebook)) not in self.policies:  # it keeps the scenario, so no other gets its id
-            with self.named(), callers_generators_kept(), OwnGenerators(0).active(), self.modules.active():
+            with self.named(), seeded_generators(0), self.modules.active():
                 self.policies[key] = Policy(self.factory, Game(scenario, rulebook=rulebook), self.side)
         return self.policies[key]
 

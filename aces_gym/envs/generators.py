@@ -88,3 +88,10 @@ class OwnGenerators:
                 sys.meta_path.remove(self._seeder)
             torch = sys.modules.get("torch")
             self._python, self._torch = random.getstate(), torch and torch.get_rng_state()
+
+
+@contextmanager
+def seeded_generators(seed: int) -> Iterator[None]:
+    """Seed the global generators for one block, and then put the caller's back."""
+    with callers_generators_kept(), OwnGenerators(seed).active():
+        yield

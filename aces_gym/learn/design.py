@@ -11,17 +11,15 @@ from torch import nn
 from aces_gym.agents.loading import BUILT_IN, built_in_place, import_path, model_class
 from aces_gym.agents.modules import OwnModules
 from aces_gym.agents.policy import describe
-from aces_gym.agents.process.files import checksum
 from aces_gym.agents.saved.networks import Form
 from aces_gym.agents.saved.own_model import build_module
 from aces_gym.agents.saved.policy_file import OWN, PolicyFile
 from aces_gym.agents.saved.training_folder import POLICY
-from aces_gym.agents.spec import json_digest
 from aces_gym.envs.features.protocol import Features, ObservationKind
-from aces_gym.envs.generators import OwnGenerators, callers_generators_kept
+from aces_gym.envs.generators import seeded_generators
 from aces_gym.errors import InputError
 from aces_gym.files.redaction import without_secrets
-from aces_gym.learn.fingerprint import code_digests
+from aces_gym.learn.fingerprint import code_digests, files_digest
 from aces_gym.learn.model import BuiltIn
 from aces_gym.scenario.actions import Side
 from aces_gym.scenario.settings import check_choice
@@ -47,7 +45,7 @@ class UserModel:
         self.given, self.seed = given, seed
         self._modules = OwnModules(import_path(None, {"model": given}, Path.cwd()) if isinstance(given, str) else [])
         try:
-            with callers_generators_kept(), OwnGenerators(0).active(), self._modules.active():
+            with seeded_generators(0), self._modules.active():
                 self._class = model_class(given, Path.cwd())
         except InputError:
             raise
@@ -67,7 +65,7 @@ class UserModel:
     @property
     def digests(self) -> dict[str, str]:
         """By which a folder knows it again. Its files are those that it has imported so far."""
-        return self._code | {"files": json_digest(sorted(checksum(Path(file)) for file in self._modules.files))}
+        return self._code | {"files": files_digest(self._modules)}
 
 
 class Design(NamedTuple):

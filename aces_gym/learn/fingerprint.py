@@ -6,12 +6,15 @@ import sys
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import partial
+from pathlib import Path
 from types import CodeType, FunctionType
 from typing import Any
 
 import numpy as np
 
 from aces_gym.agents.libraries import is_library
+from aces_gym.agents.modules import OwnModules
+from aces_gym.agents.process.files import checksum
 from aces_gym.agents.spec import json_digest
 
 SAMPLE_EPISODES = 4
@@ -23,6 +26,11 @@ def code_digests(*roots: Any) -> dict[str, str]:
     for name, text in _parts(roots, "code", {}):
         parts[name].append(text)
     return {name: json_digest(texts) for name, texts in parts.items()}
+
+
+def files_digest(modules: OwnModules) -> str:
+    """Of the files that have been imported so far, wherever they lie."""
+    return json_digest(sorted(checksum(Path(file)) for file in modules.files))
 
 
 def play_digest(envs: Any) -> str:

@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import gymnasium as gym
@@ -10,13 +9,11 @@ import numpy as np
 
 from aces_gym.agents.loading import built_in
 from aces_gym.agents.opponent import AgentOpponent
-from aces_gym.agents.process.files import checksum
-from aces_gym.agents.spec import json_digest
 from aces_gym.backend.sources import named_attacker, read_source
 from aces_gym.envs.features.protocol import ObservationKind
 from aces_gym.errors import InputError
 from aces_gym.learn.arena import Arena, GraphArena, ShortlistArena
-from aces_gym.learn.fingerprint import SAMPLE_EPISODES, code_digests, play_digest
+from aces_gym.learn.fingerprint import SAMPLE_EPISODES, code_digests, files_digest, play_digest
 from aces_gym.scenario import Rulebook, Scenario
 from aces_gym.scenario.actions import Side
 from aces_gym.scenario.diagnosis import check_script, notices
@@ -107,11 +104,10 @@ def fingerprint(opponent: AgentOpponent, scenario: Scenario, steps: int) -> dict
     before = code_digests(*opponent.given_code)
     keywords: dict[str, Any] = {opponent.side: opponent, "scenario": scenario, "steps": steps}
     plays = {play_digest(gym.make_vec(_ENVS[other(opponent.side)], SAMPLE_EPISODES, **keywords)) for _ in range(2)}
-    files = [checksum(Path(file)) for file in opponent.modules.files]
     digests = {
         name: digest for name, digest in code_digests(*opponent.given_code).items() if before.get(name) == digest
     }
-    digests["files"] = json_digest(sorted(files))
+    digests["files"] = files_digest(opponent.modules)
     return digests | ({"play": plays.pop()} if len(plays) == 1 else {})
 
 

@@ -2,9 +2,9 @@
 
 import copy
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from contextlib import AbstractContextManager, ExitStack, nullcontext
 from operator import itemgetter
 from threading import Event
 from typing import Any
@@ -15,7 +15,7 @@ import torch
 from aces_gym.agents.choosing import each
 from aces_gym.agents.saved.own_model import load_weights
 from aces_gym.agents.saved.policy_file import Description, PolicyFile
-from aces_gym.envs.generators import OwnGenerators, callers_generators_kept, generator_states
+from aces_gym.envs.generators import generator_states, seeded_generators
 from aces_gym.errors import InputError
 from aces_gym.learn import ppo
 from aces_gym.learn.arena import Arena
@@ -133,7 +133,5 @@ class Learner:
         return _seeded(self._seed, *key) if self._draws else nullcontext()
 
 
-@contextmanager
-def _seeded(*key: int) -> Iterator[None]:
-    with callers_generators_kept(), OwnGenerators(int(np.random.default_rng(key).integers(1 << 63))).active():
-        yield
+def _seeded(*key: int) -> AbstractContextManager[None]:
+    return seeded_generators(int(np.random.default_rng(key).integers(1 << 63)))

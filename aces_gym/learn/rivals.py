@@ -15,7 +15,7 @@ from aces_gym.agents.opponent import AgentOpponent
 from aces_gym.agents.saved.own_model import is_recurrent
 from aces_gym.agents.saved.policy_file import PolicyFile
 from aces_gym.agents.saved.training_folder import POLICY, RIVALS, STAGES, STAGES_CHART
-from aces_gym.envs.generators import OwnGenerators, callers_generators_kept
+from aces_gym.envs.generators import seeded_generators
 from aces_gym.files.atomic import write_file
 from aces_gym.files.redaction import without_home
 from aces_gym.files.spreadsheet import csv_text
@@ -81,7 +81,7 @@ class Rivals:
 
     def _score(self, stage: PolicyFile, arena: Arena) -> float:
         module = self._design.model.build(arena.envs.features) if self._design.model else None
-        with callers_generators_kept(), OwnGenerators(0).active():
+        with seeded_generators(0):
             return mean_score(with_weights(stage, module), arena, _SEED)
 
 

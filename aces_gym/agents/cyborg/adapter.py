@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from aces_gym.agents.protocol import Unplayable
 from aces_gym.envs import Game
 from aces_gym.envs.events import Begun, Event, Played, Reseeded, Scored
-from aces_gym.envs.generators import OwnGenerators, callers_generators_kept
+from aces_gym.envs.generators import seeded_generators
 from aces_gym.scenario.actions import Side
 
 _ANOTHER_GAME = "the CybORG that it saw is not the scored game: {}. Does it change the simulator's state?"
@@ -71,7 +71,7 @@ class CyborgAdapter:
 
     def _catch_up(self) -> None:
         if self._twin is None:
-            with callers_generators_kept(), OwnGenerators(0).active():  # what a wrapper draws here, it has drawn before
+            with seeded_generators(0):  # what a wrapper draws here, it has drawn before
                 self._open()
                 for event in self._told:
                     self._follow(event)

@@ -24,7 +24,7 @@ from aces_gym.agents.saved.policy_file import PolicyFile, Weights
 from aces_gym.envs import Game, Memory
 from aces_gym.envs.features.memory import MEMORIES
 from aces_gym.envs.features.protocol import Features, Indices, Masks, Observations
-from aces_gym.envs.generators import OwnGenerators, callers_generators_kept
+from aces_gym.envs.generators import seeded_generators
 from aces_gym.errors import InputError
 
 
@@ -35,7 +35,7 @@ def build_module(model: Any, features: Features, seed: int) -> nn.Module:
         inspect.signature(model).bind(*spaces)
     except TypeError as error:
         raise InputError(f"a model is built as Class(observation_space, action_space), but: {error}") from None
-    with callers_generators_kept(), OwnGenerators(seed).active():
+    with seeded_generators(seed):
         module = model(*spaces)
     if not isinstance(module, nn.Module):
         raise InputError(f"a model must be a torch.nn.Module, and {type(module).__name__} is none")

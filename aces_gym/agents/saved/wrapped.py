@@ -15,7 +15,7 @@ from aces_gym.agents.pausing import Pauses
 from aces_gym.envs import Game
 from aces_gym.envs.core import row_of
 from aces_gym.envs.features.memory import MEMORIES
-from aces_gym.envs.generators import OwnGenerators, callers_generators_kept, global_seeds
+from aces_gym.envs.generators import global_seeds, seeded_generators
 from aces_gym.envs.single import checked_action
 from aces_gym.envs.spaces import spaces_for, with_masks
 from aces_gym.errors import InputError
@@ -56,7 +56,7 @@ def check_blind_to_rewards(game: Game, options: Mapping[str, Any], wrap: Wrap) -
 
     def shown(reward: float) -> list[Any]:
         quiet = np.zeros(game.observation_size_of(options["side"]), np.int8)
-        with callers_generators_kept(), OwnGenerators(0).active():
+        with seeded_generators(0):
             env = _wrapped(wrap, _StandIn(game, options, lambda _: quiet, reward))
             env.action_space.seed(0)
             env.reset(seed=0)
