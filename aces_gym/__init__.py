@@ -22,7 +22,10 @@ __all__ = [
 ]
 
 gymnasium.register(
-    "aces_gym/Cage2-v0", entry_point="aces_gym.entry:make_env", vector_entry_point="aces_gym.entry:make_batch"
+    "aces_gym/Cage2-v0",
+    entry_point="aces_gym.entry:make_env",
+    vector_entry_point="aces_gym.entry:make_batch",
+    disable_env_checker=True,  # its wrapper takes a tenth of each step; the tests run the full check
 )
 gymnasium.register(
     "aces_gym/Cage2Red-v0",

@@ -15,6 +15,7 @@ from aces_gym.envs import Cage2Env, Game, PortableRedObservation
 from aces_gym.envs.parallel import Cage2ParallelEnv
 from aces_gym.scenario import CAGE2, Scenario, Settings
 from aces_gym.scenario.cyborg import save_cyborg
+from aces_gym.scenario.model import MAX_HOSTS
 from aces_gym.scenario.settings import SCRIPTED
 from testkit.cyborg import play_file, scenarios_folder
 from testkit.topologies import layered_scenario, random_scenario, with_bound_addresses, with_port_rules
@@ -105,6 +106,8 @@ def everything(env: Cage2Env, call: Callable[..., Any], *args: Any, **keywords: 
         "reward, flags and info": list(map(plain, rest)),
         "score": env.score,
         "red's action and hidden state": env.truth(),
+        "what each side achieved": env.engine.status[["red_succeeded", "red_stayed"]].tolist(),
+        "each host's loss": env.engine.status["steps_taken"][0] and env.engine.host_losses(MAX_HOSTS).tolist(),
         "random stream": env.engine.stream_state(0),
     }
 

@@ -44,8 +44,9 @@ STATUS_FIELDS = [
     ("crash", "i1"),
     ("red_verb", "i1"),  # red's last action
     ("red_object", "i2"),  # the index of its subnet (sweep) or host; 0 for sleep
-    ("red_succeeded", "?"),  # this and the next two are kept for a free red only
-    ("red_reward", "i4"),  # of the last step, in tenths of a point
+    ("red_succeeded", "?"),
+    ("red_stayed", "?"),  # on the host of blue's last remove or restore, before red's own turn
+    ("red_reward", "i4"),  # of the last step, in tenths of a point. This and the next are kept for a free red only
     ("red_action_cost", "i4"),  # so far
     ("restore_step", "i2"),  # which step of a restore the last one was, counted from 1; else 0
     ("restoring", "i2"),  # the index of that restore's host
@@ -132,6 +133,9 @@ class Engine(Protocol):
         whether any crashed. A crashed game is over, with no reward and a blank observation.
         """
 
+    def step_only_game(self, actions: NDArray[np.int64]) -> tuple[NDArray[np.int8], float, bool]:
+        """``step`` for one running game against a script. Gives ``observations``, the reward and whether it is over."""
+
     def select(self, games: Sequence[int]) -> Self:
         """An independent engine with a copy of each of these games."""
 
@@ -139,6 +143,9 @@ class Engine(Protocol):
 
     def truths(self, slots: int) -> Truths:
         """New arrays, with zeros after each game's hosts. No network has more hosts than ``slots``."""
+
+    def host_losses(self, slots: int) -> NDArray[np.int64]:
+        """The confidentiality that each host of each game has cost in the last step, in tenths of a point."""
 
     def stream_state(self, game: int) -> tuple[int, ...]:
         """The Mersenne Twister's 624 words and its position, as in ``random.getstate``."""

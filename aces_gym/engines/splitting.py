@@ -28,6 +28,7 @@ def split_kernel(function: Callable[..., None], *examples: Any, unit: Unit = ENG
             size = PART * -(-count // (PART * threads))
             _share(kernel, [(first, min(first + size, count), *arguments) for first in range(0, count, size)])
 
+    vars(run)["__wrapped__"] = kernel  # for a caller that has one game, and no time to ask about threads
     return run
 
 

@@ -22,13 +22,14 @@ def thread_count(threads: int | None, games: int) -> int:
     """Asked at each call, since a batch can move to another process."""
     if threads is not None:
         return max(1, min(threads, games // LEAST_EACH))
-    return min(games // _LEAST_EACH_UNASKED, _cores()) if games >= 2 * _LEAST_EACH_UNASKED else 1
+    return min(games // _LEAST_EACH_UNASKED, cores()) if games >= 2 * _LEAST_EACH_UNASKED else 1
 
 
-def _cores() -> int:
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+def cores() -> int:
+    """Count those that this process may use."""
+    count = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     limit = os.environ.get("OMP_NUM_THREADS", "")  # how launchers tell a process its share
-    return min(cores, int(limit) or cores) if limit.isdecimal() else cores
+    return min(count, int(limit) or count) if limit.isdecimal() else count
 
 
 class _Helpers:

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from aces_gym.engines import create_engine
 from aces_gym.engines.protocol import SETTING_CODES, Crash, RedVerb, Truths, rulebook_of
-from aces_gym.engines.seeds import advance, episode_seed, seed_counter, seed_counters
+from aces_gym.engines.seeds import advance, seed_counter, seed_counters
 from aces_gym.envs.config import EnvConfig, SpaceKind
 from aces_gym.envs.episode import Episode, Frame, Score, SlowRestore, TerminalReason, Truth
 from aces_gym.envs.features import make_features
@@ -60,6 +60,8 @@ class EnvCore:
         self._opponents = (
             Opponents(players, networks.scenarios, settings.rulebook, count) if players.opponents else None
         )
+        is_usual = config.observation in FLAT and self._space == "bits" and not self._weights
+        self.is_plain = is_usual and config.sides == ("blue",) and not self._opponents  # for `step_only_game`
         self._identities = EpisodeIdentities(networks, settings, self.mixture, count)
         self.engine = create_engine(config.engine, networks.scenarios, count, config.threads)
         self.engine.settings[:] = (*self._codes(settings), 0)
@@ -76,7 +78,7 @@ class EnvCore:
         if players.opponents != self.players.opponents:
             fresh = Opponents(players, self.networks.scenarios, self.first_settings.rulebook, self.count)
             self._opponents = self._opponents.among(fresh) if self._opponents else fresh
-            self.players = players
+            self.players, self.is_plain = players, False
         return mixture
 
     def reset(
@@ -96,10 +98,11 @@ class EnvCore:
         self.engine.reserve(max(one.steps for one in distinct.values()))  # the last thing that can fail
         self._identities.enter(games, entries)
         index = {key: number for number, key in enumerate(distinct)}
-        self.engine.settings[rows] = codes[[index[id(one)] for one in settings]]
+        self.engine.settings[rows] = codes if len(codes) == 1 else codes[[index[id(one)] for one in settings]]
         status["restarts"][rows], status["seed_counter"][rows] = 0, seed_counters(roots, resets)
-        episode_seeds = list(map(episode_seed, roots, resets))
-        defenders = self._write_draws(rows, np.array([seed % 2**64 for seed in episode_seeds], np.uint64))
+        episode_seeds = [origin.seed for origin in origins]
+        if self._has_draws:
+            defenders = self._write_draws(rows, np.array([seed % 2**64 for seed in episode_seeds], np.uint64))
         streams = None
         if not origins[0].continued:
             self.engine.seed(games, episode_seeds)
@@ -149,6 +152,16 @@ class EnvCore:
         if opponents and any_ended:
             opponents.finish(ends)
         return observations, rewards, ends, crashed
+
+    def step_only_game(self, choices: Indices) -> tuple[Observations, float, bool]:
+        """``step`` in half the time, for one running game that ``is_plain``. Also gives whether it has crashed."""
+        features, engine = self.features["blue"], self.engine
+        actions = self._blue_actions = features.translate(choices)
+        bits, reward, ended = engine.step_only_game(actions)
+        features.record(actions, bits)
+        if ended:
+            self.ended = np.ones(1, bool)
+        return features.observe(bits)[0], reward, ended and engine.status["crash"][0] != Crash.NONE
 
     def observe(self) -> BySide:
         """Give each side's observations, and bring its masks up to date."""
@@ -330,9 +343,13 @@ class EnvCore:
     def _note_ends(self, over: NDArray[np.bool_]) -> None:
         self.ended = over.copy() if np.count_nonzero(over) else None
 
+    @property
+    def _has_draws(self) -> bool:
+        return bool(self._identities.mixtures or len(self.networks) > 1 or self._opponents)
+
     def _draw(self, restarting: NDArray[np.bool_]) -> None:
         """Give these games the settings, networks and opponents of their next seeds."""
-        if self._identities.mixtures or len(self.networks) > 1 or self._opponents:
+        if self._has_draws:
             games = np.flatnonzero(restarting)
             seeds = advance(self.engine.status["seed_counter"][games])[1]
             defenders = self._write_draws(games, seeds)

@@ -22,6 +22,7 @@ from aces_gym.scenario.settings import SETTINGS, check_count
 _SETTING_OPTIONS = tuple(Settings().only(at_reset=True))
 _OPTIONS = (*_SETTING_OPTIONS, "episode_id", "continue_stream")
 _IGNORED_OPTIONS = ("minari_autoseed",)
+_episode_seed = lru_cache(4)(episode_seed)  # a reset asks for its own and the one before several times
 
 
 class Origin(NamedTuple):
@@ -39,7 +40,7 @@ class Origin(NamedTuple):
 
     @property
     def seed(self) -> int:
-        return episode_seed(self.root, self.resets)
+        return _episode_seed(self.root, self.resets)
 
     @property
     def drawing_seed(self) -> int:
@@ -173,9 +174,8 @@ class EpisodeIdentities:
     def _drawn(self, origin: Origin) -> tuple[Settings, str]:
         """Its settings, and its network's digest."""
         seed = origin.drawing_seed
-        return origin.mixture.apply(origin.settings, seed), self._networks.digest(
-            network_for(seed, len(self._networks))
-        )
+        network = network_for(seed, len(self._networks)) if len(self._networks) > 1 else 0
+        return origin.mixture.apply(origin.settings, seed), self._networks.digest(network)
 
     def _group_by_mixture(self) -> None:
         own = [entry[0].mixture if entry else self._first_mixture for entry in self._entries]

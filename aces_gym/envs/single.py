@@ -20,6 +20,8 @@ from aces_gym.errors import EpisodeError, InputError, SimulationError
 from aces_gym.scenario import CAGE2
 from aces_gym.scenario.settings import check_choice, check_count
 
+_NOT_RUNNING = "no episode is running; call reset first"
+
 
 class SingleBase(EnvBase):
     """What all envs of one game offer alike."""
@@ -66,7 +68,7 @@ class SingleBase(EnvBase):
 
     def _running_core(self) -> EnvCore:
         if not self._core.started or self._core.ended is not None:
-            raise EpisodeError("no episode is running; call reset first")
+            raise EpisodeError(_NOT_RUNNING)
         return self._core
 
     def _after_step(self, crashed: bool) -> None:
@@ -159,13 +161,23 @@ class Cage2Env(SingleBase, gym.Env[Observations, Any]):
 
     def step(self, action: Any) -> tuple[Observations, float, bool, bool, dict[str, Any]]:
         """Play the ``action`` with this index, and let the other players take their turns."""
-        core, side = self._running_core(), self._side
-        observations, rewards, _, crashed = core.step({side: self._choices[checked_action(action, len(self._choices))]})
+        core, choices = self._core, self._choices
+        if core.ended is not None or not core.started:  # each call costs a twentieth of a step
+            raise EpisodeError(_NOT_RUNNING)
+        if type(action) is not int or not 0 <= action < len(choices):
+            action = checked_action(action, len(choices))
+        if core.is_plain:
+            observation, reward, crashed = core.step_only_game(choices[action])
+        else:
+            seen, paid, _, crashed = core.step({self._side: choices[action]})
+            observation, reward = row_of(seen[self._side], 0), paid[self._side].item()
         if crashed or self.render_mode:
             self._after_step(crashed)
-        ended = core.ended is not None
-        info = self._flat_info() if self._has_flat_info else {"score": self.score._asdict()} if ended else {}
-        return row_of(observations[side], 0), rewards[side].item(), False, ended, info
+        if self._has_flat_info:
+            return observation, reward, False, core.ended is not None, self._flat_info()
+        if core.ended is None:
+            return observation, reward, False, False, {}
+        return observation, reward, False, True, {"score": self.score._asdict()}
 
     def _flat_info(self) -> dict[str, Any]:
         return info_of(self._core.infos(self._side, is_flat=True), 0)

@@ -55,7 +55,7 @@ class PolicyFile:
     @cached_property
     def _wide(self) -> Weights:
         """In double precision, an episode's choices don't depend on how the rows of its batch are multiplied."""
-        return {name: array.astype(np.float64) for name, array in self.weights.items()}
+        return {name: np.asfortranarray(array, np.float64) for name, array in self.weights.items()}
 
     @classmethod
     def read(cls, path: Path) -> Self:
@@ -119,7 +119,8 @@ class PolicyFile:
             is_flat = self.description.features in FLAT
             advice = "; train with --form shortlist for a policy that plays any" if is_flat else ""
             raise InputError(f"its weights don't fit a network of this size{advice}")
-        outputs = inputs @ weight.T + self._wide[f"{name}.bias"]
+        outputs = inputs.astype(np.float64, copy=False) @ weight.T
+        outputs += self._wide[f"{name}.bias"]
         return np.maximum(outputs, 0, out=outputs) if relu else outputs
 
     def _checksum(self) -> str:

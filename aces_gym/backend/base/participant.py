@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from copy import copy
 from dataclasses import replace
+from functools import cache
 from typing import Any
 from uuid import uuid4
 
@@ -27,19 +28,19 @@ from aces_gym.backend.base.simulator import NODE_REFERENCE, Move
 from aces_gym.errors import InputError, suggestion
 
 _DOMAIN = "participant"
-# Leaves room for one more action, and for the termination after it.
-_NEARLY_FULL = LIMITS.model_copy(
-    update={
-        "max_nodes": LIMITS.max_nodes - 256,
-        "max_operations": LIMITS.max_operations - 1024,
-        "max_total_scalar_bytes": LIMITS.max_total_scalar_bytes - (128 << 10),
-    }
-)
+_CALLS_AT_ONCE = 16  # for which one walk of a snapshot makes sure of room
 
 
-def has_room(value: object) -> bool:
-    """Whether a control plane would take this plan, or this snapshot after one more action."""
-    return bool(validate_realization_value(value, limits=_NEARLY_FULL, python_carriers=True).conformant)
+@cache
+def _limits_before(calls: int) -> Any:
+    """Leave room for so many more actions, and for a termination after each."""
+    room = {"max_nodes": 256, "max_operations": 1024, "max_total_scalar_bytes": 128 << 10}
+    return LIMITS.model_copy(update={name: getattr(LIMITS, name) - calls * size for name, size in room.items()})
+
+
+def has_room(value: object, calls: int = 1) -> bool:
+    """Whether a control plane would take this plan, or this snapshot after so many more actions."""
+    return bool(validate_realization_value(value, limits=_limits_before(calls), python_carriers=True).conformant)
 
 
 class ParticipantRuntime(BaseParticipantRuntime):
@@ -51,6 +52,7 @@ class ParticipantRuntime(BaseParticipantRuntime):
     def __init__(self, shared: SharedSimulator) -> None:
         super().__init__()
         self.shared = shared
+        self._roomy = range(0)  # the numbers of events with which the snapshot is known to have room
 
     def initialize(self, request: ParticipantEpisodeInitializeRequest, snapshot: RuntimeSnapshot) -> ApplyResult:
         return self._begin(super().initialize, request, snapshot)
@@ -131,11 +133,19 @@ class ParticipantRuntime(BaseParticipantRuntime):
         # A control plane passes a copy. A caller that hands back our own snapshot has no size limit to meet.
         direct = snapshot is self.shared.snapshot
         self.shared.follow(snapshot)
-        if not direct and not has_room(snapshot):
+        if not direct and not self._has_room(snapshot):
             raise InputError(
                 f"the snapshot is near raes's limit of {LIMITS.max_nodes:,} values; terminate the episode, and go on "
                 "with a new control plane on the snapshot as it was after provisioning"
             )
+
+    def _has_room(self, snapshot: RuntimeSnapshot) -> bool:
+        """A walk takes a sixth of an action's time, so one serves several calls. Each adds an event or more."""
+        histories = (*snapshot.participant_behavior_history.values(), *snapshot.participant_episode_history.values())
+        count = sum(map(len, histories))
+        if count not in self._roomy and has_room(snapshot, _CALLS_AT_ONCE):
+            self._roomy = range(count, count + _CALLS_AT_ONCE)
+        return count in self._roomy or has_room(snapshot)
 
     def _begin(self, write: Callable[..., ApplyResult], request: Any, snapshot: RuntimeSnapshot) -> ApplyResult:
         address = request.participant_address

@@ -84,6 +84,10 @@ class CyborgEngine:
         ends = self.status["over"].copy()
         return rewards, ends, bool(ends.any()), bool(self.status["crash"].any())
 
+    def step_only_game(self, actions: NDArray[np.int64]) -> tuple[NDArray[np.int8], float, bool]:
+        rewards, _, ended, _ = self.step(actions)
+        return self.observations(), rewards.item(), ended
+
     def select(self, games: Sequence[int]) -> Self:
         chosen = copy.copy(self)
         chosen.settings, chosen.status = self.settings[list(games)], self.status[list(games)]
@@ -102,6 +106,12 @@ class CyborgEngine:
                 truths.red_knows[index, slot], truths.decoys[index, slot] = host.red_knows, host.decoys
                 truths.service_stopped[index, slot] = host.service_stopped
         return truths
+
+    def host_losses(self, slots: int) -> NDArray[np.int64]:
+        losses = np.zeros((len(self._games), slots), np.int64)
+        for row, game in zip(losses, self._games, strict=True):
+            row[: len(game.hosts)] = game.host_losses()
+        return losses
 
     def read_network(self, game: int) -> NetworkReading:
         return read_network(self._games[game], self._scenarios[self._networks[game]])

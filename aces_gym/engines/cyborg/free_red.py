@@ -53,10 +53,10 @@ class FreeRed(agents.SleepAgent):  # type: ignore[name-defined]
         named = {"ip_address": self._addresses[at]} if verb <= RedVerb.EXPLOIT else {"hostname": self._names[at]}
         return _CLASSES[verb](session=0, agent="Red", **named)
 
-    def note(self, controller: Any, verb: RedVerb, at: int) -> bool:
-        """After a step in which it played this. Gives whether that succeeded."""
+    def note(self, controller: Any, verb: RedVerb, at: int, succeeded: bool) -> None:
+        """After a step in which it played this."""
         told = controller.get_last_observation("Red").data
-        succeeded, invalid = told["success"].name == "TRUE", type(controller.action["Red"]).__name__ == "InvalidAction"
+        invalid = type(controller.action["Red"]).__name__ == "InvalidAction"
         self._turn[0] = *(verb.name.lower() == name for name in RED_TURN[:5]), succeeded, invalid, False
         self._hosts["last_host"] = self._subnets["last_subnet"] = False
         if verb == RedVerb.SWEEP:
@@ -67,7 +67,6 @@ class FreeRed(agents.SleepAgent):  # type: ignore[name-defined]
             if not invalid:
                 self._note_host(told, verb, at, succeeded)
         self._note_known(controller)
-        return succeeded
 
     def observation(self, waiting: bool) -> NDArray[np.int8]:
         self._turn["waiting"] = waiting

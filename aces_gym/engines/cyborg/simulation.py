@@ -5,7 +5,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from aces_gym.engines.cyborg.binding import ChallengeWrapper, Context, agents
+from aces_gym.engines.cyborg.binding import ChallengeWrapper, Context, actions, agents
 from aces_gym.engines.cyborg.free_red import FreeRed
 from aces_gym.engines.cyborg.rulebook import RuledMain
 from aces_gym.engines.protocol import FREE, Crash, HostTruth, RedVerb, rulebook_of
@@ -21,8 +21,10 @@ _CRASHES = (LookupError, ValueError, AttributeError, TypeError, NotImplementedEr
 class _DelayedRed(agents.SleepAgent):  # type: ignore[name-defined]
     """Holds an attacker back for some steps, and notes how far the step has come in case CybORG crashes."""
 
-    def __init__(self, attacker: Any, delay: int) -> None:
+    def __init__(self, attacker: Any, delay: int, controller: Any) -> None:
         self.attacker = attacker
+        self.controller = controller
+        self.held: set[str] = set()  # the hosts that red was on after blue's turn
         self.delay = delay
         self.first_observation = None
         self.action = None
@@ -30,6 +32,7 @@ class _DelayedRed(agents.SleepAgent):  # type: ignore[name-defined]
 
     def get_action(self, observation: Any, action_space: Any) -> Any:
         self.phase = Crash.RED_CHOOSING
+        self.held = {session.host for session in self.controller.state.sessions["Red"].values()}
         if self.delay:
             self.delay -= 1
             self.first_observation = self.first_observation or observation
@@ -70,7 +73,7 @@ class Simulation:
         self.main.begin(self.context, rulebook)
         self.free_red = FreeRed(self.hosts, rulebook.rules) if settings["red"] <= FREE else None
         attacker = self.free_red or _RED_AGENTS[SETTINGS["red"].choices[settings["red"]]]()
-        self.red = _DelayedRed(attacker, int(settings["red_delay"]))
+        self.red = _DelayedRed(attacker, int(settings["red_delay"]), self.controller)
         players = self.controller.agent_interfaces
         players["Red"].agent = self.red
         players["Red"].reward_calculator = players["Red"].create_reward_calculator(
@@ -107,8 +110,11 @@ class Simulation:
         status["confidentiality"] -= round(10 * sum(loss.confidentiality for loss in losses))
         status["availability"] -= round(10 * sum(loss.availability for loss in losses))
         status["action_cost"] += round(10 * self.main.cost)
+        blue = self.controller.action["Blue"]
+        status["red_stayed"] = isinstance(blue, actions.Remove | actions.Restore) and blue.hostname in self.red.held
+        status["red_succeeded"] = self.controller.get_last_observation("Red").data["success"].name == "TRUE"
         if self.free_red:
-            status["red_succeeded"] = self.free_red.note(self.controller, *self._red_action())
+            self.free_red.note(self.controller, *self._red_action(), bool(status["red_succeeded"]))
             status["red_reward"] = round(10 * self.controller.reward["Red"])
             status["red_action_cost"] -= round(10 * self.controller.action["Red"].cost)
         status["over"] = status["steps_taken"] == self.steps
@@ -123,6 +129,10 @@ class Simulation:
         if verb in (RedVerb.SCAN, RedVerb.EXPLOIT):
             return verb, self.hosts.index(state.ip_addresses[action.ip_address])
         return verb, 0 if verb == RedVerb.SLEEP else self.hosts.index(action.hostname)
+
+    def host_losses(self) -> list[int]:
+        losses = self.controller.get_reward_breakdown("Blue")
+        return [-round(10 * losses[name].confidentiality) if name in losses else 0 for name in self.hosts]
 
     def truth(self) -> list[HostTruth]:
         state = self.controller.state

@@ -103,12 +103,12 @@ class BlueFeatures(Features):
         self._begun = episodes.copy() if self._begun is None else episodes | self._begun
 
     def observe(self, bits: Bits) -> Observations:
-        if self._observation == "challenge" and bits.shape[1] == self.observation_size:
+        if not self._remembers and bits.shape[1] == self.observation_size:
             return bits.copy()
         if self._observation == "graph":
-            hosts = np.zeros((len(bits), self._rows, len(graph.GRAPH_COLUMNS)), np.float32)
+            hosts = np.empty((len(bits), self._rows, len(graph.GRAPH_COLUMNS)), np.float32)
             notes, fixed, rows = self._current(), self._graphs.fixed, hosts.view(graph.ROW)[..., 0]
-            _kernels().write_graph(len(rows), self._threads, self._tables, notes, bits, fixed, rows)
+            _kernels().write_graph(len(rows), self._threads, self._tables, notes, bits, fixed, rows, hosts)
             return self._graphs.around(hosts, self.networks)
         shape = len(bits), self.observation_size
         observations = self._current().bits.copy() if self._remembers else np.zeros(shape, np.int8)

@@ -181,11 +181,12 @@ def _recency(now: int, step: int) -> np.float32:
 
 
 def write_graph(
-    first: int, last: int, tables: Tables, notes: Notes, observations: Records, fixed: Records, out: Records
+    first: int, last: int, tables: Tables, notes: Notes, seen: Records, fixed: Records, out: Records, plain: Records
 ) -> None:
-    """Write a ``graph.ROW`` for each host into ``out``, which must be zeros."""
+    """Write a ``graph.ROW`` for each host into ``out``. ``plain`` is the same memory as numbers."""
     for game in span(first, last):
-        episode, bits = notes.episodes[game], observations[game]
+        plain[game] = 0  # here, where it then stays in the cache, and on each thread
+        episode, bits = notes.episodes[game], seen[game]
         number, now = episode["network"], episode["steps"]
         for slot in range(tables.networks[number]["host_count"]):
             row, host, at = out[game, slot], notes.hosts[game, slot], BITS_PER_HOST * tables.facts[number, slot]["row"]
@@ -229,11 +230,12 @@ def _compiled() -> Kernels:
         np.zeros(1, records.DECOY_SET),
     )
     indices, bits, notes = np.zeros(1, np.int64), np.zeros((1, 1), np.int8), records.blank_notes(1, 1, 1, 1, True)
+    numbers = np.zeros((1, 1, 1), np.float32)
     examples: dict[Callable[..., None], list[object]] = {
         forget: [np.zeros(1, bool)],
         translate: [indices, True, indices],
         note: [indices, bits, 1, indices],
-        write_graph: [bits, np.zeros((1, 1, 1), np.float32), np.zeros((1, 1), graph.ROW)],
+        write_graph: [bits, numbers, np.zeros((1, 1), graph.ROW), numbers],
     }
     return Kernels(*(split_kernel(kernel, tables, notes, *more, unit=unit) for kernel, more in examples.items()))
 

@@ -50,7 +50,7 @@ class RedFeatures(Features):
             return bits.copy()
         given = len(bits), self.spec.threads, bits, self.networks
         if self.spec.observation == "graph":
-            hosts = np.zeros((len(bits), self.spec.slots, len(graph.RED_GRAPH_COLUMNS)), np.float32)
+            hosts = np.empty((len(bits), self.spec.slots, len(graph.RED_GRAPH_COLUMNS)), np.float32)
             _kernels().write_graph(*given, self._rows, self._graphs.fixed, hosts)
             return self._graphs.around(hosts, self.networks)
         padded = np.empty((len(bits), self.observation_size), np.int8)

@@ -29,14 +29,16 @@ def write_bits(first: int, last: int, bits: Records, networks: Records, sources:
 def write_graph(
     first: int, last: int, bits: Records, networks: Records, sources: Records, fixed: Records, out: Records
 ) -> None:
-    """Write each host's row of the graph into ``out``, which must be zeros."""
+    """Write each slot's row of the graph into ``out``. A slot without a host gets zeros."""
     for game in span(first, last):
         for slot in range(out.shape[1]):
             source, facts, row = sources[networks[game], slot], fixed[networks[game], slot], out[game, slot]
+            own = bits[game]
             if source[0] == NOTHING:
-                break
+                row[:] = 0
+                continue
             for column in range(len(source)):
-                row[column] = bits[game, np.uint64(source[column])]
+                row[column] = own[np.uint64(source[column])]
             for column in range(len(facts)):
                 row[np.uint64(len(source) + column)] = facts[column]
 

@@ -3,6 +3,7 @@
 import random
 from collections.abc import Sequence
 from functools import cache
+from inspect import unwrap
 from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
@@ -28,7 +29,7 @@ from aces_gym.engines.threads import PART
 from aces_gym.errors import UnsupportedError
 from aces_gym.scenario import Scenario
 
-_FLAGS = len(kernels.FLAGS)
+_FLAGS, _ENDED = len(kernels.FLAGS), kernels.ENDED
 _NO_RULES = "the fast engine has no rules for this attacker"
 
 
@@ -38,6 +39,7 @@ class _Kernels(NamedTuple):
     step: SplitKernel
     observe_red: SplitKernel
     write_truths: SplitKernel
+    write_losses: SplitKernel
 
 
 @cache
@@ -51,6 +53,7 @@ def _kernels() -> _Kernels:
         split_kernel(kernels.step, games, integers, np.zeros(1), np.zeros(1, bool), bytearray()),
         split_kernel(kernels.observe_red, games, np.zeros((1, 1), np.int8)),
         split_kernel(kernels.write_truths, games, blank_truths(1, 1)),
+        split_kernel(kernels.write_losses, games, integers[None]),
     )
 
 
@@ -85,6 +88,7 @@ class FastEngine:
         self._games, self._kernels = games, _kernels()
         self.settings, self.status = games.settings, games.states
         self._bits = games.table.view(np.int8)
+        self._for_one = unwrap(self._kernels.step), np.zeros(1), np.zeros(1, bool), bytearray(_FLAGS)
 
     def __getstate__(self) -> dict[str, Any]:
         return {"tables": self._games.tables, "arrays": self._games[1:], "others": (self._red_bits, self._threads)}
@@ -132,6 +136,12 @@ class FastEngine:
             raise UnsupportedError(_NO_RULES)
         return rewards, ends, ended > 0, crashed > 0
 
+    def step_only_game(self, actions: NDArray[np.int64]) -> tuple[NDArray[np.int8], float, bool]:
+        step, reward, end, flags = self._for_one
+        flags[_ENDED] = False
+        step(0, 1, self._games, actions, reward, end, flags)
+        return self._bits, reward.item(), flags[_ENDED] > 0
+
     def select(self, games: Sequence[int]) -> Self:
         chosen, (tables, _, *arrays) = object.__new__(type(self)), self._games
         chosen._red_bits, chosen._threads = self._red_bits, self._threads
@@ -152,6 +162,11 @@ class FastEngine:
         truths = blank_truths(len(self.status), slots)
         self._kernels.write_truths(len(self.status), self._threads, self._games, truths)
         return truths
+
+    def host_losses(self, slots: int) -> NDArray[np.int64]:
+        losses = np.zeros((len(self.status), slots), np.int64)
+        self._kernels.write_losses(len(losses), self._threads, self._games, losses)
+        return losses
 
     def stream_state(self, game: int) -> tuple[int, ...]:
         stream = self.status[game]["stream"]

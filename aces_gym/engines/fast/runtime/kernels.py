@@ -4,7 +4,7 @@ import numba
 import numpy as np
 
 from aces_gym.engines.fast.attackers import free
-from aces_gym.engines.fast.records import LANES, BatchArrays, GameRecords, Record, Records
+from aces_gym.engines.fast.records import ADMINISTRATOR, LANES, BatchArrays, GameRecords, Record, Records
 from aces_gym.engines.fast.rules import stream
 from aces_gym.engines.fast.rules.prefetch import prefetch_after
 from aces_gym.engines.fast.runtime import turn
@@ -112,3 +112,12 @@ def write_truths(first: int, last: int, games: BatchArrays, out: Truths) -> None
             out.red_access[index, at] = 2 if host.access else host.red_sessions != 0
             out.red_knows[index, at] = notes[at].address_known
             out.service_stopped[index, at], out.decoys[index, at] = host.service_stopped, host.decoy_count
+
+
+def write_losses(first: int, last: int, games: BatchArrays, out: Records) -> None:
+    """Write what each host costs in confidentiality into ``out``, which must be zeros."""
+    for index in span(first, last):
+        hosts = games.tables.networks[games.states[index].settings.network].hosts
+        for at in range(hosts.count):
+            if games.hosts[index, at].access == ADMINISTRATOR:
+                out[index, at] = games.tables.facts[hosts.first + at].confidentiality

@@ -7,7 +7,9 @@ from aces_gym.engines.fast.records import (
     NOTHING,
     PRIVILEGED_LEVEL,
     QUIET,
+    REMOVE,
     REPAIRED,
+    RESTORE,
     STARTING_SESSION,
     GameRecords,
     Record,
@@ -60,6 +62,7 @@ def step(game: GameRecords, action: Record) -> int:
     sensors.prepare_noise(state)
     verb, at, cost = blue.take_turn(game, action)
     found_malware = blue.act(game, verb, at, action.decoy)
+    state.red_stayed = verb in (REMOVE, RESTORE) and game.hosts[at].red_sessions != 0
     scanned_by_green = play_green(game) if state.settings.green and state.crash == Crash.NONE else NOTHING
     if state.settings.red != SLEEPING and state.steps_taken > state.settings.red_delay and state.crash == Crash.NONE:
         play_red(game)
@@ -159,7 +162,7 @@ def clear_state(state: Record) -> None:
     state.confidentiality_rate = state.availability_rate = state.red_reward = state.red_action_cost = 0
     state.process_count = state.suspect_count = state.enterprise_sessions = state.restore_step = state.noise_key = 0
     state.known_subnets = state.swept_subnets = state.stage = state.planned_stages = 0
-    state.over = state.red_succeeded = state.red_invalid = False
+    state.over = state.red_succeeded = state.red_stayed = state.red_invalid = False
     state.crash, state.red_verb, state.red_object = Crash.NONE, RedVerb.SLEEP, 0
 
 
