@@ -43,6 +43,10 @@ class ChallengeAdapter:
     def counters(self) -> Any:
         return getattr(self._agent, "counters", {})
 
+    @property
+    def step_note(self) -> Any:
+        return getattr(self._agent, "step_note", None)
+
     def end(self) -> None:
         if hasattr(self._agent, "end_episode"):
             self._agent.end_episode()

@@ -18,11 +18,13 @@ from aces_gym.envs import Game
 from aces_gym.envs.events import Event
 from aces_gym.envs.single import checked_action
 from aces_gym.errors import AcesGymError, InputError
+from aces_gym.files.redaction import public_note
 from aces_gym.scenario.actions import SIDES, Side
 from aces_gym.scenario.settings import check_choice
 
 MAX_COUNTERS = 32
 Counters = dict[str, int]
+Notes = list[str | None]  # by step, up to the last that has one
 _MAY_SEE_CYBORG = "; if it needs CybORG's own observations and actions, give it with sees: cyborg"
 
 
@@ -41,6 +43,7 @@ class Policy:
         check_choice("side", side, SIDES)
         self._side, self._count = side, 1
         self._agent: Any = None
+        self._steps, self._notes = 0, dict[int, Notes]()
         self._is_playing = self._has_acted = False
         self.batched, self.lasts, self.sees_cyborg = factory.batched, factory.lasts, factory.sees_cyborg
         self._build, self._check = factory.build, factory.check
@@ -66,7 +69,7 @@ class Policy:
 
     def begin(self, seeds: Sequence[int | np.random.Generator]) -> None:
         """Begin an episode for each of the ``seeds``. Unless the agent lasts, a new one is built for them."""
-        self._count = len(seeds)
+        self._count, self._steps, self._notes = len(seeds), 0, {}
         if self.lasts:
             self.prepare()
             _guarded(lambda: self._agent.begin(self.game))
@@ -87,6 +90,7 @@ class Policy:
         actions = _guarded(lambda: np.asarray(self._agent.act_batch(observations)))
         if actions.shape != (self._count,):
             raise AgentError(f"invalid action: act_batch gave the shape {actions.shape}, not ({self._count},)")
+        self._keep_notes()
         if (
             actions.dtype.kind not in "iu"
             or actions.min() < 0
@@ -101,7 +105,9 @@ class Policy:
             return int(self.act(observation[None])[0])
         is_first, self._has_acted, action = not self._has_acted, True, None
         try:
-            return self._checked(action := _guarded(self._agent.act, observation))
+            action = _guarded(self._agent.act, observation)
+            self._keep_notes()
+            return self._checked(action)
         except AgentError as error:
             # An agent for CybORG itself has the challenge's methods. It trips over the first bits, or gives an object.
             trips = is_first and isinstance(error.__cause__, TypeError | AttributeError | LookupError | ValueError)
@@ -122,6 +128,23 @@ class Policy:
         if self.sees_cyborg and self._agent.true_state_reads:
             counters[TRUE_STATE_READS] = self._agent.true_state_reads
         return [counters]
+
+    def take_notes(self) -> dict[int, Notes]:
+        """Give the ``step_note`` of each step so far, by the index of each episode that has any."""
+        notes, self._notes = self._notes, {}
+        return notes
+
+    def _keep_notes(self) -> None:
+        self._steps += 1
+        if (given := _guarded(getattr, self._agent, "step_note", None)) is None:
+            return
+        texts = given if self.batched and isinstance(given, list | tuple | np.ndarray) else [given]
+        if len(texts) != self._count or not all(isinstance(text, str | None) for text in texts):
+            raise AgentError(f"step_note must be a text or None for each episode, not {given!r:.60}")
+        for episode, text in enumerate(texts):
+            if text is not None:
+                notes = self._notes.setdefault(episode, [])
+                notes += [*[None] * (self._steps - 1 - len(notes)), public_note(text)]
 
     def _own_counters(self) -> Counters:
         with suppress(AgentError):  # it was not written for us, and may use that name for something else

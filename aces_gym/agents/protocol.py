@@ -4,6 +4,9 @@ An attacker is given red's observations, and gives an index in ``game.red_action
 
 An agent may keep ``counters``, a dict from names to whole numbers, which is stored with its episode. In a batch
 agent each value is a sequence with a number for each episode.
+
+Any text that an agent has in ``step_note`` after it acts is stored with that step. A batch agent has a sequence there,
+with a text or None for each episode.
 """
 
 from collections.abc import Sequence

@@ -7,8 +7,8 @@ from aces_gym.commands.options import Folder
 
 def report_command(folder: Folder) -> None:
     """Write a folder's report, summary and tables again, from its rows."""
-    from aces_gym.study.report import write_report
     from aces_gym.study.report.terminal import print_summary
+    from aces_gym.study.report.writing import write_report
     from aces_gym.study.results.crosscheck import stored_check
     from aces_gym.study.results.folder import REPORT, ResultFolder
 

@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 
 MAX_REASON = 500
+MAX_NOTE = 20_000
 _SECRET_NAME = re.compile(
     r"(api|access|secret|private).?key$|(^|api|access|auth|hf).?token$|secret$|passw|authorization", re.I
 )
@@ -49,6 +50,12 @@ def public_reason(text: str) -> str:
     text = without_home(re.sub(r" at 0x[0-9a-f]+", "", without_secrets(text)))
     text = printable(" ".join(text[: 10 * MAX_REASON].split()))
     return text if len(text) <= MAX_REASON else f"{text[: MAX_REASON - 105]} ... {text[-100:]}"
+
+
+def public_note(text: str) -> str:
+    """An agent's own text, without secrets, the home folder's path or control characters. A long one keeps its ends."""
+    text = printable("\n".join(without_home(without_secrets(text)).expandtabs(4).splitlines()))
+    return text if len(text) <= MAX_NOTE else f"{text[: MAX_NOTE // 2 - 5]} ... {text[-MAX_NOTE // 2 :]}"
 
 
 def without_home(text: str) -> str:

@@ -1,9 +1,10 @@
 """Reading YAML that people wrote: within limits, and with errors that name the file, the line and the cause."""
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import cached_property
 from pathlib import Path
+from types import MappingProxyType
 from typing import Any, NamedTuple, TypeVar, get_args, get_origin
 
 import pydantic
@@ -28,6 +29,8 @@ class UnknownKey(NamedTuple):
 
 class YamlFile:
     """One parsed file. ``data`` is its content and ``root`` its node tree, which keeps values as they were typed."""
+
+    objects: Mapping[str, Any] = MappingProxyType({})  # what some of its texts stand for, if Python has written it
 
     def __init__(self, path: str | Path, content: bytes | None = None) -> None:
         """Read and parse a file. Given ``content``, nothing is read, and ``path`` is only the name in errors."""

@@ -20,7 +20,8 @@ from aces_gym.envs import Game
 from aces_gym.scenario import CAGE2, Settings
 from aces_gym.scenario.cyborg import save_cyborg
 from aces_gym.scenario.cyborg.written import as_written
-from aces_gym.study.run.playing import EnvRoute, play_batch
+from aces_gym.study.results.env_route import EnvRoute
+from aces_gym.study.run.playing import play_batch
 from tests.support import DEAD_END, RED_ENV, edited, make, make_vec
 
 FIELD = Path(__file__).with_name("cyborg_code") / "field.py"

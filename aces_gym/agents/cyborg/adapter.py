@@ -55,6 +55,10 @@ class CyborgAdapter:
     def counters(self) -> Any:
         return getattr(self._agent, "counters", {})
 
+    @property
+    def step_note(self) -> Any:
+        return getattr(self._agent, "step_note", None)
+
     def end(self) -> None:
         self.true_state_reads = self._twin.true_state_reads if self._twin else 0
         self._close()

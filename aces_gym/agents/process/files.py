@@ -6,7 +6,7 @@ import hashlib
 import itertools
 import os
 import sys
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
 from importlib.util import find_spec
@@ -21,7 +21,7 @@ from aces_gym.files.redaction import public_path
 
 MAX_FILES = 10_000
 MAX_BYTES = 512 << 20
-_CODE_KEYS = ("agent", "wrap", "model")  # those of an entry that may name a file or a module
+CODE_KEYS = ("agent", "wrap", "model")  # those of an entry that may name a file or a module
 Stamp = tuple[int, int, int]
 
 
@@ -34,12 +34,13 @@ class Bundle:
     stamps: dict[str, Stamp] = field(default_factory=dict)  # of those that it may write, such as logs
     named: frozenset[str] = frozenset()  # those that only ``args`` name
     contents: dict[str, bytes] = field(default_factory=dict)  # of all, on their way to a cluster
+    objects: dict[str, Any] = field(default_factory=dict)  # classes and functions that stand for its names, by key
 
     @property
     def public(self) -> AgentSpec:
         """Its entry as a study stores it, with no path that spells out the home folder."""
         spec, paths = self.spec, {}
-        for key in _CODE_KEYS:
+        for key in CODE_KEYS:
             if (text := getattr(spec, key)) and (reference := parse_reference(text)).place in spec.files:
                 paths[key] = str(reference._replace(place=self.shown(reference.place)))
         if isinstance(spec.normalize, str):
@@ -86,17 +87,21 @@ def checksum(path: Path) -> str:
     return _checksum(path, _stamp(path))
 
 
-def gather(spec: AgentSpec, listed: Sequence[str], root: Path, *others: Path) -> Bundle:
+def gather(
+    spec: AgentSpec, listed: Sequence[str], root: Path, *others: Path, objects: Mapping[str, Any] | None = None
+) -> Bundle:
     """An agent with its own files, the local modules which those import, and the files in ``listed`` or ``args``.
 
-    A module that is not in ``root`` may be in one of the ``others``, which is then the root.
+    A module that is not in ``root`` may be in one of the ``others``, which is then the root. A name that is among
+    the ``objects`` stands for that class or function.
     """
     if parse_reference(spec.agent).kind == "built-in":
         return Bundle(spec)
     root, paths = root.resolve(), set[Path]()
     search, found = [root], dict[str, Any]()
-    for key in _CODE_KEYS:
-        if (text := getattr(spec, key)) is None:
+    given = {key: objects[getattr(spec, key)] for key in CODE_KEYS if objects and getattr(spec, key) in objects}
+    for key in CODE_KEYS:
+        if (text := getattr(spec, key)) is None or key in given:
             continue
         reference = parse_reference(text)
         if reference.kind != "module":
@@ -120,7 +125,8 @@ def gather(spec: AgentSpec, listed: Sequence[str], root: Path, *others: Path) ->
     found["files"] = {name: checksum(path) for name, path in names.items()}
     loaded = (found.get("agent"), found.get("normalize"))
     stamps = {name: _stamp(path) for name, path in names.items() if not name.endswith(".py") and name not in loaded}
-    return Bundle(spec.model_copy(update=found), root, stamps, frozenset(_relative(path, root) for path in named))
+    named_names = frozenset(_relative(path, root) for path in named)
+    return Bundle(spec.model_copy(update=found), root, stamps, named_names, objects=given)
 
 
 def _stamp(path: Path) -> Stamp:

@@ -125,7 +125,9 @@ class AgentReader(NodeReader):
             check_env_keywords(given.get("env", {}))
         roots = [self.folder / typed_path(given["root"])] if "root" in given else [self.folder, Path.cwd()]
         with self.at(place):
-            return gather(AgentSpec(label=label, agent=text, side=side, **given), files, *roots)
+            return gather(
+                AgentSpec(label=label, agent=text, side=side, **given), files, *roots, objects=self.file.objects
+            )
 
     def _root(self, text: str) -> str:
         if not (path := self.folder / typed_path(text)).is_dir():

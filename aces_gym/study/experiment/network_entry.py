@@ -5,7 +5,7 @@ import json
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import yaml
@@ -19,7 +19,7 @@ from aces_gym.errors import InputError
 from aces_gym.files.nodes import NodeReader
 from aces_gym.files.redaction import printable, public_path
 from aces_gym.files.validation import Place
-from aces_gym.scenario import Scenario, Settings
+from aces_gym.scenario import CAGE2, Scenario, Settings
 from aces_gym.scenario.generate import is_suite, named_networks
 from aces_gym.scenario.settings import SCRIPTED
 from aces_gym.scenario.typed import parse_count
@@ -74,6 +74,8 @@ class NetworkReader(NodeReader):
         return Entry(len(found), lambda: found)
 
     def _named(self, text: str) -> list[Found]:
+        if text in self.file.objects:
+            return [Found(text, read_source(self.file.objects[text])._replace(goals={"name": text}))]
         if text.lower() == "cage2":
             return [Found("cage2", read_source("cage2"))]
         if is_suite(text):
@@ -141,8 +143,9 @@ def distinct(found: list[Found], own: list[str]) -> list[tuple[Network, Found]]:
         first, _ = kept.setdefault((network.digest, json.dumps(network.settings)), (network, one))
         if "objectives" in network.goals and network.goals | {"name": ""} != first.goals | {"name": ""}:
             raise InputError(f"{first.title} and {network.title} are one game with different objectives; keep one")
-    if len(kept) == 1 and not (first.family or one.is_network_file):  # a path would tie the stored inputs to this file
-        return [(first.model_copy(update={"name": ""}), one)]
+    if len(kept) == 1 and not (first.family or one.is_network_file or is_suite(one.name)):
+        name = "" if first.digest == CAGE2.digest else PurePath(one.name).name  # its folder is no part of a study
+        return [(first.model_copy(update={"name": name}), one)]
     return [kept[key] for key in sorted(kept)]
 
 
@@ -179,4 +182,6 @@ def _stored(name: str, path: Path) -> list[Found]:
             Found(one.name, source(one), families.get(one.family or "", b""), one.choice) for one in inputs.networks
         ]
     known = next((one for one in inputs.networks if path.match(files[one.digest])), None)
-    return [Found(name, source(known) if known else Source(Scenario.model_validate_json(path.read_bytes())))]
+    if known:
+        return [Found(known.name, source(known))]
+    return [Found(name, Source(Scenario.model_validate_json(path.read_bytes())))]

@@ -8,13 +8,15 @@ from aces_gym.scenario.diagnosis import check_script, listed, notices, script_ve
 from aces_gym.study.experiment.inputs import Inputs, Network, scenario_name
 
 Scenarios = Callable[[str], Scenario]  # by digest
+_UNNAMED = "without a name"  # earlier releases stored none for a study's only network
 _MOST_NETWORKS = 3  # on which a script's fault is described
 
 
 def network_name(network: Network) -> str:
-    """Give the name by which people know a network, or else the start of its digest."""
-    name = scenario_name(network.digest)
-    return network.title or (name if name == "cage2" else network.goals.get("name", name[:23]))
+    """Give the name by which people know a network, as far as its study has stored one."""
+    return network.title or (
+        "cage2" if scenario_name(network.digest) == "cage2" else network.goals.get("name", _UNNAMED)
+    )
 
 
 def other_game(inputs: Inputs) -> str:
@@ -71,6 +73,6 @@ def _pairings(inputs: Inputs, scenarios: Scenarios) -> Iterator[tuple[str, Scena
     """Yield each network with each of its rule sets and attackers. No other setting changes what red can reach."""
     for network in inputs.networks:
         name = network_name(network)
-        name = "this network" if name.startswith("sha256:") and len(inputs.digests) == 1 else name
+        name = "this network" if name == _UNNAMED else name
         for rules, red in sorted({(game.rules, game.red) for game in inputs.games_of(network)}):
             yield name, scenarios(network.digest), Rulebook(rules), red

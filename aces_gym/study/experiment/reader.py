@@ -71,7 +71,11 @@ def read_experiment(path: str | Path) -> Experiment:
     Args:
         path: The experiment file.
     """
-    return _Reader(YamlFile(path)).experiment()
+    return experiment_in(YamlFile(path))
+
+
+def experiment_in(file: YamlFile) -> Experiment:
+    return _Reader(file).experiment()
 
 
 def stored_networks(inputs: Inputs, scenarios: dict[str, Scenario]) -> dict[str, bytes]:

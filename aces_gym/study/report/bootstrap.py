@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import optimize, special, stats
+from scipy import special
 
-from aces_gym.study.report.statistics import Scores, t_quantile, tidy
+from aces_gym.study.report.statistics import Scores, middle_mean, t_quantile, tidy
 
 LEAST_TRAININGS = 5  # with fewer, even the range of the totals misses their median too often
 _DRAWS = 10_000
@@ -25,12 +25,12 @@ class Bounded(NamedTuple):
 
 
 def interquartile_mean(totals: Scores) -> Bounded:
-    value, count = tidy(stats.trim_mean(totals, 0.25)), len(totals)
+    value, count = tidy(middle_mean(totals)), len(totals)
     if count < LEAST_TRAININGS:
         return Bounded(value, None)
     # Percentiles of few trainings lie too close together, so these are as far out as Student's t would be.
     tail = special.ndtr(-math.sqrt(count / (count - 1)) * t_quantile(count - 1))
-    low, high = np.quantile(stats.trim_mean(np.sort(totals)[_draws(count, 0)], 0.25, axis=1), [tail, 1 - tail])
+    low, high = np.quantile(middle_mean(np.sort(totals)[_draws(count, 0)]), [tail, 1 - tail])
     return Bounded(value, (tidy(low), tidy(high)))
 
 
@@ -49,6 +49,7 @@ def chance_of_higher(first: Scores, second: Scores) -> Bounded:
 
 def _least_chance(found: float, *counts: int) -> float:
     """The score bound: the chance that lies 1.96 of its own standard errors (Hanley and McNeil's) below ``found``."""
+    from scipy import optimize  # slow to import, and only methods need it
 
     def excess(chance: float) -> float:
         shared = (sum(counts) / 2 - 1) * ((1 - chance) / (2 - chance) + chance / (1 + chance))

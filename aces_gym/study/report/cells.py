@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from aces_gym.scenario import Settings, action_table
 from aces_gym.study.report.statistics import Description, Scores, describe
 from aces_gym.study.results import rows
-from aces_gym.study.results.folder import ResultFolder
+from aces_gym.study.results.study import Study
 from aces_gym.study.results.trials import Trial
 
 WORST_EPISODES = 3
@@ -77,20 +77,20 @@ class Conduct:
 
 
 class CellReader:
-    def __init__(self, folder: ResultFolder) -> None:
-        self._folder = folder
-        self.conduct = {spec.label: Conduct() for spec in folder.inputs.agents}
+    def __init__(self, study: Study) -> None:
+        self._study = study
+        self.conduct = {spec.label: Conduct() for spec in study.inputs.agents}
         self.software: dict[str, set[str]] = defaultdict(set)
         self.reused: Counter[str] = Counter()  # episodes, by the plan of the study that they were taken from
 
     def read(self, trials: list[Trial]) -> tuple[Result, Scores]:
         """A cell's result, and its scores by episode number, with NaN where there is none."""
         agent, digest, game = trials[0].cell_key
-        names = [action.name for action in action_table(self._folder.scenario(digest))]
+        names = [action.name for action in action_table(self._study.scenario(digest))]
         scores, parts, failed = np.full(trials[-1].numbers.stop, np.nan), np.zeros(len(rows.PARTS)), 0
         counters: Counter[str] = Counter()
-        for trial in filter(self._folder.has, trials):
-            table = self._folder.rows(trial)
+        for trial in filter(self._study.has, trials):
+            table = self._study.rows(trial)
             scores[trial.numbers.start : trial.numbers.stop] = table["score"].to_numpy()
             failed += table["score"].null_count
             parts += [np.nansum(table[part].to_numpy()) for part in rows.PARTS]

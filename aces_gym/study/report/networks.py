@@ -11,7 +11,7 @@ from aces_gym.scenario.model import loss_tenths
 from aces_gym.study.experiment.inputs import Network, scenario_name
 from aces_gym.study.report.cells import Result, joined
 from aces_gym.study.report.statistics import Description, Estimate, Scores, estimate
-from aces_gym.study.results.folder import ResultFolder
+from aces_gym.study.results.study import Study
 
 WORST_NETWORKS = 3
 Cells = dict[tuple[str, str, Settings], Result]  # by agent, digest and game
@@ -36,8 +36,8 @@ class Played:
 class Networks:
     """Results across networks. Arrays follow ``played``, with NaN where a network lacks a game or a score."""
 
-    def __init__(self, folder: ResultFolder, cells: Cells) -> None:
-        self.cells, self.played = cells, _played(folder)
+    def __init__(self, study: Study, cells: Cells) -> None:
+        self.cells, self.played = cells, _played(study)
         self.is_crossed = len({frozenset(network.games) for network in self.played}) == 1
         self._indices: dict[Settings, list[int]] = defaultdict(list)
         for index, network in enumerate(self.played):
@@ -45,7 +45,7 @@ class Networks:
                 self._indices[game].append(index)
         self.totals = {
             agent: np.array([sum(cells[agent, one.digest, game].mean for game in one.games) for one in self.played])
-            for agent in (spec.label for spec in folder.inputs.agents)
+            for agent in (spec.label for spec in study.inputs.agents)
         }
         stakes = np.array([network.stake(*network.games) or np.nan for network in self.played])
         self.shares = {agent: -100 * totals / stakes + 0.0 for agent, totals in self.totals.items()}
@@ -102,13 +102,13 @@ def _tenths_at_stake(scenario: Scenario) -> int:
     return held + sum(loss_tenths(host.availability) for host in scenario.hosts if host.image.service_pid is not None)
 
 
-def _played(folder: ResultFolder) -> list[Played]:
+def _played(study: Study) -> list[Played]:
     by_digest: dict[str, list[Network]] = defaultdict(list)
-    for network in folder.inputs.networks:
+    for network in study.inputs.networks:
         by_digest[network.digest].append(network)
     played = []
     for digest, group in sorted(by_digest.items()):
-        scenario = folder.scenario(digest)
-        games = list(dict.fromkeys(game for network in group for game in folder.inputs.games_of(network)))
+        scenario = study.scenario(digest)
+        games = list(dict.fromkeys(game for network in group for game in study.inputs.games_of(network)))
         played.append(Played(group[0].title, digest, len(scenario.hosts), games, _tenths_at_stake(scenario)))
     return played

@@ -3,10 +3,11 @@
 import math
 from dataclasses import dataclass
 from functools import cache
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import stats
+from scipy import special
 
 Scores = NDArray[np.float64]
 TAIL = 0.05
@@ -52,12 +53,18 @@ def describe(scores: Scores) -> Description | None:
         return None
     ordered = np.sort(scores[~np.isnan(scores)])
     worst = ordered[: math.ceil(TAIL * len(ordered))]
-    return Description(**vars(basics), iqm=tidy(stats.trim_mean(ordered, 0.25)), worst_5_percent=tidy(worst.mean()))
+    return Description(**vars(basics), iqm=tidy(middle_mean(ordered)), worst_5_percent=tidy(worst.mean()))
+
+
+def middle_mean(scores: Scores) -> Any:
+    """Along the last axis, ``scipy.stats.trim_mean(scores, 0.25)``, whose import takes as long as a small study."""
+    cut = scores.shape[-1] // 4
+    return np.sort(scores)[..., cut : scores.shape[-1] - cut].mean(axis=-1)
 
 
 @cache
 def t_quantile(degrees_of_freedom: int) -> float:
-    return float(stats.t.ppf(0.975, degrees_of_freedom))
+    return float(special.stdtrit(degrees_of_freedom, 0.975))
 
 
 def tidy(value: float) -> float:

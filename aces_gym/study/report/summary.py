@@ -18,7 +18,7 @@ from aces_gym.study.report.marks import READS_TRUE_STATE, Marks
 from aces_gym.study.report.methods import MAX_COMPARED, Method, across, contests, earlier_checkpoints
 from aces_gym.study.report.networks import Networks
 from aces_gym.study.report.statistics import Estimate, Scores, estimate, summed
-from aces_gym.study.results.folder import ResultFolder
+from aces_gym.study.results.study import Study
 
 MAX_REASONS = 10
 
@@ -35,19 +35,19 @@ class Difference:
 
 
 class Summary:
-    """A folder's statistics. Trials without a file count as missing, and a damaged file raises InputError.
+    """A study's statistics. Trials without rows count as missing, and a damaged file raises InputError.
 
     Agents are in the order of their totals, best first, and then come those without one. A training's earlier
     checkpoints are neither ranked nor compared, so ``totals`` and ``agents`` leave them out.
     """
 
-    def __init__(self, folder: ResultFolder) -> None:
-        inputs, reader = folder.inputs, CellReader(folder)
-        by_cell = {key: list(trials) for key, trials in itertools.groupby(folder.trials, lambda trial: trial.cell_key)}
+    def __init__(self, study: Study) -> None:
+        inputs, reader = study.inputs, CellReader(study)
+        by_cell = {key: list(trials) for key, trials in itertools.groupby(study.trials, lambda trial: trial.cell_key)}
         labels, games = [spec.label for spec in inputs.agents], inputs.games
         self.networks: Networks | None = None  # if there are several
         if len(inputs.digests) > 1:
-            self.networks = Networks(folder, {key: reader.read(trials)[0] for key, trials in by_cell.items()})
+            self.networks = Networks(study, {key: reader.read(trials)[0] for key, trials in by_cell.items()})
             samples = {(agent, game): self.networks.in_game(agent, game) for agent in labels for game in games}
             overall = [self.networks.total(agent) for agent in labels]
         else:
@@ -65,12 +65,12 @@ class Summary:
         found = contests(inputs, self.all_totals, self.cells, self.scores)
         self.contests = [replace(contest, marks=self.marks) for contest in found]
 
-        self.inputs, self.format, self.plan_id = inputs, folder.header.format, folder.header.plan_id
-        self.other_game, self.notices = other_game(inputs), network_notices(inputs, folder.scenario)
-        self.records, self.conduct = folder.agents(), reader.conduct
+        self.inputs, self.origin = inputs, study.origin
+        self.other_game, self.notices = other_game(inputs), network_notices(inputs, study.scenario)
+        self.records, self.conduct = study.agents(), reader.conduct
         self.software = {name: sorted(versions) for name, versions in sorted(reader.software.items())}
         self.reused = dict(sorted(reader.reused.items()))  # episodes, by the plan of the study that played them
-        self.unscored_calls = dict(sorted(sum(folder.unscored_calls().values(), Counter[str]()).items()))  # by agent
+        self.unscored_calls = dict(sorted(sum(study.unscored_calls().values(), Counter[str]()).items()))  # by agent
 
     def _differences(self, games: list[Settings], sums: dict[str, Scores]) -> Iterator[Difference]:
         for agent, other in itertools.combinations(self.agents[:MAX_COMPARED], 2):
@@ -179,9 +179,8 @@ class Summary:
         ranks = [*map(self.rank, self.totals), *[None] * len(self.checkpoints)]
         methods = {name: one for contest in self.contests for name, one in contest.document().items()}
         return {
-            "format": self.format,
             "name": self.inputs.name,
-            "plan_id": self.plan_id,
+            **self.origin,
             "failed": self.failed,
             "missing": self.missing,
             **({"methods": methods} if methods else {}),

@@ -24,6 +24,7 @@ class Table:
     text_columns: int  # the first ones; the others hold numbers
     row_side: Side = "blue"  # of the agents that its rows name, outside a column of attackers
     header_side: Side = "blue"
+    ends_in_total: bool = False
 
     def only(self, columns: Sequence[int]) -> "Table":
         """The table with just these columns."""
@@ -52,7 +53,7 @@ def means(summary: Summary) -> Table:
         counts = [*(len(summary.scores[agents[0], game]) for game in inputs.games), len(summary.networks.played)]
         rows = [[*row[: len(names)], f"{n:,}", *row[len(names) :]] for row, n in zip(rows, counts, strict=True)]
         names = [*names, "networks"]
-    return Table(title, [*names, *agents], rows, len(names))
+    return Table(title, [*names, *agents], rows, len(names), ends_in_total=True)
 
 
 def ranking(summary: Summary) -> Table:

@@ -1,6 +1,6 @@
 """The summary in a terminal. Everything is printed as ``Text``, so that no label is read as markup."""
 
-from dataclasses import replace
+from typing import TextIO
 
 import rich.box
 import rich.table
@@ -8,40 +8,25 @@ from rich.console import Console
 from rich.text import Text
 
 from aces_gym.files.redaction import printable
-from aces_gym.study.report import method_tables, tables
+from aces_gym.study.report.overview import main_tables
 from aces_gym.study.report.summary import Summary
 from aces_gym.study.report.tables import Table
 
 _PIPE_WIDTH = 160
 
 
-def print_summary(summary: Summary) -> None:
-    console = Console(highlight=False)
+def print_summary(summary: Summary, file: TextIO | None = None) -> None:
+    console = Console(highlight=False, file=file, force_jupyter=False, force_terminal=False if file else None)
     if not console.is_terminal:
         console.width = _PIPE_WIDTH
     if summary.game_notes:
         console.print(Text("\n".join([*map(printable, summary.game_notes), ""])), soft_wrap=True)
-    by_agent = method_tables.trainings(summary) if summary.methods else tables.means(summary)
-    others = (_worst_cases, tables.shares, _short_leaderboard, tables.counters, tables.failures)
-    for table in (*method_tables.leading(summary), by_agent, *(make(summary) for make in others)):
-        if table.rows:
-            console.print(Text(table.title, "bold"))
-            for part in _fitted(table.marked(summary.marks), console.width):
-                _print(console, part, bold_last=table is by_agent and not summary.methods)
+    for table in main_tables(summary):
+        console.print(Text(table.title, "bold"))
+        for part in _fitted(table.marked(summary.marks), console.width):
+            _print(console, part)
     for note in (*summary.remarks, summary.leaderboard.note):
         console.print(Text(printable(note)), soft_wrap=True)
-
-
-def _worst_cases(summary: Summary) -> Table:
-    """Each defender's worst case, if the study has attackers of its own. The means show the rest of the matrix."""
-    table = tables.matrix(summary).only(range(3))
-    return replace(table, title="Each defender's worst case", rows=table.rows if summary.inputs.attackers else [])
-
-
-def _short_leaderboard(summary: Summary) -> Table:
-    """The leaderboard with only its totals, if there are any. The report has the cells."""
-    table = tables.leaderboard(summary)
-    return table.only([0, 1, len(table.header) - 1]) if summary.leaderboard.has_totals else table
 
 
 def _fitted(table: Table, width: int) -> list[Table]:
@@ -59,7 +44,7 @@ def _width(table: Table) -> int:
     return sum(max(map(len, column)) + 2 for column in zip(table.header, *table.rows, strict=True)) - 2
 
 
-def _print(console: Console, table: Table, bold_last: bool = False) -> None:
+def _print(console: Console, table: Table) -> None:
     shown = rich.table.Table(box=rich.box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 0, 0, 1))
     for index, name in enumerate(table.header):
         if index < table.text_columns:
@@ -68,6 +53,6 @@ def _print(console: Console, table: Table, bold_last: bool = False) -> None:
             width = max(len(row[index]) for row in table.rows)
             shown.add_column(Text(name), justify="right", overflow="fold", min_width=width)
     for row in table.rows:
-        style = "bold" if bold_last and row is table.rows[-1] else ""
+        style = "bold" if table.ends_in_total and row is table.rows[-1] else ""
         shown.add_row(*(Text(printable(text)) for text in row), style=style)
     console.print(shown, "", sep="\n")

@@ -30,7 +30,19 @@ _ALIKE_BUT_FOR_CODE = ("0.2.0",)  # releases whose built-in agents, policy files
 AGENTS = "inputs/agents.json"  # from format 2
 PLAN, SUMMARY, REPORT, CROSS_CHECK = "plan.json", "summary.json", "report.html", "proof.json"
 SET_ASIDE, UNSCORED = "set-aside", "unscored.json"
-_OUR_NAMES = ("inputs", "episodes", "tables", "runs", SET_ASIDE, UNSCORED, PLAN, SUMMARY, REPORT, CROSS_CHECK)
+_OUR_NAMES = (
+    "inputs",
+    "episodes",
+    "tables",
+    "figures",
+    "runs",
+    SET_ASIDE,
+    UNSCORED,
+    PLAN,
+    SUMMARY,
+    REPORT,
+    CROSS_CHECK,
+)
 Via = Literal["env", "aces"]
 T = TypeVar("T")
 _RECORDS = pydantic.TypeAdapter(dict[str, AgentRecord])
@@ -122,6 +134,11 @@ class ResultFolder:
             can_reuse = via == "env" and self.header.format == FORMAT
             hint = f"\nThere, --reuse {self.path} takes the rows that still hold." if can_reuse else ""
             raise InputError("\n  ".join(lines) + hint)
+
+    @property
+    def origin(self) -> dict[str, int | str | None]:
+        """Its ``format`` and its ``plan_id``."""
+        return {"format": self.header.format, "plan_id": self.header.plan_id}
 
     @property
     def plays_as_now(self) -> bool:

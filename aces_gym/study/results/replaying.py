@@ -7,17 +7,16 @@ from typing import Any
 
 from PIL import Image
 
-from aces_gym.errors import AcesGymError, InputError, SimulationError
+from aces_gym.errors import InputError, SimulationError
 from aces_gym.files.atomic import atomic_writer
+from aces_gym.files.redaction import printable
 from aces_gym.study.results.folder import ResultFolder
+from aces_gym.study.results.rows import NOTE_COLUMNS
 from aces_gym.study.results.stored_game import env_for, steps
+from aces_gym.study.results.trace import ReplayMismatch
 from aces_gym.study.results.trials import Trial
 
 MAX_GIF_STEPS = 1_000
-
-
-class ReplayMismatch(AcesGymError):
-    """The stored actions don't give the stored score."""
 
 
 def find_episode(folder: ResultFolder, wanted: str) -> tuple[Trial, dict[str, Any]]:
@@ -49,6 +48,14 @@ def frames(folder: ResultFolder, trial: Trial, row: dict[str, Any], mode: str, e
         score = env.score.total
     if row["score"] is not None and score != row["score"]:
         raise ReplayMismatch(f"the row's score is {row['score']}, and its seed and actions give {score}")
+
+
+def notes_at(row: dict[str, Any], step: int) -> list[str]:
+    """What the agents noted as they chose their actions for this step, counted from 1. It is safe for a terminal."""
+    found = {side: (row.get(column) or [])[step - 1 : step] for side, column in NOTE_COLUMNS.items()}
+    return [
+        f"{side.capitalize()}'s note: {printable(notes[0])}" for side, notes in found.items() if step and any(notes)
+    ]
 
 
 def write_gif(pictures: Iterator[Any], path: Path, fps: float) -> None:

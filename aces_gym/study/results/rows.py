@@ -4,7 +4,7 @@ import hashlib
 import json
 import platform
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from importlib.metadata import version
 from itertools import takewhile
@@ -17,16 +17,18 @@ import pyarrow.parquet as pq
 import pydantic
 from numpy.typing import NDArray
 
+from aces_gym.agents.policy import Notes
 from aces_gym.backend.sdl.variables import FIRST_SETTINGS
 from aces_gym.envs import Score
 from aces_gym.scenario.actions import Side
 from aces_gym.scenario.settings import SETTINGS
-from aces_gym.study.experiment.inputs import scenario_name
+from aces_gym.study.experiment.inputs import Inputs, scenario_name
 from aces_gym.study.results.trials import Trial
 
 PARTS = Score._fields[1:]
 SCORE_COLUMNS = ("score", *PARTS)
 ACTION_COLUMNS: dict[Side, str] = {"blue": "actions", "red": "red_actions"}  # null for a script
+NOTE_COLUMNS: dict[Side, str] = {"blue": "notes", "red": "red_notes"}  # only where a side has a user's code
 Moves = dict[Side, NDArray[np.int16]]  # one episode's actions
 SCHEMA = pa.schema(
     {
@@ -42,6 +44,7 @@ SCHEMA = pa.schema(
         "error": pa.string(),
         "counters": pa.map_(pa.string(), pa.int64()),
         **dict.fromkeys(ACTION_COLUMNS.values(), pa.list_(pa.int16())),
+        **dict.fromkeys(NOTE_COLUMNS.values(), pa.list_(pa.string())),
     }
 )
 _METADATA_KEY = b"aces_gym"
@@ -60,6 +63,7 @@ class Outcome:
     score: list[float] | None = None
     error: str | None = None
     counters: dict[str, int] | None = None
+    notes: dict[Side, Notes] = field(default_factory=dict)
 
 
 class Reused(pydantic.BaseModel):
@@ -75,23 +79,32 @@ _REUSED = pydantic.TypeAdapter(list[Reused])
 
 def identity_columns(trial: Trial, seeds: list[int], settings: Collection[str] = SETTINGS) -> dict[str, list[Any]]:
     """The columns that follow from the plan. ``settings`` are those that the study stores."""
-    shared = {"agent": trial.agent, "scenario": scenario_name(trial.scenario_digest), "plan_entry_id": trial.entry_id}
+    shared = {
+        "agent": trial.agent,
+        "scenario": scenario_name(trial.scenario_digest),
+        "plan_entry_id": trial.entry_id or None,
+    }
     shared |= {name: getattr(trial.settings, name) for name in (*FIRST_SETTINGS, *settings)}
     columns: dict[str, list[Any]] = {name: [value] * len(trial.numbers) for name, value in shared.items()}
     return columns | {"episode": list(trial.numbers), "seed": seeds, "episode_id": trial.episode_ids()}
 
 
-def encode(identity: dict[str, list[Any]], outcomes: list[Outcome], engine: str) -> bytes:
-    columns: dict[str, Any] = dict(identity)
+def table_of(inputs: Inputs, trial: Trial, outcomes: list[Outcome], engine: str) -> pa.Table:
+    columns: dict[str, Any] = identity_columns(trial, trial.seeds(), inputs.settings)
     columns["status"] = ["failed" if outcome.score is None else "completed" for outcome in outcomes]
     for index, name in enumerate(SCORE_COLUMNS):
         columns[name] = [outcome.score and outcome.score[index] + 0.0 for outcome in outcomes]  # never -0.0
     columns["error"] = [outcome.error for outcome in outcomes]
     columns["counters"] = [outcome.counters or {} for outcome in outcomes]
     columns |= {name: [outcome.actions.get(side) for outcome in outcomes] for side, name in ACTION_COLUMNS.items()}
+    for side in {spec.side for spec in inputs.specs.values() if spec.may_remember}:
+        columns[NOTE_COLUMNS[side]] = [outcome.notes.get(side) for outcome in outcomes]
     table = pa.table(columns, pa.schema(field for field in SCHEMA if field.name in columns))
-    metadata = {"rows_sha256": checksum(table), "software": {"engine": engine, **_versions()}}
-    return _file(table, metadata)
+    return _with_metadata(table, {"software": {"engine": engine, **_versions()}})
+
+
+def encode(table: pa.Table) -> bytes:
+    return _file(table, {"rows_sha256": checksum(table)} | _metadata(table))
 
 
 def decode(file: bytes) -> pa.Table:
@@ -122,6 +135,7 @@ def read_rows(path: Path, trial: Trial) -> pa.Table:
             # A setting that the study doesn't store has no column. Nor has red in format 1.
             absent = {name for name in SCHEMA.names if name not in file.schema_arrow.names}
             unused = {name for side, name in ACTION_COLUMNS.items() if side not in trial.keys}
+            unused.update(NOTE_COLUMNS.values())
             if missing := sorted(absent - unused - (SETTINGS.keys() - trial.settings.changed().keys())):
                 raise DamagedFile(f"it has no column {missing[0]}")
             fields = [field for field in SCHEMA if field.name not in absent]
@@ -134,11 +148,12 @@ def read_rows(path: Path, trial: Trial) -> pa.Table:
 def completed_outcomes(file: bytes) -> dict[int, Outcome]:
     """The completed episodes of an encoded trial, by their index in it."""
     stored = decode(file).to_pylist() if file else []
-    return {
-        index: Outcome(moves_of(row), [row[name] for name in SCORE_COLUMNS], counters=dict(row["counters"]))
-        for index, row in enumerate(stored)
-        if row["status"] == "completed"
-    }
+    return {index: _outcome(row) for index, row in enumerate(stored) if row["status"] == "completed"}
+
+
+def _outcome(row: dict[str, Any]) -> Outcome:
+    notes = {side: row[name] for side, name in NOTE_COLUMNS.items() if row.get(name)}
+    return Outcome(moves_of(row), [row[name] for name in SCORE_COLUMNS], counters=dict(row["counters"]), notes=notes)
 
 
 def leading_moves(file: bytes, most: int) -> list[Moves]:
@@ -182,8 +197,12 @@ def checksum(table: pa.Table) -> str:
 
 def _file(table: pa.Table, metadata: dict[str, Any]) -> bytes:
     sink = pa.BufferOutputStream()
-    pq.write_table(table.replace_schema_metadata({_METADATA_KEY: json.dumps(metadata)}), sink, compression="zstd")
+    pq.write_table(_with_metadata(table, metadata), sink, compression="zstd")
     return sink.getvalue().to_pybytes()
+
+
+def _with_metadata(table: pa.Table, metadata: dict[str, Any]) -> pa.Table:
+    return table.replace_schema_metadata({_METADATA_KEY: json.dumps(metadata)})
 
 
 def _metadata(table: pa.Table) -> dict[str, Any]:

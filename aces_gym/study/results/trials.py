@@ -5,7 +5,8 @@ import io
 import itertools
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from dataclasses import astuple, dataclass, field, replace
+from dataclasses import dataclass, field, replace
+from functools import lru_cache
 
 from aces_compiler import PlanEntry, PlanError, RandomStream, StreamAddress, read_trials, verify_plan
 from aces_gym.agents.spec import json_digest, key_of
@@ -52,6 +53,11 @@ class Trial:
     def cell_key(self) -> tuple[str, str, Settings]:
         return self.agent, self.scenario_digest, self.settings
 
+    @property
+    def unplanned(self) -> "Trial":
+        """It without what only a plan can tell."""
+        return replace(self, entry_id="", run_id="", index=0, plan=0)
+
     def seeds(self) -> list[int]:
         """The game's seed for each episode, which is the same for every agent."""
         return self._draw("simulator-seed", "other")
@@ -71,10 +77,27 @@ class Trial:
         return json_digest({"scenario": self.scenario_digest, "settings": self.settings.changed()})
 
     def _draw(self, name: str, purpose: str) -> list[int]:
-        address = StreamAddress(
-            namespace="aces-gym", policy_id=name, point_id=name, purpose=purpose, condition_id=self._game_digest()
+        return list(_drawn(self.root_seed, self._game_digest(), self.numbers, name, purpose))
+
+
+@lru_cache(2)  # playing a trial asks for its seeds several times
+def _drawn(root_seed: int, game: str, numbers: range, name: str, purpose: str) -> list[int]:
+    address = StreamAddress(namespace="aces-gym", policy_id=name, point_id=name, purpose=purpose, condition_id=game)
+    return RandomStream(root_seed.to_bytes(32)).integers(address, numbers, 1 << SEED_BITS)
+
+
+def unplanned_trials(inputs: Inputs) -> list[Trial]:
+    """The trials that an experiment's plans will have, in the same order."""
+    numbers = range(inputs.episodes)
+    return _in_order(
+        Trial(
+            "", "", 0, spec.label, game, numbers[at : at + inputs.block], inputs.seed, one.digest, index, 0, one.title
         )
-        return RandomStream(self.root_seed.to_bytes(32)).integers(address, self.numbers, 1 << SEED_BITS)
+        for index, one in enumerate(inputs.networks)
+        for game in inputs.games_of(one)
+        for spec in inputs.agents
+        for at in numbers[:: inputs.block]
+    )
 
 
 def plan_trials(plans: Iterable[tuple[bytes, str]], inputs: Inputs) -> list[Trial]:
@@ -89,7 +112,11 @@ def plan_trials(plans: Iterable[tuple[bytes, str]], inputs: Inputs) -> list[Tria
     episodes = sum(len(trial.numbers) for trial in trials)
     if cells != expected or not (inputs.request or episodes == len(expected) * inputs.episodes):
         raise PlanError("the plan has other cells than the stored inputs")
-    return sorted(trials, key=lambda one: (one.agent, one.scenario_digest, astuple(one.settings), one.numbers.start))
+    return _in_order(trials)
+
+
+def _in_order(trials: Iterable[Trial]) -> list[Trial]:
+    return sorted(trials, key=lambda one: (*one.cell_key[:2], *vars(one.settings).values(), one.numbers.start))
 
 
 def _study_trials(plans: Iterable[tuple[bytes, str]], inputs: Inputs) -> Iterator[Trial]:

@@ -1,4 +1,4 @@
-"""The inside of the fresh process in which a user's agent plays one trial."""
+"""What holds a user's agent for one trial: in a study, the inside of a fresh process."""
 
 import mmap
 import os
@@ -13,10 +13,11 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from aces_gym.agents.libraries import is_library
 from aces_gym.agents.loading import FOLDER_VARIABLE, import_path, load_agent, package_folder
-from aces_gym.agents.policy import AgentError, Counters, Policy, describe
+from aces_gym.agents.policy import AgentError, Counters, Notes, Policy, describe
 from aces_gym.agents.process.files import Bundle, checksum
 from aces_gym.envs import Cage2Env, Game
 from aces_gym.envs.generators import TorchSeeder, generator_states, global_seeds
@@ -51,38 +52,15 @@ def preload(libraries: Sequence[str], with_engine: bool) -> None:
 
 
 class AgentHost:
-    """Holds the agent in its process. It seeds the global generators first, so the agent's own seeding wins."""
+    """Loads an agent and plays it. ``actions`` gets those of ``play`` as they are chosen."""
 
-    def __init__(self, bundle: Bundle, seed: int, actions_file: int) -> None:
-        spec = bundle.spec
-        folders = list(dict.fromkeys([*import_path(spec.agent, spec.options, bundle.root), bundle.root]))
-        stems = {path.stem for folder in folders for path in folder.glob("*")}
-        if any(PathFinder.find_spec(name, list(map(str, folders))) for name in stems & _preloaded):
-            raise Shadowed
-        os.chdir(bundle.root)
-        sys.path[:0] = map(str, folders)
-        package = package_folder(folders[0] / "agent.py") if ".py:" in (spec.model or spec.agent) else bundle.root
-        os.environ[FOLDER_VARIABLE] = str(package)
-        self._side, self._root, self._known_modules = spec.side, bundle.root, set(sys.modules)
-        self._actions = np.frombuffer(mmap.mmap(actions_file, 0), np.int16)
-        python, numpy, torch = global_seeds(seed)
-        random.seed(python)
-        np.random.seed(numpy)
-        if "torch" in sys.modules:
-            sys.modules["torch"].manual_seed(torch)
-        sys.meta_path.insert(0, TorchSeeder(torch))
+    def __init__(self, bundle: Bundle, actions: NDArray[np.int16], root: Path = Path()) -> None:
+        spec, given = bundle.spec, {"agent": bundle.spec.agent, **bundle.spec.options, **bundle.objects}
+        self._side, self._root, self._actions = spec.side, bundle.root, actions
         try:
-            self._factory = load_agent(spec.agent, **spec.options, side=spec.side)
+            self._factory = load_agent(given.pop("agent"), **given, side=spec.side, root=root)
         except (Exception, SystemExit) as error:
             raise self._failure(f"the agent can't be loaded: {describe(error)}", error) from None
-
-    def imports(self) -> tuple[dict[str, str], list[str]]:
-        """The SHA-256 of each module of its own, and the ``LIBRARIES`` that it uses."""
-        new = sorted(sys.modules.keys() - self._known_modules)
-        files = {name: getattr(sys.modules[name], "__dict__", {}).get("__file__") for name in new}
-        own = {name: Path(file) for name, file in files.items() if isinstance(file, str) and not is_library(file)}
-        sources = {name: checksum(file) for name, file in own.items() if file.is_file()}
-        return sources, [name for name in LIBRARIES if name in sys.modules and name not in sources]
 
     def move_to(self, game: Game) -> tuple[bool, str]:
         self._policy = Policy(self._factory, game, self._side)
@@ -104,6 +82,9 @@ class AgentHost:
             raise SharedDraws
         return result
 
+    def take_notes(self) -> dict[int, Notes]:
+        return self._policy.take_notes()
+
     def play(self, steps: int, seed: int, agent_seed: int) -> Counters:
         """The plain loop, for one episode against a script. The parent reads the actions, and scores them itself."""
         policy, env = self._policy, self._env
@@ -124,3 +105,34 @@ class AgentHost:
         if cause and not isinstance(cause, InputError):
             failure.add_note("".join(traceback.format_exception(cause)))
         return failure
+
+
+class ProcessHost(AgentHost):
+    """Holds the agent in its process. It seeds the global generators first, so the agent's own seeding wins."""
+
+    def __init__(self, bundle: Bundle, seed: int, actions_file: int) -> None:
+        spec = bundle.spec
+        folders = list(dict.fromkeys([*import_path(spec.agent, spec.options, bundle.root), bundle.root]))
+        stems = {path.stem for folder in folders for path in folder.glob("*")}
+        if any(PathFinder.find_spec(name, list(map(str, folders))) for name in stems & _preloaded):
+            raise Shadowed
+        os.chdir(bundle.root)
+        sys.path[:0] = map(str, folders)
+        package = package_folder(folders[0] / "agent.py") if ".py:" in (spec.model or spec.agent) else bundle.root
+        os.environ[FOLDER_VARIABLE] = str(package)
+        self._known_modules = set(sys.modules)
+        python, numpy, torch = global_seeds(seed)
+        random.seed(python)
+        np.random.seed(numpy)
+        if "torch" in sys.modules:
+            sys.modules["torch"].manual_seed(torch)
+        sys.meta_path.insert(0, TorchSeeder(torch))
+        super().__init__(bundle, np.frombuffer(mmap.mmap(actions_file, 0), np.int16))
+
+    def imports(self) -> tuple[dict[str, str], list[str]]:
+        """The SHA-256 of each module of its own, and the ``LIBRARIES`` that it uses."""
+        new = sorted(sys.modules.keys() - self._known_modules)
+        files = {name: getattr(sys.modules[name], "__dict__", {}).get("__file__") for name in new}
+        own = {name: Path(file) for name, file in files.items() if isinstance(file, str) and not is_library(file)}
+        sources = {name: checksum(file) for name, file in own.items() if file.is_file()}
+        return sources, [name for name in LIBRARIES if name in sys.modules and name not in sources]

@@ -4,6 +4,7 @@ import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import lru_cache
+from numbers import Real
 from typing import Any
 
 from aces_gym.agents import BUILT_IN, AgentError, Policy, load_agent
@@ -15,15 +16,22 @@ from aces_gym.scenario import Rulebook, Settings
 from aces_gym.scenario.actions import SIDES, Side
 from aces_gym.study.experiment.reader import Experiment
 from aces_gym.study.results.agent_record import AgentRecord, refuse
+from aces_gym.study.results.env_route import EnvRoute
 from aces_gym.study.results.rows import Outcome
 from aces_gym.study.results.trials import Trial
 from aces_gym.study.run.agent_host import SharedDraws, StartOver
 from aces_gym.study.run.agent_process import AgentProcess
-from aces_gym.study.run.playing import EnvRoute, Players, Route, one_by_one, play_episodes, scored, seed_of
+from aces_gym.study.run.hosted_agent import HostedAgent, LocalAgent
+from aces_gym.study.run.playing import Players, Route, one_by_one, play_episodes, scored, seed_of
 
 Records = Mapping[str, AgentRecord]
 Games = Sequence[tuple[int, Rulebook]]  # each with the index of its network
 _ALONE = "A batch agent draws from a global generator, so it plays one episode at a time. Draw from each one's own."
+
+
+def check_time_limit(name: str, seconds: float) -> None:
+    if not (isinstance(seconds, Real) and 0 < seconds <= 1e6):
+        raise InputError(f"{name} is a number of seconds above 0 and up to 1,000,000, not {seconds!r:.60}")
 
 
 class StudyAgents:
@@ -31,7 +39,7 @@ class StudyAgents:
 
     def __init__(self, experiment: Experiment, engine: str, time_limit: float) -> None:
         self._bundles, self._networks = experiment.bundles, experiment.inputs.networks
-        self._rulebooks_of = experiment.inputs.rulebooks_of
+        self._rulebooks_of, self._engine = experiment.inputs.rulebooks_of, engine
         self._scenarios = [experiment.scenarios[network.digest] for network in self._networks]
         self.processes = {side: AgentProcess(engine, time_limit, self._say_once) for side in SIDES}
         self.found, self._said = dict[str, AgentRecord](), set[str]()
@@ -66,7 +74,7 @@ class StudyAgents:
                     players: dict[Side, Any] = {}
                     for side, key in trial.keys.items():
                         players[side] = (scripts or {}).get(side) or stack.enter_context(
-                            self._started(key, known[key], games, seed_of(side, seeds[0]), starts_over)
+                            self._started(key, known.get(key), games, seed_of(side, seeds[0]), starts_over)
                         )
                     blue, needs_steps = players["blue"], route or "red" in players
                     if needs_steps or isinstance(blue, Policy) or not blue.plays_by_itself(env.engine, alone):
@@ -89,13 +97,13 @@ class StudyAgents:
     @contextmanager
     def _started(
         self, key: str, known: AgentRecord | None, games: Games, seed: int = 0, starts_over: bool = False
-    ) -> Iterator[Policy | AgentProcess]:
+    ) -> Iterator[Policy | HostedAgent]:
         """Give the agent, moved to each of these games in turn. Its files are checked before and after."""
         bundle, spec = self._bundles[key], self._bundles[key].spec
         self.found[key] = AgentRecord(repeats=None if spec.has_code else True)
         self._check_code(key, known)
         if spec.has_code:
-            process = self.processes[spec.side]
+            process = LocalAgent(self._engine, self._say_once) if bundle.objects else self.processes[spec.side]
             try:
                 with self._named(key):
                     process.open(bundle, seed, starts_over)

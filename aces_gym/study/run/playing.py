@@ -1,23 +1,20 @@
 """The one loop that plays a study's episodes, on either route, and what happens when an agent fails in it."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from functools import lru_cache
-from typing import Any, Protocol
+from typing import Protocol
 
 import numpy as np
 
 from aces_gym.agents import AgentError
-from aces_gym.agents.policy import Counters
-from aces_gym.envs import Cage2VectorEnv, ParallelBatch
+from aces_gym.agents.policy import Counters, Notes
 from aces_gym.envs.events import Begun, Event, Played, Scored
 from aces_gym.envs.features.protocol import Bits, Indices
 from aces_gym.envs.opponents import opponent_seed
-from aces_gym.errors import SimulationError
 from aces_gym.files.redaction import public_reason
-from aces_gym.scenario import Scenario, Settings
+from aces_gym.scenario import Settings
 from aces_gym.scenario.actions import Side
-from aces_gym.scenario.settings import SCRIPTED
+from aces_gym.study.results.env_route import Views
 from aces_gym.study.results.rows import Moves, Outcome
 
 LOSSES_IN_A_ROW = 5  # of an agent's process, after which the rest of the trial is given up
@@ -39,10 +36,10 @@ class Player(Protocol):
     def tell(self, event: Event) -> None: ...
     def act(self, observations: Bits) -> Indices: ...
     def end(self) -> list[Counters]: ...
+    def take_notes(self) -> dict[int, Notes]: ...
 
 
 Players = Mapping[Side, Player]  # red is there unless it is a script
-Views = dict[Side, Bits]
 
 
 class Route(Protocol):
@@ -59,6 +56,16 @@ def play_batch(
     route: Route, players: Players, settings: Settings, seeds: Sequence[int], agent_seeds: Sequence[int]
 ) -> tuple[list[Outcome], AgentError | None]:
     """Play episodes in step. If an agent fails, they all do."""
+    outcomes, error = _play_in_step(route, players, settings, seeds, agent_seeds)
+    for side, player in players.items():
+        for index, notes in player.take_notes().items():
+            outcomes[index].notes[side] = notes
+    return outcomes, error
+
+
+def _play_in_step(
+    route: Route, players: Players, settings: Settings, seeds: Sequence[int], agent_seeds: Sequence[int]
+) -> tuple[list[Outcome], AgentError | None]:
     actions, step = {side: np.zeros((len(seeds), settings.steps), np.int16) for side in players}, 0
     crashed: dict[int, Outcome] = {}
     counters: list[Counters] = [{} for _ in seeds]
@@ -150,35 +157,11 @@ def scored(route: Route, settings: Settings, seeds: Seeds, outcomes: Sequence[Ou
     """Score the episodes that did not fail, by playing their actions on this route."""
     whole = [index for index, outcome in enumerate(outcomes) if not outcome.error]
     again = play_again(route, settings, [seeds[i][0] for i in whole], [outcomes[i].actions for i in whole])
-    scored = {i: replace(new, counters=outcomes[i].counters) for i, new in zip(whole, again, strict=True)}
+    scored = {
+        i: replace(outcomes[i], score=new.score, error=new.error, actions=new.actions)
+        for i, new in zip(whole, again, strict=True)
+    }
     return [scored.get(index, outcome) for index, outcome in enumerate(outcomes)]
-
-
-class EnvRoute:
-    """The bare env. It keeps its batches from one call to the next."""
-
-    def __init__(self, scenario: Scenario, engine: str) -> None:
-        self.engine = choose_engine([scenario], engine) if engine == "auto" else engine
-        self._make = lru_cache(4)(lambda kind, count, **kept: kind(count, scenario, engine=self.engine, **kept))
-        self.batch_size = 1024 if self.engine == "fast" else 16
-
-    def reset(self, settings: Settings, seeds: Sequence[int]) -> Views:
-        self._is_scripted = settings.red in SCRIPTED
-        kind = Cage2VectorEnv if self._is_scripted else ParallelBatch
-        self._env = self._make(kind, len(seeds), **settings.only(at_reset=False))
-        return self._views(self._env.reset(seed=seeds, options=settings.only(at_reset=True))[0])
-
-    def step(self, actions: Mapping[Side, Indices]) -> tuple[Views, dict[int, str]]:
-        try:
-            return self._views(self._env.step(actions["blue"] if self._is_scripted else actions)[0]), {}
-        except SimulationError as error:
-            return self._views(error.result[0]), error.crashes
-
-    def end(self) -> list[list[float]]:
-        return self._env.scores.tolist()
-
-    def _views(self, observations: Any) -> Views:
-        return {"blue": observations} if self._is_scripted else observations
 
 
 class Script:
@@ -202,13 +185,5 @@ class Script:
     def end(self) -> list[Counters]:
         return [{} for _ in self._actions]
 
-
-def choose_engine(scenarios: Iterable[Scenario], engine: str) -> str:
-    """What ``engine`` comes to for these networks: still "auto" only if they differ in that.
-
-    It also compiles the fast engine, once, before any worker starts.
-    """
-    if engine == "cyborg":
-        return engine
-    chosen = {Cage2VectorEnv(1, scenario, engine=engine, rules="release").engine_name for scenario in scenarios}
-    return chosen.pop() if len(chosen) == 1 else "auto"
+    def take_notes(self) -> dict[int, Notes]:
+        return {}

@@ -14,8 +14,8 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from aces_gym.study.report import edition, report_files, tables_of
 from aces_gym.study.report.summary import Summary
+from aces_gym.study.report.writing import edition, report_files, tables_of
 from aces_gym.study.results.folder import REPORT, SUMMARY, ResultFolder
 
 _ANEW = "`aces-gym report` writes it anew"

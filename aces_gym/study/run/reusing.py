@@ -15,11 +15,11 @@ from aces_gym.study.report.cells import AND, versions_behind
 from aces_gym.study.results import rows
 from aces_gym.study.results.agent_record import AgentRecord
 from aces_gym.study.results.crosscheck import stored_check
+from aces_gym.study.results.env_route import EnvRoute
 from aces_gym.study.results.folder import ResultFolder, episode_file
 from aces_gym.study.results.rows import Outcome
 from aces_gym.study.results.trials import Trial
 from aces_gym.study.run.checking import Case, Checker, first_trials
-from aces_gym.study.run.playing import EnvRoute
 from aces_gym.study.run.verifying import Verdict, trial_problems
 
 Outcomes = dict[int, Outcome]  # the completed ones, by episode number
@@ -90,8 +90,7 @@ class Reuse:
                 continue
             outcomes = [taken.get(number, _NOT_TAKEN) for number in trial.numbers]
             engine, count = self._route(trial.scenario_digest).engine, count + len(taken)
-            identity = rows.identity_columns(trial, trial.seeds(), self._folder.inputs.settings)
-            file = rows.with_reused(rows.encode(identity, outcomes, engine), sources)
+            file = rows.with_reused(rows.encode(rows.table_of(self._folder.inputs, trial, outcomes, engine)), sources)
             if len(taken) == len(outcomes):
                 self._folder.save(trial, file, {})
             else:

@@ -29,11 +29,12 @@ from aces_gym.study.experiment.reader import Experiment, read_agents, read_exper
 from aces_gym.study.results import rows
 from aces_gym.study.results.agent_record import AgentRecord, refuse
 from aces_gym.study.results.crosscheck import CrossCheck, cross_check, store_check, stored_check
+from aces_gym.study.results.env_route import choose_engine
 from aces_gym.study.results.folder import AGENTS, PLAN, Header, ResultFolder, Via, agents_file, episode_file
 from aces_gym.study.results.trials import Trial
 from aces_gym.study.run import cluster as dask
 from aces_gym.study.run.checking import Checker, is_unattacked
-from aces_gym.study.run.playing import choose_engine
+from aces_gym.study.run.players import check_time_limit
 from aces_gym.study.run.worker import Job, Worker
 
 if TYPE_CHECKING:
@@ -99,8 +100,7 @@ def run_study(
         InputError: For bad input, before any trial is played.
     """
     check_choice("--via", via, ("env", "aces"))
-    if not 0 < time_limit <= 1e6:
-        raise InputError(f"--time-limit is a number of seconds above 0 and up to 1,000,000, not {time_limit:g}")
+    check_time_limit("--time-limit", time_limit)
     if not 1 <= shard[0] <= shard[1] or workers < 1:
         raise InputError("workers and shards count from 1")
     if cluster and workers > 1:
@@ -184,7 +184,7 @@ def conclude(result: RunResult, mine: Sequence[Trial], check: int | None, engine
         if result.checked and result.checked.differences:
             store_check(folder, result.checked)
         return result
-    from aces_gym.study.report import write_report
+    from aces_gym.study.report.writing import write_report
 
     if check != 0:
         with _doing("Replaying a sample on CybORG"):

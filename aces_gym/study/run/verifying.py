@@ -13,10 +13,11 @@ import pyarrow.compute as pc
 from aces_gym.envs import Game
 from aces_gym.study.results import rows
 from aces_gym.study.results.crosscheck import CrossCheck, Episode, cross_check, find_rows, stored_check
+from aces_gym.study.results.env_route import EnvRoute, choose_engine
 from aces_gym.study.results.folder import CROSS_CHECK, DamagedFolder, ResultFolder, episode_file
 from aces_gym.study.results.trials import Trial
 from aces_gym.study.run.plan_check import plan_problems, record_problems
-from aces_gym.study.run.playing import EnvRoute, choose_engine, play_again
+from aces_gym.study.run.playing import play_again
 from aces_gym.study.run.report_check import is_our_edition, report_problems
 
 MAX_PROBLEMS = 50

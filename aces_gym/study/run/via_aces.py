@@ -15,10 +15,10 @@ from aces_gym.scenario import Settings
 from aces_gym.scenario.actions import Side
 from aces_gym.study.experiment.inputs import REQUEST
 from aces_gym.study.planning import load_request
+from aces_gym.study.results.env_route import Views
 from aces_gym.study.results.folder import episode_file
 from aces_gym.study.results.rows import Outcome
 from aces_gym.study.results.trials import Trial
-from aces_gym.study.run.playing import Views
 
 
 class AcesRoute:

@@ -93,8 +93,7 @@ class Worker:
                     episode = trial.episode_ids()[index]
                     raise AcesGymError(f"the stored actions of {episode} don't give its stored score")
         outcomes = [kept.get(index) or played[index] for index in range(len(seeds))]
-        identity = rows.identity_columns(trial, seeds, self._experiment.inputs.settings)
-        table = rows.encode(identity, outcomes, env.engine)
+        table = rows.encode(rows.table_of(self._experiment.inputs, trial, outcomes, env.engine))
         failures = Counter(outcome.error for outcome in outcomes if outcome.error)
         return TrialResult(table, failures, found, aces.close(outcomes, table) if aces else {}, replaces)
 

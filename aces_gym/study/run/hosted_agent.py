@@ -1,0 +1,125 @@
+"""A user's agent, seen from outside its ``AgentHost``. That is in a process of its own, or in this one."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, suppress
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from aces_gym.agents.policy import AgentError, Notes
+from aces_gym.agents.process.files import Bundle
+from aces_gym.envs import Game
+from aces_gym.envs.generators import OwnGenerators, callers_generators_kept
+from aces_gym.errors import SimulationError
+from aces_gym.files.redaction import public_reason
+from aces_gym.scenario import Settings
+from aces_gym.scenario.settings import MAX_STEPS
+from aces_gym.study.results.rows import Outcome
+from aces_gym.study.run.agent_host import AgentHost
+
+LOADING_SECONDS = 60  # on top of the time limit, for starting Python and importing
+ShowTraceback = Callable[[str, str], None]  # takes an agent's key and the text
+
+
+class HostedAgent(ABC):
+    """Has the methods of ``Policy``, for one side's agents in turn. Each trial lies between ``open`` and ``finish``."""
+
+    def __init__(self, engine: str, show_traceback: ShowTraceback, actions: NDArray[np.int16]) -> None:
+        self._engine, self._show_traceback = engine, show_traceback
+        self._actions = actions  # those of ``play``, and then -1
+        self.tell, self.act, self.end = (partial(self._call, "call", method) for method in ("tell", "act", "end"))
+
+    def open(self, bundle: Bundle, seed: int, starts_over: bool) -> None:
+        """Load the agent. If its process ends, a trial that ``starts_over`` gets StartOver, and any other AgentLost."""
+        self._bundle, self._starts_over, self.sources = bundle, starts_over, dict[str, str]()
+        self.batched, self.sees_cyborg, self._has_env = False, bundle.spec.sees == "cyborg", False
+        self._load(seed)
+
+    def move_to(self, game: Game) -> None:
+        self._game = game
+        self.batched, self.played_as = self._call("move_to", game, extra=LOADING_SECONDS)
+
+    def begin(self, seeds: Sequence[int]) -> None:
+        self._revive(seeds[0])
+        self._call("call", "begin", list(seeds))
+
+    def take_notes(self) -> dict[int, Notes]:
+        with suppress(AgentError):
+            return {} if self._is_lost else self._call("take_notes")
+        return {}
+
+    def play(self, settings: Settings, seed: int, agent_seed: int) -> tuple[Outcome, Exception | None]:
+        """Play a whole episode against a script, with no message for each step. The outcome has no score yet."""
+        actions, failure = self._actions[: settings.steps], None
+        actions[:] = -1
+        try:
+            self._revive(agent_seed)
+            if not self._has_env:
+                self._call("make_env", settings, extra=LOADING_SECONDS)
+                self._has_env = True
+            counters = self._call("play", settings.steps, seed, agent_seed, progress=lambda: int((actions >= 0).sum()))
+            outcome = Outcome({"blue": actions.copy()}, counters=counters)
+        except (AgentError, SimulationError) as error:
+            outcome, failure = Outcome({"blue": actions[actions >= 0]}, error=public_reason(str(error))), error
+        for notes in self.take_notes().values():
+            outcome.notes["blue"] = notes
+        return outcome, failure
+
+    def plays_by_itself(self, engine: str, alone: bool = False) -> bool:
+        """Whether a message for each step would cost more than playing each episode twice."""
+        return engine == "fast" and (alone or not self.batched) and not self.sees_cyborg
+
+    @abstractmethod
+    def finish(self) -> None:
+        """End the trial."""
+
+    @property
+    @abstractmethod
+    def _is_lost(self) -> bool: ...
+
+    @abstractmethod
+    def _load(self, seed: int) -> None: ...
+
+    @abstractmethod
+    def _ask(self, method: str, args: tuple[Any, ...], extra: float, progress: Callable[[], int]) -> Any:
+        """Call a method of the host. It has ``extra`` seconds, and its time begins anew with any ``progress``."""
+
+    def _revive(self, seed: int) -> None:
+        if self._is_lost:
+            self._has_env = False
+            self._load(seed)
+            self.move_to(self._game)
+
+    def _call(self, method: str, *args: Any, extra: float = 0, progress: Callable[[], int] = lambda: 0) -> Any:
+        try:
+            return self._ask(method, args, extra, progress)
+        except AgentError as error:
+            for traceback in getattr(error, "__notes__", ()):
+                self._show_traceback(self._bundle.spec.key, traceback)
+            raise
+
+
+class LocalAgent(HostedAgent):
+    """For a class that ``evaluate`` was given. It has global generators of its own, as it would in a process."""
+
+    _is_lost = False
+
+    def __init__(self, engine: str, show_traceback: ShowTraceback) -> None:
+        super().__init__(engine, show_traceback, np.zeros(MAX_STEPS, np.int16))
+        self._trial = ExitStack()
+
+    def finish(self) -> None:
+        self._trial.close()
+
+    def _load(self, seed: int) -> None:
+        self._trial.enter_context(callers_generators_kept())
+        self._generators = OwnGenerators(seed)
+        with self._generators.active():
+            self._host = AgentHost(self._bundle, self._actions, self._bundle.root)
+
+    def _ask(self, method: str, args: tuple[Any, ...], extra: float, progress: Callable[[], int]) -> Any:
+        with self._generators.active():
+            return getattr(self._host, method)(*args)
