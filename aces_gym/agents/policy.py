@@ -18,7 +18,7 @@ from aces_gym.envs import Game
 from aces_gym.envs.events import Event
 from aces_gym.envs.single import checked_action
 from aces_gym.errors import AcesGymError, InputError
-from aces_gym.files.redaction import public_note
+from aces_gym.files.redaction import public_notes
 from aces_gym.scenario.actions import SIDES, Side
 from aces_gym.scenario.settings import check_choice
 
@@ -132,7 +132,7 @@ class Policy:
     def take_notes(self) -> dict[int, Notes]:
         """Give the ``step_note`` of each step so far, by the index of each episode that has any."""
         notes, self._notes = self._notes, {}
-        return notes
+        return {episode: public_notes(texts) for episode, texts in notes.items()}
 
     def _keep_notes(self) -> None:
         self._steps += 1
@@ -144,7 +144,7 @@ class Policy:
         for episode, text in enumerate(texts):
             if text is not None:
                 notes = self._notes.setdefault(episode, [])
-                notes += [*[None] * (self._steps - 1 - len(notes)), public_note(text)]
+                notes += [*[None] * (self._steps - 1 - len(notes)), text]
 
     def _own_counters(self) -> Counters:
         with suppress(AgentError):  # it was not written for us, and may use that name for something else

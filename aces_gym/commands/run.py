@@ -10,7 +10,7 @@ from aces_gym.commands.options import Check, Engine, parse_shard
 from aces_gym.errors import InputError
 
 if TYPE_CHECKING:
-    from aces_gym.study.run.runner import RunResult
+    from aces_gym.study.run.concluding import RunResult
 
 
 def run_command(

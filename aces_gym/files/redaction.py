@@ -26,13 +26,20 @@ def is_secret(name: str, value: object) -> bool:
 
 def without_secrets(text: str) -> str:
     """Hide a URL's login or key, any well-known form of key, and the value of any variable with a secret's name."""
-    # A repr shows a key's stray line end as an escape, so look for each word of a value.
+    return _without(_secret_words(), text)
+
+
+def _secret_words() -> list[tuple[str, str]]:
+    """Each with its variable, the longest first. A repr shows a key's stray line end as an escape, hence words."""
     words = {
         word: name for name, value in os.environ.items() if _SECRET_VARIABLE.search(name) for word in value.split()
     }
-    for word in sorted(words, key=len, reverse=True):
-        if len(word) >= _SHORTEST_SECRET:
-            text = text.replace(word, f"<{words[word]}>")
+    return [(word, words[word]) for word in sorted(words, key=len, reverse=True) if len(word) >= _SHORTEST_SECRET]
+
+
+def _without(secrets: list[tuple[str, str]], text: str) -> str:
+    for word, name in secrets:
+        text = text.replace(word, f"<{name}>")
     return _without_secret_forms(text)
 
 
@@ -52,10 +59,15 @@ def public_reason(text: str) -> str:
     return text if len(text) <= MAX_REASON else f"{text[: MAX_REASON - 105]} ... {text[-100:]}"
 
 
-def public_note(text: str) -> str:
-    """An agent's own text, without secrets, the home folder's path or control characters. A long one keeps its ends."""
-    text = printable("\n".join(without_home(without_secrets(text)).expandtabs(4).splitlines()))
-    return text if len(text) <= MAX_NOTE else f"{text[: MAX_NOTE // 2 - 5]} ... {text[-MAX_NOTE // 2 :]}"
+def public_notes(texts: list[str | None]) -> list[str | None]:
+    """An agent's texts, without secrets, the home folder's path or control characters. A long one keeps its ends."""
+    secrets = _secret_words()
+
+    def public(text: str) -> str:
+        text = printable("\n".join(without_home(_without(secrets, text)).expandtabs(4).splitlines()))
+        return text if len(text) <= MAX_NOTE else f"{text[: MAX_NOTE // 2 - 5]} ... {text[-MAX_NOTE // 2 :]}"
+
+    return [text and public(text) for text in texts]
 
 
 def without_home(text: str) -> str:

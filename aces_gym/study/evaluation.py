@@ -29,7 +29,7 @@ from aces_gym.study.results.trials import Trial
 from aces_gym.study.run.in_memory import MemoryStudy
 from aces_gym.study.run.players import StudyAgents, check_time_limit
 
-MAX_STEPS_AT_ONCE = 10_000_000  # about 3 GB
+MAX_STEPS_AT_ONCE = 10_000_000  # about 2 GB
 _ADDED = pa.schema({"network": pa.string(), **dict.fromkeys(METHOD_KEYS, pa.string()), "trained_steps": pa.int64()})
 
 

@@ -1,6 +1,6 @@
 """A network as pixels: a column of subnets for each stage of an attack, and an arrow for each route to the next."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -19,10 +19,10 @@ _ROW, _CHANNEL, _TAG_ROOM, _FIREWALL_ROOM, _LEGEND_LINE = 22, 90, 68, 70, 20
 _MOST_NAMED = 3  # of a host's other routes
 _FIREWALL_LETTERS = 120
 _FILLS = {loss_tenths("high"): "#ffc266", loss_tenths("medium"): "#fff6d9", 0: WHITE}  # from each loss upwards
-_LEGEND = (
-    "→ red finds that host's address here; red arrows lead to the target",
-    "loss: in each step that red is root or SYSTEM     service: in each step that it is down",
-)
+_MOST_LOST = (0xF2, 0x8C, 0x7C)
+_ROUTES = "→ red finds that host's address here; red arrows lead to the target"
+_VALUES = "loss: in each step that red is root or SYSTEM     service: in each step that it is down"
+_LOST = "lost: to red on that host, and by blue's own actions there"
 _GUARDS = "guarded: shut until red is on an enterprise host     closed: always shut"
 _PIVOTING = (
     "red sends from each subnet in which it holds a host     from: the subnets that may send; all, if none is named"
@@ -46,23 +46,35 @@ class _Column(NamedTuple):
         ]
 
 
-def draw(scenario: Scenario, rulebook: Rulebook) -> NDArray[np.uint8]:
+def draw(scenario: Scenario, rulebook: Rulebook, lost: Mapping[str, float] | None = None) -> NDArray[np.uint8]:
+    """Given what was ``lost`` on each host, it shows that in place of their values."""
     hosts, cut_off = {host.name: host for host in scenario.hosts}, scene.cut_off(scenario, rulebook.rules)
-    columns, legend = _columns(scenario, rulebook, cut_off), _legend(rulebook, cut_off)
+    columns, legend = _columns(scenario, rulebook, cut_off, lost), _legend(rulebook, cut_off, lost is not None)
+    fills = {name: _loss_fill(lost, name) if lost else _value_fill(host) for name, host in hosts.items()}
     bottom = max(top + _height(subnet) for column in columns for subnet, top in column.tops.items()) + GAP
     width = max(columns[-1].left + columns[-1].width, MARGIN + _width(legend, PLAIN, 12)) + MARGIN
     image = Image.new("RGB", (width, bottom + _LEGEND_LINE * len(legend) + GAP), WHITE)
     pen = ImageDraw.Draw(image)
     for column in columns:
-        _draw_column(pen, scenario, hosts, column, cut_off)
+        _draw_column(pen, scenario, fills, column, cut_off)
     _draw_routes(image, scenario, hosts, columns, cut_off)
     for row, line in enumerate(legend):
         pen.text((MARGIN, bottom + 14 + _LEGEND_LINE * row), line, MUTED, font(PLAIN, 12), "ls")
     return np.array(image)
 
 
-def _legend(rulebook: Rulebook, cut_off: frozenset[str]) -> list[str]:
-    lines = [*_LEGEND, _PIVOTING if rulebook.is_repaired else _GUARDS]
+def _value_fill(host: Host) -> str:
+    return next(fill for least, fill in _FILLS.items() if loss_tenths(host.confidentiality) >= least)
+
+
+def _loss_fill(lost: Mapping[str, float], name: str) -> str:
+    """By the square root, so that a small loss still shows."""
+    depth = (lost[name] / (max(lost.values()) or 1)) ** 0.5
+    return "#" + bytes(round(255 - depth * (255 - darkest)) for darkest in _MOST_LOST).hex()
+
+
+def _legend(rulebook: Rulebook, cut_off: frozenset[str], shows_losses: bool) -> list[str]:
+    lines = [_ROUTES, _LOST if shows_losses else _VALUES, _PIVOTING if rulebook.is_repaired else _GUARDS]
     if cut_off:
         lines.append(_CUT_OFF)
     if rulebook != RELEASE:
@@ -71,13 +83,17 @@ def _legend(rulebook: Rulebook, cut_off: frozenset[str]) -> list[str]:
     return lines
 
 
-def _columns(scenario: Scenario, rulebook: Rulebook, cut_off: frozenset[str]) -> list[_Column]:
+def _columns(
+    scenario: Scenario, rulebook: Rulebook, cut_off: frozenset[str], lost: Mapping[str, float] | None
+) -> list[_Column]:
     hosts, tiers = {host.name: host for host in scenario.hosts}, scene.subnet_tiers(scenario)
     columns: list[_Column] = []
     left = MARGIN
     for tier, following in zip(tiers, [*tiers[1:], []], strict=True):
         drawn = {name for subnet in following for name in subnet.hosts}
         facts = {name: _facts(hosts[name], drawn, name in cut_off) for subnet in tier for name in subnet.hosts}
+        if lost:
+            facts = {name: f"lost {lost[name]:,.1f}" if round(lost[name], 1) else "" for name in facts}
         name_width = _width(facts, MONO, 13) + GAP
         tags = _TAG_ROOM * any(scene.part(scenario, name) for name in facts)
         firewalls = {subnet: scene.firewall(scenario, subnet, rulebook, _FIREWALL_LETTERS) for subnet in tier}
@@ -113,15 +129,14 @@ def _facts(host: Host, drawn: set[str], is_cut_off: bool) -> str:
 
 
 def _draw_column(
-    pen: ImageDraw.ImageDraw, scenario: Scenario, hosts: dict[str, Host], column: _Column, cut_off: frozenset[str]
+    pen: ImageDraw.ImageDraw, scenario: Scenario, fills: dict[str, str], column: _Column, cut_off: frozenset[str]
 ) -> None:
     left, width = column.left + GAP, column.width - 2 * GAP
     for subnet, top in column.tops.items():
         pen.rounded_rectangle(box((column.left, top), column.width, _height(subnet)), 8, PANEL)
         title(pen, (left, top + TITLE - 10), subnet.name, column.firewalls[subnet])
     for name, top in column.rows:
-        fill = next(fill for least, fill in _FILLS.items() if loss_tenths(hosts[name].confidentiality) >= least)
-        fill, ink = (PANEL, MUTED) if name in cut_off else (fill, INK)
+        fill, ink = (PANEL, MUTED) if name in cut_off else (fills[name], INK)
         pen.rectangle(box((left, top), width, _ROW + 1), fill, LINE)
         pen.text((left + 6, top + 16), name, ink, font(MONO, 13), "ls")
         pen.text((left + 6 + column.name_width, top + 16), column.facts[name], MUTED, font(PLAIN, 12), "ls")

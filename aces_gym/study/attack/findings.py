@@ -11,8 +11,9 @@ from aces_gym.learn.curve import Curve
 from aces_gym.study.report.statistics import estimate
 from aces_gym.study.report.summary import Summary
 from aces_gym.study.report.tables import with_margin
+from aces_gym.study.report.timeline import write_timeline
 from aces_gym.study.results.replaying import frames, write_gif
-from aces_gym.study.run.runner import RunResult
+from aces_gym.study.run.concluding import RunResult
 
 CAVEAT = "This finds weaknesses, and can't prove their absence: a longer search, or another, may do worse to it."
 _MOVES_SHOWN = 20
@@ -38,8 +39,8 @@ def doubts(summary: Summary | None, curves: Mapping[str, Curve]) -> Iterator[str
         yield f"The search was still improving: {rise}. A larger budget may find worse."
 
 
-def worst_case(study: RunResult, gif: Path) -> list[str]:
-    """Describe what the strongest attacker does, and write the replay of its median episode."""
+def worst_case(study: RunResult, gif: Path, timeline: Path) -> list[str]:
+    """Describe what the strongest attacker does, and write the replay and the timeline of its median episode."""
     totals = next(iter(study.summary.matrix.values()), {}) if study.summary else {}
     means = {red: total.mean for red, total in totals.items() if total}
     if not means:
@@ -52,9 +53,10 @@ def worst_case(study: RunResult, gif: Path) -> list[str]:
     _, trial, index = sorted(episodes, key=lambda episode: episode[0])[len(episodes) // 2]
     (row,) = folder.rows(trial).slice(index, 1).to_pylist()
     write_gif(frames(folder, trial, row, "rgb_array", "auto"), gif, fps=4)
+    write_timeline(folder, trial, index, timeline)
     lines = [f"Worst case: {with_margin(totals[worst])} over {trial.settings.steps} steps, against {worst}."]
     lines += [f"Against {red} some episodes failed, so it is left out." for red in totals if red not in means]
-    lines.append(f"{gif} shows its median episode, {row['episode_id']}, which scores {row['score']}.")
+    lines.append(f"{gif} and {timeline} show its median episode, {row['episode_id']}, which scores {row['score']}.")
     if row["red_actions"]:
         names = Game(folder.scenario(trial.scenario_digest), rulebook=trial.settings.rulebook).red_actions
         runs = [(names[action], len(list(run))) for action, run in itertools.groupby(row["red_actions"])]

@@ -26,10 +26,12 @@ from aces_gym.study.attack.sieges import Ranking, rank_sieges, scored_sieges, si
 from aces_gym.study.experiment.agent_entry import env_entry, read_agent
 from aces_gym.study.experiment.notices import network_notices, unplayable_scripts
 from aces_gym.study.experiment.reader import Experiment, read_experiment
-from aces_gym.study.run.runner import RunResult, run_study
+from aces_gym.study.run.concluding import RunResult
+from aces_gym.study.run.runner import run_study
 
 BUILT_IN_ATTACKERS = ("b_line", "meander", "pathfinder")
-EXPERIMENT, STUDY, REPLAY, FINDINGS = "experiment.yaml", "study", "worst.gif", "findings.txt"
+EXPERIMENT, STUDY, FINDINGS = "experiment.yaml", "study", "findings.txt"
+REPLAY, TIMELINE = "worst.gif", "worst.png"
 
 
 class Attack(NamedTuple):
@@ -110,7 +112,7 @@ def attack(
         remarks = [f"{script} is left out: {reason}." for script, reason in left_out.items()]
         remarks += [*study.summary.game_notes, *study.summary.remarks] if study.summary else []
         findings = [*doubts(study.summary, {label: curves[name] for label, (name, _) in trained.items()})]
-        findings += [*map(without_home, worst_case(study, Path(out, REPLAY))), *remarks, CAVEAT]
+        findings += [*map(without_home, worst_case(study, Path(out, REPLAY), Path(out, TIMELINE))), *remarks, CAVEAT]
         write_file(folder / FINDINGS, "\n".join([*findings, ""]).encode())
     return Attack(study, findings)
 
@@ -132,7 +134,7 @@ def _text(document: dict[str, Any]) -> bytes:
 
 def _check_is_free(folder: Path) -> None:
     """Raise InputError if the folder has files that an attack writes, and is no attack's."""
-    taken = [name for name in (STUDY, REPLAY, FINDINGS) if (folder / name).exists()]
+    taken = [name for name in (STUDY, REPLAY, TIMELINE, FINDINGS) if (folder / name).exists()]
     if taken and not (folder / EXPERIMENT).exists():
         raise InputError(f"{folder} is no folder of an attack, and has its own {taken[0]}; choose another")
     if (folder / "attacker-1").exists() and not any(folder.glob(".sieges-*.json")):

@@ -4,6 +4,7 @@ import heapq
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +15,7 @@ from aces_gym.scenario import Settings, action_table
 from aces_gym.study.report.statistics import Description, Scores, describe
 from aces_gym.study.results import rows
 from aces_gym.study.results.study import Study
-from aces_gym.study.results.trials import Trial
+from aces_gym.study.results.trials import CellKey, Trial
 
 WORST_EPISODES = 3
 AND = " and "  # between the versions of rows that have been reused more than once
@@ -79,14 +80,16 @@ class Conduct:
 class CellReader:
     def __init__(self, study: Study) -> None:
         self._study = study
+        self._action_names = lru_cache(1)(lambda digest: [one.name for one in action_table(study.scenario(digest))])
         self.conduct = {spec.label: Conduct() for spec in study.inputs.agents}
         self.software: dict[str, set[str]] = defaultdict(set)
+        self.scores: dict[CellKey, Scores] = {}  # as `read` gives them
         self.reused: Counter[str] = Counter()  # episodes, by the plan of the study that they were taken from
 
     def read(self, trials: list[Trial]) -> tuple[Result, Scores]:
         """A cell's result, and its scores by episode number, with NaN where there is none."""
         agent, digest, game = trials[0].cell_key
-        names = [action.name for action in action_table(self._study.scenario(digest))]
+        names = self._action_names(digest)
         scores, parts, failed = np.full(trials[-1].numbers.stop, np.nan), np.zeros(len(rows.PARTS)), 0
         counters: Counter[str] = Counter()
         for trial in filter(self._study.has, trials):
@@ -101,7 +104,7 @@ class CellReader:
             for name, versions in versions_behind(table).items():
                 self.software[name] |= versions
             _note_conduct(self.conduct[agent], trial, table, names)
-        score = describe(scores)
+        score, self.scores[trials[0].cell_key] = describe(scores), scores
         completed = score.n if score else 0
         means = dict(zip(rows.PARTS, (parts / completed).round(9).tolist(), strict=True)) if completed else {}
         missing = len(scores) - completed - failed

@@ -101,6 +101,10 @@ def methods_latex(summary: Summary) -> str:
     return _latex(summary, list(map(method_tables.totals, summary.contests)))
 
 
+def by_attacker_latex(summary: Summary) -> str:
+    return _latex(summary, [method_tables.by_attacker(summary)])
+
+
 def _latex(summary: Summary, shown: list[Table]) -> str:
     lines = [
         r"% Needs \usepackage{booktabs,graphicx}",

@@ -1,7 +1,9 @@
 """The tables that lead a study with methods. Their titles name each interval, since a table may be copied alone."""
 
+import math
+
 from aces_gym.study.report.bootstrap import LEAST_TRAININGS, Bounded
-from aces_gym.study.report.methods import Contest, Method, across
+from aces_gym.study.report.methods import Contest, Method, Training, across
 from aces_gym.study.report.summary import Summary
 from aces_gym.study.report.tables import NO_VALUE, Table, levels, mean_text, number, shown_settings, with_margin
 
@@ -38,6 +40,23 @@ def by_game(summary: Summary, contest: Contest) -> Table:
     title = "Each method's mean score in each game, with its 95% interval across trainings"
     header = [*names, *(method.name for method in contest.methods)]
     return Table(title + _about_single_agents(contest), header, rows, len(names))
+
+
+def by_attacker(summary: Summary) -> Table:
+    """A row for each method and each other defender. It is empty if the networks differ in their games."""
+    against, rows = summary.games_by_attacker, []
+    methods = summary.methods or [Method(one, [Training("", one, 0, {})], is_stated=False) for one in summary.agents]
+    for method in methods if not summary.networks or summary.networks.is_crossed else ():
+        row = [method.name]
+        for games in against.values():
+            totals = [summary.total_in(training.agent, games) for training in method.trainings]
+            means = (total.mean if total else math.nan for total in totals)
+            row.append(with_margin(across(means) if method.is_stated else totals[0]))
+        rows.append(row)
+    unit = "networks" if summary.networks else "episodes"
+    spread = f"trainings, or for a single agent across {unit}" if summary.methods else unit
+    title = f"Total score against each attacker, with its 95% interval across {spread}"
+    return Table(title, ["method" if summary.methods else "defender", *against], rows, 1, header_side="red")
 
 
 def trainings(summary: Summary) -> Table:

@@ -12,9 +12,10 @@ from aces_gym.study.experiment.inputs import Network, scenario_name
 from aces_gym.study.report.cells import Result, joined
 from aces_gym.study.report.statistics import Description, Estimate, Scores, estimate
 from aces_gym.study.results.study import Study
+from aces_gym.study.results.trials import CellKey
 
 WORST_NETWORKS = 3
-Cells = dict[tuple[str, str, Settings], Result]  # by agent, digest and game
+Cells = dict[CellKey, Result]
 Figures = TypeVar("Figures", bound=Estimate)
 
 

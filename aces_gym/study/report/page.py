@@ -7,26 +7,29 @@ import shlex
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
-import jinja2
 from PIL import Image
 
 from aces_gym.agents.spec import METHOD_KEYS, AgentSpec
-from aces_gym.envs.render import draw_network
+from aces_gym.envs.render import network_map
 from aces_gym.scenario import Rulebook, Scenario
-from aces_gym.study.experiment.inputs import ONLY_NETWORK, REQUEST, STUDY, Inputs, scenario_name
+from aces_gym.study.experiment.inputs import ONLY_NETWORK, REQUEST, STUDY, Inputs
 from aces_gym.study.experiment.notices import network_name
-from aces_gym.study.report import figures, method_tables, tables
+from aces_gym.study.report import canvas, explaining, figures, method_tables, tables
 from aces_gym.study.report.bootstrap import LEAST_TRAININGS
+from aces_gym.study.report.losses import MAX_EXPLAINED, Losses
 from aces_gym.study.report.marks import READS_TRUE_STATE
 from aces_gym.study.report.methods import MAX_COMPARED
 from aces_gym.study.report.summary import Summary
+from aces_gym.study.report.templates import render
+from aces_gym.study.report.timeline import episode_title, timeline_file
 from aces_gym.study.results.agent_record import DOES_NOT_REPEAT
 from aces_gym.study.results.crosscheck import CrossCheck
+from aces_gym.study.results.study import Study
+from aces_gym.study.results.trace import Tracer
 
-_METHOD_CHARTS = (figures.methods, figures.curves)
+_TIMELINE_STEPS = 150  # more would be too small to read at the page's width
 
 
 @dataclass(frozen=True)
@@ -37,26 +40,37 @@ class Shares:
     by_agent: dict[str, list[float]]
 
 
-def report_page(summary: Summary, scenario: Callable[[str], Scenario], checked: CrossCheck | None) -> str:
-    """The report as HTML. ``scenario`` gives the network that has a digest."""
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader(__package__, "."),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    charts = (figures.ranking, figures.distributions, figures.losses, figures.sizes)
-    pictures = {draw.__name__: figures.svg(draw, summary) for draw in charts}
-    for contest in summary.contests:
-        pictures |= {f"{contest.side} {draw.__name__}": figures.svg(draw, contest) for draw in _METHOD_CHARTS}
-    sweeps = {name: len(figures.sweep_panels(summary, name)) for name in figures.swept_settings(summary)}
-    pictures |= {name: figures.svg(partial(figures.sweep, name=name), summary) for name in sweeps}
-    networks, digests = summary.networks, summary.inputs.digests
-    first = summary.inputs.networks[0]
-    verbs = list(dict.fromkeys(verb.partition("_")[0] for one in digests for verb in scenario(one).blue.verbs))
+class Account(NamedTuple):
+    """Why one defender loses. Its pictures are in base 64."""
+
+    sentences: list[str]
+    network: str  # that the map shows
+    costliest: str  # of its hosts
+    map: str
+    timelines: dict[str, tuple[str, str]]  # an episode's id and picture, by what it is an example of
+
+
+def pictures_of(study: Study, summary: Summary, losses: dict[str, Losses]) -> dict[str, Any]:
+    """Draw all that the page shows."""
+    charts = {name: canvas.files(draw, canvas.PAGE, "svg") for name, draw in figures.charts(summary, losses).items()}
+    networks, tracer = summary.networks, Tracer(study)
     worst = [networks.played[index] for index in networks.worst(*summary.agents)] if networks else []
-    return environment.get_template("page.html.jinja").render(
+    return {
+        "pictures": {name: files and _encoded(files["svg"]) for name, files in charts.items()},
+        "accounts": {agent: _account(study, summary, agent, own, tracer) for agent, own in losses.items()},
+        "drawn": {one.title: _drawing(study.scenario(one.digest), one.games[0].rulebook) for one in worst},
+    }
+
+
+def report_page(
+    study: Study, summary: Summary, losses: dict[str, Losses], pictures: dict[str, Any], checked: CrossCheck | None
+) -> str:
+    scenario = study.scenario
+    digests, first = summary.inputs.digests, summary.inputs.networks[0]
+    verbs = list(dict.fromkeys(verb.partition("_")[0] for one in digests for verb in scenario(one).blue.verbs))
+    return render(
+        "page",
+        **pictures,
         summary=summary,
         inputs=summary.inputs,
         checked=checked,
@@ -65,14 +79,18 @@ def report_page(summary: Summary, scenario: Callable[[str], Scenario], checked: 
         warnings=(DOES_NOT_REPEAT, READS_TRUE_STATE),
         least_trainings=LEAST_TRAININGS,
         most_compared=MAX_COMPARED,
-        pictures={name: svg and base64.b64encode(svg).decode() for name, svg in pictures.items()},
+        stays=explaining.stays(losses),
+        evictions=explaining.evictions(losses),
+        replayed=sum(own.episodes for own in losses.values()),
+        completed=sum(total.completed for total in summary.totals if total.agent in losses),
+        most_explained=MAX_EXPLAINED,
+        longest_games=len(figures.longest_games(summary)),
         most_games=figures.MAX_GAMES,
-        most_agents=len(figures.COLOURS),
+        most_agents=len(canvas.COLOURS),
         verbs=_shares(summary, verbs, lambda action: action.partition(" ")[0].partition("_")[0]),
         hosts=_shares(summary, list(scenario(digests[0]).host_names), lambda action: action.partition(" ")[2]),
-        scenario=network_name(first) if not first.choice else scenario_name(first.digest)[:23],
-        sweeps=sweeps,
-        drawn={network.title: _drawing(scenario(network.digest), network.games[0].rulebook) for network in worst},
+        scenario=first.name if first.choice else network_name(first),
+        sweeps={name: len(figures.sweep_panels(summary, name)) for name in figures.swept_settings(summary)},
         experiment=experiment_text(summary.inputs),
         command=request_command(summary.inputs),
     )
@@ -103,11 +121,31 @@ def request_command(inputs: Inputs) -> str:
     return shlex.join(["aces-gym", "run", f"DIR/{REQUEST}", *options])
 
 
-def _drawing(scenario: Scenario, rulebook: Rulebook) -> str:
+def _account(study: Study, summary: Summary, agent: str, losses: Losses, tracer: Tracer) -> Account:
+    networks, digest = summary.networks, next(iter(losses.by_host))
+    if networks:
+        digest = next((networks.played[index].digest for index in networks.worst(agent)), digest)
+    network, scenario = next(one for one in summary.inputs.networks if one.digest == digest), study.scenario(digest)
+    lost = dict(zip(scenario.host_names, losses.by_host[digest].sum(axis=0).round(9).tolist(), strict=True))
+    timelines = {}
+    for name, (trial, row) in explaining.examples(study, summary, agent).items():
+        (trace,), (values,) = tracer.traces(trial, row), row.to_pylist()
+        picture = timeline_file(trace, episode_title(trial, values), "svg", _TIMELINE_STEPS)
+        timelines[name] = values["episode_id"], _encoded(picture)
+    drawing = _drawing(scenario, summary.inputs.games_of(network)[0].rulebook, lost)
+    return Account(explaining.sentences(losses), network_name(network), explaining.costliest(lost), drawing, timelines)
+
+
+def _drawing(scenario: Scenario, rulebook: Rulebook, lost: dict[str, float] | None = None) -> str:
     """A PNG file in base 64."""
     output = io.BytesIO()
-    Image.fromarray(draw_network(scenario, rulebook)).quantize(64).save(output, "PNG")
-    return base64.b64encode(output.getvalue()).decode()
+    picture = Image.fromarray(network_map.draw(scenario, rulebook, lost))
+    picture.quantize(128, Image.Quantize.FASTOCTREE).save(output, "PNG")
+    return _encoded(output.getvalue())
+
+
+def _encoded(file: bytes) -> str:
+    return base64.b64encode(file).decode()
 
 
 def _agent_entry(spec: AgentSpec) -> str | dict[str, Any]:

@@ -67,7 +67,7 @@ class Summary:
 
         self.inputs, self.origin = inputs, study.origin
         self.other_game, self.notices = other_game(inputs), network_notices(inputs, study.scenario)
-        self.records, self.conduct = study.agents(), reader.conduct
+        self.records, self.conduct, self.episode_scores = study.agents(), reader.conduct, reader.scores
         self.software = {name: sorted(versions) for name, versions in sorted(reader.software.items())}
         self.reused = dict(sorted(reader.reused.items()))  # episodes, by the plan of the study that played them
         self.unscored_calls = dict(sorted(sum(study.unscored_calls().values(), Counter[str]()).items()))  # by agent
@@ -130,14 +130,18 @@ class Summary:
     @cached_property
     def matrix(self) -> dict[str, dict[str, Estimate | None]]:
         """Each defender's total against each attacker. Empty unless several attackers all played the same games."""
-        attackers, games = self.inputs.levels("red"), self.inputs.games
-        rest = {frozenset(replace(game, red="sleep") for game in games if game.red == red) for red in attackers}
-        if len(attackers) < 2 or len(rest) > 1 or (self.networks and not self.networks.is_crossed):
+        against = self.games_by_attacker
+        rest = {frozenset(replace(game, red="sleep") for game in games) for games in against.values()}
+        if len(against) < 2 or len(rest) > 1 or (self.networks and not self.networks.is_crossed):
             return {}
-        against = {red: [game for game in games if game.red == red] for red in attackers}
-        return {agent: {red: self._total_in(agent, own) for red, own in against.items()} for agent in self.agents}
+        return {agent: {red: self.total_in(agent, own) for red, own in against.items()} for agent in self.agents}
 
-    def _total_in(self, agent: str, games: list[Settings]) -> Estimate | None:
+    @cached_property
+    def games_by_attacker(self) -> dict[str, list[Settings]]:
+        games = self.inputs.games
+        return {red: [game for game in games if game.red == red] for red in self.inputs.levels("red")}
+
+    def total_in(self, agent: str, games: list[Settings]) -> Estimate | None:
         is_whole = not any(self.cells[agent, game].unscored for game in games)
         return estimate(summed([self.scores[agent, game] for game in games])) if is_whole else None
 
@@ -156,7 +160,7 @@ class Summary:
         cells = [self.cells[agent, game] for game in self.leaderboard.games]
         counted = NINE_GAMES if self.leaderboard.has_totals else self.leaderboard.games
         unscored = sum(self.cells[agent, game].unscored for game in counted)
-        total = self._total_in(agent, counted) if self.leaderboard.has_totals else None
+        total = self.total_in(agent, counted) if self.leaderboard.has_totals else None
         means = [cell.score.mean if cell.score and not cell.unscored else None for cell in cells]
         return Entry(agent, means, total.mean if total else None, total.margin if total else None, unscored)
 

@@ -1,17 +1,20 @@
-"""What people read: the report, the exported tables and the terminal's table."""
+"""Writes a folder's report, tables, figures and summary."""
 
 import hashlib
 import json
 from collections.abc import Callable
-from functools import cache
+from functools import cache, cached_property
 from importlib.metadata import version
 from pathlib import Path
+from typing import Any
 
-from aces_gym.study.report import exports
-from aces_gym.study.report.page import report_page
+from aces_gym.errors import InputError
+from aces_gym.study.report import canvas, exports, figures, page
+from aces_gym.study.report.losses import Losses, losses_of
 from aces_gym.study.report.summary import Summary
-from aces_gym.study.results.crosscheck import stored_check
-from aces_gym.study.results.folder import REPORT, SUMMARY, ResultFolder
+from aces_gym.study.results.crosscheck import CrossCheck, store_check, stored_check
+from aces_gym.study.results.folder import FIGURES, REPORT, SUMMARY, ResultFolder
+from aces_gym.study.results.second_core import Later, SecondCore
 
 Exports = dict[str, Callable[[Summary], str]]
 _TABLES: Exports = {
@@ -28,8 +31,12 @@ _METHOD_TABLES: Exports = {
 
 
 def tables_of(summary: Summary) -> Exports:
-    networks: Exports = {"tables/networks.csv": exports.networks_csv} if summary.networks else {}
-    return _TABLES | networks | (_METHOD_TABLES if summary.contests else {})
+    tables = _TABLES | (_METHOD_TABLES if summary.contests else {})
+    if summary.networks:
+        tables["tables/networks.csv"] = exports.networks_csv
+    if not summary.networks or summary.networks.is_crossed:
+        tables["tables/by_attacker.tex"] = exports.by_attacker_latex
+    return tables
 
 
 @cache
@@ -40,18 +47,60 @@ def edition() -> str:
     return f"{version('aces-gym')} sha256:{digest.hexdigest()[:16]}"
 
 
-def report_files(folder: ResultFolder, summary: Summary) -> dict[str, str]:
-    page = report_page(summary, folder.scenario, stored_check(folder))
-    return {REPORT: page} | {name: export(summary) for name, export in tables_of(summary).items()}
+class Report:
+    """What is said of a folder's rows. Each part is worked out when it is first needed."""
+
+    def __init__(self, folder: ResultFolder) -> None:
+        self._folder, self.summary = folder, Summary(folder)
+
+    @cached_property
+    def losses(self) -> dict[str, Losses]:
+        return losses_of(self._folder, self.summary)
+
+    @cached_property
+    def pictures(self) -> dict[str, Any]:
+        return page.pictures_of(self._folder, self.summary, self.losses)
+
+    def texts(self) -> dict[str, str]:
+        """The page and the tables, by their paths."""
+        text = page.report_page(self._folder, self.summary, self.losses, self.pictures, stored_check(self._folder))
+        return {REPORT: text} | {name: export(self.summary) for name, export in tables_of(self.summary).items()}
 
 
-def write_report(folder: ResultFolder) -> Summary:
-    """Write the report and the tables, and last ``summary.json``, which has their checksums."""
-    summary = Summary(folder)
-    texts = report_files(folder, summary)
-    for name, text in texts.items():
-        folder.write(name, text.encode())
-    checksums = {name: hashlib.sha256(text.encode()).hexdigest() for name, text in texts.items()}
-    document = summary.document() | {"edition": edition(), "files": checksums}
+def paper_figures(summary: Summary, losses: dict[str, Losses]) -> dict[str, bytes]:
+    """Each chart at a column's width, by its path."""
+    return {
+        f"{FIGURES}/{name}.{kind}": content
+        for name, draw in figures.charts(summary, losses).items()
+        for kind, content in canvas.files(draw, canvas.COLUMN, "pdf", "png").items()
+    }
+
+
+def write_report(
+    folder: ResultFolder, helper: SecondCore | None = None, check: Later[CrossCheck] | None = None
+) -> Summary:
+    """Write the report, the tables and the figures, and last ``summary.json``, which has their checksums.
+
+    The page waits for the ``check`` on CybORG. The ``helper`` draws the figures, unless it is busy with that.
+    """
+    if check and not check.is_under_way:  # a difference must be on record, even if replaying for the report fails
+        store_check(folder, check.result())
+        check = None
+    try:
+        report = Report(folder)
+        drawing = (helper if helper and not check else SecondCore()).begin(paper_figures, report.summary, report.losses)
+        _ = report.pictures
+        files = drawing.result()
+    finally:
+        if check:
+            store_check(folder, check.result())
+    for name in files:  # releases that made no figures left that name to the user
+        if (folder.path / name).exists() and canvas.MAKER.encode() not in folder.read(name):
+            raise InputError(f"{folder.path / name} is no figure of ours, and would be overwritten; move it away")
+    files |= {name: text.encode() for name, text in report.texts().items()}
+    for name, content in files.items():
+        folder.write(name, content)
+    checksums = {name: hashlib.sha256(content).hexdigest() for name, content in sorted(files.items())}
+    document = report.summary.document() | {"edition": edition(), "files": checksums}
     folder.write(SUMMARY, json.dumps(document, indent=1).encode() + b"\n")
-    return summary
+    return report.summary

@@ -14,6 +14,7 @@ from aces_gym.scenario import Settings
 from aces_gym.study.results.folder import CROSS_CHECK, ResultFolder
 from aces_gym.study.results.rows import SCORE_COLUMNS
 from aces_gym.study.results.stored_game import env_for, steps
+from aces_gym.study.results.study import Study
 from aces_gym.study.results.trials import Trial
 
 SAMPLE = 12
@@ -49,7 +50,7 @@ def store_check(folder: ResultFolder, checked: CrossCheck) -> None:
 
 
 def cross_check(
-    folder: ResultFolder, trials: Sequence[Trial], count: int | None, engine: str, first: Iterable[Episode] = ()
+    study: Study, trials: Sequence[Trial], count: int | None, engine: str, first: Iterable[Episode] = ()
 ) -> CrossCheck:
     """Compare every observation, reward and stored score: of the ``first`` episodes, and then of a sample.
 
@@ -59,7 +60,7 @@ def cross_check(
 
     @lru_cache(24)
     def make(digest: str, settings: Settings, name: str) -> Any:
-        return env_for(folder.scenario(digest), settings, engine=name)
+        return env_for(study.scenario(digest), settings, engine=name)
 
     def replay(name: str, trial: Trial, row: dict[str, Any]) -> Replay:
         return _replay(make(trial.scenario_digest, trial.settings, name), row)
@@ -68,7 +69,7 @@ def cross_check(
         return len(done) < SAMPLE and checked.steps < SAMPLE_STEPS if count is None else len(done) < count
 
     done: set[str] = set()
-    for trial, row in itertools.chain(first, itertools.takewhile(needs_more, _sample(folder, trials))):
+    for trial, row in itertools.chain(first, itertools.takewhile(needs_more, _sample(study, trials))):
         if row["episode_id"] in done:
             continue
         ours = replay(engine, trial, row)
@@ -88,16 +89,16 @@ def find_rows(folder: ResultFolder, episode_ids: Collection[str]) -> Iterator[Ep
             yield from ((trial, row) for row in folder.rows(trial).take(indices).to_pylist())
 
 
-def _sample(folder: ResultFolder, trials: Sequence[Trial]) -> Iterator[Episode]:
-    """Episodes in an order that the plan fixes, taking the cells in turn. Those with an attacker come first."""
-    chance = random.Random(folder.header.plan_id)
+def _sample(study: Study, trials: Sequence[Trial]) -> Iterator[Episode]:
+    """Episodes in an order that the study's inputs fix, taking the cells in turn. Those with an attacker come first."""
+    chance = random.Random(study.inputs.model_dump_json())
     cells = [list(group) for _, group in itertools.groupby(trials, lambda trial: trial.cell_key)]
     chance.shuffle(cells)
     cells.sort(key=lambda cell: cell[0].settings.red == "sleep")
 
     def episodes(cell: list[Trial]) -> Iterator[Episode]:
         for trial in chance.sample(cell, len(cell)):
-            table = folder.rows(trial)
+            table = study.rows(trial)
             for index in chance.sample(range(len(table)), len(table)):
                 (row,) = table.slice(index, 1).to_pylist()
                 if row["actions"]:

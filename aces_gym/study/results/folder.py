@@ -29,20 +29,8 @@ FORMAT = 2
 _ALIKE_BUT_FOR_CODE = ("0.2.0",)  # releases whose built-in agents, policy files and saved models play as ours do
 AGENTS = "inputs/agents.json"  # from format 2
 PLAN, SUMMARY, REPORT, CROSS_CHECK = "plan.json", "summary.json", "report.html", "proof.json"
-SET_ASIDE, UNSCORED = "set-aside", "unscored.json"
-_OUR_NAMES = (
-    "inputs",
-    "episodes",
-    "tables",
-    "figures",
-    "runs",
-    SET_ASIDE,
-    UNSCORED,
-    PLAN,
-    SUMMARY,
-    REPORT,
-    CROSS_CHECK,
-)
+SET_ASIDE, UNSCORED, FIGURES = "set-aside", "unscored.json", "figures"
+_OUR_NAMES = ("inputs", "episodes", "tables", FIGURES, "runs", SET_ASIDE, UNSCORED, PLAN, SUMMARY, REPORT, CROSS_CHECK)
 Via = Literal["env", "aces"]
 T = TypeVar("T")
 _RECORDS = pydantic.TypeAdapter(dict[str, AgentRecord])

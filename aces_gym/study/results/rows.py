@@ -103,6 +103,12 @@ def table_of(inputs: Inputs, trial: Trial, outcomes: list[Outcome], engine: str)
     return _with_metadata(table, {"software": {"engine": engine, **_versions()}})
 
 
+def with_entry(table: pa.Table, trial: Trial) -> pa.Table:
+    """The rows of a trial that was played before its plan was there, with its ``plan_entry_id``."""
+    name = "plan_entry_id"
+    return table.set_column(table.column_names.index(name), name, pa.repeat(trial.entry_id, len(table)))
+
+
 def encode(table: pa.Table) -> bytes:
     return _file(table, {"rows_sha256": checksum(table)} | _metadata(table))
 

@@ -17,6 +17,8 @@ from aces_gym.scenario.actions import Side
 from aces_gym.scenario.settings import SCRIPTED
 from aces_gym.study.experiment.inputs import Inputs
 
+CellKey = tuple[str, str, Settings]  # an agent's label, a network's digest and a game
+
 
 @dataclass(frozen=True)
 class Trial:
@@ -50,7 +52,7 @@ class Trial:
         return {"blue": self.agent} if red in SCRIPTED else {"blue": self.agent, "red": key_of(red, "red")}
 
     @property
-    def cell_key(self) -> tuple[str, str, Settings]:
+    def cell_key(self) -> CellKey:
         return self.agent, self.scenario_digest, self.settings
 
     @property

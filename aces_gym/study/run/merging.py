@@ -11,7 +11,7 @@ from aces_gym.study.results.agent_record import refuse
 from aces_gym.study.results.crosscheck import store_check, stored_check
 from aces_gym.study.results.folder import PLAN, ResultFolder, episode_file
 from aces_gym.study.results.rows import checksum
-from aces_gym.study.run.runner import RunResult, conclude
+from aces_gym.study.run.concluding import RunResult, conclude
 
 
 def merge_folders(sources: Sequence[str | Path], out: str | Path, *, check: int | None = None) -> RunResult:

@@ -14,9 +14,8 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from aces_gym.study.report.summary import Summary
-from aces_gym.study.report.writing import edition, report_files, tables_of
-from aces_gym.study.results.folder import REPORT, SUMMARY, ResultFolder
+from aces_gym.study.report.writing import Report, edition, tables_of
+from aces_gym.study.results.folder import FIGURES, REPORT, SUMMARY, ResultFolder
 
 _ANEW = "`aces-gym report` writes it anew"
 
@@ -26,7 +25,8 @@ def is_our_edition(folder: ResultFolder) -> bool:
 
 
 def report_problems(folder: ResultFolder) -> Iterator[str]:
-    (stored, checksums), summary, is_ours = _stored_summary(folder), Summary(folder), is_our_edition(folder)
+    (stored, checksums), report, is_ours = _stored_summary(folder), Report(folder), is_our_edition(folder)
+    summary = report.summary
     fresh = json.loads(json.dumps(summary.document()))
     for document in (stored, fresh):
         for key in ("edition", "files", "unscored_calls"):  # a run that was stopped may have added to the last
@@ -38,11 +38,12 @@ def report_problems(folder: ResultFolder) -> Iterator[str]:
             yield f"{folder.path / SUMMARY}: {path} does not follow from the rows; {_ANEW}"
 
     tables = {name: export for name, export in tables_of(summary).items() if is_ours or name in checksums}
-    for name in (REPORT, *tables):
+    drawn = [name for name in checksums if re.fullmatch(rf"{FIGURES}/\w+\.\w+", name)]  # they vary with Matplotlib
+    for name in (REPORT, *tables, *drawn):
         if hashlib.sha256(folder.read(name)).hexdigest() != checksums.get(name):
             yield f"{folder.path / name}: it doesn't match its checksum in {SUMMARY}; {_ANEW}"
     figures = {name: export(summary) for name, export in tables.items() if name.endswith(".csv")}
-    for name, text in (report_files(folder, summary) if is_ours else figures).items():
+    for name, text in (report.texts() if is_ours else figures).items():
         parse = _records if name in figures else _lines
         pairs = itertools.zip_longest(parse(folder.read(name).decode(errors="replace")), parse(text))
         for number, (old, new) in enumerate(pairs, 2 if name in figures else 1):

@@ -1,15 +1,13 @@
 """``aces-gym run``: from an experiment file to a folder of results, going on from whatever the folder has."""
 
 import os
-import sys
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import AbstractContextManager, ExitStack, closing, nullcontext
-from dataclasses import dataclass, field, replace
+from contextlib import ExitStack, closing
+from dataclasses import replace
 from functools import partial
-from importlib.metadata import version
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
@@ -19,46 +17,28 @@ from aces_gym.agents.process.workers import Lost, Workers
 from aces_gym.agents.protocol import TIME_LIMIT
 from aces_gym.agents.spec import title
 from aces_gym.errors import AcesGymError, InputError
-from aces_gym.files.redaction import printable
 from aces_gym.scenario import CAGE2
-from aces_gym.scenario.settings import SCRIPTED, check_choice
+from aces_gym.scenario.settings import check_choice
 from aces_gym.study.experiment.agent_entry import read_agent
-from aces_gym.study.experiment.inputs import REQUEST, STUDY, numbered
 from aces_gym.study.experiment.notices import check_scripts, network_notices
 from aces_gym.study.experiment.reader import Experiment, read_agents, read_experiment
 from aces_gym.study.results import rows
 from aces_gym.study.results.agent_record import AgentRecord, refuse
-from aces_gym.study.results.crosscheck import CrossCheck, cross_check, store_check, stored_check
+from aces_gym.study.results.crosscheck import store_check
 from aces_gym.study.results.env_route import choose_engine
-from aces_gym.study.results.folder import AGENTS, PLAN, Header, ResultFolder, Via, agents_file, episode_file
+from aces_gym.study.results.folder import PLAN, ResultFolder, Via, episode_file
+from aces_gym.study.results.second_core import SecondCore
 from aces_gym.study.results.trials import Trial
 from aces_gym.study.run import cluster as dask
+from aces_gym.study.run.beginning import begin_folder, compile_study, import_compiler
 from aces_gym.study.run.checking import Checker, is_unattacked
+from aces_gym.study.run.concluding import RunResult, conclude, failures
+from aces_gym.study.run.console import doing, say
+from aces_gym.study.run.head_start import HeadStart
 from aces_gym.study.run.players import check_time_limit
 from aces_gym.study.run.worker import Job, Worker
 
-if TYPE_CHECKING:
-    from aces_gym.study.report.summary import Summary
-
 _CYBORG_RESET_SECONDS, _CYBORG_STEP_SECONDS = 0.12, 1 / 250  # with the challenge's network, on a core of today
-
-
-@dataclass
-class RunResult:
-    """How a run went. ``summary`` is there once the folder has every trial; until then, ``checked`` is of a shard."""
-
-    folder: ResultFolder
-    played: int = 0  # trials
-    failed: int = 0  # episodes
-    lost: list[str] = field(default_factory=list)
-    checked: CrossCheck | None = None
-    summary: "Summary | None" = None
-    reused: int = 0  # episodes that this run took from earlier folders
-    unchecked: list[str] = field(default_factory=list)  # agents that failed in episodes which they had completed
-
-    @property
-    def ok(self) -> bool:
-        return not (self.failed or self.lost or self.unchecked or (self.checked and self.checked.differences))
 
 
 def run_study(
@@ -109,16 +89,19 @@ def run_study(
     experiment, out = _read(Path(file), agent, episodes, seed, via), Path(out)
     if experiment.repeated:
         kept = len(experiment.inputs.networks)
-        _say(f"Equal games play once, so the {kept + experiment.repeated:,} networks that are listed come to {kept:,}.")
+        say(f"Equal games play once, so the {kept + experiment.repeated:,} networks that are listed come to {kept:,}.")
     if folder := ResultFolder.existing(out):
         experiment = experiment.with_bundles(partial(_as_begun, folder))
         folder.check_same(experiment.inputs, via)
     else:  # a study that an earlier release began with such a script goes on
         check_scripts(experiment.inputs, experiment.scenarios.__getitem__)
     for notice in network_notices(experiment.inputs, experiment.scenarios.__getitem__):
-        _say(f"note: {notice}")
-    job = Job(experiment, choose_engine(experiment.scenarios.values(), engine), time_limit)
+        say(f"note: {notice}")
     with ExitStack() as stack:
+        is_new = folder is None or not (out / PLAN).exists()
+        helper = stack.enter_context(closing(SecondCore.for_raes() if is_new and via == "env" else SecondCore()))
+        helper.begin(import_compiler)
+        job = Job(experiment, choose_engine(experiment.scenarios.values(), engine), time_limit)
         client = cluster and stack.enter_context(dask.connect(cluster))
         pool, found = stack.enter_context(_pool(job, workers)), {}
         if folder is None:  # an agent that can't be loaded is refused before the folder is tied to its files
@@ -127,24 +110,34 @@ def run_study(
             for key, bundle in experiment.bundles.items():
                 found[key] = found[key].model_copy(update={"outputs": later.get(key, bundle).written_since(bundle)})
             experiment = experiment.with_bundles(lambda bundle: bundle.without(found[bundle.spec.key].outputs))
-        if folder is None or not (out / PLAN).exists():
-            with _doing("Compiling the trial plan"):
-                folder = _begin(out, experiment, via, found)
+        ahead = None
+        if folder is None or is_new:
+            with doing("Compiling the trial plan"):
+                compiling = helper.begin(compile_study, experiment, via)
+                plays_alone = not (folder or sources or cluster) and (workers, shard) == (1, (1, 1))
+                if compiling.is_under_way and plays_alone and not experiment.inputs.has_code:
+                    ahead = HeadStart(job, found, check, compiling)
+                folder = begin_folder(out, experiment.inputs, via, found, compiling.result())
 
         result, mine = RunResult(folder), folder.trials[shard[0] - 1 :: shard[1]]
-        again = {trial for trial in mine if retry_failed and folder.has(trial) and _failures(folder, trial)}
+        if ahead:
+            result.played = ahead.save(folder)
+            if ahead.checked:
+                store_check(folder, ahead.checked)
+                check = 0
+        again = {trial for trial in mine if retry_failed and folder.has(trial) and failures(folder, trial)}
 
         def is_due(trial: Trial) -> bool:
             return trial in again or not folder.has(trial)
 
         pending = sorted(filter(is_due, mine), key=lambda trial: (trial.agent, is_unattacked(trial)))
-        if 0 < len(pending) < len(mine):
-            _say(f"Going on: {len(mine) - len(pending):,} of {len(mine):,} trials are finished.")
+        if 0 < len(pending) < len(mine) - result.played:
+            say(f"Going on: {len(mine) - len(pending):,} of {len(mine):,} trials are finished.")
         if pending:
             folder.check_same_release()
         _load_agents(folder, pool, found, pending, mine)
-        checker = Checker(folder, pool, "{}/{}".format(*shard), _say)
-        with _doing("Checking the stored rows"):
+        checker = Checker(folder, pool, "{}/{}".format(*shard), say)
+        with doing("Checking the stored rows"):
             checker.before(mine, pending)
         begun: dict[Trial, bytes] = {}  # with the rows that were taken, if those are not all
         if sources and (unplayed := [trial for trial in pending if trial not in again]):
@@ -166,33 +159,13 @@ def run_study(
                 return trial, {key: known[key] for key in trial.keys.values()}, earlier
 
             calls = map(call, filter(is_due, pending))  # lazily, since another run may finish a trial meanwhile
-            results = dask.play_on_cluster(job, calls, client, _say) if client else pool.map("play", calls)
+            results = dask.play_on_cluster(job, calls, client, say) if client else pool.map("play", calls)
             played = _save_all(stack.enter_context(closing(results)), pending, known, result)
-        with _doing("Checking the agents"):
+        with doing("Checking the agents"):
             checker.after([trial for trial in pending if trial in played], on_cluster=bool(client))
         result.unchecked = list(checker.unchecked.values())
-    return conclude(result, mine, check, job.engine)
-
-
-def conclude(result: RunResult, mine: Sequence[Trial], check: int | None, engine: str) -> RunResult:
-    """Replay a sample on CybORG and, if the folder is complete, write the report."""
-    folder = result.folder
-    if not all(map(folder.has, folder.trials)):
-        finished = list(filter(folder.has, mine))
-        result.failed = sum(_failures(folder, trial) for trial in finished)
-        result.checked = cross_check(folder, finished, check, engine) if check != 0 else None
-        if result.checked and result.checked.differences:
-            store_check(folder, result.checked)
-        return result
-    from aces_gym.study.report.writing import write_report
-
-    if check != 0:
-        with _doing("Replaying a sample on CybORG"):
-            store_check(folder, cross_check(folder, folder.trials, check, engine))
-    with _doing("Writing the report"):
-        result.checked, result.summary = stored_check(folder), write_report(folder)
-    result.failed = result.summary.failed
-    return result
+        pool.close()
+        return conclude(result, mine, check, job.engine, helper)
 
 
 def _read(file: Path, agent: str | None, episodes: int | None, seed: int | None, via: Via) -> Experiment:
@@ -201,13 +174,13 @@ def _read(file: Path, agent: str | None, episodes: int | None, seed: int | None,
 
         if file.suffix.lower() != ".json":
             raise InputError(f"--agent is for a compile request (*.json); list the agents in {file}")
-        with _doing("Reading the request"):
+        with doing("Reading the request"):
             return read_request(file, read_agent(agent), episodes, seed, via == "aces")
     if file.suffix.lower() == ".json" and file.is_file() and b'"input_refs"' in file.read_bytes():
         raise InputError(f"{file} is an ACES document, and no experiment file. To play a request, give --agent")
     if (episodes, seed) != (None, None):
         raise InputError(f"--episodes and --seed are for a compile request; set them in {file}")
-    with _doing("Reading the experiment"):
+    with doing("Reading the experiment"):
         return read_experiment(file)
 
 
@@ -226,13 +199,13 @@ def _reuse(
 ) -> tuple[dict[Trial, bytes], int]:
     from aces_gym.study.run.reusing import Reuse
 
-    reuse = Reuse(folder, engine, checker, _say)
-    with _doing("Checking the earlier rows"):
+    reuse = Reuse(folder, engine, checker, say)
+    with doing("Checking the earlier rows"):
         for source in sources:
             reuse.consider(source, trials)
         begun, count = reuse.take()
     wanted = sum(len(trial.numbers) for trial in trials)
-    _say(f"Reused {count:,} of {wanted:,} episodes, with their scores checked; {wanted - count:,} are left to play.")
+    say(f"Reused {count:,} of {wanted:,} episodes, with their scores checked; {wanted - count:,} are left to play.")
     return begun, count
 
 
@@ -242,7 +215,7 @@ def _pool(job: Job, workers: int) -> closing[Any]:
 
 def _examine(pool: Worker | Workers, known: Mapping[str, AgentRecord | None]) -> dict[str, AgentRecord]:
     found = {}
-    with _doing("Loading the agents"):
+    with doing("Loading the agents"):
         for (key, _), result in pool.map("examine", sorted(known.items())):
             if isinstance(result, Lost):
                 raise AcesGymError(f"{title(key)}: {result.reason}")
@@ -262,7 +235,7 @@ def _load_agents(
     for key, record in (found or _examine(pool, {key: known[key] for key in keys})).items():
         refuse(key, known[key].differences(record))
         for remark in folder.note(key, record).remarks():
-            _say(f"{title(key, capital=True)} {remark}.")
+            say(f"{title(key, capital=True)} {remark}.")
 
 
 def _as_begun(folder: ResultFolder, bundle: Bundle) -> Bundle:
@@ -270,47 +243,6 @@ def _as_begun(folder: ResultFolder, bundle: Bundle) -> Bundle:
     pinned = spec.files if (spec := folder.inputs.specs.get(bundle.spec.key)) else {}
     written = folder.agents().get(bundle.spec.key, AgentRecord()).outputs
     return bundle.without([*written, *set(map(bundle.shown, bundle.named)).difference(pinned)])
-
-
-def _begin(out: Path, experiment: Experiment, via: Via, agents: dict[str, AgentRecord]) -> ResultFolder:
-    from aces_gym.backend.trials.request import cited_files
-    from aces_gym.study.compiling import plan_for, requests_for
-    from aces_gym.study.planning.request_file import load_request, request_bytes
-
-    inputs = experiment.inputs
-    if via == "aces":
-        _check_sizes(experiment)
-    held = experiment.scenario if inputs.is_plain else None
-    files = experiment.files | cited_files(held, inputs.has_code and not inputs.request)
-    requests = [load_request(Path(REQUEST), files[REQUEST])] if inputs.request else requests_for(experiment)
-    plans = []
-    for index, request in enumerate(requests):
-        files.setdefault(numbered(REQUEST, index), request_bytes(request))
-        plans.append(plan_for(request))
-    ids = [plan.plan_id for plan in plans]
-    header = Header(aces_gym=version("aces-gym"), via=via, plan_id=ids[0], further_plan_ids=ids[1:], inputs=inputs)
-    files |= {STUDY: header.model_dump_json(indent=1).encode() + b"\n", AGENTS: agents_file(agents)}
-    folder = ResultFolder.begin(out, files)
-    folder.check_same(inputs, via)
-    if folder.header.plan_ids != ids:
-        raise InputError(f"{out} has no {PLAN}, and was begun by another release of aces-gym; choose another folder")
-    for index in reversed(range(len(plans))):  # the first says that all are there
-        folder.write(numbered(PLAN, index), b"".join(plans[index].chunks()))
-    return folder
-
-
-def _check_sizes(experiment: Experiment) -> None:
-    """Refuse trials that are too large for ACES. The largest network comes first, so a refusal comes at once."""
-    from aces_gym.backend.trials.running import check_trial_size
-
-    inputs = experiment.inputs
-    for network in sorted(inputs.networks, key=lambda one: (-len(experiment.scenarios[one.digest].hosts), one.digest)):
-        try:
-            by_length = sorted(inputs.games_of(network), key=lambda game: game.steps)
-            for longest in {game.red in SCRIPTED: game for game in by_length}.values():  # of one and of two players
-                check_trial_size(experiment.scenarios[network.digest], longest)
-        except InputError as error:
-            raise InputError((f"{network.title}: " if len(inputs.networks) > 1 else "") + str(error)) from None
 
 
 def _say_time(experiment: Experiment, pending: list[Trial], workers: int) -> None:
@@ -323,7 +255,7 @@ def _say_time(experiment: Experiment, pending: list[Trial], workers: int) -> Non
             seconds.append(twins * len(trial.numbers) * episode)
     if seconds:
         cores = min(workers, len(seconds), os.cpu_count() or 1)
-        _say(
+        say(
             f"Agents that see CybORG play at CybORG's speed. Expect about {_duration(sum(seconds) / cores)} on "
             f"{cores} core{'s' if cores > 1 else ''}, besides their own thinking; --workers shares out the trials."
         )
@@ -347,7 +279,7 @@ def _save_all(
             progress.advance(bar, len(trial.numbers))
             if isinstance(played, Lost):
                 result.lost.append(f"{trial}: {played.reason}")
-                _say(f"Not played: {result.lost[-1]}")
+                say(f"Not played: {result.lost[-1]}")
                 continue
             for key, found in played.found.items():
                 if known[key] != known[key].joined(found):
@@ -356,24 +288,11 @@ def _save_all(
             if played.replaces:
                 result.folder.set_aside([trial])
                 cause = "After a failure the agent had played otherwise"
-                _say(f"{cause}, so these earlier rows are in set-aside/: {trial}")
+                say(f"{cause}, so these earlier rows are in set-aside/: {trial}")
             result.folder.save(trial, table, played.record, earlier)
             saved.add(trial)
             result.played += 1
             if played.failures and (players := tuple(trial.keys.values())) not in failing:
                 failing.add(players)
-                _say(f"First failure ({trial.cell}): {next(iter(played.failures))}")
+                say(f"First failure ({trial.cell}): {next(iter(played.failures))}")
     return saved
-
-
-def _failures(folder: ResultFolder, trial: Trial) -> int:
-    return folder.rows(trial)["score"].null_count
-
-
-def _doing(what: str) -> AbstractContextManager[object]:
-    console = Console(stderr=True)
-    return console.status(what) if console.is_terminal else nullcontext()
-
-
-def _say(message: str) -> None:
-    print(printable(message), file=sys.stderr)

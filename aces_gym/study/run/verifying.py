@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Iterator
+from contextlib import closing
 from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
@@ -15,8 +16,8 @@ from aces_gym.study.results import rows
 from aces_gym.study.results.crosscheck import CrossCheck, Episode, cross_check, find_rows, stored_check
 from aces_gym.study.results.env_route import EnvRoute, choose_engine
 from aces_gym.study.results.folder import CROSS_CHECK, DamagedFolder, ResultFolder, episode_file
+from aces_gym.study.results.second_core import SecondCore
 from aces_gym.study.results.trials import Trial
-from aces_gym.study.run.plan_check import plan_problems, record_problems
 from aces_gym.study.run.playing import play_again
 from aces_gym.study.run.report_check import is_our_edition, report_problems
 
@@ -46,18 +47,31 @@ def verify_folder(path: str | Path, *, engine: str = "auto", check: int | None =
     Raises:
         InputError: Only if ``path`` is no result folder that this release can read.
     """
-    verdict = Verdict()
-    try:
-        verdict.problems += itertools.islice(_problems(ResultFolder(path), engine, check, verdict), MAX_PROBLEMS)
-    except DamagedFolder as error:
-        verdict.problems.append(str(error))
+    verdict, found = Verdict(), list[str]()
+    with closing(SecondCore.for_raes()) as helper:
+        try:
+            folder = ResultFolder(path)
+            of_plans = helper.begin(_plan_problems, folder)
+            try:
+                found += itertools.islice(_problems(folder, engine, check, verdict), MAX_PROBLEMS)
+            except DamagedFolder as error:
+                found.append(str(error))
+            found = of_plans.result() + found
+        except DamagedFolder as error:  # after such a fault nothing else can be trusted
+            return Verdict([str(error)])
+    verdict.problems = found[:MAX_PROBLEMS]
     return verdict
+
+
+def _plan_problems(folder: ResultFolder) -> list[str]:
+    from aces_gym.study.run.plan_check import plan_problems
+
+    return list(itertools.islice(plan_problems(folder), MAX_PROBLEMS))
 
 
 def _problems(folder: ResultFolder, engine: str, check: int | None, verdict: Verdict) -> Iterator[str]:
     inputs, trials = folder.inputs, folder.trials
     engine = choose_engine(map(folder.scenario, inputs.digests), engine)
-    yield from plan_problems(folder)
     yield from _stray_files(folder)
     route, sound = lru_cache(1)(lambda digest: EnvRoute(folder.scenario(digest), engine)), True
     for trial in trials:
@@ -67,6 +81,8 @@ def _problems(folder: ResultFolder, engine: str, check: int | None, verdict: Ver
     if not sound:
         return
     if folder.header.via == "aces":
+        from aces_gym.study.run.plan_check import record_problems
+
         yield from record_problems(folder)
     verdict.trusts_pages = not is_our_edition(folder)
     yield from report_problems(folder)
