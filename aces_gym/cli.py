@@ -1,5 +1,6 @@
 """The ``aces-gym`` command. Exit status: 0 on success, 1 if episodes or checks failed, 2 for bad input."""
 
+import atexit
 import gc
 import io
 import os
@@ -58,6 +59,7 @@ def main(
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # a cluster's locale may have no "±"
     gc.set_threshold(50_000)  # importing and compiling make millions of objects that last; this saves two seconds
+    atexit.register(gc.freeze)  # and Python would walk them all as it exits
 
 
 app.command("train")(train_command)

@@ -14,6 +14,11 @@ Form = Literal["flat", "recurrent", "shortlist", "shared"]
 Layer = Callable[[str, Any, int, bool], Any]
 
 
+def rectified(xp: ModuleType, values: Any) -> Any:
+    """ReLU, in place. ``clip`` is slow in both libraries, and NumPy is five times as fast with zeros as with 0."""
+    return values.relu_() if hasattr(values, "relu_") else xp.maximum(values, xp.zeros_like(values), out=values)
+
+
 def flat(layer: Layer, xp: ModuleType, observations: Any, width: int, actions: int) -> tuple[Any, Any]:
     """For one network: two hidden layers over its bits."""
     hidden = layer("second", layer("first", observations, width, True), width, True)
@@ -46,7 +51,7 @@ def shortlist(layer: Layer, xp: ModuleType, listed: Any, width: int, actions: in
     mixed = (
         layer("own", own, width, False).reshape(count, places, width) + layer("context", whole, width, False)[:, None]
     )
-    mixed = mixed.relu_() if hasattr(mixed, "relu_") else mixed.clip(min=0)  # torch's clip is slow to learn through
+    mixed = rectified(xp, mixed)
     verbs = layer("verbs", mixed.reshape(-1, width), (actions - 1) // places, False).reshape(count, places, -1)
     return xp.concatenate([layer("sleep", whole, 1, False), xp.swapaxes(verbs, 1, 2).reshape(count, -1)], 1), whole
 

@@ -14,7 +14,7 @@ import safetensors.numpy
 from numpy.typing import NDArray
 
 from aces_gym.agents.choosing import FeatureAgent, Generators, pick
-from aces_gym.agents.saved.networks import FORMS, Form
+from aces_gym.agents.saved.networks import FORMS, Form, rectified
 from aces_gym.envs import Game
 from aces_gym.envs.features import make_features
 from aces_gym.envs.features.memory import MEMORIES
@@ -121,7 +121,7 @@ class PolicyFile:
             raise InputError(f"its weights don't fit a network of this size{advice}")
         outputs = inputs.astype(np.float64, copy=False) @ weight.T
         outputs += self._wide[f"{name}.bias"]
-        return np.maximum(outputs, 0, out=outputs) if relu else outputs
+        return rectified(np, outputs) if relu else outputs
 
     def _checksum(self) -> str:
         digest = hashlib.sha256(json.dumps(self.description.model_dump(mode="json"), sort_keys=True).encode())

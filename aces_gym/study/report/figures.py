@@ -33,14 +33,19 @@ _LIGHT = ("#e69f00", "#56b4e9", "#cc79a7", "#d9822b", "#9aa5b1")  # on which tex
 Legend = list[tuple[str, Artist]]
 
 
-def charts(summary: Summary, found: Mapping[str, Losses]) -> dict[str, Draw]:
+def score_charts(summary: Summary) -> dict[str, Draw]:
     """What draws each chart, by the name of its files. One that the study has no data for draws nothing."""
-    draws: dict[str, Draw] = {draw.__name__: partial(draw, summary) for draw in (ranking, distributions, sizes)}
-    draws |= {draw.__name__: partial(draw, summary, found) for draw in (loss_by_host, loss_by_step)}
-    draws["loss_by_part"] = partial(loss_by_part, summary)
+    draws: dict[str, Draw] = {
+        draw.__name__: partial(draw, summary) for draw in (ranking, distributions, sizes, loss_by_part)
+    }
     for contest in summary.contests:
         draws |= {f"{contest.side}_{draw.__name__}": partial(draw, contest) for draw in (methods, curves)}
     return draws | {name: partial(sweep, summary, name) for name in swept_settings(summary)}
+
+
+def loss_charts(summary: Summary, found: Mapping[str, Losses]) -> dict[str, Draw]:
+    """Like ``score_charts``, for those that need episodes replayed."""
+    return {draw.__name__: partial(draw, summary, found) for draw in (loss_by_host, loss_by_step)}
 
 
 def ranking(summary: Summary) -> Figure | None:
@@ -84,7 +89,7 @@ def curves(contest: Contest) -> Figure | None:
         (short(contest.marks.shown(one.name, contest.side)), _line(colour, "-" if one.has_checkpoints else "--"))
         for one, colour in shown
     ]
-    figure, (axes,) = panels(1, 1, 18 if is_narrow() else 26, (6, 1.5, 0.5, 3.8), legend)
+    figure, (axes,) = panels(1, 1, 18 if is_narrow() else 26, (6.8, 1.5, 0.5, 3.9), legend)
     axes.set(xlabel="training steps", ylabel="total score")
     drawn: list[float] = []
     for method, colour in shown:
@@ -137,7 +142,7 @@ def loss_by_step(summary: Summary, found: Mapping[str, Losses]) -> Figure | None
     if not any(losses.parts.any() for losses in found.values()):
         return None
     games = longest_games(summary)[:MAX_GAMES]
-    figure, all_axes = _game_panels(summary, games, (5, 1, 3.6), 2 if is_narrow() else 3, 12)
+    figure, all_axes = _game_panels(summary, games, (5, 1.2, 4), 2 if is_narrow() else 3, 12)
     highest = max(by_step.max() for losses in found.values() for by_step in losses.by_step.values())
     ticks = [0, *(10.0**power for power in range(-1, max(math.floor(math.log10(highest * 1.2)), 0) + 1))]
     for axes, game in zip(all_axes, games, strict=True):
@@ -149,14 +154,14 @@ def loss_by_step(summary: Summary, found: Mapping[str, Losses]) -> Figure | None
         axes.set_yticks(ticks, [f"{tick:,g}" if is_first else "" for tick in ticks])
         axes.yaxis.set_minor_locator(NullLocator())
         axes.xaxis.set_major_locator(MaxNLocator(4, integer=True, steps=[1, 2, 2.5, 5, 10]))
-        axes.set(xlim=(0, game.steps), ylim=(0, max(1.2 * highest, 1)), xlabel="step")
+        axes.set(xlim=(0.5, game.steps + 0.5), ylim=(0, max(1.2 * highest, 1)), xlabel="step")
         axes.set_ylabel("mean loss in the step" if is_first else "")
     return figure
 
 
 def distributions(summary: Summary) -> Figure | None:
     games, shares = summary.inputs.games[:MAX_GAMES], np.linspace(0, 1, 201)
-    figure, all_axes = _game_panels(summary, games, (3.8, 1.2, 2.2), 3, 6 if is_narrow() else 12)
+    figure, all_axes = _game_panels(summary, games, (4.3, 1.2, 3.9), 3, 6 if is_narrow() else 12)
     for index, (axes, game) in enumerate(zip(all_axes, games, strict=True)):
         drawn: list[float] = []
         for agent, colour in zip(summary.agents, COLOURS, strict=False):
@@ -167,7 +172,7 @@ def distributions(summary: Summary) -> Figure | None:
                 drawn += [quantiles[0], quantiles[-1]]
         _score_axis(axes, min(drawn, default=0), max(drawn, default=0))
         axes.set_yticks([0, 0.5, 1], ["0%", "50%", "100%"] if index % 3 == 0 else [""] * 3)
-        axes.set_ylim(0, 1)
+        axes.set(ylim=(0, 1), xlabel="score")
     return figure
 
 
@@ -191,7 +196,7 @@ def sweep(summary: Summary, name: str) -> Figure:
     groups = sweep_panels(summary, name)[:MAX_GAMES]
     columns = 2 if len(groups) == 4 or is_narrow() else 3
     height = 12 if is_narrow() else 19
-    figure, all_axes = _game_panels(summary, [games[0] for games in groups], (6, 1, 3.8), columns, height, name)
+    figure, all_axes = _game_panels(summary, [games[0] for games in groups], (6.8, 1, 3.9), columns, height, name)
     drawn: list[float] = []
     for index, (axes, games) in enumerate(zip(all_axes, groups, strict=True)):
         if index:

@@ -52,7 +52,8 @@ class Account(NamedTuple):
 
 def pictures_of(study: Study, summary: Summary, losses: dict[str, Losses]) -> dict[str, Any]:
     """Draw all that the page shows."""
-    charts = {name: canvas.files(draw, canvas.PAGE, "svg") for name, draw in figures.charts(summary, losses).items()}
+    draws = figures.score_charts(summary) | figures.loss_charts(summary, losses)
+    charts = {name: canvas.files(draw, canvas.PAGE, "svg") for name, draw in draws.items()}
     networks, tracer = summary.networks, Tracer(study)
     worst = [networks.played[index] for index in networks.worst(*summary.agents)] if networks else []
     return {

@@ -116,12 +116,12 @@ def _draw_rows(axes: Axes, trace: Trace, names: list[str], shown: list[int], los
     subnets = ["", *(subnet_of[trace.scenario.host_names[host]] for host in shown), "", ""]
     colours = [PANEL if subnets[row] == subnets[row + 1] else LINE for row in range(len(names))]
     axes.hlines(np.arange(len(names)) + 1, *axes.get_xlim(), colours, linewidth=0.8, clip_on=False)
-    beside = axes.get_yaxis_transform()
+    beside, gap = axes.get_yaxis_transform(), 0.6 / (axes.get_position().width * canvas.page_width())
     for row, (name, loss) in enumerate(zip(names, losses, strict=False)):
         ink = INK if 0 < row <= len(shown) else MUTED
-        axes.text(-0.006, row + 0.5, name, transform=beside, ha="right", va="center_baseline", color=ink)
+        axes.text(-gap, row + 0.5, name, transform=beside, ha="right", va="center_baseline", color=ink)
         if text := f"{-loss:,.1f}" if loss else "" if row else "loss":
-            axes.text(1.008, row + 0.5, text, transform=beside, va="center_baseline", color=ink)
+            axes.text(1 + gap, row + 0.5, text, transform=beside, va="center_baseline", color=ink)
 
 
 def _draw_access(axes: Axes, trace: Trace, rows: Array, steps: int) -> Legend:

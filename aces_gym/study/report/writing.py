@@ -67,11 +67,11 @@ class Report:
         return {REPORT: text} | {name: export(self.summary) for name, export in tables_of(self.summary).items()}
 
 
-def paper_figures(summary: Summary, losses: dict[str, Losses]) -> dict[str, bytes]:
+def paper_figures(charts: dict[str, canvas.Draw]) -> dict[str, bytes]:
     """Each chart at a column's width, by its path."""
     return {
         f"{FIGURES}/{name}.{kind}": content
-        for name, draw in figures.charts(summary, losses).items()
+        for name, draw in charts.items()
         for kind, content in canvas.files(draw, canvas.COLUMN, "pdf", "png").items()
     }
 
@@ -81,17 +81,15 @@ def write_report(
 ) -> Summary:
     """Write the report, the tables and the figures, and last ``summary.json``, which has their checksums.
 
-    The page waits for the ``check`` on CybORG. The ``helper`` draws the figures, unless it is busy with that.
+    The page waits for the ``check`` on CybORG. Meanwhile the ``helper`` draws the figures.
     """
-    if check and not check.is_under_way:  # a difference must be on record, even if replaying for the report fails
-        store_check(folder, check.result())
-        check = None
     try:
-        report = Report(folder)
-        drawing = (helper if helper and not check else SecondCore()).begin(paper_figures, report.summary, report.losses)
+        report, helper = Report(folder), helper or SecondCore()
+        of_scores = helper.begin(paper_figures, figures.score_charts(report.summary))
+        of_losses = helper.begin(paper_figures, figures.loss_charts(report.summary, report.losses))
         _ = report.pictures
-        files = drawing.result()
-    finally:
+        files = of_scores.result() | of_losses.result()
+    finally:  # a difference from CybORG must be on record, even if replaying for the report fails
         if check:
             store_check(folder, check.result())
     for name in files:  # releases that made no figures left that name to the user

@@ -20,6 +20,7 @@ from aces_gym.errors import InputError
 from aces_gym.files.atomic import write_file
 from aces_gym.files.validation import described
 from aces_gym.scenario import Scenario
+from aces_gym.scenario.model import known_valid
 from aces_gym.study.experiment.inputs import REQUEST, STUDY, Inputs, numbered
 from aces_gym.study.results import rows
 from aces_gym.study.results.agent_record import AgentRecord
@@ -83,7 +84,7 @@ class ResultFolder:
             name = self._network_files[digest]
             if (scenario := self.load(name, Scenario.model_validate_json)).digest != digest:
                 raise DamagedFolder(f"{self.path / name}: this is not the scenario that {STUDY} pins")
-            self._scenarios[digest] = scenario
+            self._scenarios[digest] = known_valid(scenario)
         return self._scenarios[digest]
 
     @classmethod

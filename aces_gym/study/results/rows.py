@@ -139,7 +139,7 @@ def read_rows(path: Path, trial: Trial) -> pa.Table:
             if file.metadata.num_rows != len(trial.numbers):
                 raise DamagedFile(f"it has {file.metadata.num_rows:,} rows, not {len(trial.numbers):,}")
             # A setting that the study doesn't store has no column. Nor has red in format 1.
-            absent = {name for name in SCHEMA.names if name not in file.schema_arrow.names}
+            absent = set(SCHEMA.names).difference(file.schema_arrow.names)
             unused = {name for side, name in ACTION_COLUMNS.items() if side not in trial.keys}
             unused.update(NOTE_COLUMNS.values())
             if missing := sorted(absent - unused - (SETTINGS.keys() - trial.settings.changed().keys())):

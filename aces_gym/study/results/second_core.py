@@ -3,16 +3,20 @@
 import gc
 import pickle
 import sys
-from collections.abc import Callable
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
+from importlib import import_module
 from typing import Any, Generic, Self, TypeVar
 
 from aces_gym.agents.process.server import ProcessEnded, Server
 from aces_gym.engines.threads import cores
 
 T = TypeVar("T")
+_QUEUED = 2  # so that the helper has a call while this process makes one
+_held: list[Any] = []  # in the helper
 
 
 class Later(Generic[T]):
@@ -45,7 +49,26 @@ class SecondCore:
 
     def begin(self, function: Callable[..., T], *args: Any) -> Later[T]:
         call = partial(function, *args)
-        return Later(call, self._thread.submit(self._send, pickle.dumps(call)) if self.is_used else None)
+        return Later(call, self._submit(call) if self.is_used else None)
+
+    def preload(self, module: str) -> None:
+        self.begin(_import, module)
+
+    def share(
+        self, own: Any, build: Callable[[], Any], method: str, calls: Iterable[tuple[Any, ...]]
+    ) -> Iterator[tuple[tuple[Any, ...], Any]]:
+        """Give each call with its result: from this process's ``own`` object, or from the helper's, if that is free."""
+        self.begin(_hold, build)
+        given = deque[tuple[tuple[Any, ...], Later[Any]]]()
+        for args in calls:
+            call = partial(getattr(own, method), *args)
+            if self.is_used and len(given) < _QUEUED:
+                given.append((args, Later(call, self._submit(partial(_call_held, method, *args)))))
+            else:
+                yield args, call()
+            while given and not given[0][1].is_under_way:
+                yield given[0][0], given.popleft()[1].result()
+        yield from ((args, later.result()) for args, later in given)
 
     def close(self) -> None:
         self.is_used = False
@@ -53,10 +76,18 @@ class SecondCore:
         self._thread.shutdown(cancel_futures=True)
         self._server.close()
 
+    def _submit(self, call: Callable[[], T]) -> Future[T]:
+        return self._thread.submit(self._send, pickle.dumps(call))  # now, before the caller changes its arguments
+
     def _send(self, call: bytes) -> Any:
-        if not self._server.is_idle:
-            self._server.call("build", _Helper)
-        return self._server.call("run", call) if self.is_used else None
+        try:
+            if self.is_used and not self._server.is_idle:
+                self._server.call("build", _Helper)
+            if self.is_used:
+                return self._server.call("run", call)
+        except ProcessEnded:
+            self.is_used = False
+        raise ProcessEnded(0)
 
 
 class _Helper:
@@ -65,3 +96,15 @@ class _Helper:
 
     def run(self, call: bytes) -> Any:
         return pickle.loads(call)()
+
+
+def _import(module: str) -> None:
+    import_module(module)
+
+
+def _hold(build: Callable[[], Any]) -> None:
+    _held[:] = [build()]
+
+
+def _call_held(method: str, *args: Any) -> Any:
+    return getattr(_held[0], method)(*args)

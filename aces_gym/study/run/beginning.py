@@ -1,6 +1,5 @@
 """The start of a result folder: its inputs and its compiled plans. Only ``compile_study`` needs raes."""
 
-from importlib import import_module
 from importlib.metadata import version
 from pathlib import Path
 from typing import NamedTuple
@@ -16,10 +15,6 @@ from aces_gym.study.results.folder import AGENTS, PLAN, Header, ResultFolder, Vi
 class Compiled(NamedTuple):
     inputs: dict[str, bytes]  # by their paths
     plans: dict[str, bytes]  # by their ids
-
-
-def import_compiler() -> None:
-    import_module("aces_gym.study.compiling")
 
 
 def compile_study(experiment: Experiment, via: Via) -> Compiled:

@@ -3,9 +3,11 @@
 import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
-from functools import lru_cache
+from functools import cache, lru_cache
 from numbers import Real
 from typing import Any
+
+from threadpoolctl import ThreadpoolController
 
 from aces_gym.agents import BUILT_IN, AgentError, Policy, load_agent
 from aces_gym.agents.spec import title
@@ -26,6 +28,7 @@ from aces_gym.study.run.playing import Players, Route, one_by_one, play_episodes
 
 Records = Mapping[str, AgentRecord]
 Games = Sequence[tuple[int, Rulebook]]  # each with the index of its network
+_thread_pools = cache(ThreadpoolController)
 _ALONE = "A batch agent draws from a global generator, so it plays one episode at a time. Draw from each one's own."
 
 
@@ -71,6 +74,8 @@ class StudyAgents:
         while seeds:
             try:
                 with ExitStack() as stack:
+                    # As in an agent's process. More threads gain little on small products, and stall on a busy machine.
+                    stack.enter_context(_thread_pools().limit(limits=1, user_api="blas"))
                     players: dict[Side, Any] = {}
                     for side, key in trial.keys.items():
                         players[side] = (scripts or {}).get(side) or stack.enter_context(

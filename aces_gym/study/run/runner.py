@@ -30,7 +30,7 @@ from aces_gym.study.results.folder import PLAN, ResultFolder, Via, episode_file
 from aces_gym.study.results.second_core import SecondCore
 from aces_gym.study.results.trials import Trial
 from aces_gym.study.run import cluster as dask
-from aces_gym.study.run.beginning import begin_folder, compile_study, import_compiler
+from aces_gym.study.run.beginning import begin_folder, compile_study
 from aces_gym.study.run.checking import Checker, is_unattacked
 from aces_gym.study.run.concluding import RunResult, conclude, failures
 from aces_gym.study.run.console import doing, say
@@ -100,7 +100,7 @@ def run_study(
     with ExitStack() as stack:
         is_new = folder is None or not (out / PLAN).exists()
         helper = stack.enter_context(closing(SecondCore.for_raes() if is_new and via == "env" else SecondCore()))
-        helper.begin(import_compiler)
+        helper.preload("aces_gym.study.compiling")
         job = Job(experiment, choose_engine(experiment.scenarios.values(), engine), time_limit)
         client = cluster and stack.enter_context(dask.connect(cluster))
         pool, found = stack.enter_context(_pool(job, workers)), {}
@@ -110,12 +110,12 @@ def run_study(
             for key, bundle in experiment.bundles.items():
                 found[key] = found[key].model_copy(update={"outputs": later.get(key, bundle).written_since(bundle)})
             experiment = experiment.with_bundles(lambda bundle: bundle.without(found[bundle.spec.key].outputs))
-        ahead = None
+        ahead, is_shared = None, helper.is_used and workers == 1 and not (cluster or experiment.inputs.has_code)
         if folder is None or is_new:
             with doing("Compiling the trial plan"):
                 compiling = helper.begin(compile_study, experiment, via)
-                plays_alone = not (folder or sources or cluster) and (workers, shard) == (1, (1, 1))
-                if compiling.is_under_way and plays_alone and not experiment.inputs.has_code:
+                if is_shared and not (folder or sources) and shard == (1, 1):
+                    helper.preload("aces_gym.study.report.writing")
                     ahead = HeadStart(job, found, check, compiling)
                 folder = begin_folder(out, experiment.inputs, via, found, compiling.result())
 
@@ -159,7 +159,13 @@ def run_study(
                 return trial, {key: known[key] for key in trial.keys.values()}, earlier
 
             calls = map(call, filter(is_due, pending))  # lazily, since another run may finish a trial meanwhile
-            results = dask.play_on_cluster(job, calls, client, say) if client else pool.map("play", calls)
+            results: Any
+            if client:
+                results = dask.play_on_cluster(job, calls, client, say)
+            elif is_shared:
+                results = helper.share(pool, partial(Worker, job), "play", calls)
+            else:
+                results = pool.map("play", calls)
             played = _save_all(stack.enter_context(closing(results)), pending, known, result)
         with doing("Checking the agents"):
             checker.after([trial for trial in pending if trial in played], on_cluster=bool(client))
