@@ -1,5 +1,7 @@
 import gc
+import os
 
+os.environ.setdefault("OMP_NUM_THREADS", "1")  # the test processes have the cores already
 gc.set_threshold(50_000)  # as the command does: raes makes millions of objects
 
 

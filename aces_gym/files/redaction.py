@@ -1,8 +1,10 @@
 """Keeps secrets and machine details out of result files, which people publish."""
 
+import base64
 import os
 import re
 from pathlib import Path
+from urllib.parse import quote
 
 MAX_REASON = 500
 MAX_NOTE = 20_000
@@ -34,7 +36,13 @@ def _secret_words() -> list[tuple[str, str]]:
     words = {
         word: name for name, value in os.environ.items() if _SECRET_VARIABLE.search(name) for word in value.split()
     }
-    return [(word, words[word]) for word in sorted(words, key=len, reverse=True) if len(word) >= _SHORTEST_SECRET]
+    forms = {
+        form: name
+        for word, name in words.items()
+        if len(word) >= _SHORTEST_SECRET
+        for form in (word, quote(os.fsencode(word), safe=""), base64.b64encode(os.fsencode(word)).decode().rstrip("="))
+    }
+    return sorted(forms.items(), key=lambda pair: -len(pair[0]))
 
 
 def _without(secrets: list[tuple[str, str]], text: str) -> str:

@@ -79,12 +79,15 @@ class LanguageModelAgent:
         self.prompts: deque[str] = deque(maxlen=history + 1)
         self.dialogue = Dialogue(game)
         self.counters = self.dialogue.counters  # stored with the episode, and shown in the report
+        self.step_note = ""  # the replies, which a study stores with each step, without secrets
 
     def act(self, observation: np.ndarray) -> int:
         self.prompts.append(self.dialogue.prompt(observation))
         messages = [{"role": "system", "content": self.briefing}, {"role": "user", "content": "\n".join(self.prompts)}]
-        for _ in range(1 + self.retries):
+        self.step_note = ""
+        for attempt in range(1 + self.retries):
             reply, complete = self.ask(messages)
+            self.step_note += f"\nAsked again: {reply}" if attempt else reply
             try:
                 if complete:
                     return self.dialogue.parse(reply)

@@ -263,6 +263,7 @@ def test_attack_trains_attackers_against_a_users_defender_and_reports_the_worst(
     assert f"Worst case: {min(means.values()):.2f} ±" in result.output
     assert "can't prove their absence" in result.output
     assert Path("out/worst.gif").read_bytes().startswith(b"GIF")
+    assert Path("out/worst.png").read_bytes().startswith(b"\x89PNG")
     assert "not this attack's" in command("attack", idle, "--out", "out", *options, "--episodes", 6).output
     next(Path("out").glob(".sieges-*")).unlink()
     assert "began without sieges" in command("attack", idle, "--out", "out", *options).output

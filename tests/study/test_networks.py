@@ -163,7 +163,7 @@ def test_the_report_is_across_networks(mixed):
     pair = summary["paired"][0]
     assert pair["score"]["std"] == pytest.approx(np.subtract(totals[pair["agent"]], totals[pair["other"]]).std(ddof=1))
     pictures = re.findall('data:image/png;base64,([^"]+)', (mixed / "report.html").read_text())
-    assert len({base64.b64decode(picture) for picture in pictures}) == 3
+    assert len({base64.b64decode(picture) for picture in pictures}) == 3 + 2  # the networks, and each agent's loss
     assert verify_folder(mixed, check=0).problems == []
 
 

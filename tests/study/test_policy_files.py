@@ -10,7 +10,7 @@ from aces_gym.agents.process.files import Bundle
 from aces_gym.scenario import Settings
 from aces_gym.study.experiment.reader import read_experiment
 from aces_gym.study.results.trials import Trial
-from aces_gym.study.run.agent_process import AgentProcess
+from aces_gym.study.run.hosted_agent import HostedAgent
 from aces_gym.study.run.worker import Job, Worker
 from tests.study.support import play, write_experiment
 from tests.support import ROOT
@@ -20,7 +20,7 @@ POLICIES = ROOT / "tests/learn/format-1"
 
 @pytest.fixture
 def experiment(tmp_path, monkeypatch):
-    monkeypatch.delattr(AgentProcess, "open")
+    monkeypatch.delattr(HostedAgent, "open")
     (home := tmp_path / "home").mkdir()
     shutil.copy(POLICIES / "flat.safetensors", home / "p.safetensors")
     return read_experiment(

@@ -97,8 +97,9 @@ def test_a_label_stays_text_everywhere(nine):
     assert "&lt;script&gt;" in page
     assert not re.search("<script|<i>", page)
     pictures = re.findall(r'src="data:image/svg\+xml;base64,([^"]+)"', page)
-    assert len(pictures) == 3 == len(re.findall(r"src=|href=|url\(", page))
-    for picture in pictures:
+    assert len(pictures) == 5 + 2 * 2  # the charts, and each agent's timelines
+    assert not re.search(r'src=(?!"data:)|href=(?!"#)|url\(', page)
+    for picture in pictures[:5]:
         assert r"\input{a} 守" in "".join(ElementTree.fromstring(base64.b64decode(picture)).itertext())
     for name in ("results", "paired"):
         assert list(csv.reader((out / f"tables/{name}.csv").read_text().splitlines()))[1][0] == "'" + ODD

@@ -12,7 +12,7 @@ from aces_gym.envs import Cage2Env
 from aces_gym.study import ResultFolder
 from aces_gym.study.results import crosscheck, rows
 from aces_gym.study.results.folder import episode_file
-from aces_gym.study.run import verifying
+from aces_gym.study.run import plan_check, verifying
 from tests.study.support import command, rows_of
 
 
@@ -24,7 +24,7 @@ def out(study, tmp_path):
 @pytest.fixture
 def trusted_request(monkeypatch):
     """Compiling the stored request takes seconds, so tests that leave the plan alone skip it."""
-    monkeypatch.setattr(verifying, "plan_problems", lambda folder: [])
+    monkeypatch.setattr(plan_check, "plan_problems", lambda folder: iter([]))
 
 
 def edit_row(out, change, *, new_checksum):

@@ -201,6 +201,9 @@ def test_a_study_shows_unparsable_replies_and_failures_and_never_the_key(endpoin
     rows = {row["agent"]: row for row in pq.read_table(tmp_path / "out" / "episodes").to_pylist()}
     assert [rows[name]["score"] for name in endpoint.scripts] == [-1.0, None]
     assert dict(rows["rambling"]["counters"])["forfeited_steps"] == 1
+    first, second = rows["rambling"]["notes"]
+    assert first.startswith("bad key <LLM_API_KEY> (") and first.endswith("\nAction: restore user1")
+    assert second.count("bad key") == 2 and "\nAsked again: " in second
     report = (tmp_path / "out" / "report.html").read_text()
     assert "unparsable_replies" in report and "401; check LLM_API_KEY" in report
 

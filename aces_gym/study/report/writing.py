@@ -92,7 +92,7 @@ def write_report(
     finally:  # a difference from CybORG must be on record, even if replaying for the report fails
         if check:
             store_check(folder, check.result())
-    for name in files:  # releases that made no figures left that name to the user
+    for name in files:  # the user may keep figures of their own there
         if (folder.path / name).exists() and canvas.MAKER.encode() not in folder.read(name):
             raise InputError(f"{folder.path / name} is no figure of ours, and would be overwritten; move it away")
     files |= {name: text.encode() for name, text in report.texts().items()}

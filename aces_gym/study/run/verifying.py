@@ -47,26 +47,36 @@ def verify_folder(path: str | Path, *, engine: str = "auto", check: int | None =
     Raises:
         InputError: Only if ``path`` is no result folder that this release can read.
     """
-    verdict, found = Verdict(), list[str]()
+    verdict = Verdict()
     with closing(SecondCore.for_raes()) as helper:
         try:
             folder = ResultFolder(path)
             of_plans = helper.begin(_plan_problems, folder)
-            try:
-                found += itertools.islice(_problems(folder, engine, check, verdict), MAX_PROBLEMS)
-            except DamagedFolder as error:
-                found.append(str(error))
-            found = of_plans.result() + found
-        except DamagedFolder as error:  # after such a fault nothing else can be trusted
+            _ = folder.trials
+        except DamagedFolder as error:
             return Verdict([str(error)])
-    verdict.problems = found[:MAX_PROBLEMS]
+        found, _ = _listed(_problems(folder, engine, check, verdict))
+        in_plans, is_damaged = of_plans.result()
+    if is_damaged:  # nothing else can be trusted
+        return Verdict(in_plans)
+    verdict.problems = (in_plans + found)[:MAX_PROBLEMS]
     return verdict
 
 
-def _plan_problems(folder: ResultFolder) -> list[str]:
+def _listed(problems: Iterator[str]) -> tuple[list[str], bool]:
+    """The first problems, and whether damage ended the search."""
+    found: list[str] = []
+    try:
+        found += itertools.islice(problems, MAX_PROBLEMS)
+    except DamagedFolder as error:
+        return [*found, str(error)], True
+    return found, False
+
+
+def _plan_problems(folder: ResultFolder) -> tuple[list[str], bool]:
     from aces_gym.study.run.plan_check import plan_problems
 
-    return list(itertools.islice(plan_problems(folder), MAX_PROBLEMS))
+    return _listed(plan_problems(folder))
 
 
 def _problems(folder: ResultFolder, engine: str, check: int | None, verdict: Verdict) -> Iterator[str]:
