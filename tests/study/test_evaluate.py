@@ -206,7 +206,8 @@ def test_notes_are_stored_without_secrets_and_shown(tmp_path, monkeypatch):
     monkeypatch.setenv("MADE_UP_API_KEY", "made-up-key-0123456789")
     (tmp_path / "talker.py").write_text(TALKER)
     (tmp_path / "talk.yaml").write_text("agent: [talker.py:Talker, sleep]\nepisodes: 2\nsteps: 3\n")
-    assert run_study(tmp_path / "talk.yaml", out := tmp_path / "out", check=0).ok
+    out = tmp_path / "out"
+    assert run_study(tmp_path / "talk.yaml", out, check=0).ok
     results = load_results(out)
     first, second, third = results.steps(agent="talker.py:Talker", episode=0).to_pylist()
     assert first["note"].startswith("step 1: <b>") and first["note"].endswith("<MADE_UP_API_KEY>\nsecond line")

@@ -129,7 +129,8 @@ def test_replay_draws_a_timeline(out, tmp_path, name, start):
 def test_a_timeline_of_200_hosts_shows_those_that_matter(tmp_path):
     networks = "scenario: [suite:large/17, suite:test/1]\n"
     (tmp_path / "large.yaml").write_text(networks + "agent: sleep\nred: meander\nepisodes: 1\nsteps: 150\n")
-    assert run_study(tmp_path / "large.yaml", out := tmp_path / "out", check=0).ok
+    out = tmp_path / "out"
+    assert run_study(tmp_path / "large.yaml", out, check=0).ok
     steps = load_results(out).steps(network="suite:large/17").to_pylist()
     command("replay", out, steps[0]["episode_id"], "--timeline", tmp_path / "large.svg")
     shown = labels((tmp_path / "large.svg").read_bytes())

@@ -152,7 +152,7 @@ def test_hosts_out_of_reach_are_named_before_play_and_in_the_report(tmp_path):
 def test_a_script_that_cannot_play_is_refused_before_anything_is_written(tmp_path):
     (tmp_path / "inputs").mkdir()
     (tmp_path / "inputs/scenario.json").write_text(DEAD_END.model_dump_json())
-    with pytest.raises(InputError, match="b_line can't play scenario.json: it lacks the target among"):
+    with pytest.raises(InputError, match=r"b_line can't play scenario\.json: it lacks the target among"):
         run_study(written(tmp_path, "agent: sleep\nscenario: inputs/scenario.json"), tmp_path / "out")
     assert not (tmp_path / "out").exists()
 
