@@ -45,6 +45,8 @@ def replay_command(
     if not (gif or timeline):
         shown = enumerate(frames(opened, trial, row, "ansi", engine))
         _show(("\n".join([frame, *notes_at(row, step)]) for step, frame in shown), fps)
+        for note in notes_at(row, len(row["actions"]) + 1):  # of the step in which it failed
+            typer.echo(note)
     for key in readers(opened.inputs, trial.agent, trial.settings, dict(row["counters"])):
         typer.echo(printable(f"{title(key, capital=True)} {READS_TRUE_STATE}."))
     ending = f"failed: {row['error']}" if row["score"] is None else f"score {row['score']}"

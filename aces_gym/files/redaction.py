@@ -36,13 +36,15 @@ def _secret_words() -> list[tuple[str, str]]:
     words = {
         word: name for name, value in os.environ.items() if _SECRET_VARIABLE.search(name) for word in value.split()
     }
-    forms = {
-        form: name
-        for word, name in words.items()
-        if len(word) >= _SHORTEST_SECRET
-        for form in (word, quote(os.fsencode(word), safe=""), base64.b64encode(os.fsencode(word)).decode().rstrip("="))
-    }
+    forms = {form: name for word, name in words.items() if len(word) >= _SHORTEST_SECRET for form in _spellings(word)}
     return sorted(forms.items(), key=lambda pair: -len(pair[0]))
+
+
+def _spellings(word: str) -> list[str]:
+    """It as it is, in a URL, and in base 64 after any number of bytes, less the letters that its neighbours share."""
+    raw = os.fsencode(word)
+    shifted = [raw[skipped:] for skipped in range(3)]
+    return [word, quote(raw, safe=""), *(base64.b64encode(one[: len(one) // 3 * 3]).decode() for one in shifted)]
 
 
 def _without(secrets: list[tuple[str, str]], text: str) -> str:

@@ -30,6 +30,7 @@ from aces_gym.study.run.in_memory import MemoryStudy
 from aces_gym.study.run.players import StudyAgents, check_time_limit
 
 MAX_STEPS_AT_ONCE = 10_000_000  # about 2 GB
+_NAMES = ("agent", "red", "network", "episode_id")  # columns in which a value that no episode has is a slip
 _ADDED = pa.schema({"network": pa.string(), **dict.fromkeys(METHOD_KEYS, pa.string()), "trained_steps": pa.int64()})
 
 
@@ -109,24 +110,36 @@ class Results:
     def _chosen(self, wanted: pc.Expression | None, values: dict[str, Any]) -> Iterator[tuple[Trial, pa.Table]]:
         if not isinstance(wanted, pc.Expression | None):
             raise InputError(f"a filter is an expression such as pc.field('score') < -100, not {wanted!r:.60}")
+        levels = {name: list(value) if _is_list(value) else [value] for name, value in values.items()}
+        names: dict[str, set[str]] = {name: set() for name in _NAMES if name in levels}
         for trial, table in self._cells():
-            try:
-                for name, value in values.items():
-                    if name not in table.column_names:
-                        raise InputError(
-                            f"the episodes have no column {name!r}; {suggestion(name, table.column_names)}"
-                        )
-                    levels = value if isinstance(value, list | tuple | range | pa.Array | pa.ChunkedArray) else [value]
-                    table = table.filter(pc.is_in(table[name], pa.array(levels, table[name].type)))
-                table = table if wanted is None else table.filter(wanted)
-            except pa.ArrowException as error:
-                raise InputError(f"the filter doesn't fit the episodes' columns: {error!s:.120}") from None
-            if len(table):
+            for name, found in names.items():
+                found.update(set(table[name].to_pylist()).intersection(map(str, levels[name])))
+            if len(table := _filtered(table, wanted, levels)):
                 yield trial, table
+        for name, found in names.items():
+            for level in sorted(set(map(str, levels[name])) - found):
+                known = self.episodes[name].drop_null().unique().to_pylist()
+                raise InputError(f"no episode has the {name} {level!r:.80}; {suggestion(level, known[:1000])}")
 
     def _replayed(self, chosen: Iterable[tuple[Trial, pa.Table]]) -> Iterator[pa.Table]:
         tracer = Tracer(self._study)
         return (step_table.step_table(trace) for part in chosen for trace in tracer.traces(*part))
+
+
+def _is_list(value: Any) -> bool:
+    return isinstance(value, Iterable) and not isinstance(value, str)
+
+
+def _filtered(table: pa.Table, wanted: pc.Expression | None, levels: dict[str, list[Any]]) -> pa.Table:
+    try:
+        for name, values in levels.items():
+            if name not in table.column_names:
+                raise InputError(f"the episodes have no column {name!r}; {suggestion(name, table.column_names)}")
+            table = table.filter(pc.is_in(table[name], pa.array(values, table[name].type)))
+        return table if wanted is None else table.filter(wanted)
+    except pa.ArrowException as error:
+        raise InputError(f"the filter doesn't fit the episodes' columns: {error!s:.120}") from None
 
 
 def evaluate(agent: Any, *, engine: str = "auto", time_limit: float = TIME_LIMIT, **keys: Any) -> Results:

@@ -1,5 +1,6 @@
 """`evaluate`, `load_results`, the table of steps, and agents' notes."""
 
+import base64
 import json
 import random
 import runpy
@@ -128,7 +129,13 @@ def test_steps_are_filtered_and_come_in_parts(monkeypatch):
     low = results.episodes.filter(pc.field("score") < -20)["episode_id"]
     assert 0 < len(low) < 16
     assert set(results.steps(pc.field("score") < -20)["episode_id"].to_pylist()) == set(low.to_pylist())
-    assert results.steps(agent="nobody") == whole.slice(0, 0)
+    assert results.steps(status="failed") == whole.slice(0, 0)
+    assert (
+        results.steps(episode=np.arange(4), episode_id=results.episodes["episode_id"], red={"b_line", "meander"})
+        == whole
+    )
+    with pytest.raises(InputError, match="no episode has the agent 'triaje'; did you mean 'triage'"):
+        results.steps(agent=["sleep", "triaje"])
     with pytest.raises(InputError, match=r"no column 'agnet'.*agent"):
         results.steps(agnet="sleep")
     with pytest.raises(InputError, match="doesn't fit"):
@@ -162,6 +169,9 @@ def test_a_failure_is_no_score_and_its_steps_go_as_far_as_it_went():
         ("sleep", {"episodes": 0}, "episodes"),
         ("slepe", {}, "sleep"),
         (object(), {}, "its class or its saved file"),
+        (lambda observation: 0, {}, "is a class"),
+        ({"agent": "siege", "args": {"host": {1: 2}}}, {}, "are text, and 1 is not"),
+        ("sleep", {"miss_rate": float("nan")}, "can't hold"),
         ("sleep", {"time_limit": 0}, "time_limit"),
     ],
 )
@@ -199,6 +209,21 @@ def test_a_batch_agent_has_a_note_for_each_episode():
     assert notes[::2] == notes[1::2] and len(set(notes)) == 3
     assert evaluate(Numbering, episodes=3, steps=2, block=1).steps()["note"].to_pylist() == notes
     assert evaluate(One, episodes=3, steps=2).steps()["note"].to_pylist() == ["for all"] * 6
+
+
+@pytest.mark.parametrize("before", ["", "Bearer ", "user:"])
+def test_a_key_in_base_64_is_taken_from_a_note(monkeypatch, before):
+    monkeypatch.setenv("MADE_UP_API_KEY", key := "made-up-key-0123456789")
+
+    class Quoting:
+        def __init__(self, game, rng):
+            self.step_note = base64.b64encode(f"{before}{key}!".encode()).decode()
+
+        def act(self, observation):
+            return 0
+
+    (note,) = evaluate(Quoting, episodes=1, steps=1).steps()["note"].to_pylist()
+    assert len(note.replace("<MADE_UP_API_KEY>", "")) <= len(before) * 4 / 3 + 8
 
 
 @pytest.mark.slow

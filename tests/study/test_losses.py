@@ -57,7 +57,7 @@ def test_the_report_names_the_causes_and_the_hosts(out):
     restores = Counter(step["blue_result"] for step in steps if step["blue_action"].startswith("restore"))
     clean = restores["host was clean"] / restores.total()
     assert 0.1 < clean < 0.5
-    said = f"It restores {restores.total() / 40:.1f} times an episode. Of these, {clean:.0%} hit a clean host."
+    said = f"It restores {restores.total() / 40:.1f} times an episode. Of its restores, {clean:.0%} hit a clean host."
     assert said in account(out, ODD)
 
 
@@ -109,12 +109,9 @@ def test_an_older_folder_gains_the_account_and_keeps_its_owners_figures(tmp_path
     (folder,) = (path.parents[1] for path in copy.rglob("inputs/study.json"))
     (folder / "figures").mkdir()
     (folder / "figures/ranking.pdf").write_text("mine")
-    refused = command("report", folder)
-    assert refused.exit_code == 2 and "ranking.pdf is no figure of ours" in refused.output
-    (folder / "figures/ranking.pdf").rename(folder / "figures/mine.pdf")
-    command("report", folder)
+    assert "ranking.pdf is not as we drew it, so it is left alone" in command("report", folder).output
     assert "Why each defender loses" in (folder / "report.html").read_text()
-    assert (folder / "figures/mine.pdf").read_text() == "mine" and verify_folder(folder, check=0).problems == []
+    assert (folder / "figures/ranking.pdf").read_text() == "mine" and verify_folder(folder, check=0).problems == []
 
 
 @pytest.mark.parametrize(("name", "start"), [("a.png", b"\x89PNG"), ("a.PDF", b"%PDF"), ("a.svg", b"<?xml")])
@@ -139,3 +136,24 @@ def test_a_timeline_of_200_hosts_shows_those_that_matter(tmp_path):
     losses = [float(label.replace(",", "")) for label in shown if re.fullmatch(r"-[\d,]+\.\d", label)]
     assert sum(losses) == pytest.approx(sum(step["reward"] for step in steps))
     assert "On its worst network, suite:" in account(out, "sleep")
+
+
+def test_an_agent_with_failed_episodes_is_not_compared(tmp_path):
+    (tmp_path / "shaky.py").write_text(
+        "class Shaky:\n"
+        "    def __init__(self, game, rng): self.action, self.step_note = rng.choice([0, 999]), 'my last words'\n"
+        "    def act(self, observation): return self.action\n"
+    )
+    (tmp_path / "study.yaml").write_text(
+        "agent: [sleep, {agent: 'shaky.py:Shaky', label: shaky}]\nepisodes: 8\nsteps: 9"
+    )
+    out = tmp_path / "out"
+    failed = run_study(tmp_path / "study.yaml", out, check=0).failed
+    assert f"only of the {8 - failed} of 8 episodes that it completed" in account(out, "shaky")
+    (chart,) = re.findall('loss by host" src="[^,]*,(.*?)"', html.unescape((out / "report.html").read_text()))
+    assert {"sleep", "shaky"}.intersection(labels(base64.b64decode(chart))) == {"sleep"}
+
+    episode = load_results(out).episodes.filter(pc.field("status") == "failed")["episode_id"][0]
+    assert "Blue's note: my last words" in command("replay", out, episode).output
+    refused = command("replay", out, episode, "--timeline", tmp_path / "a.png")
+    assert refused.exit_code == 2 and "failed in its first step: invalid action" in refused.output

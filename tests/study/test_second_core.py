@@ -54,3 +54,13 @@ def test_verify_hears_of_a_plans_fault_from_its_helper(study, tmp_path):
     helpers(run)
     printed = run.communicate()[0]
     assert run.returncode == 1 and "request.json" in printed and "Problems: 1." in printed
+
+
+def test_a_slow_study_saves_its_trials_as_they_end(tmp_path):
+    (file := tmp_path / "study.yaml").write_text("agent: sleep\nepisodes: 1000\nblock: 2\nsteps: 100")
+    run = start("run", file, "--out", tmp_path / "out", "--engine", "cyborg")
+    try:
+        wait_for(lambda: list(tmp_path.glob("out/episodes/*.parquet")), seconds=60)
+    finally:
+        run.kill()
+        run.communicate()

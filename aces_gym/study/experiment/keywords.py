@@ -26,9 +26,12 @@ class KeywordFile(YamlFile):
                 given = document[key]
                 document[key] = list(map(named, given)) if isinstance(given, list | tuple) else named(given)
         try:
-            text = json.dumps(document, ensure_ascii=False, default=_plain)
-        except TypeError as error:  # a dict's key
-            raise InputError(str(error)) from None
+            text = json.dumps(document, ensure_ascii=False, allow_nan=False, default=_plain)
+        except InputError:
+            raise
+        except (TypeError, ValueError) as error:
+            raise InputError(f"an experiment can't hold this: {error}") from None
+        _check_keys(document)
         super().__init__("evaluate", text.encode(errors="replace"))
 
     def _message(self, place: Place, cause: str) -> str:
@@ -42,6 +45,8 @@ class KeywordFile(YamlFile):
         if "root" in entry:
             raise InputError("an agent that is given with a class or a function takes no root")
         if "agent" in keys:
+            if inspect.isfunction(entry["agent"]) and not entry.get("args") and _needs_arguments(entry["agent"]):
+                raise InputError("an agent is a class with __init__(game, rng) and act(observation), not a function")
             entry.setdefault("label", entry["agent"].__name__)
         for key in keys:
             name = f"given{len(self.objects)}:{entry[key].__name__.strip('<>')}"
@@ -54,6 +59,22 @@ class KeywordFile(YamlFile):
         name = f"network {sum(isinstance(one, Scenario) for one in self.objects.values())}"
         self.objects[name] = given
         return name
+
+
+def _needs_arguments(function: Any) -> bool:
+    """One that needs none may make an agent for the challenge."""
+    return function.__code__.co_argcount > len(function.__defaults__ or ())
+
+
+def _check_keys(value: Any) -> None:
+    """JSON would turn a key that is a number into text."""
+    if isinstance(value, Mapping):
+        for key in value:
+            if not isinstance(key, str):
+                raise InputError(f"the keys of an experiment's dicts are text, and {key!r:.60} is not")
+        value = list(value.values())
+    for item in value if isinstance(value, list | tuple) else ():
+        _check_keys(item)
 
 
 def _plain(value: Any) -> Any:

@@ -73,7 +73,8 @@ def _responses(losses: Losses) -> Iterator[str]:
     for verb, reason in why_red_stays.items():
         if count := losses.count(verb):
             clean, stayed = (losses.results[verb, one] for one in (BlueResult.HOST_WAS_CLEAN, BlueResult.RED_STAYED))
-            text = f"It {verb.name.lower()}s {_each(count, losses)}. Of these, {percent(clean, count)} hit a clean host"
+            name = verb.name.lower()
+            text = f"It {name}s {_each(count, losses)}. Of its {name}s, {percent(clean, count)} hit a clean host"
             yield f"{text}, and {percent(stayed, count)} leave red there: {reason}." if stayed else f"{text}."
         elif verb == BlueVerb.RESTORE:
             yield "It never restores a host, and nothing else gets out a red that is root or SYSTEM."
@@ -108,10 +109,8 @@ def examples(study: Study, summary: Summary, agent: str) -> dict[str, Example]:
     pooled = {game: _scored([cells[key] for key in keys]) for game, keys in games.items()}
     game = min((game for game in games if len(pooled[game])), key=lambda game: pooled[game].mean())
     median, worst = np.sort(pooled[game])[len(pooled[game]) // 2], _scored(list(cells.values())).min()
-    return {
-        "median": _find(study, {key: cells[key] for key in games[game]}, median),
-        "worst": _find(study, cells, worst),
-    }
+    typical, lowest = _find(study, {key: cells[key] for key in games[game]}, median), _find(study, cells, worst)
+    return {"median and worst": lowest} if typical == lowest else {"median": typical, "worst": lowest}
 
 
 def _scored(cells: list[Array]) -> Array:

@@ -44,7 +44,8 @@ def score_charts(summary: Summary) -> dict[str, Draw]:
 
 
 def loss_charts(summary: Summary, found: Mapping[str, Losses]) -> dict[str, Draw]:
-    """Like ``score_charts``, for those that need episodes replayed."""
+    """Like ``score_charts``, for those that need episodes replayed. Only agents with a total can be compared."""
+    found = {total.agent: found[total.agent] for total in summary.totals if total.score and total.agent in found}
     return {draw.__name__: partial(draw, summary, found) for draw in (loss_by_host, loss_by_step)}
 
 

@@ -43,10 +43,10 @@ def by_game(summary: Summary, contest: Contest) -> Table:
 
 
 def by_attacker(summary: Summary) -> Table:
-    """A row for each method and each other defender. It is empty if the networks differ in their games."""
+    """A row for each method and each other defender. All networks must have the same games."""
     against, rows = summary.games_by_attacker, []
     methods = summary.methods or [Method(one, [Training("", one, 0, {})], is_stated=False) for one in summary.agents]
-    for method in methods if not summary.networks or summary.networks.is_crossed else ():
+    for method in methods:
         row = [method.name]
         for games in against.values():
             totals = [summary.total_in(training.agent, games) for training in method.trainings]

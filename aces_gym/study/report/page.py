@@ -134,7 +134,11 @@ def _account(study: Study, summary: Summary, agent: str, losses: Losses, tracer:
         picture = timeline_file(trace, episode_title(trial, values), "svg", _TIMELINE_STEPS)
         timelines[name] = values["episode_id"], _encoded(picture)
     drawing = _drawing(scenario, summary.inputs.games_of(network)[0].rulebook, lost)
-    return Account(explaining.sentences(losses), network_name(network), explaining.costliest(lost), drawing, timelines)
+    sentences, total = explaining.sentences(losses), next(one for one in summary.totals if one.agent == agent)
+    if total.unscored:
+        counted = f"{total.completed:,} of {total.completed + total.unscored:,} episodes"
+        sentences.insert(0, f"It has no total. These figures are only of the {counted} that it completed.")
+    return Account(sentences, network_name(network), explaining.costliest(lost), drawing, timelines)
 
 
 def _drawing(scenario: Scenario, rulebook: Rulebook, lost: dict[str, float] | None = None) -> str:

@@ -42,13 +42,15 @@ def write_timeline(study: Study, trial: Trial, index: int, path: Path, engine: s
     if (kind := path.suffix.lower().removeprefix(".")) not in canvas.FORMATS:
         raise InputError(f"a timeline's name ends in .png, .pdf or .svg, not {path}")
     row = study.rows(trial).slice(index, 1)
-    (trace,) = Tracer(study, engine).traces(trial, row)
-    write_file(path, timeline_file(trace, episode_title(trial, row.to_pylist()[0]), kind))
+    (trace,), (values,) = Tracer(study, engine).traces(trial, row), row.to_pylist()
+    if not trace.is_played.any():
+        raise InputError(f"there is nothing to draw, since the episode failed in its first step: {values['error']}")
+    write_file(path, timeline_file(trace, episode_title(trial, values), kind))
 
 
 def timeline_file(trace: Trace, title: str, kind: str, most_steps: int = MAX_STEPS) -> bytes:
     """The trace's first episode, in one of ``canvas.FORMATS``. A long one is drawn wider."""
-    steps = max(min(int(trace.is_played[:, 0].sum()), most_steps), 1)
+    steps = min(int(trace.is_played[:, 0].sum()), most_steps)
     if steps < trace.is_played[:, 0].sum():
         title += f"\nThe first {steps:,} steps are shown."
     width = max(canvas.PAGE["figure.figsize"][0], (steps * _STEP + 22) * 8 / 72)

@@ -2,13 +2,14 @@
 
 import hashlib
 import json
+import sys
 from collections.abc import Callable
 from functools import cache, cached_property
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from aces_gym.errors import InputError
+from aces_gym.files.redaction import printable
 from aces_gym.study.report import canvas, exports, figures, page
 from aces_gym.study.report.losses import Losses, losses_of
 from aces_gym.study.report.summary import Summary
@@ -92,9 +93,10 @@ def write_report(
     finally:  # a difference from CybORG must be on record, even if replaying for the report fails
         if check:
             store_check(folder, check.result())
-    for name in files:  # the user may keep figures of their own there
+    for name in list(files):
         if (folder.path / name).exists() and canvas.MAKER.encode() not in folder.read(name):
-            raise InputError(f"{folder.path / name} is no figure of ours, and would be overwritten; move it away")
+            print(printable(f"note: {folder.path / name} is not as we drew it, so it is left alone"), file=sys.stderr)
+            del files[name]
     files |= {name: text.encode() for name, text in report.texts().items()}
     for name, content in files.items():
         folder.write(name, content)

@@ -1,4 +1,4 @@
-"""What a new study can do while its plan compiles. Users' code never plays here, since its work may not be lost."""
+"""What a new study can do while its plan compiles. Only quick work is done here, since Ctrl-C would lose it."""
 
 from contextlib import closing
 from importlib import import_module

@@ -14,7 +14,7 @@ from aces_gym.study.results.agent_record import AgentRecord
 from aces_gym.study.results.trials import Trial, unplanned_trials
 from aces_gym.study.run.players import StudyAgents
 
-_EPISODES_AT_ONCE = 1024
+_EPISODES_AT_ONCE, _STEPS_AT_ONCE = 1024, 200_000
 
 
 class MemoryStudy:
@@ -52,8 +52,9 @@ class MemoryStudy:
 
     def _groups(self) -> Iterator[list[Trial]]:
         """Without a user's code an episode is the same in any batch, and a large batch is faster."""
-        specs, most = self.inputs.specs, max(_EPISODES_AT_ONCE // self.inputs.block, 1)
-        for _, cell in groupby(self.trials, lambda trial: trial.cell_key):
-            trials = list(cell)
+        specs = self.inputs.specs
+        for (_, _, game), cell in groupby(self.trials, lambda trial: trial.cell_key):
+            trials, episodes = list(cell), min(_EPISODES_AT_ONCE, _STEPS_AT_ONCE // game.steps)
+            most = max(episodes // self.inputs.block, 1)
             size = 1 if any(specs[key].has_code for key in trials[0].keys.values()) else most
             yield from (trials[at : at + size] for at in range(0, len(trials), size))
