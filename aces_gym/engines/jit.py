@@ -43,6 +43,11 @@ def routine(function: Function) -> Function:
     return cast(Function, _njit(function, no_cpython_wrapper=True, **_OPTIONS))
 
 
+def subroutine(function: Function) -> Function:
+    """Like ``routine``, which numba merges all the same when a rule is the first to call it. This compiles faster."""
+    return cast(Function, _njit(function, no_cpython_wrapper=True, forceinline=False, **_OPTIONS))
+
+
 @rule
 def span(first: int, last: int) -> range:
     """A range that numba needn't test for negative indices. They are unsigned, so a sum with others is a float."""

@@ -12,20 +12,21 @@ from aces_gym.engines.threads import HELPERS, LEAST_EACH, PART, thread_count
 SplitKernel = Callable[..., None]  # takes the number of games, the `threads` keyword, and its function's arguments
 
 
-def split_kernel(function: Callable[..., None], *examples: Any, unit: Unit = ENGINE) -> SplitKernel:
+def split_kernel(function: Callable[..., None], *examples: Any, unit: Unit = ENGINE, weight: int = 1) -> SplitKernel:
     """Compile a ``function(first, last, *arguments)`` that never raises, and writes only to the games of that range.
 
     As with ``compile_kernel``, the arguments must have exactly the examples' types. Without the JIT, it runs as it is.
+    A game counts as ``weight`` of those for which ``threads.py`` has its numbers.
     """
     if not is_enabled():
         return lambda count, _, *arguments: function(0, count, *arguments)
-    kernel = compile_kernel(function, 0, 1, *examples, unit=unit)
+    kernel, part = compile_kernel(function, 0, 1, *examples, unit=unit), PART // weight
 
     def run(count: int, asked: int | None, *arguments: Any) -> None:
-        if count < 2 * LEAST_EACH or (threads := thread_count(asked, count)) == 1:
+        if count * weight < 2 * LEAST_EACH or (threads := thread_count(asked, count * weight)) == 1:
             kernel(0, count, *arguments)
         else:
-            size = PART * -(-count // (PART * threads))
+            size = part * -(-count // (part * threads))
             _share(kernel, [(first, min(first + size, count), *arguments) for first in range(0, count, size)])
 
     vars(run)["__wrapped__"] = kernel  # for a caller that has one game, and no time to ask about threads

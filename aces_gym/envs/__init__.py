@@ -1,9 +1,9 @@
 """The envs of both sides, with episode identity and the portable observations. PettingZoo's is in ``parallel``."""
 
 from aces_gym.engines.protocol import Truths
-from aces_gym.envs.base import Snapshot
 from aces_gym.envs.batch import Cage2VectorEnv
 from aces_gym.envs.episode import Episode, Score, Truth
+from aces_gym.envs.faces import Snapshot
 from aces_gym.envs.features.graph import GRAPH_COLUMNS, RED_GRAPH_COLUMNS, Link
 from aces_gym.envs.features.memory import Memory, RedMemory
 from aces_gym.envs.game import Game, HostView, PortableObservation

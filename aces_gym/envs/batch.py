@@ -1,23 +1,22 @@
 """What all batches share, and the native Gymnasium vector env."""
 
-from collections.abc import Sequence
-from typing import Any, Self, TypeVar, Unpack
+from typing import Any, TypeVar, Unpack
 
 import gymnasium as gym
 import numpy as np
-from gymnasium.vector import AutoresetMode, VectorEnv
+from gymnasium.vector import VectorEnv
 from numpy.typing import ArrayLike, NDArray
 
 from aces_gym.engines.protocol import Crash, Truths
-from aces_gym.envs.base import EnvBase, Seeds, spread
-from aces_gym.envs.config import BatchKeywords, EnvConfig, Scenarios
-from aces_gym.envs.core import EnvCore, row_of
-from aces_gym.envs.episode import Episode, Score, Truth
+from aces_gym.envs.base import EnvBase
+from aces_gym.envs.config import BatchKeywords, Scenarios
+from aces_gym.envs.core import EnvCore
+from aces_gym.envs.episode import Score, Truth
+from aces_gym.envs.faces import BatchFace, Seeds, final_infos, masked, score_infos
 from aces_gym.envs.features.memory import checked_actions
 from aces_gym.envs.features.protocol import Observations
 from aces_gym.envs.game import Game
-from aces_gym.envs.render import METADATA, render
-from aces_gym.errors import EpisodeError, InputError, SimulationError
+from aces_gym.errors import InputError, SimulationError
 from aces_gym.scenario import CAGE2
 from aces_gym.scenario.actions import Side
 
@@ -25,28 +24,8 @@ Step = tuple[Observations, NDArray[np.float64], NDArray[np.bool_], NDArray[np.bo
 Result = TypeVar("Result")
 
 
-class BatchBase(EnvBase):
-    """What all batches offer alike."""
-
-    num_envs: int
-    metadata: dict[str, Any] = METADATA | {"autoreset_mode": AutoresetMode.NEXT_STEP}
-
-    def _configure(self, config: EnvConfig) -> None:
-        super()._configure(config)
-        self.metadata = self.metadata | {"autoreset_mode": AutoresetMode(config.autoreset_mode)}
-
-    @classmethod
-    def around(cls, core: EnvCore, config: EnvConfig) -> Self:
-        """Make a batch of an existing ``core``, as ``fork_batch`` does."""
-        batch = cls.__new__(cls)
-        batch._configure(config)
-        batch._adopt(core)
-        return batch
-
-    @property
-    def autoreset_mode(self) -> AutoresetMode:
-        """Gymnasium's own batches have this beside their metadata, and TorchRL reads it."""
-        return AutoresetMode(self.metadata["autoreset_mode"])
+class BatchBase(EnvBase, BatchFace):
+    """What all of CAGE-2's batches offer alike."""
 
     @property
     def scores(self) -> NDArray[np.float64]:
@@ -83,10 +62,6 @@ class BatchBase(EnvBase):
         """Name what one observation shows of each host. With several networks, ``index`` tells whose it is."""
         return self._core.project(self._side, self.game if index is None else self.game_of(index), observation)
 
-    def episode(self, index: int) -> Episode:
-        """The identity and the settings of the episode of the sub-env at ``index``."""
-        return self._core.episode(index)
-
     def truth(self, index: int) -> Truth:
         """The hidden state of the sub-env at ``index``."""
         return self._core.truth(index)
@@ -99,73 +74,20 @@ class BatchBase(EnvBase):
         """For critics: each episode's index in ``scenarios``, and its opponent's number. The scripts come first."""
         return self._core.draws()
 
-    def _reset(self, seed: Seeds, options: dict[str, Any] | None) -> int | None:
-        """Gives the first seed that it used."""
-        options = dict(options or {})
-        mask = np.asarray(options.pop("reset_mask", np.ones(self.num_envs, bool)))
-        if mask.shape != (self.num_envs,) or mask.dtype != bool:
-            raise InputError(f"reset_mask must be {self.num_envs} booleans, not {mask.dtype} of shape {mask.shape}")
-        seeds, games = spread(seed, self.num_envs), np.flatnonzero(mask).tolist()
-        chosen = [seeds[game] if seeds else None for game in games]
-        if games:
-            self._core.reset(games, chosen, options)
-        return next((int(given) for given in chosen if given is not None), None)
-
-    def _running_core(self) -> EnvCore:
-        core = self._core
-        if not core.started:
-            raise EpisodeError("not every sub-env has an episode; call reset first")
-        if core.ended is not None and self.metadata["autoreset_mode"] is AutoresetMode.DISABLED:
-            raise EpisodeError(f"the episode of sub-env {core.ended.argmax()} has ended; reset it with reset_mask")
-        return core
-
-    @property
-    def _restarts_at_once(self) -> bool:
-        return self.metadata["autoreset_mode"] is AutoresetMode.SAME_STEP
-
     def _end_infos(self, side: Side, observations: Observations, ended: NDArray[np.bool_]) -> dict[str, Any]:
         scored = ended & (self._core.engine.status["crash"] == Crash.NONE)
         infos = {} if self._has_flat_info else self._score_infos(side, scored)
         if self._restarts_at_once:
-            last = np.full(self.num_envs, None, object)
-            for game in np.flatnonzero(ended).tolist():
-                last[game] = row_of(observations, game)
             final = (
-                _masked(self._core.infos(side, is_flat=True), ended)
+                masked(self._core.infos(side, is_flat=True), ended)
                 if self._has_flat_info
                 else self._score_infos(side, scored)
             )
-            infos |= _masked({"final_obs": last, "final_info": final}, ended)
+            infos |= final_infos(observations, final, ended)
         return infos
 
-    def render(self) -> tuple[Any, ...] | None:
-        """Show each sub-env, in the batch's ``render_mode``."""
-        if self.render_mode is None:
-            return None
-        return tuple(render(self._core.frame(game), self.render_mode) for game in range(self.num_envs))
-
-    def fork(self, seed: Seeds = None, indices: Sequence[int] | NDArray[np.integer[Any]] | None = None) -> Self:
-        """An independent batch with a copy of each sub-env, or of those at ``indices``, which may repeat.
-
-        The copies go on exactly as their originals would or, given a ``seed``, each on a fresh stream.
-        """
-        games = np.arange(self.num_envs) if indices is None else np.asarray(indices)
-        if (
-            games.ndim != 1
-            or not games.size
-            or games.dtype.kind not in "iu"
-            or not 0 <= games.min() <= games.max() < self.num_envs
-        ):
-            raise InputError(f"indices must be one or more whole numbers from 0 to {self.num_envs - 1}")
-        return self._fork(games.tolist(), seed)
-
     def _score_infos(self, side: Side, scored: NDArray[np.bool_]) -> dict[str, Any]:
-        games = scored.nonzero()[0]
-        if not len(games):
-            return {}
-        columns = np.zeros((len(Score._fields), self.num_envs))
-        columns[:, games] = self._core.scores(side, games).T
-        return _masked({"score": _masked(dict(zip(Score._fields, columns, strict=True)), scored)}, scored)
+        return score_infos(Score._fields, self._core.scores(side, scored.nonzero()[0]), scored)
 
 
 class Cage2VectorEnv(BatchBase, VectorEnv):
@@ -223,7 +145,7 @@ class Cage2VectorEnv(BatchBase, VectorEnv):
     def _step_infos(self) -> dict[str, Any]:
         if not self._has_flat_info:
             return {}
-        return _masked(self._core.infos(self._side, is_flat=True), np.ones(self.num_envs, bool))
+        return masked(self._core.infos(self._side, is_flat=True), np.ones(self.num_envs, bool))
 
 
 def unless_crashed(result: Result, crashes: dict[int, str]) -> Result:
@@ -232,8 +154,3 @@ def unless_crashed(result: Result, crashes: dict[int, str]) -> Result:
         others = f" (and in {more} more)" if more else ""
         raise SimulationError(f"in sub-env {first}{others}, {crashes[first]}", crashes, result)
     return result
-
-
-def _masked(infos: dict[str, Any], present: NDArray[np.bool_]) -> dict[str, Any]:
-    """Gymnasium's form for a batch's infos: ``_key`` tells which sub-envs have ``key``."""
-    return infos | {f"_{key}": present.copy() for key in infos}

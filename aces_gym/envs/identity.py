@@ -20,7 +20,7 @@ from aces_gym.scenario import Settings
 from aces_gym.scenario.settings import SETTINGS, check_count
 
 _SETTING_OPTIONS = tuple(Settings().only(at_reset=True))
-_OPTIONS = (*_SETTING_OPTIONS, "episode_id", "continue_stream")
+_EPISODE_OPTIONS = ("episode_id", "continue_stream")
 _IGNORED_OPTIONS = ("minari_autoseed",)
 _episode_seed = lru_cache(4)(episode_seed)  # a reset asks for its own and the one before several times
 
@@ -31,9 +31,9 @@ class Origin(NamedTuple):
     root: int  # the last explicit seed
     resets: int  # since that seed
     sequence: int
-    settings: Settings  # before the mixture's draws
+    settings: Any  # the game's frozen dataclass, before the mixture's draws
     control: Control
-    mixture: Mixture
+    mixture: Any  # None in a game that has none
     continued: bool = False  # its stream does not begin at its seed
     name: str | None = None
     first_seed: int | None = None  # if it was given another on the way
@@ -55,25 +55,18 @@ class Origin(NamedTuple):
 Entry = tuple[Origin, Origin | None, int]  # an episode, and the one before it as an origin and its restarts
 
 
-class EpisodeIdentities:
+class Identities:
     """Keeps, for each game, the episode that the last reset began and the one before.
 
-    The engine counts the ``restarts`` since, and all later episodes follow from that count.
+    The engine counts the ``restarts`` since, and all later episodes follow from that count. ``settings`` is a frozen
+    dataclass that checks itself, a reset may change its ``settable`` fields, and ``scenario`` names the game in ids.
     """
 
-    def __init__(self, networks: Networks, settings: Settings, mixture: Mixture, count: int) -> None:
-        self._networks, self._checked = networks, networks.check_settings
-        _check_unmixed(settings.changed(), mixture)
-        self._first_settings = self._checked(settings)
-        self._first_mixture = self.checked_mixture(mixture)
-        self._entries: list[Entry | None] = [None] * count
-        self.mixtures = {mixture: np.ones(count, bool)} if mixture.spec else {}  # each with the games that draw from it
+    _first_mixture: Any = None
 
-    def checked_mixture(self, mixture: Mixture) -> Mixture:
-        for name, values in mixture.values.items():
-            for value in values:
-                self._checked(replace(self._first_settings, **{name: value}))
-        return mixture
+    def __init__(self, settings: Any, settable: Sequence[str], count: int, scenario: str = "") -> None:
+        self._first_settings, self._settable, self._scenario = settings, tuple(settable), scenario
+        self._entries: list[Entry | None] = [None] * count
 
     @property
     def all_started(self) -> bool:
@@ -85,13 +78,14 @@ class EpisodeIdentities:
         seeds: Sequence[int | None],
         options: Mapping[str, Any],
         status: Any,
-        mixture: Mixture | None,
+        mixture: Mixture | None = None,
     ) -> list[Entry]:
         """Check a reset of ``games``, and give what ``enter`` needs for it. Nothing changes yet."""
-        settable = tuple(SETTINGS) if mixture else _SETTING_OPTIONS  # SB3's `set_attr` may change the rules too
+        settable = tuple(SETTINGS) if mixture else self._settable  # SB3's `set_attr` may change the rules too
         for option in options:
-            if option not in _OPTIONS + _IGNORED_OPTIONS + settable:
-                raise InputError(f"unknown reset option {option!r}; {suggestion(option, _OPTIONS)}")
+            if option not in _EPISODE_OPTIONS + _IGNORED_OPTIONS + settable:
+                known = self._settable + _EPISODE_OPTIONS
+                raise InputError(f"unknown reset option {option!r}; {suggestion(option, known)}")
         name, continued = options.get("episode_id"), options.get("continue_stream", False)
         if name is not None and not (isinstance(name, str) and name and len(games) == 1):
             raise InputError(f"episode_id must be text that names one episode, not {name!r} for {len(games)}")
@@ -99,7 +93,7 @@ class EpisodeIdentities:
             raise InputError(f"continue_stream must be True or False, not {continued!r}")
         changes = {option: options[option] for option in settable if option in options}
         restarts, over = status["restarts"].tolist(), status["over"].tolist()
-        changed: dict[int, Settings] = {}  # by the id of those before
+        changed: dict[int, Any] = {}  # by the id of those before
 
         entries: list[Entry] = []
         for game, seed in zip(games, seeds, strict=True):
@@ -115,7 +109,8 @@ class EpisodeIdentities:
             settings = last.settings if last else self._first_settings
             own = mixture or (last.mixture if last else self._first_mixture)
             if changes:
-                _check_unmixed(changes, own)
+                if own:
+                    _check_unmixed(changes, own)
                 if id(settings) not in changed:
                     changed[id(settings)] = self._checked(replace(settings, **changes))
                 settings = changed[id(settings)]
@@ -125,12 +120,8 @@ class EpisodeIdentities:
         return entries
 
     def enter(self, games: Sequence[int], entries: Sequence[Entry]) -> None:
-        is_new = False
         for game, entry in zip(games, entries, strict=True):
-            is_new = is_new or entry[0].mixture is not (entry[1].mixture if entry[1] else self._first_mixture)
             self._entries[game] = entry
-        if is_new:
-            self._group_by_mixture()
 
     def reseed(self, game: int, restarts: int, seed: int) -> None:
         """The episode goes on with a fresh stream. No seed replays it, and later episodes derive from this one."""
@@ -141,7 +132,6 @@ class EpisodeIdentities:
     def select(self, games: Sequence[int]) -> Self:
         chosen = copy.copy(self)
         chosen._entries = [self._entries[game] for game in games]
-        chosen.mixtures = {mixture: is_its[list(games)] for mixture, is_its in self.mixtures.items()}
         return chosen
 
     def episode(self, game: int, restarts: int, end: TerminalReason | None) -> Episode:
@@ -159,8 +149,8 @@ class EpisodeIdentities:
             scenario=digest,
         )
 
-    def network(self, game: int, restarts: int) -> int:
-        return network_for(self._origins(game, restarts)[0].drawing_seed, len(self._networks))
+    def seed(self, game: int, restarts: int) -> int:
+        return self._origins(game, restarts)[0].seed
 
     def _origins(self, game: int, restarts: int) -> tuple[Origin, Origin | None]:
         """Of the game's episode, and of the one before."""
@@ -171,8 +161,47 @@ class EpisodeIdentities:
             return origin.restarted(restarts), origin.restarted(restarts - 1)
         return origin, earlier and earlier.restarted(times)
 
-    def _drawn(self, origin: Origin) -> tuple[Settings, str]:
+    def _checked(self, settings: Any) -> Any:
+        return settings
+
+    def _drawn(self, origin: Origin) -> tuple[Any, str]:
         """Its settings, and its network's digest."""
+        return origin.settings, self._scenario
+
+
+class EpisodeIdentities(Identities):
+    """CAGE-2's, where each episode draws its network from a list, and settings from a mixture."""
+
+    def __init__(self, networks: Networks, settings: Settings, mixture: Mixture, count: int) -> None:
+        self._networks = networks
+        _check_unmixed(settings.changed(), mixture)
+        super().__init__(self._checked(settings), _SETTING_OPTIONS, count)
+        self._first_mixture = self.checked_mixture(mixture)
+        self.mixtures = {mixture: np.ones(count, bool)} if mixture.spec else {}  # each with the games that draw from it
+
+    def checked_mixture(self, mixture: Mixture) -> Mixture:
+        for name, values in mixture.values.items():
+            for value in values:
+                self._checked(replace(self._first_settings, **{name: value}))
+        return mixture
+
+    def enter(self, games: Sequence[int], entries: Sequence[Entry]) -> None:
+        super().enter(games, entries)
+        if any(new.mixture is not (last.mixture if last else self._first_mixture) for new, last, _ in entries):
+            self._group_by_mixture()
+
+    def select(self, games: Sequence[int]) -> Self:
+        chosen = super().select(games)
+        chosen.mixtures = {mixture: is_its[list(games)] for mixture, is_its in self.mixtures.items()}
+        return chosen
+
+    def network(self, game: int, restarts: int) -> int:
+        return network_for(self._origins(game, restarts)[0].drawing_seed, len(self._networks))
+
+    def _checked(self, settings: Settings) -> Settings:
+        return self._networks.check_settings(settings)
+
+    def _drawn(self, origin: Origin) -> tuple[Settings, str]:
         seed = origin.drawing_seed
         network = network_for(seed, len(self._networks)) if len(self._networks) > 1 else 0
         return origin.mixture.apply(origin.settings, seed), self._networks.digest(network)
@@ -189,10 +218,10 @@ def _check_unmixed(given: Mapping[str, Any], mixture: Mixture) -> None:
 
 
 @lru_cache(maxsize=16)  # each reset asks for the last one's again
-def _derived_id(digest: str, seed: int, continued: bool, settings: Settings, sequence: int) -> str:
+def _derived_id(digest: str, seed: int, continued: bool, settings: Any, sequence: int) -> str:
     facts = [digest, hex(seed), continued, settings.changed(), sequence]
     return "episode-" + hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()[:32]
 
 
-def _id(origin: Origin, settings: Settings, digest: str) -> str:
+def _id(origin: Origin, settings: Any, digest: str) -> str:
     return origin.name or _derived_id(digest, origin.seed, origin.continued, settings, origin.sequence)

@@ -7,10 +7,10 @@ import gymnasium as gym
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from aces_gym.envs.base import Seeds
 from aces_gym.envs.batch import BatchBase, unless_crashed
 from aces_gym.envs.config import ParallelBatchKeywords, Scenarios
 from aces_gym.envs.core import BySide, EnvCore
+from aces_gym.envs.faces import Seeds
 from aces_gym.envs.features.memory import checked_actions
 from aces_gym.envs.features.protocol import Observations
 from aces_gym.errors import InputError

@@ -1,0 +1,1 @@
+"""CAGE Challenge 4 in numba, draw for draw as its CybORG plays it."""

@@ -1,0 +1,1 @@
+"""The rules, as small functions over one game's record."""
