@@ -40,6 +40,9 @@ gymnasium.register(
     entry_point="aces_gym.entry:make_red_env",
     vector_entry_point="aces_gym.entry:make_red_batch",
 )
+gymnasium.register(
+    "aces_gym/Cage4-v0", entry_point="aces_gym.cage4:Cage4Env", vector_entry_point="aces_gym.cage4:Cage4VectorEnv"
+)
 
 
 def __getattr__(name: str) -> Any:
