@@ -35,7 +35,7 @@ class Layout:
 
     def masks(self, exists: NDArray[np.bool_]) -> NDArray[np.bool_]:
         """The team's masks, for each row of the hosts that exist."""
-        return np.concatenate([exists, np.tile([True, False], (len(exists), 1))], axis=1)[:, self._needs]
+        return np.concatenate([exists, np.tile([True, False], (len(exists), 1))], axis=1).take(self._needs, axis=1)
 
     def split_masks(self, masks: NDArray[Any]) -> dict[str, NDArray[Any]]:
         return {agent: masks[..., part] for agent, part in zip(AGENTS, self._masks, strict=True)}

@@ -86,7 +86,9 @@ class Engine:
         subnets = np.zeros((count, starts[-1], SUBNET_BITS), np.uint8)
         status = np.zeros((count, AGENT_COUNT, len(STATUS_COLUMNS)), np.uint8)
         inboxes = np.zeros((count, AGENT_COUNT, INBOX_BITS), np.uint8)
-        self._run(kernels.write_tables, count, self.games, usable(starts), hosts, subnets, status, inboxes)
+        self._run(
+            kernels.write_tables, count, self.games, usable(starts), hosts.reshape(count, -1), subnets, status, inboxes
+        )
         messages = inboxes.reshape(count, AGENT_COUNT, SENDERS, MESSAGE_BITS)
         return {"hosts": hosts, "messages": messages, "status": status, "subnets": subnets}
 

@@ -1,10 +1,14 @@
 """The calls from Python into compiled code. Each serves a range of a batch's games, or of the chosen ones."""
 
+from aces_gym.cage4.columns import HOST_COLUMNS
 from aces_gym.cage4.engine import observing, turn
+from aces_gym.cage4.engine.machine import copy_bytes
 from aces_gym.cage4.engine.records import AGENT_COUNT, ATTACKER_COUNT, HOST_COUNT
 from aces_gym.cage4.episode import Truths
 from aces_gym.cage4.scenario import MESSAGE_BITS, SLOTS
 from aces_gym.engines.arrays import Records
+
+_ZONE_CELLS = SLOTS * len(HOST_COLUMNS)
 
 
 def start(first: int, last: int, games: Records, chosen: Records) -> None:
@@ -21,9 +25,7 @@ def step(
         if game.over:
             continue
         turn.step(game, actions[index])
-        for agent in range(AGENT_COUNT):
-            for bit in range(MESSAGE_BITS):
-                game.messages[agent, bit] = messages[index, agent, bit]
+        copy_bytes(messages[index], game.messages, AGENT_COUNT * MESSAGE_BITS)
         rewards[index], ends[index] = -game.step_loss, game.over
 
 
@@ -48,7 +50,7 @@ def write_tables(
     for index in range(first, last):
         game = games[index]
         for agent in range(AGENT_COUNT):
-            observing.write_hosts(game, agent, hosts[index, starts[agent] * SLOTS :])
+            observing.write_hosts(game, agent, hosts[index, starts[agent] * _ZONE_CELLS :])
             observing.write_subnets(game, agent, subnets[index, starts[agent] :])
             observing.write_status(game, agent, status[index, agent])
             observing.write_messages(game, agent, messages[index, agent])

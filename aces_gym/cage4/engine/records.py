@@ -147,11 +147,7 @@ GAME = record(
     ("members", "i1", (ZONE_COUNT, SLOTS)),
     ("hosts", HOST, HOST_COUNT),
     ("losses", "i4", (len(PHASES), ZONE_COUNT, len(PARTS))),
-    (
-        "sightings",
-        "i2",
-        (HOST_COUNT, len(HOST_COLUMNS)),
-    ),  # blue's rows, with the step of each event in place of its age
+    ("sightings", "i2", HOST_COUNT * len(HOST_COLUMNS)),  # blue's rows, with an event's step in place of its age
     ("attackers", ATTACKER, ATTACKER_COUNT),
     ("scans", "i1", (HOST_COUNT + ZONE_COUNT * ATTACKER_COUNT, HOST_COUNT)),  # the open ports that a session has seen
     ("processes", PROCESS, _PROCESSES),

@@ -37,7 +37,7 @@ from aces_gym.cage4.engine.rules.hosts import (
 )
 from aces_gym.cage4.engine.rules.losses import charge
 from aces_gym.cage4.engine.rules.sessions import end_shell
-from aces_gym.cage4.engine.rules.sightings import note
+from aces_gym.cage4.engine.rules.sightings import cell, note
 from aces_gym.cage4.engine.rules.stream import below
 from aces_gym.cage4.scenario import RESTORE_COST
 from aces_gym.engines.arrays import Record
@@ -62,7 +62,7 @@ def give(game: Record, agent: int, action: int) -> None:
         defender.verb, defender.target, defender.source = verb, target, _ACTIONS[agent, action, 2]
         defender.steps_left = _DURATIONS[verb]
         if _TAKES_HOST[verb]:
-            game.sightings[target, PENDING] = verb
+            game.sightings[cell(target, PENDING)] = verb
 
 
 @rule
@@ -74,7 +74,7 @@ def act(game: Record, agent: int) -> None:
     if verb in (ALLOW, BLOCK):
         game.blocked[defender.target, defender.source] = verb == BLOCK
     elif defender.steps_left == 0 and _TAKES_HOST[verb]:
-        game.sightings[at, PENDING] = SLEEP
+        game.sightings[cell(at, PENDING)] = SLEEP
         if verb == ANALYSE:
             _analyse(game, at)
         elif verb == REMOVE:
@@ -89,8 +89,8 @@ def act(game: Record, agent: int) -> None:
 def _analyse(game: Record, at: int) -> None:
     """It finds files, which outlast their shells. Phishing leaves none."""
     note(game, at, ANALYSE_AGE)
-    game.sightings[at, EXPLOIT_FILE] = game.hosts[at].exploit_file
-    game.sightings[at, ESCALATION_FILE] = game.hosts[at].escalation_file
+    game.sightings[cell(at, EXPLOIT_FILE)] = game.hosts[at].exploit_file
+    game.sightings[cell(at, ESCALATION_FILE)] = game.hosts[at].escalation_file
 
 
 @subroutine
@@ -122,9 +122,9 @@ def _restore(game: Record, at: int) -> None:
         index = game.processes[index].newer
     start_afresh(game, at)
     note(game, at, RESTORE_AGE)
-    game.sightings[at, EXPLOIT_FILE] = game.sightings[at, ESCALATION_FILE] = 0
+    game.sightings[cell(at, EXPLOIT_FILE)] = game.sightings[cell(at, ESCALATION_FILE)] = 0
     for decoy in range(_DECOY_KINDS):
-        game.sightings[at, FIRST_DECOY + decoy] = 0
+        game.sightings[cell(at, FIRST_DECOY + decoy)] = 0
 
 
 @subroutine
@@ -141,7 +141,7 @@ def _deploy_decoy(game: Record, at: int) -> None:
         host.service_count += 1
     host.services[service], host.reliability[service] = kind, 100
     host.decoys += 1
-    game.sightings[at, FIRST_DECOY + kind - APACHE_DECOY] += 1
+    game.sightings[cell(at, FIRST_DECOY + kind - APACHE_DECOY)] += 1
 
 
 @subroutine

@@ -59,7 +59,7 @@ def open_ports(host: Record) -> int:
     return ports
 
 
-@subroutine
+@rule
 def draw_port(game: Record, at: int) -> None:
     """Take an ephemeral port. Its number decides nothing, but CybORG draws once more if it was used before."""
     if not take_bit(game.used_ports[at], below(game.stream, EPHEMERAL_PORTS)):

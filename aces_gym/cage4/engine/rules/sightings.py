@@ -30,18 +30,23 @@ _FIRST_HOSTS = np.array(
 )
 
 
+@rule
+def cell(at: int, column: int) -> int:
+    return at * len(_BLANK_ROW) + column
+
+
 @subroutine
 def begin_row(game: Record, at: int) -> None:
     for column in range(len(_BLANK_ROW)):
-        game.sightings[at, column] = _BLANK_ROW[column]
-    game.sightings[at, EXISTS] = game.hosts[at].exists
-    game.sightings[at, SERVER] = game.hosts[at].exists and at % SLOTS < MAX_SERVERS
+        game.sightings[cell(at, column)] = _BLANK_ROW[column]
+    game.sightings[cell(at, EXISTS)] = game.hosts[at].exists
+    game.sightings[cell(at, SERVER)] = game.hosts[at].exists and at % SLOTS < MAX_SERVERS
 
 
 @rule
 def note(game: Record, at: int, column: int) -> None:
     """The event whose age this column holds has just happened."""
-    game.sightings[at, column] = game.steps_taken
+    game.sightings[cell(at, column)] = game.steps_taken
 
 
 @rule
@@ -86,5 +91,5 @@ def see_probe(game: Record, at: int, source: int) -> None:
     see_connection(game, at)
     note(game, at, PROBE_AGE)
     is_own = see_source(game, zone_of(at), source)
-    game.sightings[at, VISITOR_SUBNET] = 1 + _POSITIONS[zone_of(source)]
-    game.sightings[at, VISITOR_HOST] = 1 + source - _FIRST_HOSTS[zone_of(at)] if is_own else 0
+    game.sightings[cell(at, VISITOR_SUBNET)] = 1 + _POSITIONS[zone_of(source)]
+    game.sightings[cell(at, VISITOR_HOST)] = 1 + source - _FIRST_HOSTS[zone_of(at)] if is_own else 0

@@ -2,12 +2,9 @@
 
 from typing import Any
 
-import numba
 import numpy as np
-from llvmlite import ir
-from numba.cpython.unsafe.numbers import leading_zeros
-from numba.extending import intrinsic
 
+from aces_gym.cage4.engine.machine import leading_zeros, upper_product
 from aces_gym.engines.arrays import Record
 from aces_gym.engines.jit import routine, rule
 
@@ -15,24 +12,10 @@ _MULTIPLIER_HIGH, _MULTIPLIER_LOW = np.uint64(0x2360ED051FC65DA4), np.uint64(0x4
 _HALF = 1 << 32
 
 
-def _define_upper_product(_: Any, left: Any, right: Any) -> tuple[Any, Any]:
-    """The upper 64 bits of the product of two words, for which numba has no operator."""
-
-    def generate(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
-        wide = ir.IntType(128)
-        product = builder.mul(*(builder.zext(word, wide) for word in arguments))
-        return builder.trunc(builder.lshr(product, wide(64)), ir.IntType(64))
-
-    return numba.uint64(numba.uint64, numba.uint64), generate
-
-
-_upper_product: Any = intrinsic(_define_upper_product)
-
-
 @rule
 def _word(stream: Record) -> Any:
     low = stream.low * _MULTIPLIER_LOW + stream.increment_low
-    high = _upper_product(stream.low, _MULTIPLIER_LOW) + stream.low * _MULTIPLIER_HIGH + stream.high * _MULTIPLIER_LOW
+    high = upper_product(stream.low, _MULTIPLIER_LOW) + stream.low * _MULTIPLIER_HIGH + stream.high * _MULTIPLIER_LOW
     high += stream.increment_high + np.uint64(low < stream.increment_low)
     stream.high, stream.low = high, low
     folded, turn = high ^ low, high >> np.uint64(58)
@@ -64,7 +47,7 @@ def below(stream: Record, limit: int) -> int:
 @rule
 def fraction(stream: Record) -> float:
     """``random()``."""
-    return np.int64(_word(stream) >> np.uint64(11)) / 2.0**53  # type: ignore[return-value]
+    return np.int64(_word(stream) >> np.uint64(11)) / 2.0**53
 
 
 @routine
@@ -72,5 +55,5 @@ def skip_shuffle(stream: Record, count: int) -> None:
     """Draw what ``shuffle`` draws for a list of so many items. It masks each draw, and rejects one that is too high."""
     last = count - 1
     while last > 0:
-        mask = (1 << (64 - leading_zeros(last))) - 1  # type: ignore[call-arg]
+        mask = (1 << (64 - leading_zeros(last))) - 1
         last -= np.int64(_half_word(stream)) & mask <= last
