@@ -6,14 +6,12 @@ from typing import Any
 from aces_gym.engines.protocol import Engine
 from aces_gym.envs.config import EnvConfig
 from aces_gym.envs.core import EnvCore
-from aces_gym.envs.faces import Face, Seeds, spread
+from aces_gym.envs.faces import Face
 from aces_gym.envs.features.protocol import Features, Observations
 from aces_gym.envs.game import Game
 from aces_gym.envs.render import render
 from aces_gym.scenario import Scenario
 from aces_gym.scenario.actions import Side
-
-__all__ = ["EnvBase", "Seeds", "spread"]
 
 
 class EnvBase(Face):

@@ -17,6 +17,7 @@ from aces_gym.errors import EpisodeError, InputError, KeywordError, suggestion
 from aces_gym.scenario.settings import check_choice, check_count
 
 Seeds = int | Sequence[Any] | None
+NOT_RUNNING = "no episode is running; call reset first"
 
 
 @dataclass(frozen=True)
@@ -199,7 +200,7 @@ class SingleFace(Face):
 
     def _running_core(self) -> Any:
         if not self._core.started or self._core.ended is not None:
-            raise EpisodeError("no episode is running; call reset first")
+            raise EpisodeError(NOT_RUNNING)
         return self._core
 
 

@@ -1,38 +1,26 @@
-"""What all envs of one game share, and the Gymnasium env."""
+"""What all of CAGE-2's envs of one game share, and the Gymnasium env."""
 
 import operator
-from dataclasses import replace
 from functools import cache
-from typing import Any, Self, Unpack, get_args
+from typing import Any, Unpack
 
 import gymnasium as gym
 import numpy as np
 from numpy.typing import NDArray
 
-from aces_gym.envs.base import EnvBase, Seeds, spread
+from aces_gym.envs.base import EnvBase
 from aces_gym.envs.batch import BatchBase, Cage2VectorEnv
 from aces_gym.envs.config import EnvKeywords, Scenarios
 from aces_gym.envs.core import EnvCore, info_of, row_of
-from aces_gym.envs.episode import Episode, Score, TerminalReason, Truth
+from aces_gym.envs.episode import Score, Truth
+from aces_gym.envs.faces import NOT_RUNNING, SingleFace
 from aces_gym.envs.features.protocol import Observations
-from aces_gym.envs.render import METADATA, RENDER_MODES, render
 from aces_gym.errors import EpisodeError, InputError, SimulationError
 from aces_gym.scenario import CAGE2
-from aces_gym.scenario.settings import check_choice, check_count
-
-_NOT_RUNNING = "no episode is running; call reset first"
 
 
-class SingleBase(EnvBase):
-    """What all envs of one game offer alike."""
-
-    metadata: dict[str, Any] = METADATA | {"render_modes": [*RENDER_MODES, "human"]}
-    _batch: type[BatchBase]
-
-    @property
-    def episode(self) -> Episode:
-        """The identity and the settings of the episode."""
-        return self._core.episode(0)
+class SingleBase(EnvBase, SingleFace):
+    """What all of CAGE-2's envs of one game offer alike."""
 
     @property
     def score(self) -> Score:
@@ -42,34 +30,6 @@ class SingleBase(EnvBase):
     def truth(self) -> Truth:
         """The hidden state of each host, and red's last action."""
         return self._core.truth(0)
-
-    def terminate(self, reason: TerminalReason = "interrupted") -> None:
-        """End the running episode early, for this ``reason``."""
-        check_choice("reason", reason, get_args(TerminalReason))
-        self._running_core().terminate(0, reason)
-
-    def render(self) -> Any:
-        """Show the game as it stands, in the env's ``render_mode``."""
-        if self.render_mode == "human":
-            print(render(self._core.frame(0), "ansi"), end="\n\n", flush=True)
-            return None
-        return render(self._core.frame(0), self.render_mode) if self.render_mode else None
-
-    def fork(self, seed: int | None = None) -> Self:
-        """An independent copy. It goes on exactly as this env would or, given a ``seed``, on a fresh stream."""
-        return self._fork([0], seed)
-
-    def fork_batch(self, num_envs: int, seed: Seeds = None) -> Any:
-        """A batch of ``num_envs`` copies of the running episode. With a ``seed``, each has its own fresh stream."""
-        games = [0] * check_count("num_envs", num_envs, 1)
-        core = self._running_core().fork(games, spread(seed, num_envs))
-        render_mode = self.render_mode if self.render_mode in RENDER_MODES else None
-        return self._batch.around(core, replace(self._config, render_mode=render_mode))
-
-    def _running_core(self) -> EnvCore:
-        if not self._core.started or self._core.ended is not None:
-            raise EpisodeError(_NOT_RUNNING)
-        return self._core
 
     def _after_step(self, crashed: bool) -> None:
         if crashed:
@@ -163,7 +123,7 @@ class Cage2Env(SingleBase, gym.Env[Observations, Any]):
         """Play the ``action`` with this index, and let the other players take their turns."""
         core, choices = self._core, self._choices
         if core.ended is not None or not core.started:  # each call costs a twentieth of a step
-            raise EpisodeError(_NOT_RUNNING)
+            raise EpisodeError(NOT_RUNNING)
         if type(action) is not int or not 0 <= action < len(choices):
             action = checked_action(action, len(choices))
         if core.is_plain:
