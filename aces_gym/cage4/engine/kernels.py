@@ -2,11 +2,12 @@
 
 from aces_gym.cage4.columns import HOST_COLUMNS
 from aces_gym.cage4.engine import observing, turn
-from aces_gym.cage4.engine.machine import copy_bytes
+from aces_gym.cage4.engine.prefetch import prefetch_game
 from aces_gym.cage4.engine.records import AGENT_COUNT, ATTACKER_COUNT, HOST_COUNT
 from aces_gym.cage4.episode import Truths
 from aces_gym.cage4.scenario import MESSAGE_BITS, SLOTS
 from aces_gym.engines.arrays import Records
+from aces_gym.engines.machine import copy_bytes
 
 _ZONE_CELLS = SLOTS * len(HOST_COLUMNS)
 
@@ -22,6 +23,8 @@ def step(
     """A game that is over stays as it is."""
     for index in range(first, last):
         game = games[index]
+        if index + 1 < last:
+            prefetch_game(games[index + 1])
         if game.over:
             continue
         turn.step(game, actions[index])

@@ -4,7 +4,6 @@ import numpy as np
 
 from aces_gym.cage4.actions import SLEEP
 from aces_gym.cage4.columns import AGES, HOST_COLUMNS, LONG_AGO, SUBNET_BITS, ZONE_BITS
-from aces_gym.cage4.engine.machine import copy_bytes
 from aces_gym.cage4.engine.records import AGENT_COUNT, ZONE_COUNT
 from aces_gym.cage4.scenario import (
     DEFENDED,
@@ -17,6 +16,7 @@ from aces_gym.cage4.scenario import (
 )
 from aces_gym.engines.arrays import Record, Records
 from aces_gym.engines.jit import rule, span
+from aces_gym.engines.machine import copy_bytes
 
 _FIRST_ZONES = np.array([zones[0] for zones in DEFENDED])
 _ZONE_COUNTS = np.array([len(zones) for zones in DEFENDED])

@@ -2,6 +2,7 @@
 
 from aces_gym.cage4.actions import RED_IMPACT, RED_SLEEP, SLEEP
 from aces_gym.cage4.engine import attackers
+from aces_gym.cage4.engine.prefetch import prefetch_attackers, prefetch_ports, prefetch_workers
 from aces_gym.cage4.engine.records import AGENT_COUNT, ATTACKER_COUNT, HOST_COUNT, NOTHING, UNKNOWN
 from aces_gym.cage4.engine.rules import blue, green, red
 from aces_gym.cage4.engine.rules.knowledge import check_sessions, hand_over_sessions
@@ -53,12 +54,15 @@ def step(game: Record, actions: Records) -> None:
 
     for agent in range(AGENT_COUNT):
         blue.give(game, agent, actions[agent])
+    prefetch_attackers(game)
     workers = green.choose(game)
+    prefetch_workers(game, workers)
     acting, dropped = _choose_red(game)
     skip_shuffle(game.stream, AGENT_COUNT + game.user_count + ATTACKER_COUNT - dropped)  # which changes no order
 
     for agent in range(AGENT_COUNT):
         blue.act(game, agent)
+    prefetch_ports(game, workers)
     green.act(game, workers)
     for index in range(ATTACKER_COUNT):
         if acting >> index & 1:

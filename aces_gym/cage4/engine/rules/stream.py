@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from aces_gym.cage4.engine.machine import leading_zeros, upper_product
 from aces_gym.engines.arrays import Record
 from aces_gym.engines.jit import routine, rule
+from aces_gym.engines.machine import leading_zeros, upper_product
 
 _MULTIPLIER_HIGH, _MULTIPLIER_LOW = np.uint64(0x2360ED051FC65DA4), np.uint64(0x4385DF649FCCF645)
 _HALF = 1 << 32

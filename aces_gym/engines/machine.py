@@ -8,6 +8,8 @@ from numba.core import cgutils
 from numba.cpython.unsafe import numbers
 from numba.extending import intrinsic
 
+CACHE_LINE = 64  # bytes
+
 
 def _define_upper_product(_: Any, left: Any, right: Any) -> tuple[Any, Any]:
     """The upper 64 bits of the product of two words."""
@@ -33,6 +35,20 @@ def _define_copy_bytes(_: Any, source: Any, target: Any, count: Any) -> tuple[An
     return numba.void(source, target, numba.intp), generate
 
 
+def _define_fetch(_: Any, record: Any, offset: Any) -> tuple[Any, Any]:
+    """A hint about the memory ``offset`` bytes into a record. It has no effect on any result."""
+
+    def generate(_context: Any, builder: Any, _signature: Any, arguments: Any) -> None:
+        address = builder.gep(builder.bitcast(arguments[0], cgutils.voidptr_t), [arguments[1]])
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *[cgutils.int32_t] * 3])
+        for_reading, keep_near, is_data = map(cgutils.int32_t, (0, 3, 1))
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(function, [address, for_reading, keep_near, is_data])
+
+    return numba.void(record, numba.intp), generate
+
+
 leading_zeros: Any = numbers.leading_zeros
 upper_product: Any = intrinsic(_define_upper_product)
 copy_bytes: Any = intrinsic(_define_copy_bytes)
+fetch: Any = intrinsic(_define_fetch)
