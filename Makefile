@@ -12,10 +12,11 @@ INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --e
 demo: .venv/base-installed
 	$(BIN)/aces-gym run examples/cage2.yaml --out results/cage2
 
-# The engine is compiled first, so that the test processes don't each do it.
+# The engines are compiled first, so that the test processes don't each do it.
 engine: .venv/dev-installed
 	$(BIN)/python -c "import aces_gym; aces_gym.parallel_batch().reset()"
 	$(BIN)/python -c "from aces_gym.envs.features.shortlist import blue, red"
+	$(BIN)/python -c "from aces_gym import cage4; envs = cage4.parallel_batch(); envs.reset(); envs.step(dict.fromkeys(cage4.AGENTS, [0]))"
 
 test: engine
 	$(PYTEST) -m "not slow"

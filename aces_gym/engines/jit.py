@@ -44,7 +44,7 @@ def routine(function: Function) -> Function:
 
 
 def subroutine(function: Function) -> Function:
-    """Like ``routine``, which numba merges all the same when a rule is the first to call it. This compiles faster."""
+    """A function that stays a call, which compiles faster. Numba merges a ``routine`` if a rule calls it first."""
     return cast(Function, _njit(function, no_cpython_wrapper=True, forceinline=False, **_OPTIONS))
 
 

@@ -5,6 +5,12 @@ from aces_gym import cage4
 AGENTS = cage4.AGENTS
 
 
+def started(seed=1, **keywords):
+    env = cage4.parallel_env(**keywords)
+    env.reset(seed=seed)
+    return env
+
+
 def named(env, **names):
     """The actions in which each agent sleeps, unless `a0` to `a4` names another."""
     return {agent: env.game.action_index(agent, names.get(f"a{index}", "sleep")) for index, agent in enumerate(AGENTS)}

@@ -15,7 +15,7 @@ from pettingzoo.test import parallel_api_test, parallel_seed_test
 import aces_gym
 from aces_gym import EpisodeError, InputError, cage4
 from aces_gym.engines.seeds import episode_seed
-from tests.cage4.support import AGENTS, named, play, random_actions, row
+from tests.cage4.support import AGENTS, named, play, random_actions, row, started
 
 ENV = "aces_gym/Cage4-v0"
 FORMS = [
@@ -26,12 +26,6 @@ FORMS = [
     {"observation": "hosts", "pad": True, "space": "box"},
 ]
 forms = pytest.mark.parametrize("form", FORMS, ids=lambda form: "-".join(map(str, form.values())) or "default")
-
-
-def started(seed=1, **keywords):
-    env = cage4.parallel_env(**keywords)
-    env.reset(seed=seed)
-    return env
 
 
 @forms

@@ -44,6 +44,8 @@ def test_a_record_replays_with_its_hosts_red_and_stream(path):
 def test_the_comparison_finds_a_change(part):
     episode = dict(np.load(min(RECORDS, key=lambda path: path.stat().st_size)))
     values = episode[part]
-    values[3] = "other" if values.dtype.kind == "U" else values[3] == 0
-    values[3] = values[3] if part != "truths" else 1
+    if values.dtype.kind == "U":
+        values[3] = "other"
+    else:
+        values[3] = ~values[3] if values.dtype == bool else values[3] + 1
     assert (first_difference(episode) or "").startswith(("step 3: ", "step 4: "))

@@ -5,15 +5,9 @@ import pytest
 
 from aces_gym import cage4
 from aces_gym.cage4.scenario import MAX_STEPS
-from tests.cage4.support import AGENTS, named, play, random_actions
+from tests.cage4.support import AGENTS, named, play, random_actions, started
 
 SERVER = "restricted_zone_a_subnet_server_host_0"
-
-
-def started(seed=1, **keywords):
-    env = cage4.parallel_env(**keywords)
-    env.reset(seed=seed)
-    return env
 
 
 @pytest.mark.parametrize(("verb", "steps"), [("analyse", 2), ("decoy", 2), ("remove", 3), ("restore", 5)])
