@@ -16,7 +16,7 @@ import argparse
 import secrets
 import sys
 import tempfile
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from itertools import count
 from pathlib import Path
@@ -28,7 +28,7 @@ from testkit.cage4.differential import first_difference
 
 
 def compare(paths: Iterator[Path], enough: float) -> int:
-    steps, episodes, scores = 0, Counter[str](), []
+    steps, episodes, scores = 0, Counter[str](), defaultdict(list)
     for path in paths:
         episode = dict(np.load(path))
         case = f"case {episode['seed']} ({episode['style']} against {episode['red']})"
@@ -39,8 +39,8 @@ def compare(paths: Iterator[Path], enough: float) -> int:
         episodes.update(
             ["in all", f"against {episode['red']}", f"by {episode['style']}", f"on NumPy {episode['numpy']}"]
         )
-        if (episode["style"], episode["red"], episode["steps"]) == ("strong", "finite_state", 500):
-            scores.append(episode["rewards"][:-1, 0].sum())
+        if (episode["red"], episode["steps"]) == ("finite_state", 500):
+            scores[str(episode["style"])].append(episode["rewards"][:-1, 0].sum())
         print(f"{steps:,} steps, after {case}", flush=True)
         if steps >= enough:
             break
@@ -51,8 +51,8 @@ def compare(paths: Iterator[Path], enough: float) -> int:
         f"no difference in {steps:,} steps. Episodes: "
         + ", ".join(f"{n} {kind}" for kind, n in sorted(episodes.items()))
     )
-    if scores:
-        print(f"the strong defender's mean in {len(scores)} of the challenge's episodes: {np.mean(scores):.0f}")
+    for style, own in sorted(scores.items()):
+        print(f"{style}'s official mean in {len(own)} of the challenge's episodes: {np.mean(own):.0f}")
     return 0
 
 

@@ -10,6 +10,7 @@ from aces_gym.cage4.episode import Activity, HostTruth, Score, Truth, Truths
 from aces_gym.cage4.game import Game, PortableObservation, SubnetView
 from aces_gym.cage4.scenario import AGENTS, HOSTS, PARTS, PHASES, SUBNETS, ZONES, Settings
 from aces_gym.cage4.team import Cage4Env, Cage4VectorEnv
+from aces_gym.cage4.warden import Warden
 
 if TYPE_CHECKING:
     from aces_gym.cage4.parallel import Cage4ParallelEnv
@@ -36,6 +37,7 @@ __all__ = [
     "SubnetView",
     "Truth",
     "Truths",
+    "Warden",
     "parallel_batch",
     "parallel_env",
 ]

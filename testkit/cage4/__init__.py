@@ -1,4 +1,4 @@
 """CAGE Challenge 4 side by side with its official source.
 
-Only ``differential`` imports aces_gym, so the rest can record episodes under the NumPy that the source pins.
+Only ``differential`` and the defender ``warden`` need aces_gym. The rest also runs on the packages that the source pins.
 """

@@ -4,7 +4,16 @@ import numpy as np
 
 from testkit.cage4.told import COLUMNS
 
-STYLES = ("strong", "any", "churn", "remove", "traffic", "stack", "restore", "sleep")
+# By the last digit of a case's number.
+STYLES = ("strong", "any", "churn", "remove", "traffic", "stack", "restore", "sleep", "warden", "churn")
+
+
+def defender(style, agent, names, rng):
+    if style != "warden":
+        return Defender(style, names, rng)
+    from aces_gym import cage4
+
+    return cage4.Warden(cage4.Game(), agent)
 
 
 class Defender:

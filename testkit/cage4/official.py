@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from testkit.cage4.defenders import STYLES, Defender
+from testkit.cage4.defenders import STYLES, defender
 from testkit.cage4.told import COLUMNS, Told
 
 AGENTS = [f"blue_agent_{index}" for index in range(5)]
@@ -47,7 +47,7 @@ class Case(NamedTuple):
         rng = np.random.default_rng([number, 4])
         red = rng.choice(list(_REDS), p=[0.65, 0.3, 0.05])
         steps = rng.choice([500, rng.integers(2, 500), rng.integers(501, 1000)], p=[0.75, 0.2, 0.05])
-        style = (*STYLES, "strong", "churn")[number % (len(STYLES) + 2)]
+        style = STYLES[number % len(STYLES)]
         return cls(number, str(red), int(steps), style, rng.random() < 0.2, rng.random() < 0.2)
 
 
@@ -82,7 +82,7 @@ def record(case):
     controller, rng = env.env.environment_controller, np.random.default_rng(case.seed + 1)
     names = {agent: [_blue_name(label) for label in env.action_labels(agent)] for agent in AGENTS}
     told = {agent: Told(env.hosts(agent), env.action_labels(agent), raw[agent]) for agent in AGENTS}
-    defenders = {agent: Defender(case.style, names[agent], rng) for agent in AGENTS}
+    defenders = {agent: defender(case.style, agent, names[agent], rng) for agent in AGENTS}
     rows = []
     while True:
         seen = {agent: _hosts_observation(told[agent], vectors[agent], case.steps) for agent in AGENTS}
