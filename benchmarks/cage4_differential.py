@@ -3,7 +3,7 @@
     python -m benchmarks.cage4_differential CHECKOUT --steps 50000 --records FOLDER
     python -m benchmarks.cage4_differential --records FOLDER
 
-CHECKOUT is a clone of cage-challenge/cage-challenge-4, which needs `gym` 0.26.2 and `prettytable` to be installed.
+CHECKOUT is a clone of cage-challenge/cage-challenge-4, which needs `gym` 0.26.2 to be installed.
 Without it, the episodes that an earlier run has left in FOLDER are compared again. To record under another NumPy,
 run `python -m testkit.cage4.official` in that environment.
 
