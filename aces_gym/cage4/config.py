@@ -7,9 +7,9 @@ import numpy as np
 from gymnasium.vector import AutoresetMode
 
 from aces_gym.cage4.scenario import RedPolicy, Settings
-from aces_gym.envs.config import InfoKind, SpaceKind
+from aces_gym.envs.config import InfoKind, SpaceKind, check_common_keywords
 from aces_gym.errors import InputError
-from aces_gym.scenario.settings import check_choice, check_count
+from aces_gym.scenario.settings import check_choice
 
 ObservationKind = Literal["challenge", "hosts"]
 
@@ -45,13 +45,8 @@ class Config:
     threads: int | None = None
 
     def __post_init__(self) -> None:
-        check_count("num_envs", self.num_envs, 1)
-        if self.threads is not None:
-            check_count("threads", self.threads, 1)
-        if not isinstance(self.autoreset_mode, AutoresetMode):
-            check_choice("autoreset_mode", self.autoreset_mode, tuple(mode.value for mode in AutoresetMode))
-        for name, kind in (("observation", ObservationKind), ("space", SpaceKind), ("info", InfoKind)):
-            check_choice(name, getattr(self, name), get_args(kind))
+        check_common_keywords(self)
+        check_choice("observation", self.observation, get_args(ObservationKind))
         if not isinstance(self.pad, bool | np.bool_):
             raise InputError(f"pad must be True or False, not {self.pad!r}")
         if self.space == "masked" and self.observation == "hosts":

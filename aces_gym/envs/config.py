@@ -93,15 +93,20 @@ class EnvConfig:
         return cls(sides=sides, red=red, settings=settings, **keywords)
 
     def __post_init__(self) -> None:
-        check_count("num_envs", self.num_envs, 1)
-        if self.threads is not None:
-            check_count("threads", self.threads, 1)
-        if not isinstance(self.autoreset_mode, AutoresetMode):
-            check_choice("autoreset_mode", self.autoreset_mode, tuple(mode.value for mode in AutoresetMode))
+        check_common_keywords(self)
         check_choice("observation", self.observation, get_args(ObservationKind))
-        check_choice("space", self.space, get_args(SpaceKind))
-        check_choice("info", self.info, get_args(InfoKind))
         if self.space == "masked" and self.observation not in FLAT:
             raise InputError(
                 f"space='masked' needs a flat observation; for a {self.observation}, take the masks from info='flat'"
             )
+
+
+def check_common_keywords(config: Any) -> None:
+    """Check those that the configurations of both games have."""
+    check_count("num_envs", config.num_envs, 1)
+    if config.threads is not None:
+        check_count("threads", config.threads, 1)
+    if not isinstance(config.autoreset_mode, AutoresetMode):
+        check_choice("autoreset_mode", config.autoreset_mode, tuple(mode.value for mode in AutoresetMode))
+    check_choice("space", config.space, get_args(SpaceKind))
+    check_choice("info", config.info, get_args(InfoKind))
