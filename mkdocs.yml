@@ -26,6 +26,7 @@ nav:
       - red.md
       - cyborg-code.md
       - baselines.md
+      - cage4.md
       - language-models.md
       - aces.md
       - sdl.md
