@@ -1,6 +1,7 @@
 """The batch with an array for each agent."""
 
 from collections.abc import Mapping
+from copy import deepcopy
 from typing import Any, Unpack
 
 import numpy as np
@@ -74,7 +75,7 @@ class Cage4ParallelBatch(BatchBase):
         core, masks = self._core, self.action_masks()
         if self._has_flat_info:
             scores = core.flat_scores()
-            infos = {agent: {"action_mask": masks[agent].view(np.int8), **scores} for agent in AGENTS}
+            infos = {agent: {"action_mask": masks[agent].view(np.int8), **deepcopy(scores)} for agent in AGENTS}
         else:
             infos = {agent: {"action_mask": masks[agent]} for agent in AGENTS}
         return core.layout.split(core.observe()), infos

@@ -1,6 +1,7 @@
 """The one step loop. Every env is a face of it, and a single env has a batch of one."""
 
 import copy
+import operator
 from collections.abc import Mapping, Sequence
 from dataclasses import fields
 from typing import Any, Self, get_args
@@ -108,6 +109,8 @@ class Core:
         layout = self.layout
         if layout.has_tables:
             tables = self.engine.tables(layout.subnet_starts)
+            if layout.game.pad:
+                layout.mark_padding(tables["hosts"])
             return tables if layout.space == "bits" else {name: tables[name].astype(np.float32) for name in tables}
         vectors = self.engine.vectors(layout.vector_starts)
         if layout.space == "masked":
@@ -146,6 +149,7 @@ class Core:
 
     def truth(self, game: int) -> Truth:
         self._check_started()
+        game = range(self.count)[operator.index(game)]  # the kernel checks nothing
         columns = [part[0].tolist() for part in self.engine.truths(game)]
         hosts = {
             name: HostTruth(_ACCESS[access], stopped, round(reliability, 6), decoys)

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from aces_gym.cage4.actions import ACTIONS, HOST_VERBS
-from aces_gym.cage4.columns import LONG_AGO, vector_size
+from aces_gym.cage4.columns import LONG_AGO, PROCESS_AGE, RESTORE_AGE, vector_size
 from aces_gym.cage4.config import Config
 from aces_gym.cage4.game import Game
 from aces_gym.cage4.scenario import AGENTS, HOSTS, PHASES, SLOTS
@@ -36,6 +36,11 @@ class Layout:
     def masks(self, exists: NDArray[np.bool_]) -> NDArray[np.bool_]:
         """The team's masks, for each row of the hosts that exist."""
         return np.concatenate([exists, np.tile([True, False], (len(exists), 1))], axis=1).take(self._needs, axis=1)
+
+    def mark_padding(self, hosts: NDArray[np.uint8]) -> None:
+        """Give the zeros that pad the team's ``hosts`` the ages of an absent host, since 0 would mean this step."""
+        for agent, part in zip(AGENTS, self._hosts, strict=True):
+            hosts[:, part.start + len(self.game.hosts[agent]) : part.stop, PROCESS_AGE : RESTORE_AGE + 1] = LONG_AGO
 
     def split_masks(self, masks: NDArray[Any]) -> dict[str, NDArray[Any]]:
         return {agent: masks[..., part] for agent, part in zip(AGENTS, self._masks, strict=True)}
@@ -84,7 +89,9 @@ class Layout:
             return gym.spaces.Dict({name: gym.spaces.Box(0, highs[name], shapes[name], kind) for name in shapes})
         values = np.concatenate([[len(PHASES), *[2] * (vector_size(count) - 1)] for count in rows])
         if self.space == "bits":
-            return gym.spaces.MultiDiscrete(values, np.int8)
+            space = gym.spaces.MultiDiscrete(values, np.int8)
+            space.nvec = values  # SB3 adds these up, which would overflow in int8
+            return space
         box = gym.spaces.Box(0, (values - 1).astype(np.float32))
         if self.space == "box":
             return box

@@ -35,7 +35,7 @@ class Warden:
             verb: np.array([game.action_index(agent, f"{verb} {host}") for host in hosts])
             for verb in ("analyse", "remove", "restore", "decoy")
         }
-        self._is_gate = np.arange(len(hosts)) % SLOTS == 0  # the only host of a zone that red can reach from another
+        self._is_gate = np.arange(len(hosts)) % SLOTS == 0  # the only host that another attacker can reach
 
     def act(self, observation: Mapping[str, Any]) -> int:
         """Give the index of an action, for the agent's ``observation`` of one game."""

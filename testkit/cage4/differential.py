@@ -66,7 +66,8 @@ def _shown(env, observations, infos):
         return shown | {"vectors": np.concatenate(list(observations.values()))}
     for part, counted in (("hosts", env.game.hosts), ("subnets", env.game.subnets)):
         rows = [np.split(seen[part], [len(counted[agent])]) for agent, seen in observations.items()]
-        padding = [rest for _, rest in rows if rest.any()]  # it must be zeros
+        blank = [255 * name.endswith("_age") for name in cage4.HOST_COLUMNS] if part == "hosts" else 0
+        padding = [rest for _, rest in rows if (rest != blank).any()]  # none may differ from an absent host
         shown[part] = np.concatenate([own for own, _ in rows] + padding)
     shown["status"] = np.concatenate([seen["status"] for seen in observations.values()])
     return shown | {"inbox": np.concatenate([seen["messages"].ravel() for seen in observations.values()])}

@@ -280,3 +280,22 @@ gymnasium.make({ENV!r}).reset()
 assert not {{"torch", "raes", "pettingzoo", "PIL"}} & sys.modules.keys()
 """
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+@pytest.mark.slow
+def test_sb3_trains_the_team_on_the_default_env():
+    from sb3_contrib import MaskablePPO
+
+    model = MaskablePPO("MlpPolicy", gym.make(ENV, steps=5), n_steps=8, batch_size=8, n_epochs=1).learn(8)
+    assert (model.policy.features_dim, model.num_timesteps) == (5 * 3 + 2 * (4 * 91 + 209), 8)
+
+
+def test_the_agents_share_no_info_and_truth_takes_one_index():
+    _, infos = started().reset(seed=1)
+    assert infos[AGENTS[0]]["aces"] is not infos[AGENTS[1]]["aces"]
+    envs = cage4.parallel_batch(2, info="flat")
+    _, infos = envs.reset(seed=1)
+    assert not np.shares_memory(infos[AGENTS[0]]["score"], infos[AGENTS[1]]["score"])
+    assert envs.truth(-1) == envs.truth(1) != envs.truth(0)
+    with pytest.raises(TypeError, match="integer"):
+        envs.truth([0, 1])

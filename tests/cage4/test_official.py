@@ -40,7 +40,9 @@ def test_a_record_replays_with_its_hosts_red_and_stream(path):
     assert first_difference(dict(np.load(path))) is None
 
 
-@pytest.mark.parametrize("part", ["vectors", "hosts", "status", "masks", "rewards", "truths", "stream", "red_actions"])
+@pytest.mark.parametrize(
+    "part", ["vectors", "hosts", "subnets", "inbox", "status", "masks", "rewards", "truths", "stream", "red_actions"]
+)
 def test_the_comparison_finds_a_change(part):
     episode = dict(np.load(min(RECORDS, key=lambda path: path.stat().st_size)))
     values = episode[part]

@@ -5,7 +5,7 @@ import pytest
 
 from aces_gym import cage4
 from aces_gym.cage4.scenario import MAX_STEPS
-from tests.cage4.support import AGENTS, named, play, random_actions, started
+from tests.cage4.support import AGENTS, named, play, started
 
 SERVER = "restricted_zone_a_subnet_server_host_0"
 
@@ -74,7 +74,7 @@ def test_a_message_reaches_the_others_for_one_step():
 def test_the_longest_episode_fits_the_engine(verbs):
     envs, rng = cage4.parallel_batch(8, steps=MAX_STEPS), np.random.default_rng(0)
     envs.reset(seed=0)
-    actions, masks = random_actions(envs, rng, 8), envs.action_masks()
+    masks = envs.action_masks()
     options = {
         agent: [np.flatnonzero(mask & [name.startswith(verbs) for name in envs.action_names[agent]]) for mask in own]
         for agent, own in masks.items()
@@ -95,3 +95,12 @@ def test_the_longest_episode_fits_the_engine(verbs):
         assert 0 < records[used].max() < records[name].shape[-1]
     if verbs == ("decoy",):  # a remove may stop one, but nothing else does
         assert envs.truths().decoys.sum(axis=1).tolist() == [5 * ((MAX_STEPS - 1) // 2)] * 8
+
+
+def test_decoys_stack_on_one_host_for_the_longest_episode():
+    env = started(steps=MAX_STEPS, red="discovery", observation="hosts")
+    host = env.game.hosts[AGENTS[0]][0]
+    while env.agents:
+        observations, *_ = env.step(named(env, a0=f"decoy {host}"))
+    assert env.truth().hosts[host].decoys == (MAX_STEPS - 1) // 2
+    assert observations[AGENTS[0]]["hosts"][0, cage4.HOST_COLUMNS.index("vsftpd")] == 255
