@@ -92,8 +92,7 @@ class Cage4ParallelEnv(SingleBase, ParallelEnv):
     def _views(self, is_reset: bool) -> tuple[ByAgent, ByAgent]:
         core, info = self._core, self._info(is_reset)
         masks = core.layout.split_masks(core.masks()[0].view(np.int8))  # a space samples only under a mask of int8
-        infos = {
-            agent: {"action_mask": mask, **{key: copy(one) for key, one in info.items()}}
-            for agent, mask in masks.items()
-        }
+        infos = {agent: {key: copy(one) for key, one in info.items()} for agent in AGENTS}
+        for agent, mask in masks.items():
+            infos[agent]["action_mask"] = mask
         return core.layout.split(row_of(core.observe(), 0)), infos

@@ -17,7 +17,7 @@ from aces_gym import load_results
 from aces_gym.study import run_study, verify_folder
 from tests.study.support import command
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.figures]
 ODD = "<i>$x_1$ & 50%"
 EXPERIMENT = f"""\
 episodes: 20

@@ -28,6 +28,9 @@ class Lazy:
         return self.game.action_index(f"restore {hosts[-1]}" if acts else "sleep")
 
 
+pytestmark = pytest.mark.figures
+
+
 def entry(method, training, steps, laziness):
     known = {"method": method, "training": str(training), "trained_steps": steps}
     return {"agent": "react-restore", "label": f"{method} {training} {steps}", "args": {"laziness": laziness}, **known}

@@ -10,7 +10,11 @@ import pytest
 from aces_gym.study import run_study
 from tests.study.support import has_ended, wait_for
 
-pytestmark = [pytest.mark.slow, pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="needs two cores")]
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.figures,
+    pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="needs two cores"),
+]
 SHORT = "agent: [random, triage]\nred: [b_line, meander]\nepisodes: 30\nblock: 20\nsteps: 10\n"
 LONG = "agent: sentinel\nred: [b_line, meander]\nepisodes: 1200\nsteps: 200\n"  # it outlasts the compiling
 
