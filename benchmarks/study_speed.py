@@ -1,4 +1,4 @@
-"""The nine cells at 1,000 episodes, from command to report, beside CybORG's own loop.
+"""The nine cells at 1,000 episodes, from command to report on one core, beside CybORG's own loop.
 
     python benchmarks/study_speed.py [AGENT]
 
@@ -26,7 +26,7 @@ class Cost(NamedTuple):
 
 
 def run_study(episodes, agent="react-restore"):
-    """What `aces-gym run` costs on the nine cells, with its default options."""
+    """What `aces-gym run` costs on the nine cells, on one core."""
     return run_experiment(
         f"agent: '{agent}'\nepisodes: {episodes}\nred: [b_line, meander, sleep]\nsteps: [30, 50, 100]"
     )
@@ -38,8 +38,9 @@ def run_experiment(text):
         file.write_text(text)
         command = [sys.executable, "-m", "aces_gym", "run", file, "--out", Path(folder, "out")]
         quiet = [(os.POSIX_SPAWN_OPEN, 1, os.devnull, os.O_WRONLY, 0)]
+        one_core = os.environ | {"OMP_NUM_THREADS": "1"}  # a helper process would go uncounted
         start = time.perf_counter()
-        _, status, usage = os.wait4(os.posix_spawn(sys.executable, command, os.environ, file_actions=quiet), 0)
+        _, status, usage = os.wait4(os.posix_spawn(sys.executable, command, one_core, file_actions=quiet), 0)
         if status:
             raise SystemExit("the run failed")
         peak = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)

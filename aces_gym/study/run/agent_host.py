@@ -85,7 +85,7 @@ class AgentHost:
     def take_notes(self) -> dict[int, Notes]:
         return self._policy.take_notes()
 
-    def play(self, steps: int, seed: int, agent_seed: int) -> Counters:
+    def play(self, steps: int, seed: int, agent_seed: int) -> tuple[Counters, dict[int, Notes]]:
         """The plain loop, for one episode against a script. The parent reads the actions, and scores them itself."""
         policy, env = self._policy, self._env
         observation, _ = env.reset(seed=seed)
@@ -94,7 +94,7 @@ class AgentHost:
             for step in range(steps):
                 self._actions[step] = action = policy.choose(observation)
                 observation = env.step(action)[0]
-            return policy.end()[0]
+            return policy.end()[0], policy.take_notes()
         except AgentError as error:
             raise self._failure(str(error), error.__cause__) from None
 

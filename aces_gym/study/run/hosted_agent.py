@@ -60,12 +60,14 @@ class HostedAgent(ABC):
             if not self._has_env:
                 self._call("make_env", settings, extra=LOADING_SECONDS)
                 self._has_env = True
-            counters = self._call("play", settings.steps, seed, agent_seed, progress=lambda: int((actions >= 0).sum()))
+            episode = settings.steps, seed, agent_seed
+            counters, notes = self._call("play", *episode, progress=lambda: int((actions >= 0).sum()))
             outcome = Outcome({"blue": actions.copy()}, counters=counters)
         except (AgentError, SimulationError) as error:
             outcome, failure = Outcome({"blue": actions[actions >= 0]}, error=public_reason(str(error))), error
-        for notes in self.take_notes().values():
-            outcome.notes["blue"] = notes
+            notes = self.take_notes()
+        if notes:
+            outcome.notes["blue"] = notes[0]
         return outcome, failure
 
     def plays_by_itself(self, engine: str, alone: bool = False) -> bool:

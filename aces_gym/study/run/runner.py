@@ -114,8 +114,8 @@ def run_study(
         if folder is None or is_new:
             with doing("Compiling the trial plan"):
                 compiling = helper.begin(compile_study, experiment, via)
+                helper.preload("aces_gym.study.report.writing")
                 if is_shared and job.engine == "fast" and not (folder or sources) and shard == (1, 1):
-                    helper.preload("aces_gym.study.report.writing")
                     ahead = HeadStart(job, found, check, compiling)
                 folder = begin_folder(out, experiment.inputs, via, found, compiling.result())
 
