@@ -92,7 +92,8 @@ class Cage4ParallelEnv(SingleBase, ParallelEnv):
     def _views(self, is_reset: bool) -> tuple[ByAgent, ByAgent]:
         core, info = self._core, self._info(is_reset)
         masks = core.layout.split_masks(core.masks()[0].view(np.int8))  # a space samples only under a mask of int8
-        infos = {agent: {key: copy(one) for key, one in info.items()} for agent in AGENTS}
-        for agent, mask in masks.items():
-            infos[agent]["action_mask"] = mask
+        infos = {agent: {"action_mask": mask} for agent, mask in masks.items()}
+        for key, value in info.items():
+            for own in infos.values():
+                own[key] = copy(value)
         return core.layout.split(row_of(core.observe(), 0)), infos

@@ -16,7 +16,7 @@ from aces_gym.study import ResultFolder, run_study
 from aces_gym.study.results.folder import episode_file
 from tests.study.support import EXPERIMENT, command, has_ended, rows_of, wait_for, write_experiment
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.figures]
 
 
 class Bait:
