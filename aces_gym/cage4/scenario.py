@@ -31,7 +31,6 @@ SUBNET_POSITIONS = tuple(map(SUBNETS.index, _NAMES))  # by zone
 GENERATION_ORDER = (RESTRICTED_A, OPERATIONAL_A, RESTRICTED_B, OPERATIONAL_B, CONTRACTOR, PUBLIC, ADMIN, OFFICE)
 
 DEFENDED = ((RESTRICTED_A,), (OPERATIONAL_A,), (RESTRICTED_B,), (OPERATIONAL_B,), (ADMIN, OFFICE, PUBLIC))  # by agent
-DEFENDED_ZONES = sum(map(len, DEFENDED))
 ATTACKED = ((CONTRACTOR,), *DEFENDED)  # by attacker
 
 # Each zone has a slot for every host that an episode may draw. A host's number is its index in HOSTS.

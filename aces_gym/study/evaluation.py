@@ -111,15 +111,15 @@ class Results:
         if not isinstance(wanted, pc.Expression | None):
             raise InputError(f"a filter is an expression such as pc.field('score') < -100, not {wanted!r:.60}")
         levels = {name: list(value) if _is_list(value) else [value] for name, value in values.items()}
-        names: dict[str, set[str]] = {name: set() for name in _NAMES if name in levels}
+        unseen = {name: set(map(str, levels[name])) for name in _NAMES if name in levels}
         for trial, table in self._cells():
-            for name, found in names.items():
-                found.update(set(table[name].to_pylist()).intersection(map(str, levels[name])))
+            for name, left in unseen.items():
+                left.difference_update(table[name].to_pylist())
             if len(table := _filtered(table, wanted, levels)):
                 yield trial, table
-        for name, found in names.items():
-            for level in sorted(set(map(str, levels[name])) - found):
-                known = self.episodes[name].drop_null().unique().to_pylist()
+        for name, left in unseen.items():
+            if left:
+                level, known = min(left), self.episodes[name].drop_null().unique().to_pylist()
                 raise InputError(f"no episode has the {name} {level!r:.80}; {suggestion(level, known[:1000])}")
 
     def _replayed(self, chosen: Iterable[tuple[Trial, pa.Table]]) -> Iterator[pa.Table]:

@@ -91,9 +91,11 @@ def _columns(
     left = MARGIN
     for tier, following in zip(tiers, [*tiers[1:], []], strict=True):
         drawn = {name for subnet in following for name in subnet.hosts}
-        facts = {name: _facts(hosts[name], drawn, name in cut_off) for subnet in tier for name in subnet.hosts}
+        names = [name for subnet in tier for name in subnet.hosts]
         if lost:
-            facts = {name: f"lost {lost[name]:,.1f}" if round(lost[name], 1) else "" for name in facts}
+            facts = {name: f"lost {lost[name]:,.1f}" if round(lost[name], 1) else "" for name in names}
+        else:
+            facts = {name: _facts(hosts[name], drawn, name in cut_off) for name in names}
         name_width = _width(facts, MONO, 13) + GAP
         tags = _TAG_ROOM * any(scene.part(scenario, name) for name in facts)
         firewalls = {subnet: scene.firewall(scenario, subnet, rulebook, _FIREWALL_LETTERS) for subnet in tier}

@@ -18,6 +18,7 @@ from aces_gym.envs.render.style import PLAIN, font
 COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#d55e00", "#56b4e9", "#7a5c00", "#444444")  # colour-blind safe
 MAKER = "aces-gym"  # in the metadata of each PDF and PNG
 Draw = Callable[[], Figure | None]
+Legend = list[tuple[str, Artist]]
 PAGE: dict[str, Any] = {"figure.figsize": (9.6, 1), "font.size": 9, "savefig.dpi": 150}
 COLUMN: dict[str, Any] = {"figure.figsize": (3.3, 1), "font.size": 6.5, "savefig.dpi": 300, "lines.linewidth": 1}
 _STYLE = {

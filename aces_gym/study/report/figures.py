@@ -16,7 +16,18 @@ from matplotlib.ticker import EngFormatter, MaxNLocator, NullLocator
 
 from aces_gym.backend.sdl.variables import later_settings
 from aces_gym.scenario.settings import SETTINGS, Settings
-from aces_gym.study.report.canvas import COLOURS, Draw, em, is_narrow, page_width, panels, short, text_width, wrapped
+from aces_gym.study.report.canvas import (
+    COLOURS,
+    Draw,
+    Legend,
+    em,
+    is_narrow,
+    page_width,
+    panels,
+    short,
+    text_width,
+    wrapped,
+)
 from aces_gym.study.report.losses import Losses
 from aces_gym.study.report.methods import Contest
 from aces_gym.study.report.summary import Summary
@@ -30,7 +41,6 @@ _LOG_RATIO = 20  # between the largest loss and the smallest, from which a sweep
 _BAND = ("ci_low", "mean", "ci_high")
 _MOST_PLACES = 6
 _LIGHT = ("#e69f00", "#56b4e9", "#cc79a7", "#d9822b", "#9aa5b1")  # on which text is black
-Legend = list[tuple[str, Artist]]
 
 
 def score_charts(summary: Summary) -> dict[str, Draw]:

@@ -48,19 +48,16 @@ def losses_of(study: Study, summary: Summary) -> dict[str, Losses]:
     agents = [total.agent for total in summary.totals if total.completed][:MAX_EXPLAINED]
     found, tracer = {agent: Losses() for agent in agents}, Tracer(study)
     sharing = Counter((agent, game) for (agent, _, game), scores in summary.episode_scores.items() if _any(scores))
+    each_cell = max(_EPISODES // len(summary.inputs.digests), _LEAST_EPISODES)
     by_network = sorted(filter(study.has, study.trials), key=lambda trial: trial.scenario_digest)
     for (agent, digest, game), group in itertools.groupby(by_network, lambda trial: trial.cell_key):
         if agent in found and _any(summary.episode_scores[agent, digest, game]):
             trials, is_fast = list(group), tracer.route(digest).engine == "fast"
-            table = _first_completed(study, trials, episodes_of_a_cell(summary) if is_fast else _ON_CYBORG)
+            table = _first_completed(study, trials, each_cell if is_fast else _ON_CYBORG)
             for trace in tracer.traces(trials[0], table):
                 _add_losses(found[agent], trace, digest, len(table), sharing[agent, game], bool(summary.networks))
                 _add_conduct(found[agent], trace, 1 / (len(table) * sharing[agent, game]))
     return found
-
-
-def episodes_of_a_cell(summary: Summary) -> int:
-    return max(_EPISODES // len(summary.inputs.digests), _LEAST_EPISODES)
 
 
 def _any(scores: Array) -> bool:

@@ -4,7 +4,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.collections import PolyCollection
 from matplotlib.figure import Figure
@@ -18,6 +17,7 @@ from aces_gym.envs.render.style import BLUE, INK, LINE, MUTED, PANEL, RED
 from aces_gym.errors import InputError
 from aces_gym.files.atomic import write_file
 from aces_gym.study.report import canvas
+from aces_gym.study.report.canvas import Legend
 from aces_gym.study.report.figures import PART_COLOURS
 from aces_gym.study.results.rows import PARTS
 from aces_gym.study.results.study import Study
@@ -34,7 +34,6 @@ _BLUE_MARKS = {BlueVerb.ANALYSE: "o", BlueVerb.REMOVE: "D", BlueVerb.RESTORE: "s
 _WORKED = (BlueResult.FOUND_MALWARE, BlueResult.PLACED, BlueResult.EVICTED_RED)
 _SHOWN = "#3d3d3d"
 Style = dict[str, Any]
-Legend = list[tuple[str, Artist]]
 
 
 def write_timeline(study: Study, trial: Trial, index: int, path: Path, engine: str = "auto") -> None:
@@ -100,9 +99,8 @@ def _shown_hosts(trace: Trace, losses: Array, steps: int) -> list[int]:
     by_red, by_blue = (np.bincount(hosts[hosts != NOTHING], minlength=count) for hosts in named)
     held = (trace.access[: steps + 1, 0] > 0).sum(axis=0)
     ranked = np.lexsort([-by_blue, -by_red, -held, -losses.round(1)]).tolist()
-    chosen = (
-        ranked if count <= MAX_HOSTS // 2 else [one for one in ranked if (by_red + by_blue + held)[one]][:MAX_HOSTS]
-    )
+    activity = by_red + by_blue + held
+    chosen = ranked if count <= MAX_HOSTS // 2 else [one for one in ranked if activity[one]][:MAX_HOSTS]
     order = [scenario.host_names.index(name) for subnet in subnets_in_order(scenario) for name in subnet.hosts]
     return [host for host in order if host in chosen]
 

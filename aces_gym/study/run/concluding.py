@@ -45,7 +45,6 @@ def conclude(
             store_check(folder, result.checked)
         return result
     checking = helper.begin(cross_check, folder, folder.trials, check, engine) if check != 0 else None
-    helper.preload("aces_gym.study.report.writing")
     with doing("Replaying a sample on CybORG, and writing the report" if checking else "Writing the report"):
         from aces_gym.study.report.writing import write_report
 
