@@ -8,7 +8,7 @@ import inspect
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from types import ModuleType
 from typing import Any, Literal, NamedTuple
@@ -65,6 +65,7 @@ class AgentFactory:
     check: Callable[[Game], None] | None = None  # refuses a network that it can't play
     across: Callable[[Sequence[Scenario], Rulebook], BuildAcross] | None = None  # for ours that span networks
     sees_cyborg: bool = False  # it must be told the events of its game
+    shown: Mapping[str, Any] = field(default_factory=dict)  # the env's keywords for what it sees, if not the usual
 
 
 def built_in(side: Side) -> tuple[str, ...]:

@@ -7,7 +7,7 @@ from aces_gym.cage4.batch import Cage4ParallelBatch
 from aces_gym.cage4.columns import HOST_COLUMNS, STATUS_COLUMNS
 from aces_gym.cage4.config import BatchKeywords, EnvKeywords
 from aces_gym.cage4.episode import Activity, HostTruth, Score, Truth, Truths
-from aces_gym.cage4.game import Game, PortableObservation, SubnetView
+from aces_gym.cage4.game import AgentGame, Game, PortableObservation, SubnetView
 from aces_gym.cage4.scenario import AGENTS, HOSTS, PARTS, PHASES, SUBNETS, ZONES, Settings
 from aces_gym.cage4.team import Cage4Env, Cage4VectorEnv
 from aces_gym.cage4.warden import Warden
@@ -26,6 +26,7 @@ __all__ = [
     "VERBS",
     "ZONES",
     "Activity",
+    "AgentGame",
     "Cage4Env",
     "Cage4ParallelBatch",
     "Cage4VectorEnv",

@@ -41,9 +41,13 @@ class EnvBase(Face):
         """For checks of the engine itself. It holds the hidden state."""
         return self._core.engine
 
+    def challenge_scores(self) -> NDArray[np.float64]:
+        """A row for each game, with ``challenge_total`` and its four parts. None counts an episode's last step."""
+        return self._core.challenge_scores()
+
     @property
     def _episode_length(self) -> int:
-        return self._core.first_settings.steps - 1
+        return self._core.first_settings.length
 
     def _show(self, game: int, mode: str) -> Any:
         return render(self._core, game, mode)

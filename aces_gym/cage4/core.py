@@ -3,7 +3,6 @@
 import copy
 import operator
 from collections.abc import Mapping, Sequence
-from dataclasses import fields
 from typing import Any, Self, get_args
 
 import gymnasium as gym
@@ -37,7 +36,7 @@ class Core:
     def __init__(self, config: Config) -> None:
         self.count, self.first_settings = int(config.num_envs), Settings(config.red, config.steps)
         self.layout, self.engine = Layout(config), Engine(self.count, config.threads)
-        self._identities = Identities(self.first_settings, [one.name for one in fields(Settings)], self.count, "cage4")
+        self._identities = Identities(self.first_settings, list(Settings.declared()), self.count, "cage4")
         self._masks = self.layout.masks(np.zeros((self.count, len(HOSTS)), bool))
         self.started = False
         self.ended: Flags | None = None  # the games that are over, if any is
@@ -126,10 +125,13 @@ class Core:
 
     def scores(self) -> NDArray[np.float64]:
         """A row for each game, with the fields of ``Score``."""
-        games = self.engine.games
-        parts = games["part_losses"]
-        total, last = parts.sum(axis=1), games["step_loss"] * (games["steps_taken"] == games["steps"] - 1)
-        return 0.0 - np.column_stack([total, parts, total - last])
+        parts = self.engine.games["part_losses"]
+        total = parts.sum(axis=1)
+        return 0.0 - np.column_stack([total, parts, total - self.engine.games["last_step_losses"].sum(axis=1)])
+
+    def challenge_scores(self) -> NDArray[np.float64]:
+        parts = self.engine.games["part_losses"] - self.engine.games["last_step_losses"]
+        return 0.0 - np.column_stack([parts.sum(axis=1), parts])
 
     def score(self, game: int) -> Score:
         return Score(*self.scores()[game].tolist())

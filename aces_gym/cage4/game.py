@@ -149,6 +149,30 @@ class Game:
         return status["phase"], parts["subnets"], hosts, parts["messages"], status
 
 
+class AgentGame:
+    """One agent's part of the ``Game``, with which a study builds that agent.
+
+    ``subnets``, ``hosts`` and ``actions`` are the names of its own.
+
+    Args:
+        game: The whole game.
+        agent: The agent's name, such as ``"blue_agent_0"``.
+    """
+
+    def __init__(self, game: Game, agent: str) -> None:
+        check_choice("agent", agent, AGENTS)
+        self.whole, self.agent = game, agent
+        self.subnets, self.hosts, self.actions = game.subnets[agent], game.hosts[agent], game.actions[agent]
+
+    def action_index(self, name: str) -> int:
+        """Find its action with this ``name``, such as ``"sleep"``."""
+        return self.whole.action_index(self.agent, name)
+
+    def project(self, observation: Any) -> PortableObservation:
+        """Name what an ``observation`` of its own shows."""
+        return self.whole.project(self.agent, observation)
+
+
 def _checked(agent: str, name: str, part: Any, shape: tuple[int, ...]) -> NDArray[np.int64]:
     if (array := np.asarray(part)).shape != shape:
         raise InputError(f"{agent}'s {name} has the shape {shape}, not {array.shape}")

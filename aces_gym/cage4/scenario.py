@@ -1,9 +1,9 @@
 """What is the same in every episode: the subnets, who defends and attacks each, the mission, and what a loss costs."""
 
 from dataclasses import dataclass
-from typing import Any, Literal, get_args
+from typing import Literal, get_args
 
-from aces_gym.scenario.settings import check_choice, check_count
+from aces_gym.scenario.settings import GameSettings, setting
 
 RedPolicy = Literal["finite_state", "discovery", "sleep"]
 RED_POLICIES: tuple[RedPolicy, ...] = get_args(RedPolicy)
@@ -85,7 +85,7 @@ COSTS = (
 
 
 @dataclass(frozen=True)
-class Settings:
+class Settings(GameSettings):
     """The settings of one episode, apart from its seed.
 
     Args:
@@ -93,17 +93,13 @@ class Settings:
         steps: CybORG's own number. It sets the mission's phases, and the episode is one step shorter.
     """
 
-    red: RedPolicy = "finite_state"
-    steps: int = 500
+    red: RedPolicy = setting("finite_state", choices=RED_POLICIES, noun="attacker")  # noqa: RUF009
+    steps: int = setting(500, least=2, most=MAX_STEPS)
 
-    def __post_init__(self) -> None:
-        check_choice("red", self.red, RED_POLICIES)
-        # NumPy's values are welcome, but an episode's id must not depend on the type that was passed.
-        vars(self).update(red=str(self.red), steps=check_count("steps", self.steps, 2, MAX_STEPS))
-
-    def changed(self) -> dict[str, Any]:
-        """Give the settings that differ from their defaults."""
-        return {name: value for name, value in vars(self).items() if value != getattr(Settings, name)}
+    @property
+    def length(self) -> int:
+        """The number of steps in an episode."""
+        return self.steps - 1
 
 
 def route(source: int, target: int) -> list[int]:

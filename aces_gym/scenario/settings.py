@@ -5,6 +5,7 @@ columns, plan factors and SDL variables all follow from ``SETTINGS``.
 """
 
 from dataclasses import dataclass, field, fields
+from functools import cache
 from numbers import Integral, Real
 from typing import Any, Literal, NamedTuple, get_args
 
@@ -58,42 +59,74 @@ class Setting(NamedTuple):
         return self.choices[code] if self.choices else type(self.default)(code / self.units)
 
 
-def _setting(default: Any, **facts: Any) -> Any:
+def setting(default: Any, **facts: Any) -> Any:
+    """Declare a field of a game's settings."""
     return field(default=default, metadata={"setting": Setting(default, **facts)})
 
 
 @dataclass(frozen=True)
-class Settings:
-    """What sets an episode's game apart on one network. Each field is a keyword of ``Cage2Env``."""
+class GameSettings:
+    """What the settings of every challenge have in common. Each field of a subclass is declared with ``setting``."""
 
-    red: str = _setting("b_line", choices=SCRIPTED, noun="attacker", draw=1, labels=True)
-    steps: int = _setting(100, least=1)
-    green: bool = _setting(False, draw=3)
-    rules: Rules = _setting("release", choices=get_args(Rules), noun="rule set", at_reset=False)  # noqa: RUF009
-    red_delay: int = _setting(0, draw=2)
-    miss_rate: float = _setting(0.0, most=1, units=BILLIONTHS, draw=4)
-    false_alarm_rate: float = _setting(0.0, most=1, units=BILLIONTHS, draw=5)
-    restore_steps: int = _setting(1, least=1, draw=6)
-    restore_cost: float = _setting(1.0, most=MAX_POINTS, units=TENTHS, draw=7)
-    decoy_cost: float = _setting(0.0, most=MAX_POINTS, units=TENTHS, draw=8)
+    red: str
+    steps: int
+
+    @classmethod
+    @cache
+    def declared(cls) -> dict[str, Setting]:
+        """Give each setting's default and bounds, by its name."""
+        return {each.name: each.metadata["setting"] for each in fields(cls)}
 
     def __post_init__(self) -> None:
-        for name, setting in SETTINGS.items():
+        for name, one in self.declared().items():
             value = getattr(self, name)
-            is_label = setting.labels and isinstance(value, str) and value not in setting.choices
-            object.__setattr__(self, name, check_label(value) if is_label else setting.checked(name, value))
+            is_label = one.labels and isinstance(value, str) and value not in one.choices
+            object.__setattr__(self, name, check_label(value) if is_label else one.checked(name, value))
 
     def changed(self) -> dict[str, Any]:
         """The settings that are not at their default. Ids and seeds use these, so a later release can add more."""
-        return {name: value for name, value in vars(self).items() if value != SETTINGS[name].default}
+        declared = self.declared()
+        return {name: value for name, value in vars(self).items() if value != declared[name].default}
+
+    def only(self, *, at_reset: bool) -> dict[str, Any]:
+        """Those that are options of a reset, or those that an env keeps for good."""
+        declared = self.declared()
+        return {name: value for name, value in vars(self).items() if declared[name].at_reset == at_reset}
+
+    @property
+    def is_scripted(self) -> bool:
+        """Whether red is one of the game's scripts, and no agent."""
+        return self.red in self.declared()["red"].choices
+
+    @property
+    def length(self) -> int:
+        """The number of steps in an episode."""
+        return self.steps
+
+    @property
+    def rulebook(self) -> Any:
+        """Those of the settings that every player is told."""
+        return ()
+
+
+@dataclass(frozen=True)
+class Settings(GameSettings):
+    """What sets an episode's game apart on one network. Each field is a keyword of ``Cage2Env``."""
+
+    red: str = setting("b_line", choices=SCRIPTED, noun="attacker", draw=1, labels=True)
+    steps: int = setting(100, least=1)
+    green: bool = setting(False, draw=3)
+    rules: Rules = setting("release", choices=get_args(Rules), noun="rule set", at_reset=False)  # noqa: RUF009
+    red_delay: int = setting(0, draw=2)
+    miss_rate: float = setting(0.0, most=1, units=BILLIONTHS, draw=4)
+    false_alarm_rate: float = setting(0.0, most=1, units=BILLIONTHS, draw=5)
+    restore_steps: int = setting(1, least=1, draw=6)
+    restore_cost: float = setting(1.0, most=MAX_POINTS, units=TENTHS, draw=7)
+    decoy_cost: float = setting(0.0, most=MAX_POINTS, units=TENTHS, draw=8)
 
     @property
     def rulebook(self) -> "Rulebook":
         return Rulebook(*(getattr(self, name) for name in Rulebook._fields))
-
-    def only(self, *, at_reset: bool) -> dict[str, Any]:
-        """Those that are options of a reset, or those that an env keeps for good."""
-        return {name: value for name, value in vars(self).items() if SETTINGS[name].at_reset == at_reset}
 
 
 class Rulebook(NamedTuple):
@@ -112,7 +145,7 @@ class Rulebook(NamedTuple):
 
 
 RELEASE = Rulebook()  # the challenge's own
-SETTINGS: dict[str, Setting] = {each.name: each.metadata["setting"] for each in fields(Settings)}
+SETTINGS = Settings.declared()
 
 
 def check_choice(name: str, value: object, choices: tuple[str, ...]) -> None:

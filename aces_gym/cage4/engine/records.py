@@ -131,6 +131,7 @@ GAME = record(
     ("restarts", "i8"),  # since the last reset
     ("step_loss", "i4"),
     ("part_losses", "i4", len(PARTS)),
+    ("last_step_losses", "i4", len(PARTS)),  # which the challenge's evaluation leaves out
     ("process_count", "i4"),  # the used part of each pool
     ("suspect_count", "i4"),
     ("defenders", DEFENDER, AGENT_COUNT),

@@ -24,6 +24,7 @@ def begin(game: Record) -> None:
     game.over = False
     game.steps_taken = game.step_loss = game.phase = game.phase_end = 0
     game.part_losses[:] = 0
+    game.last_step_losses[:] = 0
     game.losses[:] = 0
     game.messages[:] = 0
     game.alerts[:] = 0

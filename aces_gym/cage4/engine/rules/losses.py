@@ -17,3 +17,5 @@ def charge(game: Record, at: int, part: int) -> None:
     game.step_loss += cost
     game.part_losses[part] += cost
     game.losses[game.phase, zone_of(at), part] += cost
+    if game.steps_taken == game.steps - 1:
+        game.last_step_losses[part] += cost
