@@ -16,6 +16,7 @@ from typing import Any, Literal, NamedTuple
 from aces_gym.agents.challenge import ChallengeAdapter
 from aces_gym.agents.cyborg.adapter import CyborgAdapter
 from aces_gym.agents.cyborg.imports import cyborg_homes, offer_cyborg_names, provide_cyborg
+from aces_gym.challenge import CHALLENGES, DEFAULT, built_in_names
 from aces_gym.envs import Game
 from aces_gym.envs.players import BuildAcross
 from aces_gym.errors import InputError, suggestion
@@ -94,8 +95,10 @@ def parse_reference(text: str) -> Reference:
         return Reference("module", place, class_name)
     if text.endswith(".py"):
         raise InputError(f"{text!r} names no class; write it as '{text}:MyAgent'")
+    if text in built_in_names():
+        return Reference("built-in", text)
     forms = "'file.py:Class', 'module:Class', 'model.zip', 'policy.safetensors' or a built-in agent"
-    raise InputError(f"{text!r} is not {forms}; {suggestion(text, BUILT_IN)}")
+    raise InputError(f"{text!r} is not {forms}; {suggestion(text, built_in_names())}")
 
 
 def has_code(agent: Any, options: Mapping[str, Any]) -> bool:
@@ -148,6 +151,7 @@ def load_agent(
         if (env, normalize) != (None, None):
             raise InputError("env and normalize are for saved models")
         return _cyborg_factory(text, args or {}, wrap, side, root)
+    check_built_in(text, DEFAULT)
     if isinstance(text, str) and text in BUILT_IN:
         if side not in BUILT_IN[text]:
             raise InputError(
@@ -158,7 +162,7 @@ def load_agent(
     if isinstance(text, str) and (reference := parse_reference(text)).kind == "model":
         from aces_gym.agents.saved.model import SavedModel
 
-        saved = _bound(SavedModel, ["path", "env", "wrap", "normalize", "side"], args)(
+        saved = bound(SavedModel, ["path", "env", "wrap", "normalize", "side"], args)(
             Path(reference.place), env, _function(wrap, root), normalize, side
         )
         played_as = saved.played_as + (f", wrap {wrap}" if wrap else "")
@@ -168,22 +172,33 @@ def load_agent(
     if isinstance(text, str) and reference.kind == "policy":
         return _policy_factory(Path(reference.place), args, side, model and model_class(model, root))
 
-    agent_class = _member(reference, root, callable, "class") if isinstance(text, str) else text
+    agent_class = member_of(reference, root, callable, "class") if isinstance(text, str) else text
     if hasattr(agent_class, "act_batch"):
         is_ours = agent_class.__module__.startswith("aces_gym.")
         spanning = getattr(agent_class, "across", None) if is_ours else None
         across = spanning and functools.partial(spanning, **args)
-        return AgentFactory(_bound(agent_class, ["game", "rngs"], args), batched=True, across=across)
+        return AgentFactory(bound(agent_class, ["game", "rngs"], args), batched=True, across=across)
     if hasattr(agent_class, "act") and not _is_for_the_challenge(agent_class):
-        return AgentFactory(_bound(agent_class, ["game", "rng"], args), batched=False)
+        return AgentFactory(bound(agent_class, ["game", "rng"], args), batched=False)
+    if is_submission(agent_class):
+        raise InputError(f"{agent_class.__name__} is a submission to CAGE Challenge 4; give the scenario cage4")
     if hasattr(agent_class, "get_action") or not inspect.isclass(agent_class):  # a function builds such an agent
         if side == "red":
             raise InputError(
                 f"{agent_class.__name__} is for CybORG's get_action; give it with sees: cyborg, or write an act"
             )
-        build = functools.partial(ChallengeAdapter, _bound(agent_class, [], args))
+        build = functools.partial(ChallengeAdapter, bound(agent_class, [], args))
         return AgentFactory(build, batched=False, lasts=True)
     raise InputError(f"the class {agent_class.__name__} has no method act, act_batch or get_action")
+
+
+def check_built_in(agent: Any, challenge: str) -> None:
+    """Refuse the name of another game's built-in agent."""
+    if isinstance(agent, str) and parse_reference(agent).kind == "built-in":
+        own = built_in_names([challenge])
+        if agent not in own:
+            other = next(name for name in CHALLENGES if agent in built_in_names([name]))
+            raise InputError(f"{agent} plays only {other}; the built-in agents of {challenge} are {', '.join(own)}")
 
 
 def _cyborg_factory(text: str | type, args: Mapping[str, Any], wrap: Any, side: Side, root: Path) -> AgentFactory:
@@ -191,15 +206,15 @@ def _cyborg_factory(text: str | type, args: Mapping[str, Any], wrap: Any, side: 
     if isinstance(text, str) and parse_reference(text).kind not in ("file", "module"):
         raise InputError(f"sees is for code that was written for CybORG, which {text} is not")
     provide_cyborg()
-    build = _member(parse_reference(text), root, callable, "class") if isinstance(text, str) else text
+    build = member_of(parse_reference(text), root, callable, "class") if isinstance(text, str) else text
     if inspect.isclass(build) and not hasattr(build, "get_action"):
         raise InputError(f"with sees: cyborg an agent needs get_action, which {build.__name__} lacks")
-    adapter = functools.partial(CyborgAdapter, _bound(build, [], args), _function(wrap, root), side)
+    adapter = functools.partial(CyborgAdapter, bound(build, [], args), _function(wrap, root), side)
     return AgentFactory(adapter, batched=False, lasts=True, sees_cyborg=True)
 
 
 def _function(wrap: Any, root: Path) -> Any:
-    return _member(parse_reference(wrap), root, callable, "function") if isinstance(wrap, str) else wrap
+    return member_of(parse_reference(wrap), root, callable, "function") if isinstance(wrap, str) else wrap
 
 
 def model_class(model: Any, root: Path) -> Any:
@@ -208,15 +223,18 @@ def model_class(model: Any, root: Path) -> Any:
         return model
     if (reference := parse_reference(model)).kind not in ("file", "module"):
         raise InputError(f"model takes 'file.py:Class' or 'module:Class', not {model!r:.80}")
-    return _member(reference, root, callable, "class")
+    return member_of(reference, root, callable, "class")
 
 
-def _policy_factory(path: Path, args: Mapping[str, Any], side: Side, model: Any) -> AgentFactory:
+def read_policy(path: Path, args: Mapping[str, Any], side: Side, model: Any, challenge: str) -> tuple[Any, bool]:
+    """Give the ``PolicyFile``, and whether it is to play deterministically. Raises InputError if it doesn't fit."""
     from aces_gym.agents.saved.policy_file import OWN, PolicyFile
 
     policy, deterministic = PolicyFile.read(path), args.get("deterministic", True)
     if args.keys() - {"deterministic"} or not isinstance(deterministic, bool):
         raise InputError(f"a policy's only argument is deterministic, which is true or false, not {dict(args)!r:.80}")
+    if (trained_on := getattr(policy.description, "challenge", DEFAULT)) != challenge:
+        raise InputError(f"{path} was trained on {trained_on}, and can't play {challenge}")
     if policy.description.side != side:
         raise InputError(f"{path} was trained to play {policy.description.side}, not {side}")
     if (policy.description.form == OWN) != (model is not None):
@@ -226,6 +244,11 @@ def _policy_factory(path: Path, args: Mapping[str, Any], side: Side, model: Any)
         raise InputError(
             f"{path} holds no code, so its entry must name the class {trained!s:.80} as 'model: file.py:Class'"
         )
+    return policy, deterministic
+
+
+def _policy_factory(path: Path, args: Mapping[str, Any], side: Side, model: Any) -> AgentFactory:
+    policy, deterministic = read_policy(path, args, side, model, DEFAULT)
     if model is not None:
         from aces_gym.agents.saved.own_model import OwnModel
 
@@ -247,7 +270,7 @@ def offer_names(folder: Path) -> None:
     package.__path__ = [str(folder)]
 
 
-def _member(reference: Reference, root: Path, fits: Callable[[Any], bool], noun: str) -> Any:
+def member_of(reference: Reference, root: Path, fits: Callable[[Any], bool], noun: str) -> Any:
     place, name = reference.place, reference.class_name
     if not place.startswith("aces_gym."):
         offer_cyborg_names()
@@ -258,12 +281,16 @@ def _member(reference: Reference, root: Path, fits: Callable[[Any], bool], noun:
     return member
 
 
+def is_submission(agent_class: Any) -> bool:
+    return hasattr(agent_class, "AGENTS") and hasattr(agent_class, "wrap")
+
+
 def _is_for_the_challenge(agent_class: type) -> bool:
     """Many of the challenge's agents have an ``act`` of their own, beside ``get_action``."""
     return hasattr(agent_class, "get_action") and "game" not in inspect.signature(agent_class).parameters
 
 
-def _bound(function: Callable[..., Any], positional: list[str], args: Mapping[str, Any]) -> Callable[..., Any]:
+def bound(function: Callable[..., Any], positional: list[str], args: Mapping[str, Any]) -> Callable[..., Any]:
     try:
         inspect.signature(function).bind(*positional, **args)
     except TypeError as error:

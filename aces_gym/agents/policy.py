@@ -14,7 +14,6 @@ from aces_gym.agents.challenge import ChallengeAdapter
 from aces_gym.agents.libraries import is_library
 from aces_gym.agents.loading import AgentFactory
 from aces_gym.agents.protocol import TRUE_STATE_READS, Unplayable
-from aces_gym.envs import Game
 from aces_gym.envs.events import Event
 from aces_gym.envs.single import checked_action
 from aces_gym.errors import AcesGymError, InputError
@@ -39,30 +38,30 @@ class Policy:
     plays one episode at a time. If it ``lasts``, one agent plays all its episodes.
     """
 
-    def __init__(self, factory: AgentFactory, game: Game, side: Side = "blue") -> None:
+    def __init__(self, factory: AgentFactory, game: Any, side: Side = "blue") -> None:
         check_choice("side", side, SIDES)
         self._side, self._count = side, 1
         self._agent: Any = None
         self._steps, self._notes = 0, dict[int, Notes]()
         self._is_playing = self._has_acted = False
         self.batched, self.lasts, self.sees_cyborg = factory.batched, factory.lasts, factory.sees_cyborg
-        self._build, self._check = factory.build, factory.check
+        self._build, self._check, self.shown = factory.build, factory.check, factory.shown
         self.move_to(game)
 
     def __getstate__(self) -> dict[str, Any]:
         """An agent that lasts is never built again, and what built it can't be pickled."""
         return vars(self) | ({"_build": None} if self.lasts and self._agent else {})
 
-    def move_to(self, game: Game) -> None:
+    def move_to(self, game: Any) -> None:
         """Play the next episodes in this ``game``. Raises InputError if the agent is known not to fit it."""
         if self._check:
             self._check(game)
-        self.game = game
+        self.game, self._action_count = game, len(game.red_actions if self._side == "red" else game.actions)
 
     def prepare(self) -> None:
         """Have an agent that lasts ready for its next episode: built, and told if its last one was cut short."""
         if self._agent is None:
-            self._agent = _guarded(self._build)
+            self._agent = guarded(self._build)
             self._built_with = self._own_counters()
         elif self._is_playing:
             self.end()
@@ -72,40 +71,36 @@ class Policy:
         self._count, self._steps, self._notes = len(seeds), 0, {}
         if self.lasts:
             self.prepare()
-            _guarded(lambda: self._agent.begin(self.game))
+            guarded(lambda: self._agent.begin(self.game))
             self._is_playing, self._begun_with = True, self._own_counters()
         else:
             rngs = [np.random.default_rng(seed) for seed in seeds]
             self._agent = None  # so that two large agents are never in memory at once
-            self._agent = _guarded(lambda: self._build(self.game, rngs if self.batched else rngs[0]))
+            self._agent = guarded(lambda: self._build(self.game, rngs if self.batched else rngs[0]))
 
     def tell(self, event: Event) -> None:
         """Pass the next ``event`` of the game to an agent that ``sees_cyborg``."""
-        _guarded(lambda: self._agent.tell(event))
+        guarded(lambda: self._agent.tell(event))
 
-    def act(self, observations: NDArray[np.int8]) -> NDArray[np.int64]:
+    def act(self, observations: Any) -> NDArray[np.int64]:
         """Give an action for each row of ``observations``."""
         if not self.batched:
             return np.array([self.choose(observations[0])])
-        actions = _guarded(lambda: np.asarray(self._agent.act_batch(observations)))
+        actions = guarded(lambda: np.asarray(self._agent.act_batch(observations)))
         if actions.shape != (self._count,):
             raise AgentError(f"invalid action: act_batch gave the shape {actions.shape}, not ({self._count},)")
         self._keep_notes()
-        if (
-            actions.dtype.kind not in "iu"
-            or actions.min() < 0
-            or actions.max() >= len(self.game.actions_of(self._side))
-        ):
+        if actions.dtype.kind not in "iu" or actions.min() < 0 or actions.max() >= self._action_count:
             return np.array([self._checked(action) for action in actions.tolist()])
         return actions.astype(np.int64)
 
-    def choose(self, observation: NDArray[np.int8]) -> int:
+    def choose(self, observation: Any) -> int:
         """Give the action for one episode's ``observation``."""
         if self.batched:
             return int(self.act(observation[None])[0])
         is_first, self._has_acted, action = not self._has_acted, True, None
         try:
-            action = _guarded(self._agent.act, observation)
+            action = guarded(self._agent.act, observation)
             self._keep_notes()
             return self._checked(action)
         except AgentError as error:
@@ -118,9 +113,9 @@ class Policy:
     def end(self) -> list[Counters]:
         """Each episode's counters."""
         if not self.lasts:
-            return _guarded(self._counters)
+            return guarded(self._counters)
         self._is_playing, played = False, self._own_counters()
-        _guarded(self._agent.end)
+        guarded(self._agent.end)
         # Its counters may run on from episode to episode, or `end_episode` may clear them.
         reached = played | {name: max(count, played.get(name, count)) for name, count in self._own_counters().items()}
         carried = {name: count - self._built_with.get(name, 0) for name, count in self._begun_with.items()}
@@ -134,9 +129,13 @@ class Policy:
         notes, self._notes = self._notes, {}
         return {episode: public_notes(texts) for episode, texts in notes.items()}
 
+    def attribute(self, name: str) -> Any:
+        """What the agent now has under this ``name``, or None."""
+        return guarded(getattr, self._agent, name, None)
+
     def _keep_notes(self) -> None:
         self._steps += 1
-        if (given := _guarded(getattr, self._agent, "step_note", None)) is None:
+        if (given := self.attribute("step_note")) is None:
             return
         texts = given if self.batched and isinstance(given, list | tuple | np.ndarray) else [given]
         if len(texts) != self._count or not all(isinstance(text, str | None) for text in texts):
@@ -148,12 +147,12 @@ class Policy:
 
     def _own_counters(self) -> Counters:
         with suppress(AgentError):  # it was not written for us, and may use that name for something else
-            return _guarded(self._counters)[0]
+            return guarded(self._counters)[0]
         return {}
 
     def _checked(self, action: Any) -> int:
         try:
-            return checked_action(action, len(self.game.actions_of(self._side)))
+            return checked_action(action, self._action_count)
         except InputError as error:
             raise AgentError(f"invalid action: {error}") from None
 
@@ -183,7 +182,7 @@ def describe(error: BaseException) -> str:
     return f"{text} ({Path(own[-1].filename).name}, line {own[-1].lineno})" if own else text
 
 
-def _guarded(call: Any, *args: Any) -> Any:
+def guarded(call: Any, *args: Any) -> Any:
     try:
         return call(*args)
     except Unplayable as error:

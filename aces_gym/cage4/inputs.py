@@ -46,16 +46,18 @@ def agents_messages(messages: Any, games: int | None) -> NDArray[np.int8] | None
     bits = np.zeros((games or 1, len(AGENTS), MESSAGE_BITS), np.int8)
     shape = (MESSAGE_BITS,) if games is None else (games, MESSAGE_BITS)
     for agent, message in messages.items():
-        given = _array(message)
-        if given.shape != shape or given.dtype.kind not in "biuf":
-            raise InputError(
-                f"{agent}'s message must be bits of shape {shape}, not {given.dtype} of shape {given.shape}"
-            )
-        ones = given == 1
-        if np.count_nonzero(ones) != np.count_nonzero(given):
-            raise InputError(f"{agent}'s message must have only 0 and 1, not {given[(given != 0) & ~ones][0]}")
-        bits[:, AGENTS.index(agent)] = ones
+        bits[:, AGENTS.index(agent)] = checked_bits(f"{agent}'s message", message, shape)
     return bits
+
+
+def checked_bits(name: str, bits: Any, shape: tuple[int, ...]) -> NDArray[np.bool_]:
+    given = _array(bits)
+    if given.shape != shape or given.dtype.kind not in "biuf":
+        raise InputError(f"{name} must be bits of shape {shape}, not {given.dtype} of shape {given.shape}")
+    ones = given == 1
+    if np.count_nonzero(ones) != np.count_nonzero(given):
+        raise InputError(f"{name} must have only 0 and 1, not {given[(given != 0) & ~ones][0]}")
+    return ones
 
 
 def _array(given: Any) -> NDArray[Any]:

@@ -1,12 +1,10 @@
 """What it takes to follow a game on a second CybORG. Only an agent that sees CybORG is told this."""
 
-from typing import NamedTuple
-
-from aces_gym.scenario import Settings
+from typing import Any, NamedTuple
 
 
 class Begun(NamedTuple):
-    settings: Settings
+    settings: Any
     stream: int | tuple[int, ...]  # its seed, or the state from which the stream goes on
 
 

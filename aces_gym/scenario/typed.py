@@ -6,7 +6,7 @@ from decimal import Decimal
 from typing import Any
 
 from aces_gym.errors import suggestion
-from aces_gym.scenario.settings import SETTINGS
+from aces_gym.scenario.settings import GameSettings, Settings
 
 _GROUPED = re.compile(r"[1-9][0-9]{0,2}([, _'\u00a0\u202f])[0-9]{3}(\1[0-9]{3})*")
 _NUMBER = re.compile(r"\+?[0-9][0-9_]{0,40}(\.[0-9]{0,40})?([eE]\+?[0-9]{1,2})?")
@@ -36,9 +36,9 @@ def parse_number(text: str) -> float:
     return float(Decimal(match[1]) / (100 if match[2] else 1))
 
 
-def parse_setting(name: str, text: str, agents: Sequence[str] = ()) -> Any:
+def parse_setting(name: str, text: str, agents: Sequence[str] = (), game: type[GameSettings] = Settings) -> Any:
     """A choice may be spelt as in CybORG, such as ``b-line`` or ``RedMeanderAgent``. Red may be one of ``agents``."""
-    setting = SETTINGS[name]
+    setting = game.declared()[name]
     if isinstance(setting.default, bool):
         return parse_switch(text)
     if isinstance(setting.default, float):
@@ -47,7 +47,7 @@ def parse_setting(name: str, text: str, agents: Sequence[str] = ()) -> Any:
         if _GROUPED.fullmatch(text) and "_" not in text:  # since a list may stand here
             raise ValueError(f"{text} could be one number or two; drop the separator, or write a list as [10, 100]")
         return parse_count(text, setting.least, setting.most)
-    letters = re.sub("[-_ ]", "", text.lower()).removeprefix(name).removesuffix("agent")
+    letters = re.sub("[-_ ]", "", text.lower()).removeprefix(name).removesuffix("agent").removesuffix(name)
     known = dict.fromkeys((*setting.choices, *(agents if setting.labels else ())))
     for choice in known:
         if letters == choice.replace("_", ""):

@@ -18,18 +18,17 @@ from aces_gym.errors import AcesGymError, InputError, suggestion
 from aces_gym.study.experiment.keywords import KeywordFile
 from aces_gym.study.experiment.notices import check_scripts, network_name
 from aces_gym.study.experiment.reader import experiment_in
+from aces_gym.study.report.analysis import Analysis
 from aces_gym.study.report.overview import main_tables
 from aces_gym.study.report.summary import Summary
-from aces_gym.study.results import step_table
-from aces_gym.study.results.env_route import choose_engine
 from aces_gym.study.results.folder import ResultFolder
+from aces_gym.study.results.route import choose_engine
 from aces_gym.study.results.study import Study
-from aces_gym.study.results.trace import Tracer
 from aces_gym.study.results.trials import Trial
 from aces_gym.study.run.in_memory import MemoryStudy
 from aces_gym.study.run.players import StudyAgents, check_time_limit
 
-MAX_STEPS_AT_ONCE = 10_000_000  # about 2 GB
+MAX_STEPS_AT_ONCE = 10_000_000  # about 2 GB. A team's rows are larger, so it has fewer
 _NAMES = ("agent", "red", "network", "episode_id")  # columns in which a value that no episode has is a slip
 _ADDED = pa.schema({"network": pa.string(), **dict.fromkeys(METHOD_KEYS, pa.string()), "trained_steps": pa.int64()})
 
@@ -68,12 +67,12 @@ class Results:
             filter: Chooses episodes by the columns of ``episodes``, such as ``pc.field("score") < -100``.
             **values: Choose episodes with this value, or one of a list, such as ``red="meander"``.
         """
-        chosen, count = [], 0
+        chosen, count, most = [], 0, MAX_STEPS_AT_ONCE // self._study.inputs.challenge.move_size
         for trial, table in self._chosen(filter, values):
             chosen.append((trial, table))
-            if (count := count + len(table) * trial.settings.steps) > MAX_STEPS_AT_ONCE:
-                raise InputError(f"these are over {MAX_STEPS_AT_ONCE:,} steps; give a filter, or use steps_in_parts")
-        return pa.concat_tables([step_table.SCHEMA.empty_table(), *self._replayed(chosen)])
+            if (count := count + len(table) * trial.settings.length) > most:
+                raise InputError(f"these are over {most:,} steps; give a filter, or use steps_in_parts")
+        return pa.concat_tables([self._analysis().step_schema.empty_table(), *self._replayed(chosen)])
 
     def steps_in_parts(self, filter: pc.Expression | None = None, **values: Any) -> Iterator[pa.Table]:
         """Yield the table of ``steps``, which takes the same arguments, in parts that each hold whole episodes."""
@@ -86,9 +85,9 @@ class Results:
         return text.getvalue().rstrip()
 
     def _repr_html_(self) -> str:
-        from aces_gym.study.report.templates import render
+        from aces_gym.study.report.templates import notebook
 
-        return render("notebook", summary=self._statistics, tables=main_tables(self._statistics))
+        return notebook(summary=self._statistics, tables=main_tables(self._statistics))
 
     @cached_property
     def _statistics(self) -> Summary:
@@ -123,8 +122,11 @@ class Results:
                 raise InputError(f"no episode has the {name} {level!r:.80}; {suggestion(level, known[:1000])}")
 
     def _replayed(self, chosen: Iterable[tuple[Trial, pa.Table]]) -> Iterator[pa.Table]:
-        tracer = Tracer(self._study)
-        return (step_table.step_table(trace) for part in chosen for trace in tracer.traces(*part))
+        analysis = self._analysis()
+        return (steps for part in chosen for steps in analysis.steps(*part))
+
+    def _analysis(self) -> Analysis:
+        return self._study.inputs.challenge.analysis(self._study)
 
 
 def _is_list(value: Any) -> bool:
@@ -151,12 +153,13 @@ def evaluate(agent: Any, *, engine: str = "auto", time_limit: float = TIME_LIMIT
         engine: ``"fast"``, ``"cyborg"``, or ``"auto"`` for the fast one where it is exact.
         time_limit: The seconds that each call of an agent in a file may take.
         **keys: An experiment's other keys, such as ``red``, ``steps``, ``episodes`` and ``seed``. Lists are crossed.
-            ``red`` takes classes too, and ``scenario`` a ``Scenario``.
+            ``red`` takes classes too, and ``scenario`` a ``Scenario``. ``scenario="cage4"`` chooses that game.
     """
     check_time_limit("time_limit", time_limit)
     experiment = experiment_in(KeywordFile({"agent": agent, **keys}))
     check_scripts(experiment.inputs, experiment.scenarios.__getitem__)
-    with closing(StudyAgents(experiment, choose_engine(experiment.scenarios.values(), engine), time_limit)) as agents:
+    engine = choose_engine(experiment.inputs.challenge, experiment.scenarios.values(), engine)
+    with closing(StudyAgents(experiment, engine, time_limit)) as agents:
         study = MemoryStudy(experiment, {key: agents.examine(key, None) for key in sorted(experiment.bundles)})
         for _ in study.play(agents):
             pass

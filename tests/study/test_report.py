@@ -10,7 +10,7 @@ from scipy import stats
 
 from aces_gym.study import read_experiment
 from aces_gym.study.experiment.inputs import Network
-from aces_gym.study.report.leaderboard import leaderboard_for
+from aces_gym.study.report.cage2.leaderboard import leaderboard_for
 from tests.study.support import command, rows_of, write_experiment
 
 ODD = r"=1+1|<script>$x_1$ & 100% [/b] \input{a} 守"

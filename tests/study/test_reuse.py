@@ -55,7 +55,9 @@ def test_rows_that_fail_a_check_are_played_anew(study, tmp_path, capsys):
     files = [earlier / episode_file(trial) for trial in ResultFolder(earlier).trials]
     forge(files[1], lambda row: row | {"score": 0.5})
     files[2].write_bytes(b"damaged")
-    failure = {"status": "failed", "error": "an outage"} | dict.fromkeys(rows.SCORE_COLUMNS)
+    failure = {"status": "failed", "error": "an outage"} | dict.fromkeys(
+        ["score", "confidentiality", "availability", "action_cost"]
+    )
     forge(files[3], lambda row: row | failure if row["episode"] == 1 else row)
     records = json.loads((earlier / "inputs/agents.json").read_text())
     records["noisy"]["sources"] = dict.fromkeys(records["noisy"]["sources"], "0" * 64)

@@ -12,8 +12,8 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 from aces_gym.agents.spec import AgentSpec, Label, json_digest, title
 from aces_gym.backend.sdl.variables import FIRST_SETTINGS, later_settings
 from aces_gym.backend.trials.factors import Variant, variant
-from aces_gym.scenario import CAGE2, Rulebook, Settings
-from aces_gym.scenario.settings import SCRIPTED, SETTINGS, check_choice
+from aces_gym.challenge import Challenge, challenge_with
+from aces_gym.scenario.settings import SETTINGS, GameSettings, Setting, check_choice
 
 MAX_EPISODES = 10_000_000
 MAX_TRIALS = 30_000
@@ -23,7 +23,6 @@ USUAL_BINDINGS = 9  # of a cell, apart from its network. A later setting adds on
 MAX_LEVELS = 64
 MAX_TRIAL_STEPS = 50_000_000
 STUDY, ONLY_NETWORK, REQUEST = "inputs/study.json", "inputs/scenario.json", "inputs/request.json"
-_CAGE2_DIGEST = CAGE2.digest
 T = TypeVar("T")
 Levels = Annotated[tuple[T, ...], Field(min_length=1, max_length=MAX_TRIALS)]
 Digest = Annotated[str, Field(pattern="^[0-9a-f]{64}$")]
@@ -79,15 +78,26 @@ class Inputs(BaseModel):
     @model_validator(mode="after")
     def _has_settings(self) -> Self:
         for name, levels in self.settings.items():
-            check_choice("a setting", name, tuple(SETTINGS))
+            check_choice("a setting", name, tuple(self.declared))
             for level in levels:
-                Settings(**{name: level})
-        if {*self.levels("red")} - {*SCRIPTED} != {spec.label for spec in self.attackers}:
+                self.challenge.settings(**{name: level})
+        if {*self.levels("red")} - {*self.declared["red"].choices} != {spec.label for spec in self.attackers}:
             raise ValueError("the attackers are not the levels of red")
+        if len(self.networks) > 1 and not all(challenge_with(one.digest).has_networks for one in self.networks):
+            raise ValueError("the networks are not of one game")
         for network in self.networks:
             if any(value not in self.settings.get(name, ()) for name, value in network.settings.items()):
                 raise ValueError("a network has a setting that the study lacks")
         return self
+
+    @property
+    def challenge(self) -> Challenge:
+        return challenge_with(self.networks[0].digest)
+
+    @property
+    def declared(self) -> dict[str, Setting]:
+        """All the settings of its game."""
+        return self.challenge.settings.declared()
 
     @property
     def settings(self) -> dict[str, tuple[Any, ...]]:
@@ -103,19 +113,22 @@ class Inputs(BaseModel):
         return any(spec.has_code for spec in self.specs.values())
 
     def levels(self, name: str) -> tuple[Any, ...]:
-        return self.settings.get(name, (SETTINGS[name].default,))
+        return self.settings.get(name, (self.declared[name].default,))
 
-    def games_of(self, network: Network) -> list[Settings]:
+    def games_of(self, network: Network) -> list[GameSettings]:
         """Every combination of the settings on this network. Each agent has a cell for each."""
         own = network.settings
-        levels = [(own[name],) if name in own else self.levels(name) for name in SETTINGS]
-        return [Settings(*values) for values in itertools.product(*levels)]
+        levels = [(own[name],) if name in own else self.levels(name) for name in self.declared]
+        kind = self.challenge.settings
+        return [kind(*values) for values in itertools.product(*levels)]
 
-    def rulebooks_of(self, network: Network) -> list[Rulebook]:
-        return sorted({game.rulebook for game in self.games_of(network)})
+    def each_rulebook(self, network: Network) -> list[GameSettings]:
+        """One of this network's games for each rulebook that they have."""
+        games = {game.rulebook: game for game in self.games_of(network)}
+        return [games[rulebook] for rulebook in sorted(games)]
 
     @property
-    def games(self) -> list[Settings]:
+    def games(self) -> list[GameSettings]:
         """The combinations of settings on any of the networks."""
         unlike = {json_digest(network.settings): network for network in self.networks}
         return sorted({game for one in unlike.values() for game in self.games_of(one)}, key=astuple)
@@ -136,12 +149,16 @@ class Inputs(BaseModel):
         return {digest: f"inputs/networks/{digest}.json" if len(digests) > 1 else ONLY_NETWORK for digest in digests}
 
     @property
-    def is_on_cage2(self) -> bool:
-        return self.digests == [_CAGE2_DIGEST]
+    def is_on_own_network(self) -> bool:
+        """Whether its only network is the challenge's."""
+        return self.digests == [self.challenge.digest]
 
     def differences(self, new: "Inputs") -> Iterator[str]:
-        shared = {"name", "seed", "episodes", "block"}
-        old, now = (one.model_dump(include=shared) | {key: one.levels(key) for key in SETTINGS} for one in (self, new))
+        if self.challenge is not new.challenge:
+            yield f"the game was {self.challenge.name} and is now {new.challenge.name}"
+            return
+        shared, names = {"name", "seed", "episodes", "block"}, self.declared
+        old, now = (one.model_dump(include=shared) | {key: one.levels(key) for key in names} for one in (self, new))
         for key in filter(lambda key: old[key] != now[key], old):
             was, became = (json.dumps(one[key], ensure_ascii=False) for one in (old, now))
             yield f"{key} was {was} and is now {became}"
@@ -174,12 +191,13 @@ class Inputs(BaseModel):
 
 def stored_levels(levels: Mapping[str, tuple[Any, ...]]) -> dict[str, Any]:
     """Keep the settings that a study stores and has as columns. The later ones count only if one of them is changed."""
-    return dict(levels) if later_settings(levels) else {name: levels[name] for name in FIRST_SETTINGS}
+    return dict(levels) if later_settings(levels) else {name: levels[name] for name in FIRST_SETTINGS if name in levels}
 
 
 def scenario_name(digest: str) -> str:
     """How a row names the network with this digest."""
-    return "cage2" if digest == _CAGE2_DIGEST else f"sha256:{digest}"
+    challenge = challenge_with(digest)
+    return challenge.name if digest == challenge.digest else f"sha256:{digest}"
 
 
 def numbered(name: str, index: int) -> str:

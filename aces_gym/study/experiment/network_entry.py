@@ -15,15 +15,25 @@ from aces_gym.agents.process.files import typed_path
 from aces_gym.agents.spec import json_digest
 from aces_gym.backend.sdl.source import sdl_name
 from aces_gym.backend.sources import Source, read_source
+from aces_gym.challenge import CHALLENGES, Challenge
 from aces_gym.errors import InputError
 from aces_gym.files.nodes import NodeReader
 from aces_gym.files.redaction import printable, public_path
 from aces_gym.files.validation import Place
-from aces_gym.scenario import CAGE2, Scenario, Settings
+from aces_gym.files.yaml_file import YamlFile
+from aces_gym.scenario import Scenario, Settings
 from aces_gym.scenario.generate import is_suite, named_networks
 from aces_gym.scenario.settings import SCRIPTED
 from aces_gym.scenario.typed import parse_count
-from aces_gym.study.experiment.inputs import MAX_TRIALS, ONLY_NETWORK, STUDY, Inputs, Network, family_file
+from aces_gym.study.experiment.inputs import (
+    MAX_TRIALS,
+    ONLY_NETWORK,
+    STUDY,
+    Inputs,
+    Network,
+    family_file,
+    scenario_name,
+)
 
 if TYPE_CHECKING:
     from aces_gym.backend.sdl.families import Choice, Family
@@ -37,7 +47,8 @@ class Found(NamedTuple):
 
     @property
     def is_network_file(self) -> bool:
-        return self.source.scenario.wording.settings is not None
+        scenario = self.source.scenario
+        return isinstance(scenario, Scenario) and scenario.wording.settings is not None
 
     def network(self, own: Iterable[str]) -> Network:
         """This network as a study stores it. ``own`` names the settings that it keeps to itself."""
@@ -67,6 +78,10 @@ class _Stored(BaseModel):
 
 
 class NetworkReader(NodeReader):
+    def __init__(self, file: YamlFile, challenge: Challenge) -> None:
+        super().__init__(file)
+        self._challenge = challenge
+
     def entry(self, place: Place, node: yaml.Node, seed: int) -> Entry:
         if isinstance(node, yaml.MappingNode):
             return self._family(place, node, seed)
@@ -76,11 +91,11 @@ class NetworkReader(NodeReader):
     def _named(self, text: str) -> list[Found]:
         if text in self.file.objects:
             return [Found(text, read_source(self.file.objects[text])._replace(goals={"name": text}))]
-        if text.lower() == "cage2":
-            return [Found("cage2", read_source("cage2"))]
+        if text.lower() == self._challenge.name:
+            return [own_network(self._challenge)]
         if is_suite(text):
             return [Found(name, Source(scenario)) for name, scenario in named_networks(text).items()]
-        path = self._file(text, "'cage2', a suite or a path")
+        path = self._file(text, ", ".join([*map(repr, CHALLENGES), "a suite or a path"]))
         if path.match(STUDY) or path.match(ONLY_NETWORK) or path.match("inputs/networks/*.json"):
             return _stored(self._name(path), path)
         return [Found(self._name(path), read_source(path))]
@@ -115,6 +130,11 @@ class NetworkReader(NodeReader):
         return Entry(len(choices), read)
 
 
+def own_network(challenge: Challenge) -> Found:
+    settings: Any = challenge.settings
+    return Found(challenge.name, Source(challenge.network, settings()))
+
+
 def members(name: str, family: "Family", choices: Iterable["Choice"]) -> Iterator[Found]:
     stored = json.dumps(family.scenario.model_dump(mode="json", by_alias=True, exclude_unset=True)).encode() + b"\n"
     return (Found(name, family.member(choice), stored, choice) for choice in choices)
@@ -144,7 +164,8 @@ def distinct(found: list[Found], own: list[str]) -> list[tuple[Network, Found]]:
         if "objectives" in network.goals and network.goals | {"name": ""} != first.goals | {"name": ""}:
             raise InputError(f"{first.title} and {network.title} are one game with different objectives; keep one")
     if len(kept) == 1 and not (first.family or one.is_network_file or is_suite(one.name)):
-        name = "" if first.digest == CAGE2.digest else PurePath(one.name).name  # its folder is no part of a study
+        is_own = scenario_name(first.digest) in CHALLENGES
+        name = "" if is_own else PurePath(one.name).name  # its folder is no part of a study
         return [(first.model_copy(update={"name": name}), one)]
     return [kept[key] for key in sorted(kept)]
 
@@ -170,6 +191,8 @@ def _stored(name: str, path: Path) -> list[Found]:
     if not (root / STUDY).is_file():
         return [Found(name, Source(Scenario.model_validate_json(path.read_bytes())))]
     inputs = _Stored.model_validate_json((root / STUDY).read_bytes()).inputs
+    if not inputs.challenge.has_networks:
+        raise ValueError(f"that study has no network of its own; write 'scenario: {inputs.challenge.name}'")
     files = inputs.network_files
 
     def source(network: Network) -> Source:

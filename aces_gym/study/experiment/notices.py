@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 
 from aces_gym.backend.sdl.variables import FIRST_RULES, later_settings
+from aces_gym.challenge import challenge_with
 from aces_gym.scenario import Rulebook, Scenario
 from aces_gym.scenario.diagnosis import check_script, listed, notices, script_verdict
 from aces_gym.study.experiment.inputs import Inputs, Network, scenario_name
@@ -14,9 +15,9 @@ _MOST_NETWORKS = 3  # on which a script's fault is described
 
 def network_name(network: Network) -> str:
     """Give the name by which people know a network, as far as its study has stored one."""
-    return network.title or (
-        "cage2" if scenario_name(network.digest) == "cage2" else network.goals.get("name", _UNNAMED)
-    )
+    challenge = challenge_with(network.digest)
+    is_its_own = network.digest == challenge.digest
+    return network.title or (challenge.name if is_its_own else network.goals.get("name", _UNNAMED))
 
 
 def other_game(inputs: Inputs) -> str:
@@ -71,8 +72,8 @@ def network_notices(inputs: Inputs, scenarios: Scenarios) -> list[str]:
 
 def _pairings(inputs: Inputs, scenarios: Scenarios) -> Iterator[tuple[str, Scenario, Rulebook, str]]:
     """Yield each network with each of its rule sets and attackers. No other setting changes what red can reach."""
-    for network in inputs.networks:
+    for network in inputs.networks if inputs.challenge.has_networks else ():
         name = network_name(network)
         name = "this network" if name == _UNNAMED else name
-        for rules, red in sorted({(game.rules, game.red) for game in inputs.games_of(network)}):
+        for rules, red in sorted({(game.rulebook.rules, game.red) for game in inputs.games_of(network)}):
             yield name, scenarios(network.digest), Rulebook(rules), red

@@ -12,11 +12,10 @@ from typing import Any, Self
 
 import yaml
 
-from aces_gym.agents.loading import built_in
 from aces_gym.agents.process.files import Bundle, gather
 from aces_gym.agents.spec import AgentSpec, check_label, key_of, title
 from aces_gym.backend.sdl.variables import later_settings
-from aces_gym.backend.sources import read_source
+from aces_gym.challenge import CHALLENGES, Challenge, challenge_named, challenge_of
 from aces_gym.errors import InputError
 from aces_gym.files.nodes import NodeReader
 from aces_gym.files.validation import Place
@@ -38,24 +37,32 @@ from aces_gym.study.experiment.inputs import (
     family_file,
     stored_levels,
 )
-from aces_gym.study.experiment.network_entry import Entry, Found, NetworkReader, check_scripted, distinct, levels_of
+from aces_gym.study.experiment.network_entry import (
+    Entry,
+    Found,
+    NetworkReader,
+    check_scripted,
+    distinct,
+    levels_of,
+    own_network,
+)
 from aces_gym.study.experiment.patterns import Match
 from aces_gym.study.experiment.trainings import with_trainings
 
 FIRST_BLOCK = 100
-_KEYS = ("name", "seed", "episodes", "block", "scenario", "agent", *SETTINGS)
+_KEYS = ("name", "seed", "episodes", "block", "scenario", "agent")  # and the game's settings
 
 
 @dataclass(frozen=True)
 class Experiment:
     inputs: Inputs
-    scenarios: dict[str, Scenario]  # by digest
+    scenarios: dict[str, Any]  # by digest: each a `Scenario`, or the challenge's `DrawnNetwork`
     bundles: dict[str, Bundle]  # by their specs' keys
     files: dict[str, bytes]  # its networks, and its families or its request, by their path in a result folder
     repeated: int = 0  # listed networks that came to the same games as another
 
     @property
-    def scenario(self) -> Scenario:
+    def scenario(self) -> Any:
         """The first network."""
         return self.scenarios[self.inputs.networks[0].digest]
 
@@ -99,16 +106,34 @@ def _is_attacker(node: yaml.Node) -> bool:
 class _Reader(NodeReader):
     def __init__(self, file: YamlFile) -> None:
         super().__init__(file)
-        self.nodes = self.mapping([], file.root, _KEYS, needed="agent")
+        self.challenge = self._challenge()
+        self.declared, self.red_agents = self.challenge.settings.declared(), self.challenge.built_in.get("red", ())
+        self.nodes = self.mapping([], file.root, (*_KEYS, *self.declared), needed="agent")
         self.agents = self._matches(self.items(["agent"], self.nodes["agent"], MAX_NETWORK_CELLS))
         listed = self.items(["red"], self.nodes["red"], MAX_LEVELS) if "red" in self.nodes else []
         self.attackers = self._matches([(place, node) for place, node in listed if _is_attacker(node)])
+        if self.attackers and not self.red_agents:
+            scripts = ", ".join(self.declared["red"].choices)
+            raise file.error(["red"], f"in {self.challenge.name} no agent plays red; its attackers are {scripts}")
+
+    def _challenge(self) -> Challenge:
+        """The game that ``scenario`` chooses. A setting that only another game has is refused."""
+        root = self.file.root
+        nodes = {key.value: node for key, node in self.pairs(root)} if isinstance(root, yaml.MappingNode) else {}
+        listed = self.items(["scenario"], nodes["scenario"], MAX_TRIALS) if "scenario" in nodes else []
+        with self.at(["scenario"]):
+            challenge = challenge_of([node.value for _, node in listed])
+        own = challenge.settings.declared()
+        for key in (key for key in nodes if key not in (*_KEYS, *own)):
+            if any(key in challenge_named(name).settings.declared() for name in CHALLENGES):
+                raise self.file.error([key], f"{challenge.name} has no setting {key}; it has {', '.join(own)}")
+        return challenge
 
     def experiment(self) -> Experiment:
         name = self._one("name", check_label, "study")
         seed = self._one("seed", partial(parse_count, least=0, most=2**53 - 1), 0)
         episodes = self._one("episodes", partial(parse_count, least=1, most=MAX_EPISODES), 1000)
-        given = {key: self._levels(key) for key in SETTINGS if key in self.nodes}
+        given = {key: self._levels(key) for key in self.declared if key in self.nodes}
         sizes = {key: len(levels) + (len(self.attackers) if key == "red" else 0) for key, levels in given.items()}
         if sizes.get("red", 0) > MAX_LEVELS:
             raise self.file.error(["red"], f"these are {sizes['red']:,} attackers, and the limit is {MAX_LEVELS}")
@@ -119,15 +144,15 @@ class _Reader(NodeReader):
             given["red"] = tuple(sorted([*given["red"], *(spec.label for spec in attackers)]))
 
         found = [one for entry in entries for one in entry.read()]
-        levels = levels_of(found, SETTINGS) | given
+        levels, scripts = levels_of(found, self.declared) | given, self.declared["red"].choices
         with self.at(["scenario"]):
-            check_scripted(() if "red" in given else levels["red"], built_in("red"))
-            kept = distinct(found, [key for key in SETTINGS if key not in given and len(levels[key]) > 1])
+            check_scripted(() if "red" in given else levels["red"], (*scripts, *self.red_agents))
+            kept = distinct(found, [key for key in self.declared if key not in given and len(levels[key]) > 1])
         if "red" not in given:  # each file's own attacker plays
-            for red in (one for one in levels["red"] if one not in SCRIPTED):
+            for red in (one for one in levels["red"] if one not in scripts):
                 spec = AgentSpec(label=red, agent=red, side="red")
                 bundles[spec.key] = gather(spec, [], self.folder, Path.cwd())
-        for network, one in kept:
+        for network, one in kept if self.challenge.has_networks else ():
             self._check_settings(one, given, (f"{network.title}: " if len(kept) > 1 else ""))
         has_code = any(bundle.spec.has_code for bundle in bundles.values())
         inputs = Inputs(
@@ -185,11 +210,11 @@ class _Reader(NodeReader):
         """The items under ``scenario``. Raises InputError as soon as there are too many networks."""
         self._check_size(cells, 1, episodes)
         if "scenario" not in self.nodes:
-            yield Entry(1, lambda: [Found("cage2", read_source("cage2"))])
+            yield Entry(1, lambda: [own_network(self.challenge)])
             return
         networks = 0
         for place, node in self.items(["scenario"], self.nodes["scenario"], MAX_TRIALS):
-            entry = NetworkReader(self.file).entry(place, node, seed)
+            entry = NetworkReader(self.file, self.challenge).entry(place, node, seed)
             networks += entry.size
             self._check_size(cells, networks, episodes)
             yield entry
@@ -231,10 +256,10 @@ class _Reader(NodeReader):
         )
         if block < (least := math.ceil(episodes / most)):
             raise self.file.error(["block"], f"{limit}; raise block to {least:,}")
-        if min(block, episodes) * steps > MAX_TRIAL_STEPS:
+        if min(block, episodes) * steps > (most_steps := MAX_TRIAL_STEPS // self.challenge.move_size):
             size = f"{min(block, episodes):,} episodes of {steps:,} steps"
-            advice = f"give a block of at most {MAX_TRIAL_STEPS // steps:,}"
-            limit = f"a trial's limit of {MAX_TRIAL_STEPS:,} steps"
+            advice = f"give a block of at most {most_steps // steps:,}"
+            limit = f"a trial's limit of {most_steps:,} steps"
             raise self.file.error(["block"], f"{size} are more than {limit}; {advice}")
         return block
 
@@ -245,9 +270,9 @@ class _Reader(NodeReader):
         listed = self.items([key], self.nodes[key], MAX_LEVELS)
         items = [(place, node) for place, node in listed if key != "red" or not _is_attacker(node)]
         self._check_commas(key, [node for _, node in items])
-        levels: list[Any] = []
+        levels, parse = list[Any](), partial(parse_setting, key, agents=self.red_agents, game=self.challenge.settings)
         for place, node in items:
-            level = self.parsed(place, node, partial(parse_setting, key, agents=built_in("red")))
+            level = self.parsed(place, node, parse)
             if level in levels:
                 raise self.file.error(place, f"{node.value} is in the list twice")
             levels.append(level)

@@ -11,9 +11,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from aces_gym.scenario import Settings, action_table
+from aces_gym.scenario.settings import GameSettings
 from aces_gym.study.report.statistics import Description, Scores, describe
 from aces_gym.study.results import rows
+from aces_gym.study.results.move_columns import flat_moves
 from aces_gym.study.results.study import Study
 from aces_gym.study.results.trials import CellKey, Trial
 
@@ -30,7 +31,7 @@ class Result:
     """
 
     agent: str
-    game: Settings | None
+    game: GameSettings | None
     completed: int
     failed: int
     missing: int
@@ -48,7 +49,7 @@ class Result:
         return self.score.mean if self.score and not self.unscored else np.nan
 
 
-def joined(results: Sequence[Result], game: Settings | None, sample: Scores | None, weight: float = 1) -> Result:
+def joined(results: Sequence[Result], game: GameSettings | None, sample: Scores | None, weight: float = 1) -> Result:
     """Several results of one agent as one. ``weight`` turns the sum of the whole ones' parts into a mean."""
     completed, failed = sum(one.completed for one in results), sum(one.failed for one in results)
     missing = sum(one.missing for one in results)
@@ -56,7 +57,8 @@ def joined(results: Sequence[Result], game: Settings | None, sample: Scores | No
     for result in results:
         counters.update(result.counters)
     score, whole = None if sample is None else describe(sample), [one for one in results if not one.unscored]
-    parts = {part: round(weight * sum(one.parts[part] for one in whole), 9) for part in rows.PARTS} if score else {}
+    names = whole[0].parts if score else ()
+    parts = {part: round(weight * sum(one.parts[part] for one in whole), 9) for part in names}
     return Result(results[0].agent, game, completed, failed, missing, score, parts, dict(sorted(counters.items())))
 
 
@@ -64,7 +66,7 @@ class WorstEpisode(NamedTuple):
     score: float
     episode_id: str
     seed: int
-    game: Settings
+    game: GameSettings
     network: int  # its index in the inputs
 
 
@@ -79,8 +81,9 @@ class Conduct:
 
 class CellReader:
     def __init__(self, study: Study) -> None:
-        self._study = study
-        self._action_names = lru_cache(1)(lambda digest: [one.name for one in action_table(study.scenario(digest))])
+        challenge = study.inputs.challenge
+        self._study, self._parts = study, challenge.parts
+        self._action_names = lru_cache(1)(lambda digest: challenge.action_names(study.scenario(digest), "blue"))
         self.conduct = {spec.label: Conduct() for spec in study.inputs.agents}
         self.software: dict[str, set[str]] = defaultdict(set)
         self.scores: dict[CellKey, Scores] = {}  # as `read` gives them
@@ -90,13 +93,13 @@ class CellReader:
         """A cell's result, and its scores by episode number, with NaN where there is none."""
         agent, digest, game = trials[0].cell_key
         names = self._action_names(digest)
-        scores, parts, failed = np.full(trials[-1].numbers.stop, np.nan), np.zeros(len(rows.PARTS)), 0
+        scores, parts, failed = np.full(trials[-1].numbers.stop, np.nan), np.zeros(len(self._parts)), 0
         counters: Counter[str] = Counter()
         for trial in filter(self._study.has, trials):
             table = self._study.rows(trial)
             scores[trial.numbers.start : trial.numbers.stop] = table["score"].to_numpy()
             failed += table["score"].null_count
-            parts += [np.nansum(table[part].to_numpy()) for part in rows.PARTS]
+            parts += [np.nansum(table[part].to_numpy()) for part in self._parts]
             for pairs in filter(None, table["counters"].to_pylist()):
                 counters.update(dict(pairs))
             for source in rows.reused(table):
@@ -106,7 +109,7 @@ class CellReader:
             _note_conduct(self.conduct[agent], trial, table, names)
         score, self.scores[trials[0].cell_key] = describe(scores), scores
         completed = score.n if score else 0
-        means = dict(zip(rows.PARTS, (parts / completed).round(9).tolist(), strict=True)) if completed else {}
+        means = dict(zip(self._parts, (parts / completed).round(9).tolist(), strict=True)) if completed else {}
         missing = len(scores) - completed - failed
         return Result(agent, game, completed, failed, missing, score, means, dict(sorted(counters.items()))), scores
 
@@ -120,11 +123,12 @@ def versions_behind(table: pa.Table) -> dict[str, set[str]]:
     return found
 
 
-def _note_conduct(conduct: Conduct, trial: Trial, table: pa.Table, action_names: list[str]) -> None:
+def _note_conduct(conduct: Conduct, trial: Trial, table: pa.Table, action_names: Sequence[Sequence[str]]) -> None:
     conduct.failures.update(table["error"].drop_null().to_pylist())
     scored = table.filter(pc.is_valid(table["score"])) if table["score"].null_count else table
-    counts = np.bincount(rows.flat_actions(scored)[0].view(np.uint16), minlength=len(action_names))
-    conduct.actions.update(dict(zip(action_names, counts.tolist(), strict=False)))
+    by_agent = flat_moves(scored)[0].view(np.uint16).reshape(-1, trial.challenge.move_size).T
+    for names, actions in zip(action_names, by_agent, strict=False):  # any messages come after the actions
+        conduct.actions.update(dict(zip(names, np.bincount(actions, minlength=len(names)).tolist(), strict=False)))
     lowest = np.argsort(scored["score"].to_numpy(), kind="stable")[:WORST_EPISODES]
     found = scored.select(["score", "episode_id", "seed"]).take(lowest).to_pylist()
     candidates = [*conduct.worst, *(WorstEpisode(**row, game=trial.settings, network=trial.network) for row in found)]

@@ -1,22 +1,27 @@
-"""A defender's losses in sentences and tables, and the episodes that show them."""
+"""What the explanations of all games share: which episodes are replayed or shown, and how a loss is worded."""
 
-from collections.abc import Iterator
-from typing import NamedTuple
+import base64
+import itertools
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from aces_gym.study.report.losses import Losses
+from aces_gym.study.report.analysis import Analysis, Array
 from aces_gym.study.report.summary import Summary
-from aces_gym.study.report.tables import NO_VALUE, Table
+from aces_gym.study.report.tables import NO_VALUE
 from aces_gym.study.results.study import Study
-from aces_gym.study.results.trace import Array, BlueResult, BlueVerb
 from aces_gym.study.results.trials import CellKey, Trial
 
-_CAUSES = ("red being root or SYSTEM", "the service being down", "the cost of its own actions")  # of the score's parts
-_LEAST_SHARE = 0.03  # of the loss, that is worth naming
+MAX_EXPLAINED = 24  # agents
+EPISODES = 1000  # that are replayed of each game
+LEAST_SHARE = 0.03  # of the loss, that is worth naming
 _MOST_PLACES = 4
-_STAYS = {"1 step": (1, 1), "2 to 3": (2, 3), "4 to 10": (4, 10), "over 10": (11, np.inf)}
+T = TypeVar("T")
 
 
 class Example(NamedTuple):
@@ -24,82 +29,77 @@ class Example(NamedTuple):
     row: pa.Table
 
 
-def sentences(losses: Losses) -> list[str]:
-    if not losses.parts.any():
-        return ["It loses nothing."]
-    return [*_causes(losses), *_break_ins(losses), *_responses(losses)]
+@dataclass(frozen=True)
+class Shares:
+    """For each agent, the share of its actions that falls to each of ``names``."""
+
+    names: list[str]
+    by_agent: dict[str, list[float]]
 
 
-def _causes(losses: Losses) -> Iterator[str]:
-    parts, total = losses.parts, losses.parts.sum()
-    for part in np.argsort(-parts, kind="stable"):
-        if parts[part] >= _LEAST_SHARE * total:
-            places = costliest({place: own[part] for place, own in losses.by_place.items()})
-            yield f"{percent(parts[part], total)} of its loss is {_CAUSES[part]}: {places}."
+def explained(summary: Summary) -> list[str]:
+    """The best of the agents that have completed an episode."""
+    return [total.agent for total in summary.totals if total.completed][:MAX_EXPLAINED]
 
 
-def costliest(losses: dict[str, float]) -> str:
-    """Name the places with the largest losses."""
-    ranked = sorted((place for place in losses if losses[place]), key=lambda place: -round(losses[place], 9))
-    named = [f"{points(losses[place])} on {place}" for place in ranked[:_MOST_PLACES]]
-    rest = sum(losses[place] for place in ranked[_MOST_PLACES:])
-    return ", ".join([*named, f"and {points(rest)} elsewhere"] if rest else named)
+def comparable(summary: Summary, found: Mapping[str, T]) -> dict[str, T]:
+    """What a chart may show: only agents with a total can be compared."""
+    return {total.agent: found[total.agent] for total in summary.totals if total.score and total.agent in found}
 
 
-def _break_ins(losses: Losses) -> Iterator[str]:
-    if not losses.break_ins:
-        return
-    evicted, opening = losses.evicted_after.total(), f"Red breaks into a host {_each(losses.break_ins, losses)}"
-    if evicted:
-        lengths = sorted(losses.evicted_after)
-        median = lengths[np.searchsorted(np.cumsum([losses.evicted_after[one] for one in lengths]), evicted / 2)]
-        after = f"after a median of {median} step{'' if median == 1 else 's'}"
-        yield f"{opening}. Blue gets it out again in {percent(evicted, losses.break_ins)} of these cases, {after}."
-    else:
-        yield f"{opening}, and blue never gets it out again."
-    if losses.missed:
-        share = percent(losses.after_missed, losses.parts.sum())
-        yield (
-            f"Blue is shown no exploit for {percent(losses.missed, losses.break_ins)} of the break-ins. "
-            f"What red does on those hosts makes {share} of the loss."
-        )
+def first_completed(study: Study, summary: Summary, most: Callable[[str], int]) -> Iterator[tuple[Trial, pa.Table]]:
+    """For each cell of an explained agent, a trial and the first completed rows: ``most(digest)`` of them."""
+    agents, played = explained(summary), filter(study.has, study.trials)
+    by_network = sorted(played, key=lambda trial: trial.scenario_digest)
+    for key, group in itertools.groupby(by_network, lambda trial: trial.cell_key):
+        if key[0] in agents and has_score(summary.episode_scores[key]):
+            trials, count, tables = list(group), most(key[1]), []
+            for table in map(study.rows, trials):
+                tables.append(table.filter(pc.is_valid(table["score"])))
+                if sum(map(len, tables)) >= count:
+                    break
+            yield trials[0], pa.concat_tables(tables, promote_options="default").slice(0, count)
 
 
-def _responses(losses: Losses) -> Iterator[str]:
-    why_red_stays = {
-        BlueVerb.REMOVE: "a remove ends only the shells that blue has seen, and none that is root or SYSTEM",
-        BlueVerb.RESTORE: "red always keeps its foothold",
+def has_score(scores: Array) -> bool:
+    return not np.isnan(scores).all()
+
+
+def coverage(summary: Summary, episodes: Mapping[str, int]) -> dict[str, Any]:
+    """For a template: how many ``episodes`` were replayed of each agent's, and how many they completed."""
+    completed = sum(total.completed for total in summary.totals if total.agent in episodes)
+    return {"replayed": sum(episodes.values()), "completed": completed, "most_explained": MAX_EXPLAINED}
+
+
+def caveat(summary: Summary, agent: str) -> list[str]:
+    """The sentence that must lead the account of an agent without a total."""
+    total = next(one for one in summary.totals if one.agent == agent)
+    counted = f"{total.completed:,} of {total.completed + total.unscored:,} episodes"
+    return [f"It has no total. These figures are only of the {counted} that it completed."] if total.unscored else []
+
+
+def timelines(study: Study, summary: Summary, agent: str, analysis: Analysis) -> dict[str, tuple[str, str]]:
+    """An episode's id and its picture in base 64, by what it is an example of."""
+    return {
+        name: (row["episode_id"][0].as_py(), encoded(analysis.timeline(trial, row, "svg", for_page=True)))
+        for name, (trial, row) in examples(study, summary, agent).items()
     }
-    for verb, reason in why_red_stays.items():
-        if count := losses.count(verb):
-            clean, stayed = (losses.results[verb, one] for one in (BlueResult.HOST_WAS_CLEAN, BlueResult.RED_STAYED))
-            name = verb.name.lower()
-            text = f"It {name}s {_each(count, losses)}. Of its {name}s, {percent(clean, count)} hit a clean host"
-            yield f"{text}, and {percent(stayed, count)} leave red there: {reason}." if stayed else f"{text}."
-        elif verb == BlueVerb.RESTORE:
-            yield "It never restores a host, and nothing else gets out a red that is root or SYSTEM."
 
 
-def stays(found: dict[str, Losses]) -> Table:
-    rows = []
-    for agent, losses in found.items():
-        ended, count = losses.evicted_after, losses.break_ins
-        within = [sum(ended[one] for one in ended if least <= one <= most) for least, most in _STAYS.values()]
-        shares = (percent(one, count) for one in (losses.missed, *within, count - ended.total()))
-        rows.append([agent, f"{count / losses.episodes:.1f}", *shares])
-    header = ["agent", "break-ins per episode", "not shown", *_STAYS, "to the end"]
-    return Table("How long red holds a host before blue gets it out", header, rows, 1)
+def encoded(file: bytes) -> str:
+    return base64.b64encode(file).decode()
 
 
-def evictions(found: dict[str, Losses]) -> Table:
-    results, rows = (BlueResult.EVICTED_RED, BlueResult.HOST_WAS_CLEAN, BlueResult.RED_STAYED), []
-    for agent, losses in found.items():
-        for verb in (BlueVerb.RESTORE, BlueVerb.REMOVE):
-            if count := losses.count(verb):
-                shares = (percent(losses.results[verb, result], count) for result in results)
-                rows.append([agent, verb.name.lower(), f"{count / losses.episodes:.1f}", *shares])
-    header = ["agent", "action", "per episode", "got red out", "hit a clean host", "left red there"]
-    return Table("What blue's restores and removes achieve", header, rows, 2)
+def action_shares(summary: Summary, names: list[str], name_of: Callable[[str], str]) -> Shares:
+    by_agent = {}
+    for agent in summary.agents:
+        actions = summary.conduct[agent].actions
+        counts: Counter[str] = Counter()
+        for action, count in actions.items():
+            counts[name_of(action)] += count
+        if total := actions.total():
+            by_agent[agent] = [counts[name] / total for name in names]
+    return Shares(names, by_agent)
 
 
 def examples(study: Study, summary: Summary, agent: str) -> dict[str, Example]:
@@ -137,5 +137,9 @@ def points(loss: float) -> str:
     return f"{round(loss, 9):,.2f}" if loss < 1 else f"{round(loss, 9):,.1f}"
 
 
-def _each(count: int, losses: Losses) -> str:
-    return f"{points(count / losses.episodes)} times an episode"
+def costliest(losses: Mapping[str, float], preposition: str = "on") -> str:
+    """Name the places with the largest losses."""
+    ranked = sorted((place for place in losses if losses[place]), key=lambda place: -round(losses[place], 9))
+    named = [f"{points(losses[place])} {preposition} {place}" for place in ranked[:_MOST_PLACES]]
+    rest = sum(losses[place] for place in ranked[_MOST_PLACES:])
+    return ", ".join([*named, f"and {points(rest)} elsewhere"] if rest else named)

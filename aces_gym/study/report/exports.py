@@ -6,7 +6,7 @@ from dataclasses import fields
 from typing import Any
 
 from aces_gym.files.spreadsheet import csv_text
-from aces_gym.scenario import Settings
+from aces_gym.scenario.settings import GameSettings
 from aces_gym.study.experiment.inputs import scenario_name
 from aces_gym.study.report import method_tables, tables
 from aces_gym.study.report.cells import Result
@@ -14,10 +14,9 @@ from aces_gym.study.report.marks import Marks
 from aces_gym.study.report.statistics import Description, Estimate
 from aces_gym.study.report.summary import Summary
 from aces_gym.study.report.tables import Table
-from aces_gym.study.results.rows import PARTS
 
 _MEASURES = [field.name for field in fields(Description) if field.name != "n"]
-_FIGURES = ["completed", "failed", "missing", *_MEASURES, *PARTS]
+_FIGURES = ["completed", "failed", "missing", *_MEASURES]
 _MEAN, _IQM = ("mean", "std", "ci_low", "ci_high"), ("iqm", "iqm_low", "iqm_high")
 _LATEX = str.maketrans(
     {character: "\\" + character for character in "&%$#_{}"}
@@ -30,23 +29,26 @@ _LATEX = str.maketrans(
 def results_csv(summary: Summary) -> str:
     """A row for each cell, and one for each agent's total, whose settings are empty."""
     counters = sorted({name for total in summary.all_totals for name in total.counters})
-    rows: list[list[Any]] = [["agent", "scope", *summary.inputs.settings, *_FIGURES]]
+    rows: list[list[Any]] = [["agent", "scope", *summary.inputs.settings, *_figure_names(summary)]]
     rows[0] += [f"counter_{name}" for name in counters]
     for total in summary.all_totals:
         for one in (*(summary.cells[total.agent, game] for game in summary.inputs.games), total):
-            rows.append([one.agent, *_scope(one.game, summary), *_figures(one), *map(one.counters.get, counters)])
+            row = [one.agent, *_scope(one.game, summary), *_figures(one, summary)]
+            rows.append([*row, *map(one.counters.get, counters)])
     return _csv(rows, summary.marks)
 
 
 def networks_csv(summary: Summary) -> str:
     """A row for each agent and game on each network."""
     assert summary.networks
-    rows: list[list[Any]] = [["agent", "network", "scenario", "hosts", *summary.inputs.settings, *_FIGURES, "stake"]]
+    header = ["agent", "network", "scenario", "hosts", *summary.inputs.settings, *_figure_names(summary), "stake"]
+    rows: list[list[Any]] = [header]
     for agent in (total.agent for total in summary.all_totals):
         for network in summary.networks.played:
             for game in network.games:
                 row = [agent, network.title, scenario_name(network.digest), network.hosts, *_scope(game, summary)[1:]]
-                rows.append([*row, *_figures(summary.networks.cells[agent, network.digest, game]), network.stake(game)])
+                cell = summary.networks.cells[agent, network.digest, game]
+                rows.append([*row, *_figures(cell, summary), network.stake(game)])
     return _csv(rows, summary.marks)
 
 
@@ -130,12 +132,17 @@ def _exported(summary: Summary) -> list[Table]:
     return [*method_tables.leading(summary), *(table for make in makers if (table := make(summary)).rows)]
 
 
-def _figures(result: Result) -> list[Any]:
+def _figure_names(summary: Summary) -> list[str]:
+    return [*_FIGURES, *summary.inputs.challenge.parts]
+
+
+def _figures(result: Result, summary: Summary) -> list[Any]:
     measures = [getattr(result.score, name, None) for name in _MEASURES]
-    return [result.completed, result.failed, result.missing, *measures, *map(result.parts.get, PARTS)]
+    parts = map(result.parts.get, summary.inputs.challenge.parts)
+    return [result.completed, result.failed, result.missing, *measures, *parts]
 
 
-def _scope(game: Settings | None, summary: Summary) -> list[Any]:
+def _scope(game: GameSettings | None, summary: Summary) -> list[Any]:
     return ["cell" if game else "total", *(getattr(game, name, None) for name in summary.inputs.settings)]
 
 

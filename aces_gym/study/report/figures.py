@@ -15,7 +15,7 @@ from matplotlib.patches import Patch
 from matplotlib.ticker import EngFormatter, MaxNLocator, NullLocator
 
 from aces_gym.backend.sdl.variables import later_settings
-from aces_gym.scenario.settings import SETTINGS, Settings
+from aces_gym.scenario.settings import GameSettings
 from aces_gym.study.report.canvas import (
     COLOURS,
     Draw,
@@ -28,14 +28,13 @@ from aces_gym.study.report.canvas import (
     text_width,
     wrapped,
 )
-from aces_gym.study.report.losses import Losses
 from aces_gym.study.report.methods import Contest
+from aces_gym.study.report.statistics import Scores
 from aces_gym.study.report.summary import Summary
 from aces_gym.study.report.tables import game_name, with_margin
-from aces_gym.study.results.rows import PARTS
 
 MAX_GAMES = 12
-PART_COLOURS = ("#35608d", "#d9822b", "#9aa5b1")
+PART_COLOURS = ("#35608d", "#d9822b", "#9aa5b1", "#009e73")
 _SIZE_BANDS = 5
 _LOG_RATIO = 20  # between the largest loss and the smallest, from which a sweep has a logarithmic scale
 _BAND = ("ci_low", "mean", "ci_high")
@@ -51,12 +50,6 @@ def score_charts(summary: Summary) -> dict[str, Draw]:
     for contest in summary.contests:
         draws |= {f"{contest.side}_{draw.__name__}": partial(draw, contest) for draw in (methods, curves)}
     return draws | {name: partial(sweep, summary, name) for name in swept_settings(summary)}
-
-
-def loss_charts(summary: Summary, found: Mapping[str, Losses]) -> dict[str, Draw]:
-    """Like ``score_charts``, for those that need episodes replayed. Only agents with a total can be compared."""
-    found = {total.agent: found[total.agent] for total in summary.totals if total.score and total.agent in found}
-    return {draw.__name__: partial(draw, summary, found) for draw in (loss_by_host, loss_by_step)}
 
 
 def ranking(summary: Summary) -> Figure | None:
@@ -127,45 +120,48 @@ def curves(contest: Contest) -> Figure | None:
 
 def loss_by_part(summary: Summary) -> Figure | None:
     totals = [total for total in summary.totals if total.score and total.score.mean]
-    losses = {part.replace("_", " "): [-total.parts[part] for total in totals] for part in PARTS}
-    return _share_chart([summary.marks.shown(total.agent) for total in totals], losses, PART_COLOURS)
+    losses = {
+        part.replace("_", " "): [-total.parts[part] for total in totals] for part in summary.inputs.challenge.parts
+    }
+    return share_chart([summary.marks.shown(total.agent) for total in totals], losses, PART_COLOURS)
 
 
-def loss_by_host(summary: Summary, found: Mapping[str, Losses]) -> Figure | None:
-    found = {agent: losses for agent, losses in found.items() if losses.parts.any()}
-    places = dict.fromkeys(place for losses in found.values() for place in losses.by_place)
-    lost = {place: np.array([np.sum(one.by_place.get(place, 0)) for one in found.values()]) for place in places}
+def loss_by_place(summary: Summary, found: Mapping[str, Mapping[str, float]], noun: str) -> Figure | None:
+    """Each agent's loss, divided among the places that cost most. ``noun`` names the others."""
+    found = {agent: losses for agent, losses in found.items() if any(losses.values())}
+    places = dict.fromkeys(place for losses in found.values() for place in losses)
+    lost = {place: np.array([losses.get(place, 0) for losses in found.values()]) for place in places}
     totals = sum(lost.values())
     ranked = sorted((one for one in places if lost[one].any()), key=lambda one: -round((lost[one] / totals).sum(), 9))
     losses = {short(place): lost[place].tolist() for place in ranked[:_MOST_PLACES]}
     if ranked[_MOST_PLACES:]:
-        losses["other hosts"] = np.sum([lost[place] for place in ranked[_MOST_PLACES:]], axis=0).tolist()
-    return _share_chart(list(map(summary.marks.shown, found)), losses, (*COLOURS[:_MOST_PLACES], "#9aa5b1"))
+        losses[f"other {noun}"] = np.sum([lost[place] for place in ranked[_MOST_PLACES:]], axis=0).tolist()
+    return share_chart(list(map(summary.marks.shown, found)), losses, (*COLOURS[:_MOST_PLACES], "#9aa5b1"))
 
 
-def longest_games(summary: Summary) -> list[Settings]:
+def longest_games(summary: Summary) -> list[GameSettings]:
     """Of games that differ only in their length, the longest. Those without an attacker count only if all are so."""
-    games = list({replace(game, steps=1): game for game in summary.inputs.games}.values())
+    games = list({replace(game, steps=2): game for game in summary.inputs.games}.values())
     return [game for game in games if game.red != "sleep"] or games
 
 
-def loss_by_step(summary: Summary, found: Mapping[str, Losses]) -> Figure | None:
-    if not any(losses.parts.any() for losses in found.values()):
+def loss_by_step(summary: Summary, found: Mapping[str, Mapping[GameSettings, Scores]]) -> Figure | None:
+    """Draw each agent's mean loss in each step of each game."""
+    if not (highest := max((by_step.max() for games in found.values() for by_step in games.values()), default=0)):
         return None
     games = longest_games(summary)[:MAX_GAMES]
     figure, all_axes = _game_panels(summary, games, (5, 1.2, 4), 2 if is_narrow() else 3, 12)
-    highest = max(by_step.max() for losses in found.values() for by_step in losses.by_step.values())
     ticks = [0, *(10.0**power for power in range(-1, max(math.floor(math.log10(highest * 1.2)), 0) + 1))]
     for axes, game in zip(all_axes, games, strict=True):
         for agent, colour in zip(summary.agents, COLOURS, strict=False):
-            if agent in found and game in found[agent].by_step:
-                axes.plot(range(1, game.steps + 1), found[agent].by_step[game], color=colour, clip_on=False)
+            if agent in found and game in found[agent]:
+                axes.plot(range(1, game.length + 1), found[agent][game], color=colour, clip_on=False)
         axes.set_yscale("symlog", linthresh=0.1, linscale=0.5)
         is_first = axes.get_position().x0 == all_axes[0].get_position().x0
         axes.set_yticks(ticks, [f"{tick:,g}" if is_first else "" for tick in ticks])
         axes.yaxis.set_minor_locator(NullLocator())
         axes.xaxis.set_major_locator(MaxNLocator(4, integer=True, steps=[1, 2, 2.5, 5, 10]))
-        axes.set(xlim=(0.5, game.steps + 0.5), ylim=(0, max(1.2 * highest, 1)), xlabel="step")
+        axes.set(xlim=(0.5, game.length + 0.5), ylim=(0, max(1.2 * highest, 1)), xlabel="step")
         axes.set_ylabel("mean loss in the step" if is_first else "")
     return figure
 
@@ -194,11 +190,11 @@ def swept_settings(summary: Summary) -> list[str]:
     return [name for name in later_settings(inputs.settings) if len(inputs.levels(name)) > 1 and name not in by_network]
 
 
-def sweep_panels(summary: Summary, name: str) -> list[list[Settings]]:
+def sweep_panels(summary: Summary, name: str) -> list[list[GameSettings]]:
     """Group the games that differ only in this setting. Each group is in the order of its values."""
-    panels: dict[Settings, list[Settings]] = {}
+    panels: dict[GameSettings, list[GameSettings]] = {}
     for game in summary.inputs.games:
-        panels.setdefault(replace(game, **{name: SETTINGS[name].default}), []).append(game)
+        panels.setdefault(replace(game, **{name: summary.inputs.declared[name].default}), []).append(game)
     return list(panels.values())
 
 
@@ -255,7 +251,7 @@ def sizes(summary: Summary) -> Figure | None:
 
 def _game_panels(
     summary: Summary,
-    games: list[Settings],
+    games: list[GameSettings],
     margins: tuple[float, float, float],
     columns: int,
     height: float,
@@ -313,7 +309,7 @@ def _score_range(lowest: float, highest: float) -> tuple[tuple[float, float], di
     return (left, right), {tick: f"{tick:,.1f}".removesuffix(".0") for tick in ticks}
 
 
-def _share_chart(names: list[str], losses: Mapping[str, Sequence[float]], colours: Sequence[str]) -> Figure | None:
+def share_chart(names: list[str], losses: Mapping[str, Sequence[float]], colours: Sequence[str]) -> Figure | None:
     """A bar for each name, divided as its loss is."""
     if not names:
         return None

@@ -6,8 +6,8 @@ from typing import Self
 
 from aces_gym.agents.protocol import TRUE_STATE_READS
 from aces_gym.agents.spec import key_of
-from aces_gym.scenario import Settings
 from aces_gym.scenario.actions import Side
+from aces_gym.scenario.settings import GameSettings
 from aces_gym.study.experiment.inputs import Inputs
 from aces_gym.study.report.cells import Result
 
@@ -21,7 +21,7 @@ class Marks:
     names: frozenset[tuple[str, Side]] = frozenset()  # their labels, and their methods
 
     @classmethod
-    def of(cls, inputs: Inputs, cells: Mapping[tuple[str, Settings], Result]) -> Self:
+    def of(cls, inputs: Inputs, cells: Mapping[tuple[str, GameSettings], Result]) -> Self:
         found = {key for (agent, game), cell in cells.items() for key in readers(inputs, agent, game, cell.counters)}
         specs = [inputs.specs[key] for key in found]
         names = frozenset((name, one.side) for one in specs for name in (one.label, one.method) if name)
@@ -31,7 +31,7 @@ class Marks:
         return f"{name} {MARK}" if (name, side) in self.names else name
 
 
-def readers(inputs: Inputs, agent: str, game: Settings, counters: Iterable[str]) -> list[str]:
+def readers(inputs: Inputs, agent: str, game: GameSettings, counters: Iterable[str]) -> list[str]:
     """The keys of the agents that have read the true state, in a cell or an episode with these counters."""
     keys = {TRUE_STATE_READS: agent, f"red.{TRUE_STATE_READS}": key_of(game.red, "red")}
     found = (keys[name] for name in counters if name in keys)

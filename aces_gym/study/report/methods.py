@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 from aces_gym.agents.spec import AgentSpec, key_of
-from aces_gym.scenario import Settings
 from aces_gym.scenario.actions import Side
+from aces_gym.scenario.settings import GameSettings
 from aces_gym.study.experiment.inputs import Inputs
 from aces_gym.study.report.bootstrap import Bounded, chance_of_higher, interquartile_mean
 from aces_gym.study.report.cells import Result
@@ -19,7 +19,7 @@ from aces_gym.study.report.marks import Marks
 from aces_gym.study.report.statistics import Estimate, Scores, estimate, summed, tidy
 
 MAX_COMPARED = 64  # agents or methods, since their pairs grow with the square
-Cell = tuple[str, Settings]
+Cell = tuple[str, GameSettings]
 _SIGN: dict[Side, int] = {"blue": 1, "red": -1}
 
 

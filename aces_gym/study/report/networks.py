@@ -6,8 +6,9 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from aces_gym.scenario import Scenario, Settings
+from aces_gym.scenario import Scenario
 from aces_gym.scenario.model import loss_tenths
+from aces_gym.scenario.settings import GameSettings
 from aces_gym.study.experiment.inputs import Network, scenario_name
 from aces_gym.study.report.cells import Result, joined
 from aces_gym.study.report.statistics import Description, Estimate, Scores, estimate
@@ -26,10 +27,10 @@ class Played:
     title: str
     digest: str
     hosts: int
-    games: list[Settings]
+    games: list[GameSettings]
     tenths_at_stake: int  # in one step
 
-    def stake(self, *games: Settings) -> float:
+    def stake(self, *games: GameSettings) -> float:
         """The loss in these games if red held every host and had stopped the service throughout."""
         return sum(game.steps for game in games) * self.tenths_at_stake / 10
 
@@ -40,7 +41,7 @@ class Networks:
     def __init__(self, study: Study, cells: Cells) -> None:
         self.cells, self.played = cells, _played(study)
         self.is_crossed = len({frozenset(network.games) for network in self.played}) == 1
-        self._indices: dict[Settings, list[int]] = defaultdict(list)
+        self._indices: dict[GameSettings, list[int]] = defaultdict(list)
         for index, network in enumerate(self.played):
             for game in network.games:
                 self._indices[game].append(index)
@@ -51,7 +52,7 @@ class Networks:
         stakes = np.array([network.stake(*network.games) or np.nan for network in self.played])
         self.shares = {agent: -100 * totals / stakes + 0.0 for agent, totals in self.totals.items()}
 
-    def in_game(self, agent: str, game: Settings) -> tuple[Result, Scores]:
+    def in_game(self, agent: str, game: GameSettings) -> tuple[Result, Scores]:
         """The agent's result over the networks that have this game, and their means."""
         results = [self.cells[agent, self.played[index].digest, game] for index in self._indices[game]]
         means = np.array([result.mean for result in results])

@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 
 from aces_gym.agents.spec import key_of, title
-from aces_gym.scenario import Settings
+from aces_gym.scenario.settings import GameSettings
 from aces_gym.study.experiment.notices import network_notices, other_game
 from aces_gym.study.report.cells import CellReader, Result, joined
-from aces_gym.study.report.leaderboard import NINE_GAMES, Entry, leaderboard_for
+from aces_gym.study.report.leaderboard import Entry, Leaderboard
 from aces_gym.study.report.marks import READS_TRUE_STATE, Marks
 from aces_gym.study.report.methods import MAX_COMPARED, Method, across, contests, earlier_checkpoints
 from aces_gym.study.report.networks import Networks
@@ -29,7 +29,7 @@ class Difference:
 
     agent: str
     other: str
-    game: Settings | None
+    game: GameSettings | None
     unpaired: int
     score: Estimate | None
 
@@ -61,7 +61,8 @@ class Summary:
         self.totals.sort(key=lambda total: -total.score.mean if total.score else np.inf)
         self.checkpoints = [total for total, _ in overall if total.agent in earlier]
         self.differences = list(self._differences(games, {total.agent: sums for total, sums in overall}))
-        self.leaderboard, self.marks = leaderboard_for(inputs), Marks.of(inputs, self.cells)
+        self.leaderboard: Leaderboard = inputs.challenge.analysis(study).leaderboard()
+        self.marks = Marks.of(inputs, self.cells)
         found = contests(inputs, self.all_totals, self.cells, self.scores)
         self.contests = [replace(contest, marks=self.marks) for contest in found]
 
@@ -72,7 +73,7 @@ class Summary:
         self.reused = dict(sorted(reader.reused.items()))  # episodes, by the plan of the study that played them
         self.unscored_calls = dict(sorted(sum(study.unscored_calls().values(), Counter[str]()).items()))  # by agent
 
-    def _differences(self, games: list[Settings], sums: dict[str, Scores]) -> Iterator[Difference]:
+    def _differences(self, games: list[GameSettings], sums: dict[str, Scores]) -> Iterator[Difference]:
         for agent, other in itertools.combinations(self.agents[:MAX_COMPARED], 2):
             by_game = {game: self.scores[agent, game] - self.scores[other, game] for game in games}
             unpaired = {game: int(np.isnan(paired).sum()) for game, paired in by_game.items()}
@@ -137,11 +138,11 @@ class Summary:
         return {agent: {red: self.total_in(agent, own) for red, own in against.items()} for agent in self.agents}
 
     @cached_property
-    def games_by_attacker(self) -> dict[str, list[Settings]]:
+    def games_by_attacker(self) -> dict[str, list[GameSettings]]:
         games = self.inputs.games
         return {red: [game for game in games if game.red == red] for red in self.inputs.levels("red")}
 
-    def total_in(self, agent: str, games: list[Settings]) -> Estimate | None:
+    def total_in(self, agent: str, games: list[GameSettings]) -> Estimate | None:
         is_whole = not any(self.cells[agent, game].unscored for game in games)
         return estimate(summed([self.scores[agent, game] for game in games])) if is_whole else None
 
@@ -158,7 +159,7 @@ class Summary:
 
     def leaderboard_entry(self, agent: str) -> Entry:
         cells = [self.cells[agent, game] for game in self.leaderboard.games]
-        counted = NINE_GAMES if self.leaderboard.has_totals else self.leaderboard.games
+        counted = list(self.leaderboard.totalled or self.leaderboard.games)
         unscored = sum(self.cells[agent, game].unscored for game in counted)
         total = self.total_in(agent, counted) if self.leaderboard.has_totals else None
         means = [cell.score.mean if cell.score and not cell.unscored else None for cell in cells]
@@ -192,7 +193,7 @@ class Summary:
             "cells": [asdict(self.cells[agent, game]) for agent in labels for game in self.inputs.games],
             "paired": [asdict(difference) for difference in self.differences],
             "failures": {agent: dict(self.conduct[agent].failures.most_common(MAX_REASONS)) for agent in labels},
-            "leaderboard": asdict(self.leaderboard),
+            "leaderboard": self.leaderboard.document(),
             "software": self.software,
             **({"reads_true_state": list(self.marks.keys)} if self.marks.keys else {}),
             **({"reused": self.reused} if self.reused else {}),

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from aces_gym.scenario.actions import Side
-from aces_gym.scenario.settings import SETTINGS, Settings
+from aces_gym.scenario.settings import GameSettings
 from aces_gym.study.experiment.inputs import Inputs
 from aces_gym.study.report.cells import Result
 from aces_gym.study.report.leaderboard import Entry
@@ -154,12 +154,13 @@ def episodes_unit(inputs: Inputs) -> str:
 
 def shown_settings(inputs: Inputs) -> list[str]:
     """``red``, ``steps`` and any other that is not just at its default."""
-    return [name for name in SETTINGS if name in _ALWAYS_SHOWN or inputs.levels(name) != (SETTINGS[name].default,)]
+    declared = inputs.declared.items()
+    return [name for name, one in declared if name in _ALWAYS_SHOWN or inputs.levels(name) != (one.default,)]
 
 
-def game_name(game: Settings, summary: Summary, without: str = "") -> str:
+def game_name(game: GameSettings, summary: Summary, without: str = "") -> str:
     """Name a game by its attacker, its steps and the other settings that vary, apart from ``without``."""
-    candidates = [name for name in SETTINGS if name not in (*_ALWAYS_SHOWN, without)]
+    candidates = [name for name in summary.inputs.declared if name not in (*_ALWAYS_SHOWN, without)]
     varying = [name for name in candidates if len(summary.inputs.levels(name)) > 1]
     others = (f"{name} {level}" for name, level in zip(varying, levels(game, varying), strict=True))
     return ", ".join([summary.marks.shown(game.red, "red"), f"{game.steps} steps", *others])
@@ -177,7 +178,7 @@ def _plus_minus(value: float | None, margin: float | None) -> str:
     return number(value) if margin is None else f"{number(value)} ± {number(margin)}"
 
 
-def levels(game: Settings, names: Sequence[str]) -> list[str]:
+def levels(game: GameSettings, names: Sequence[str]) -> list[str]:
     return [str(one).lower() if isinstance(one := getattr(game, name), bool) else str(one) for name in names]
 
 

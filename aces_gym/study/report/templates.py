@@ -1,21 +1,26 @@
-"""The HTML templates beside this file. They escape every text."""
+"""Fills in HTML templates. They escape every text, and may import the macros beside this file."""
 
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 import jinja2
 
 
-def render(name: str, **values: Any) -> str:
-    return _environment().get_template(f"{name}.html.jinja").render(values)
+def render(template: Path, **values: Any) -> str:
+    return _environment(template.parent).get_template(template.name).render(values)
 
 
 @cache
-def _environment() -> jinja2.Environment:
+def _environment(folder: Path) -> jinja2.Environment:
     return jinja2.Environment(
-        loader=jinja2.PackageLoader(__package__, "."),
+        loader=jinja2.FileSystemLoader([folder, Path(__file__).parent]),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
     )
+
+
+def notebook(**values: Any) -> str:
+    return render(Path(__file__).with_name("notebook.html.jinja"), **values)

@@ -11,7 +11,7 @@ from typing import Any
 
 from aces_gym.files.redaction import printable
 from aces_gym.study.report import canvas, exports, figures, page
-from aces_gym.study.report.losses import Losses, losses_of
+from aces_gym.study.report.analysis import Explanation
 from aces_gym.study.report.summary import Summary
 from aces_gym.study.results.crosscheck import CrossCheck, store_check, stored_check
 from aces_gym.study.results.folder import FIGURES, REPORT, SUMMARY, ResultFolder
@@ -42,8 +42,10 @@ def tables_of(summary: Summary) -> Exports:
 
 @cache
 def edition() -> str:
-    """Identifies the code that words the report and the tables."""
-    files = sorted(path for path in Path(__file__).parent.iterdir() if path.suffix in (".py", ".jinja"))
+    """Identifies the code that words the report and the tables: this package, and the games' own parts."""
+    package = Path(__file__).parents[2]
+    paths = [*Path(__file__).parent.rglob("*"), *package.glob("*/report/*")]
+    files = sorted({path for path in paths if path.suffix in (".py", ".jinja")})
     digest = hashlib.sha256(b"".join(path.read_bytes() for path in files))
     return f"{version('aces-gym')} sha256:{digest.hexdigest()[:16]}"
 
@@ -55,16 +57,16 @@ class Report:
         self._folder, self.summary = folder, Summary(folder)
 
     @cached_property
-    def losses(self) -> dict[str, Losses]:
-        return losses_of(self._folder, self.summary)
+    def explanation(self) -> Explanation:
+        return self._folder.inputs.challenge.analysis(self._folder).explanation(self.summary)
 
     @cached_property
     def pictures(self) -> dict[str, Any]:
-        return page.pictures_of(self._folder, self.summary, self.losses)
+        return page.pictures_of(self._folder, self.summary, self.explanation)
 
     def texts(self) -> dict[str, str]:
         """The page and the tables, by their paths."""
-        text = page.report_page(self._folder, self.summary, self.losses, self.pictures, stored_check(self._folder))
+        text = page.report_page(self.summary, self.pictures, stored_check(self._folder))
         return {REPORT: text} | {name: export(self.summary) for name, export in tables_of(self.summary).items()}
 
 
@@ -87,7 +89,7 @@ def write_report(
     try:
         report, helper = Report(folder), helper or SecondCore()
         of_scores = helper.begin(paper_figures, figures.score_charts(report.summary))
-        of_losses = helper.begin(paper_figures, figures.loss_charts(report.summary, report.losses))
+        of_losses = helper.begin(paper_figures, report.explanation.charts())
         _ = report.pictures
         files = of_scores.result() | of_losses.result()
     finally:  # a difference from CybORG must be on record, even if replaying for the report fails

@@ -9,11 +9,12 @@ from typing import Any, NamedTuple
 
 from pydantic import BaseModel
 
-from aces_gym.errors import SimulationError
-from aces_gym.scenario import Settings
+from aces_gym.errors import InputError, SimulationError
+from aces_gym.scenario.settings import GameSettings
+from aces_gym.study.experiment.inputs import Inputs
 from aces_gym.study.results.folder import CROSS_CHECK, ResultFolder
-from aces_gym.study.results.rows import SCORE_COLUMNS
-from aces_gym.study.results.stored_game import env_for, steps
+from aces_gym.study.results.rows import score_columns
+from aces_gym.study.results.stored_game import steps
 from aces_gym.study.results.study import Study
 from aces_gym.study.results.trials import Trial
 
@@ -49,6 +50,15 @@ def store_check(folder: ResultFolder, checked: CrossCheck) -> None:
         folder.write(CROSS_CHECK, checked.model_dump_json(indent=1).encode() + b"\n")
 
 
+def sample_size(inputs: Inputs, check: int | None) -> int | None:
+    """The episodes to replay on CybORG, as the user's ``check`` gives them. A game without that engine has none."""
+    if inputs.challenge.has_cyborg:
+        return check
+    if check:
+        raise InputError(f"--check replays episodes on CybORG, and {inputs.challenge.name} has no such engine")
+    return 0
+
+
 def cross_check(
     study: Study, trials: Sequence[Trial], count: int | None, engine: str, first: Iterable[Episode] = ()
 ) -> CrossCheck:
@@ -59,8 +69,8 @@ def cross_check(
     checked = CrossCheck(episode_ids=[], steps=0, differences=[])
 
     @lru_cache(24)
-    def make(digest: str, settings: Settings, name: str) -> Any:
-        return env_for(study.scenario(digest), settings, engine=name)
+    def make(digest: str, settings: GameSettings, name: str) -> Any:
+        return study.inputs.challenge.move_env(study.scenario(digest), settings, engine=name)
 
     def replay(name: str, trial: Trial, row: dict[str, Any]) -> Replay:
         return _replay(make(trial.scenario_digest, trial.settings, name), row)
@@ -78,7 +88,8 @@ def cross_check(
         done.add(row["episode_id"])
         checked.episode_ids.append(row["episode_id"])
         checked.steps += len(row["actions"])
-        if difference := _difference(ours if engine == "cyborg" else replay("cyborg", trial, row), ours, row):
+        stored = row["error"] or [row[column] for column in score_columns(trial.challenge)]
+        if difference := _difference(ours if engine == "cyborg" else replay("cyborg", trial, row), ours, stored):
             checked.differences.append(f"{row['episode_id']} ({trial.cell}, episode {row['episode']}): {difference}")
     return checked
 
@@ -113,11 +124,10 @@ def _sample(study: Study, trials: Sequence[Trial]) -> Iterator[Episode]:
             turns.popleft()
 
 
-def _difference(real: Replay, ours: Replay, row: dict[str, Any]) -> str | None:
+def _difference(real: Replay, ours: Replay, stored: list[float] | str) -> str | None:
     for step, pair in enumerate(zip([*real.steps, real.ending], [*ours.steps, ours.ending], strict=False)):
         if pair[0] != pair[1]:
             return f"the engines differ at step {step}: CybORG gives {pair[0]}, and the fast engine {pair[1]}"
-    stored = row["error"] or [row[column] for column in SCORE_COLUMNS]
     return None if real.ending == stored else f"the row has {stored}, and CybORG gives {real.ending}"
 
 

@@ -26,7 +26,7 @@ from aces_gym.study.results import rows
 from aces_gym.study.results.agent_record import AgentRecord
 from aces_gym.study.results.trials import Trial, plan_trials
 
-FORMAT = 2
+FORMAT = 3  # the latest. A study is stored in its game's `folder_format`, so that earlier releases read what they can
 _ALIKE_BUT_FOR_CODE = ("0.2.0",)  # releases whose built-in agents, policy files and saved models play as ours do
 AGENTS = "inputs/agents.json"  # from format 2
 PLAN, SUMMARY, REPORT, CROSS_CHECK = "plan.json", "summary.json", "report.html", "proof.json"
@@ -39,12 +39,15 @@ _CALLS = pydantic.TypeAdapter(dict[str, Counter[str]])
 
 
 class Header(pydantic.BaseModel):
-    format: int = FORMAT
+    format: int = 0  # if absent, that of its game
     aces_gym: str
     via: Via
     plan_id: str
     further_plan_ids: list[str] = []  # if one plan can't hold the networks or the agents
     inputs: Inputs
+
+    def model_post_init(self, context: Any) -> None:
+        self.format = self.format or self.inputs.challenge.folder_format
 
     @property
     def plan_ids(self) -> list[str]:
@@ -75,16 +78,16 @@ class ResultFolder:
             )
         self.header = self.load(STUDY, Header.model_validate_json)
         self.inputs = self.header.inputs
-        self._network_files, self._scenarios = self.inputs.network_files, dict[str, Scenario]()
+        self._network_files, self._scenarios = self.inputs.network_files, dict[str, Any]()
         self.scenario(self.inputs.networks[0].digest)
 
-    def scenario(self, digest: str) -> Scenario:
+    def scenario(self, digest: str) -> Any:
         """The study's network with this ``digest``, which a row has under ``scenario`` after ``sha256:``."""
         if digest not in self._scenarios:
-            name = self._network_files[digest]
-            if (scenario := self.load(name, Scenario.model_validate_json)).digest != digest:
+            name, kind = self._network_files[digest], type(self.inputs.challenge.network)
+            if (scenario := self.load(name, kind.model_validate_json)).digest != digest:
                 raise DamagedFolder(f"{self.path / name}: this is not the scenario that {STUDY} pins")
-            self._scenarios[digest] = known_valid(scenario)
+            self._scenarios[digest] = known_valid(scenario) if isinstance(scenario, Scenario) else scenario
         return self._scenarios[digest]
 
     @classmethod
@@ -120,7 +123,7 @@ class ResultFolder:
             changes.append(f"--via was {self.header.via} and is now {via}")
         if changes:
             lines = [f"{self.path} holds the results of other inputs, so choose another folder:", *changes[:20]]
-            can_reuse = via == "env" and self.header.format == FORMAT
+            can_reuse = via == "env" and self.header.format == inputs.challenge.folder_format
             hint = f"\nThere, --reuse {self.path} takes the rows that still hold." if can_reuse else ""
             raise InputError("\n  ".join(lines) + hint)
 
@@ -134,7 +137,7 @@ class ResultFolder:
         """Whether this release would play its trials as the one that began it did."""
         remembers = any(spec.may_remember for spec in self.inputs.specs.values())
         releases = (version("aces-gym"), *(() if remembers else _ALIKE_BUT_FOR_CODE))
-        return self.header.format == FORMAT and self.header.aces_gym in releases
+        return self.header.format == self.inputs.challenge.folder_format and self.header.aces_gym in releases
 
     def check_same_release(self) -> None:
         if not self.plays_as_now:

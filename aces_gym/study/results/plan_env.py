@@ -8,9 +8,8 @@ import gymnasium as gym
 
 from aces_gym.agents import BUILT_IN
 from aces_gym.agents.opponent import AgentOpponent
-from aces_gym.envs import Cage2Env
 from aces_gym.errors import EpisodeError, InputError
-from aces_gym.scenario.settings import SCRIPTED, SETTINGS
+from aces_gym.scenario.settings import SETTINGS
 from aces_gym.study.results.folder import ResultFolder
 from aces_gym.study.results.trials import Trial
 
@@ -72,13 +71,14 @@ class PlanEnv(gym.Wrapper):
         observation, info = self.env.reset(seed=planned_seed, options=options)
         return observation, info | {"plan": {"plan_entry_id": trial.entry_id, "agent": trial.agent, "episode": number}}
 
-    def _make(self) -> Cage2Env:
+    def _make(self) -> gym.Env[Any, Any]:
         digest, settings = self._kept
         red: Any = self._opponents.get(settings["red"], settings["red"])
-        return Cage2Env(self._folder.scenario(digest), **settings | {"red": red}, **self._keywords)
+        make = self._folder.inputs.challenge.gym_env
+        return make(self._folder.scenario(digest), **settings | {"red": red}, **self._keywords)
 
 
 def _kept(trial: Trial) -> tuple[str, dict[str, Any]]:
     """What a reset can't change."""
-    red = trial.settings.red if "red" in trial.keys else SCRIPTED[0]
+    red = trial.settings.red if "red" in trial.keys else trial.settings.declared()["red"].default
     return trial.scenario_digest, trial.settings.only(at_reset=False) | {"red": red}

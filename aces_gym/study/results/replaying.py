@@ -12,8 +12,7 @@ from aces_gym.files.atomic import atomic_writer
 from aces_gym.files.redaction import printable
 from aces_gym.study.results.folder import ResultFolder
 from aces_gym.study.results.rows import NOTE_COLUMNS
-from aces_gym.study.results.stored_game import env_for, steps
-from aces_gym.study.results.trace import ReplayMismatch
+from aces_gym.study.results.stored_game import ReplayMismatch, steps
 from aces_gym.study.results.trials import Trial
 
 MAX_GIF_STEPS = 1_000
@@ -40,12 +39,13 @@ def find_episode(folder: ResultFolder, wanted: str) -> tuple[Trial, dict[str, An
 
 def frames(folder: ResultFolder, trial: Trial, row: dict[str, Any], mode: str, engine: str) -> Iterator[Any]:
     """The episode's start and each of its steps. A failed episode is shown as far as it went."""
-    env = env_for(folder.scenario(trial.scenario_digest), trial.settings, engine=engine, render_mode=mode)
+    network = folder.scenario(trial.scenario_digest)
+    env = trial.challenge.move_env(network, trial.settings, engine=engine, render_mode=mode)
     score = None
     with suppress(SimulationError):
         for _ in steps(env, row):
             yield env.render()
-        score = env.score.total
+        score = env.score[0]
     if row["score"] is not None and score != row["score"]:
         raise ReplayMismatch(f"the row's score is {row['score']}, and its seed and actions give {score}")
 

@@ -11,42 +11,19 @@ from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pydantic
-from numpy.typing import NDArray
 
 from aces_gym.agents.policy import Notes
 from aces_gym.backend.sdl.variables import FIRST_SETTINGS
-from aces_gym.envs import Score
+from aces_gym.challenge import Challenge
 from aces_gym.scenario.actions import Side
-from aces_gym.scenario.settings import SETTINGS
 from aces_gym.study.experiment.inputs import Inputs, scenario_name
+from aces_gym.study.results.move_columns import Moves, as_columns, flat_moves, move_types, moves_by_row, names_in
 from aces_gym.study.results.trials import Trial
 
-PARTS = Score._fields[1:]
-SCORE_COLUMNS = ("score", *PARTS)
-ACTION_COLUMNS: dict[Side, str] = {"blue": "actions", "red": "red_actions"}  # null for a script
 NOTE_COLUMNS: dict[Side, str] = {"blue": "notes", "red": "red_notes"}  # only where a side has a user's code
-Moves = dict[Side, NDArray[np.int16]]  # one episode's actions
-SCHEMA = pa.schema(
-    {
-        "agent": pa.string(),
-        "scenario": pa.string(),
-        **{name: pa.scalar(setting.default).type for name, setting in SETTINGS.items()},
-        "episode": pa.int64(),
-        "seed": pa.int64(),
-        "episode_id": pa.string(),
-        "plan_entry_id": pa.string(),
-        "status": pa.string(),
-        **{column: pa.float64() for column in SCORE_COLUMNS},
-        "error": pa.string(),
-        "counters": pa.map_(pa.string(), pa.int64()),
-        **dict.fromkeys(ACTION_COLUMNS.values(), pa.list_(pa.int16())),
-        **dict.fromkeys(NOTE_COLUMNS.values(), pa.list_(pa.string())),
-    }
-)
 _METADATA_KEY = b"aces_gym"
 _LIBRARIES = ("aces-gym", "csle-cyborg", "raes", "gymnasium", "numpy", "numba")
 
@@ -77,30 +54,58 @@ class Reused(pydantic.BaseModel):
 _REUSED = pydantic.TypeAdapter(list[Reused])
 
 
-def identity_columns(trial: Trial, seeds: list[int], settings: Collection[str] = SETTINGS) -> dict[str, list[Any]]:
+def score_columns(challenge: Challenge) -> tuple[str, ...]:
+    return "score", *challenge.parts
+
+
+@cache
+def schema(challenge: Challenge) -> pa.Schema:
+    """All the columns that a study of this game can have."""
+    return pa.schema(
+        {
+            "agent": pa.string(),
+            "scenario": pa.string(),
+            **{name: pa.scalar(setting.default).type for name, setting in challenge.settings.declared().items()},
+            "episode": pa.int64(),
+            "seed": pa.int64(),
+            "episode_id": pa.string(),
+            "plan_entry_id": pa.string(),
+            "status": pa.string(),
+            **dict.fromkeys(score_columns(challenge), pa.float64()),
+            "error": pa.string(),
+            "counters": pa.map_(pa.string(), pa.int64()),
+            **{name: kind for side in challenge.sides for name, kind in move_types(challenge, side).items()},
+            **{NOTE_COLUMNS[side]: pa.list_(pa.string()) for side in challenge.sides},
+        }
+    )
+
+
+def identity_columns(trial: Trial, seeds: list[int], settings: Collection[str]) -> dict[str, list[Any]]:
     """The columns that follow from the plan. ``settings`` are those that the study stores."""
     shared = {
         "agent": trial.agent,
         "scenario": scenario_name(trial.scenario_digest),
         "plan_entry_id": trial.entry_id or None,
     }
-    shared |= {name: getattr(trial.settings, name) for name in (*FIRST_SETTINGS, *settings)}
+    shared |= {name: value for name, value in vars(trial.settings).items() if name in (*FIRST_SETTINGS, *settings)}
     columns: dict[str, list[Any]] = {name: [value] * len(trial.numbers) for name, value in shared.items()}
     return columns | {"episode": list(trial.numbers), "seed": seeds, "episode_id": trial.episode_ids()}
 
 
 def table_of(inputs: Inputs, trial: Trial, outcomes: list[Outcome], engine: str) -> pa.Table:
+    challenge = inputs.challenge
     columns: dict[str, Any] = identity_columns(trial, trial.seeds(), inputs.settings)
     columns["status"] = ["failed" if outcome.score is None else "completed" for outcome in outcomes]
-    for index, name in enumerate(SCORE_COLUMNS):
+    for index, name in enumerate(score_columns(challenge)):
         columns[name] = [outcome.score and outcome.score[index] + 0.0 for outcome in outcomes]  # never -0.0
     columns["error"] = [outcome.error for outcome in outcomes]
     columns["counters"] = [outcome.counters or {} for outcome in outcomes]
-    columns |= {name: [outcome.actions.get(side) for outcome in outcomes] for side, name in ACTION_COLUMNS.items()}
+    for side in challenge.sides:
+        columns |= as_columns(challenge, side, [outcome.actions.get(side) for outcome in outcomes])
     for side in {spec.side for spec in inputs.specs.values() if spec.may_remember}:
         columns[NOTE_COLUMNS[side]] = [outcome.notes.get(side) for outcome in outcomes]
-    table = pa.table(columns, pa.schema(field for field in SCHEMA if field.name in columns))
-    return _with_metadata(table, {"software": {"engine": engine, **_versions()}})
+    table = pa.table(columns, pa.schema(field for field in schema(challenge) if field.name in columns))
+    return _with_metadata(table, {"software": {"engine": engine, **_versions(challenge.has_cyborg)}})
 
 
 def with_entry(table: pa.Table, trial: Trial) -> pa.Table:
@@ -134,42 +139,48 @@ def reused(table: pa.Table) -> list[Reused]:
 
 def read_rows(path: Path, trial: Trial) -> pa.Table:
     """A trial's rows, if they have its size and our columns. Their content is not checked."""
+    known = schema(trial.challenge)
     try:
         with pq.ParquetFile(pa.BufferReader(path.read_bytes())) as file:  # pyarrow reads more into a path
             if file.metadata.num_rows != len(trial.numbers):
                 raise DamagedFile(f"it has {file.metadata.num_rows:,} rows, not {len(trial.numbers):,}")
             # A setting that the study doesn't store has no column. Nor has red in format 1.
-            absent = set(SCHEMA.names).difference(file.schema_arrow.names)
-            unused = {name for side, name in ACTION_COLUMNS.items() if side not in trial.keys}
-            unused.update(NOTE_COLUMNS.values())
-            if missing := sorted(absent - unused - (SETTINGS.keys() - trial.settings.changed().keys())):
+            absent = set(known.names).difference(file.schema_arrow.names)
+            unused = {*NOTE_COLUMNS.values(), *([] if "red" in trial.keys else names_in(known.names, "red"))}
+            if missing := sorted(absent - unused - (vars(trial.settings).keys() - trial.settings.changed().keys())):
                 raise DamagedFile(f"it has no column {missing[0]}")
-            fields = [field for field in SCHEMA if field.name not in absent]
+            fields = [field for field in known if field.name not in absent]
             table = file.read([field.name for field in fields], use_threads=False)
-        return table.cast(pa.schema(fields, table.schema.metadata))
+        table = table.cast(pa.schema(fields, table.schema.metadata))
     except (pa.ArrowException, OSError) as error:
         raise DamagedFile(f"it can't be read ({error!s:.120})") from None
+    if trial.challenge.move_shape:
+        try:
+            flat_moves(table)
+        except ValueError as error:
+            raise DamagedFile(str(error)) from None
+    return table
 
 
-def completed_outcomes(file: bytes) -> dict[int, Outcome]:
+def completed_outcomes(file: bytes, challenge: Challenge) -> dict[int, Outcome]:
     """The completed episodes of an encoded trial, by their index in it."""
-    stored = decode(file).to_pylist() if file else []
-    return {index: _outcome(row) for index, row in enumerate(stored) if row["status"] == "completed"}
-
-
-def _outcome(row: dict[str, Any]) -> Outcome:
-    notes = {side: row[name] for side, name in NOTE_COLUMNS.items() if row.get(name)}
-    return Outcome(moves_of(row), [row[name] for name in SCORE_COLUMNS], counters=dict(row["counters"]), notes=notes)
+    if not file:
+        return {}
+    table, outcomes = decode(file), {}
+    stored = table.drop_columns(names_in(table.column_names)).to_pylist()
+    for index, (row, moves) in enumerate(zip(stored, moves_by_row(table), strict=True)):
+        if row["status"] == "completed":
+            notes = {side: row[name] for side, name in NOTE_COLUMNS.items() if row.get(name)}
+            score = [row[name] for name in score_columns(challenge)]
+            outcomes[index] = Outcome(moves, score, counters=dict(row["counters"]), notes=notes)
+    return outcomes
 
 
 def leading_moves(file: bytes, most: int) -> list[Moves]:
-    """The actions of a trial's first episodes, up to a failure, after which an agent may have another past."""
-    stored = decode(file).slice(0, most).to_pylist()
-    return [moves_of(row) for row in takewhile(lambda row: row["status"] == "completed", stored)]
-
-
-def moves_of(row: dict[str, Any]) -> Moves:
-    return {side: np.array(row[name], np.int16) for side, name in ACTION_COLUMNS.items() if row.get(name) is not None}
+    """The moves of a trial's first episodes, up to a failure, after which an agent may have another past."""
+    table = decode(file).slice(0, most)
+    count = len(list(takewhile(lambda status: status == "completed", table["status"].to_pylist())))
+    return moves_by_row(table)[:count]
 
 
 def check_checksum(table: pa.Table, trial: Trial) -> None:
@@ -187,16 +198,10 @@ def software(table: pa.Table) -> dict[str, str]:
     return {name: str(value) for name, value in stored.items()} if isinstance(stored, dict) else {}
 
 
-def flat_actions(table: pa.Table, side: Side = "blue") -> tuple[NDArray[np.int16], NDArray[np.int32]]:
-    """Every row's actions end to end, and how many each row has."""
-    actions = table[ACTION_COLUMNS[side]].combine_chunks()
-    return actions.flatten().fill_null(-1).to_numpy(), actions.value_lengths().fill_null(0).to_numpy()
-
-
 def checksum(table: pa.Table) -> str:
     """The SHA-256 of the values, and not of Parquet's bytes, which change with the library."""
-    actions, lengths = flat_actions(table)
-    digest = hashlib.sha256(json.dumps(table.drop_columns("actions").to_pydict()).encode())
+    actions, lengths = flat_moves(table)
+    digest = hashlib.sha256(json.dumps(table.drop_columns(names_in(table.column_names)).to_pydict()).encode())
     digest.update(lengths.astype("<i4").tobytes() + actions.astype("<i2").tobytes())
     return digest.hexdigest()
 
@@ -219,5 +224,6 @@ def _metadata(table: pa.Table) -> dict[str, Any]:
 
 
 @cache
-def _versions() -> dict[str, str]:
-    return {"python": platform.python_version(), **{name: version(name) for name in _LIBRARIES}}
+def _versions(has_cyborg: bool) -> dict[str, str]:
+    used = [name for name in _LIBRARIES if has_cyborg or name != "csle-cyborg"]
+    return {"python": platform.python_version(), **{name: version(name) for name in used}}

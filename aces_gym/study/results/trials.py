@@ -11,13 +11,13 @@ from functools import lru_cache
 from aces_compiler import PlanEntry, PlanError, RandomStream, StreamAddress, read_trials, verify_plan
 from aces_gym.agents.spec import json_digest, key_of
 from aces_gym.backend.trials.factors import NETWORK, entry_factors
+from aces_gym.challenge import Challenge, challenge_with
 from aces_gym.engines.seeds import SEED_BITS
-from aces_gym.scenario import Settings
 from aces_gym.scenario.actions import Side
-from aces_gym.scenario.settings import SCRIPTED
+from aces_gym.scenario.settings import GameSettings
 from aces_gym.study.experiment.inputs import Inputs
 
-CellKey = tuple[str, str, Settings]  # an agent's label, a network's digest and a game
+CellKey = tuple[str, str, GameSettings]  # an agent's label, a network's digest and a game
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ class Trial:
     run_id: str
     index: int  # in the order of the plans, and of their coordinates unless a plan is shuffled
     agent: str  # its label
-    settings: Settings
+    settings: GameSettings
     numbers: range
     root_seed: int
     scenario_digest: str
@@ -40,6 +40,10 @@ class Trial:
         return f"{self.cell}, episodes {self.numbers[0]} to {self.numbers[-1]}"
 
     @property
+    def challenge(self) -> Challenge:
+        return challenge_with(self.scenario_digest)
+
+    @property
     def cell(self) -> str:
         shown = {"red": self.settings.red, "steps": self.settings.steps} | self.settings.changed()
         shown = {"network": self.network_title} | shown if self.network_title else shown
@@ -48,8 +52,9 @@ class Trial:
     @property
     def keys(self) -> dict[Side, str]:
         """The keys of its agents, by side. A script has none."""
-        red = self.settings.red
-        return {"blue": self.agent} if red in SCRIPTED else {"blue": self.agent, "red": key_of(red, "red")}
+        if self.settings.is_scripted:
+            return {"blue": self.agent}
+        return {"blue": self.agent, "red": key_of(self.settings.red, "red")}
 
     @property
     def cell_key(self) -> CellKey:
@@ -123,12 +128,13 @@ def _in_order(trials: Iterable[Trial]) -> list[Trial]:
 
 def _study_trials(plans: Iterable[tuple[bytes, str]], inputs: Inputs) -> Iterator[Trial]:
     labels, order = {spec.level: spec.label for spec in inputs.agents}, itertools.count()
-    attackers = {name: name for name in SCRIPTED} | {spec.level: spec.label for spec in inputs.attackers}
+    scripts = inputs.declared["red"].choices
+    attackers = {name: name for name in scripts} | {spec.level: spec.label for spec in inputs.attackers}
     indices = {(one.digest, game): index for index, one in enumerate(inputs.networks) for game in inputs.games_of(one)}
     for plan, (content, plan_id) in enumerate(plans):
         for entry in _entries(content, plan_id):
             try:
-                factors = entry_factors(entry.entry)
+                factors = entry_factors(entry.entry, inputs.challenge.settings)
             except (LookupError, TypeError, ValueError) as error:
                 raise PlanError(f"a trial is not one of an aces-gym study ({error})") from None
             sizes, cell = (factors.seed, factors.episodes, factors.block), f"trial {entry.coordinate}"
@@ -152,7 +158,7 @@ def _own_trials(plans: Iterable[tuple[bytes, str]], inputs: Inputs) -> Iterator[
     """The trials of a user's own request. Those that come to the same game take its episodes in turn."""
     ((content, plan_id),) = plans
     indices = {json_digest(network.choice): index for index, network in enumerate(inputs.networks)}
-    entries, taken = _entries(content, plan_id), Counter[tuple[str, Settings]]()
+    entries, taken = _entries(content, plan_id), Counter[tuple[str, GameSettings]]()
     shuffled = verify_plan(io.BytesIO(content)).header.get("allocation") or {}
     order = {name: at for at, name in enumerate(shuffled.get("entry_order", (one.entry_id for one in entries)))}
     for entry in entries:

@@ -5,24 +5,25 @@ import os
 import random
 import sys
 import traceback
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from importlib import import_module
 from importlib.machinery import PathFinder
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from aces_gym.agents.libraries import is_library
-from aces_gym.agents.loading import FOLDER_VARIABLE, import_path, load_agent, package_folder
-from aces_gym.agents.policy import AgentError, Counters, Notes, Policy, describe
+from aces_gym.agents.loading import FOLDER_VARIABLE, import_path, package_folder
+from aces_gym.agents.policy import AgentError, Counters, Notes, describe
 from aces_gym.agents.process.files import Bundle, checksum
-from aces_gym.envs import Cage2Env, Game
+from aces_gym.challenge import Challenge
+from aces_gym.envs.events import Begun
 from aces_gym.envs.generators import TorchSeeder, generator_states, global_seeds
 from aces_gym.errors import AcesGymError, InputError
-from aces_gym.scenario import Settings
+from aces_gym.scenario.settings import GameSettings
 
 # Slow to import, and safe to fork after that. They draw no random numbers as they are imported.
 LIBRARIES = ("torch", "torch._dynamo", "stable_baselines3", "sb3_contrib", "openai", "aces_gym.agents.cyborg.loop")
@@ -41,33 +42,49 @@ class Shadowed(AcesGymError):
     """The agent has a module of its own by the name of one that the server has preloaded."""
 
 
-def preload(libraries: Sequence[str], with_engine: bool) -> None:
+class Traits(NamedTuple):
+    """What the parent must know of a loaded agent."""
+
+    batched: bool
+    sees_cyborg: bool
+    shown: Mapping[str, Any]
+    played_as: str
+
+
+def preload(libraries: Sequence[str], engine_of: Challenge | None) -> None:
     before = set(sys.modules)
     with suppress(Exception):  # the agent's own import will tell
         for name in libraries:
             import_module(name)
     _preloaded.update(sys.modules.keys() - before)
-    if with_engine:
-        Cage2Env().reset()
+    if engine_of:
+        settings: Any = engine_of.settings
+        engine_of.move_env(engine_of.network, settings()).reset()
 
 
 class AgentHost:
-    """Loads an agent and plays it. ``actions`` gets those of ``play`` as they are chosen."""
+    """Loads an agent and plays it. ``actions`` gets the moves of ``play`` as they are chosen."""
 
-    def __init__(self, bundle: Bundle, actions: NDArray[np.int16], root: Path = Path()) -> None:
+    def __init__(self, challenge: Challenge, bundle: Bundle, actions: NDArray[np.int16], root: Path = Path()) -> None:
         spec, given = bundle.spec, {"agent": bundle.spec.agent, **bundle.spec.options, **bundle.objects}
-        self._side, self._root, self._actions = spec.side, bundle.root, actions
+        self._challenge, self._side, self._root = challenge, spec.side, bundle.root
+        steps = challenge.settings.declared()["steps"].most
+        self._actions = actions[: steps * challenge.move_size].reshape(steps, *challenge.move_shape)
         try:
-            self._factory = load_agent(given.pop("agent"), **given, side=spec.side, root=root)
+            self._factory = challenge.load_agent(given.pop("agent"), **given, side=spec.side, root=root)
         except (Exception, SystemExit) as error:
             raise self._failure(f"the agent can't be loaded: {describe(error)}", error) from None
 
-    def move_to(self, game: Game) -> tuple[bool, str]:
-        self._policy = Policy(self._factory, game, self._side)
-        return self._factory.batched, self._factory.played_as
+    def move_to(self, network: Any, rulebook: Any) -> Traits:
+        factory, self._network = self._factory, network
+        try:
+            self._policy = self._challenge.policy(factory, network, rulebook, self._side)
+        except AgentError as error:
+            raise self._failure(str(error), error.__cause__) from None
+        return Traits(factory.batched, factory.sees_cyborg, factory.shown, factory.played_as)
 
-    def make_env(self, settings: Settings) -> None:
-        self._env = Cage2Env(self._policy.game.scenario, **vars(settings))
+    def make_env(self, settings: GameSettings) -> None:
+        self._env, self._settings = self._challenge.move_env(self._network, settings, **self._factory.shown), settings
         self._env.reset(seed=0)  # which loads the rest of the engine
 
     def call(self, method: str, *args: Any) -> Any:
@@ -85,13 +102,15 @@ class AgentHost:
     def take_notes(self) -> dict[int, Notes]:
         return self._policy.take_notes()
 
-    def play(self, steps: int, seed: int, agent_seed: int) -> tuple[Counters, dict[int, Notes]]:
+    def play(self, seed: int, agent_seed: int) -> tuple[Counters, dict[int, Notes]]:
         """The plain loop, for one episode against a script. The parent reads the actions, and scores them itself."""
         policy, env = self._policy, self._env
         observation, _ = env.reset(seed=seed)
         try:
             policy.begin([agent_seed])
-            for step in range(steps):
+            if policy.sees_cyborg:
+                policy.tell(Begun(self._settings, seed))
+            for step in range(self._settings.length):
                 self._actions[step] = action = policy.choose(observation)
                 observation = env.step(action)[0]
             return policy.end()[0], policy.take_notes()
@@ -110,7 +129,7 @@ class AgentHost:
 class ProcessHost(AgentHost):
     """Holds the agent in its process. It seeds the global generators first, so the agent's own seeding wins."""
 
-    def __init__(self, bundle: Bundle, seed: int, actions_file: int) -> None:
+    def __init__(self, challenge: Challenge, bundle: Bundle, seed: int, actions_file: int) -> None:
         spec = bundle.spec
         folders = list(dict.fromkeys([*import_path(spec.agent, spec.options, bundle.root), bundle.root]))
         stems = {path.stem for folder in folders for path in folder.glob("*")}
@@ -127,7 +146,7 @@ class ProcessHost(AgentHost):
         if "torch" in sys.modules:
             sys.modules["torch"].manual_seed(torch)
         sys.meta_path.insert(0, TorchSeeder(torch))
-        super().__init__(bundle, np.frombuffer(mmap.mmap(actions_file, 0), np.int16))
+        super().__init__(challenge, bundle, np.frombuffer(mmap.mmap(actions_file, 0), np.int16))
 
     def imports(self) -> tuple[dict[str, str], list[str]]:
         """The SHA-256 of each module of its own, and the ``LIBRARIES`` that it uses."""

@@ -11,16 +11,15 @@ import numpy as np
 
 from aces_gym.agents.policy import AgentError
 from aces_gym.agents.process.server import ProcessEnded, Server
-from aces_gym.scenario.settings import MAX_STEPS
 from aces_gym.study.run.agent_host import ProcessHost, Shadowed, StartOver, preload
-from aces_gym.study.run.hosted_agent import LOADING_SECONDS, HostedAgent, ShowTraceback
+from aces_gym.study.run.hosted_agent import LOADING_SECONDS, MOST_NUMBERS, HostedAgent, ShowTraceback
 from aces_gym.study.run.playing import AgentLost
 
 
 class AgentProcess(HostedAgent):
     def __init__(self, engine: str, time_limit: float, show_traceback: ShowTraceback) -> None:
         self._file = TemporaryFile(buffering=0)  # noqa: SIM115
-        self._file.truncate(2 * MAX_STEPS)
+        self._file.truncate(2 * MOST_NUMBERS)
         super().__init__(engine, show_traceback, np.frombuffer(mmap.mmap(self._file.fileno(), 0), np.int16))
         self._server, self._time_limit = Server([self._file.fileno()]), time_limit
 
@@ -30,7 +29,8 @@ class AgentProcess(HostedAgent):
             if self._server.is_idle:
                 sources, libraries = self._call("imports")
                 self.sources |= sources
-                return self._server.renew(partial(preload, libraries, self.plays_by_itself(self._engine)))
+                engine_of = self._challenge if self.plays_by_itself(self._engine) else None
+                return self._server.renew(partial(preload, libraries, engine_of))
         self._server.close()
 
     def close(self) -> None:
@@ -43,7 +43,8 @@ class AgentProcess(HostedAgent):
 
     def _load(self, seed: int) -> None:
         try:
-            self._call("build", partial(ProcessHost, self._bundle, seed, self._file.fileno()), extra=LOADING_SECONDS)
+            build = partial(ProcessHost, self._challenge, self._bundle, seed, self._file.fileno())
+            self._call("build", build, extra=LOADING_SECONDS)
         except Shadowed:
             self._server.close()
             return self._load(seed)

@@ -4,10 +4,10 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import groupby
+from typing import Any
 
 import pyarrow as pa
 
-from aces_gym.scenario import Scenario
 from aces_gym.study.experiment.reader import Experiment
 from aces_gym.study.results import rows
 from aces_gym.study.results.agent_record import AgentRecord
@@ -35,7 +35,7 @@ class MemoryStudy:
                 self._tables[trial] = table.slice(trial.numbers.start - joined.numbers.start, len(trial.numbers))
             yield joined
 
-    def scenario(self, digest: str) -> Scenario:
+    def scenario(self, digest: str) -> Any:
         return self._scenarios[digest]
 
     def has(self, trial: Trial) -> bool:

@@ -8,7 +8,7 @@ from pathlib import Path
 from aces_gym.errors import InputError
 from aces_gym.study.experiment.inputs import numbered
 from aces_gym.study.results.agent_record import refuse
-from aces_gym.study.results.crosscheck import store_check, stored_check
+from aces_gym.study.results.crosscheck import sample_size, store_check, stored_check
 from aces_gym.study.results.folder import PLAN, ResultFolder, episode_file
 from aces_gym.study.results.rows import checksum
 from aces_gym.study.run.concluding import RunResult, conclude
@@ -24,6 +24,7 @@ def merge_folders(sources: Sequence[str | Path], out: str | Path, *, check: int 
     """
     folders, out = [ResultFolder(source) for source in sources], Path(out)
     first, present = folders[0], ResultFolder.existing(out)
+    check = sample_size(first.inputs, check)
     folders += [present] if present else []
     for folder in folders:
         _check_same_study(folder, first)

@@ -3,31 +3,33 @@
 import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from functools import cache, lru_cache
 from numbers import Real
 from typing import Any
 
 from threadpoolctl import ThreadpoolController
 
-from aces_gym.agents import BUILT_IN, AgentError, Policy, load_agent
+from aces_gym.agents import AgentError
+from aces_gym.agents.loading import parse_reference
 from aces_gym.agents.spec import title
-from aces_gym.envs import Game
+from aces_gym.envs.events import Begun
 from aces_gym.errors import InputError
 from aces_gym.files.redaction import printable, public_reason, without_secrets
-from aces_gym.scenario import Rulebook, Settings
 from aces_gym.scenario.actions import SIDES, Side
+from aces_gym.scenario.settings import GameSettings
 from aces_gym.study.experiment.reader import Experiment
 from aces_gym.study.results.agent_record import AgentRecord, refuse
-from aces_gym.study.results.env_route import EnvRoute
+from aces_gym.study.results.route import Route
 from aces_gym.study.results.rows import Outcome
 from aces_gym.study.results.trials import Trial
 from aces_gym.study.run.agent_host import SharedDraws, StartOver
 from aces_gym.study.run.agent_process import AgentProcess
 from aces_gym.study.run.hosted_agent import HostedAgent, LocalAgent
-from aces_gym.study.run.playing import Players, Route, one_by_one, play_episodes, scored, seed_of
+from aces_gym.study.run.playing import Players, one_by_one, play_episodes, scored, seed_of
 
 Records = Mapping[str, AgentRecord]
-Games = Sequence[tuple[int, Rulebook]]  # each with the index of its network
+Games = Sequence[tuple[int, GameSettings]]  # each with the index of its network
 _thread_pools = cache(ThreadpoolController)
 _ALONE = "A batch agent draws from a global generator, so it plays one episode at a time. Draw from each one's own."
 
@@ -42,21 +44,27 @@ class StudyAgents:
 
     def __init__(self, experiment: Experiment, engine: str, time_limit: float) -> None:
         self._bundles, self._networks = experiment.bundles, experiment.inputs.networks
-        self._rulebooks_of, self._engine = experiment.inputs.rulebooks_of, engine
+        self._inputs, self._challenge, self._engine = experiment.inputs, experiment.inputs.challenge, engine
         self._scenarios = [experiment.scenarios[network.digest] for network in self._networks]
         self.processes = {side: AgentProcess(engine, time_limit, self._say_once) for side in SIDES}
         self.found, self._said = dict[str, AgentRecord](), set[str]()
-        self.route = lru_cache(2)(lambda network: EnvRoute(self._scenarios[network], engine))
+        self.route = lru_cache(2)(lambda network: self._challenge.route(self._scenarios[network], engine))
 
     def examine(self, key: str, known: AgentRecord | None) -> AgentRecord:
         """Load an agent and give its record. Raises InputError unless it loads and fits each game."""
         spec = self._bundles[key].spec
-        games = [(index, book) for index, one in enumerate(self._networks) for book in self._rulebooks_of(one)]
+        games = [(index, game) for index, one in enumerate(self._networks) for game in self._inputs.each_rulebook(one)]
+        (network, game), challenge = games[-1], self._challenge
         with self._started(key, known, games) as agent:
+            if agent.sees_cyborg and not spec.sees:  # its wrapper's reset shows whether that can run
+                with self._named(key):
+                    agent.begin([0])
+                    agent.tell(Begun(game, 0))
             if known is None and self._bundles[key].stamps:  # one step shows which of its files are logs
-                players: Any = {"blue": Policy(load_agent("sleep"), self._game(*games[-1])), spec.side: agent}
-                game = Settings(red="sleep" if spec.side == "blue" else spec.label, steps=1, **games[-1][1]._asdict())
-                play_episodes(self.route(-1), players, game, [(0, 0)])
+                idle = challenge.policy(challenge.load_agent("sleep"), self._scenarios[network], game.rulebook, "blue")
+                red, steps = "sleep" if spec.side == "blue" else spec.label, self._inputs.declared["steps"].least
+                short = replace(game, red=red, steps=steps)
+                play_episodes(self.route(network), {"blue": idle, spec.side: agent}, short, [(0, 0)])
         return self.found[key]
 
     def play(
@@ -70,7 +78,7 @@ class StudyAgents:
     ) -> list[Outcome]:
         """Play the trial's episodes at these ``indices``, on the env or a ``route``. ``scripts`` replace agents."""
         env, pairs, starts_over = self.route(trial.network), trial.seed_pairs(), True
-        seeds, games = [pairs[index] for index in indices], [(trial.network, trial.settings.rulebook)]
+        seeds, games = [pairs[index] for index in indices], [(trial.network, trial.settings)]
         while seeds:
             try:
                 with ExitStack() as stack:
@@ -82,7 +90,7 @@ class StudyAgents:
                             self._started(key, known.get(key), games, seed_of(side, seeds[0]), starts_over)
                         )
                     blue, needs_steps = players["blue"], route or "red" in players
-                    if needs_steps or isinstance(blue, Policy) or not blue.plays_by_itself(env.engine, alone):
+                    if needs_steps or not isinstance(blue, HostedAgent) or not blue.plays_by_itself(env.engine, alone):
                         return play_episodes(route or env, players, trial.settings, seeds, alone)
                     return scored(env, trial.settings, seeds, one_by_one(blue.play, trial.settings, seeds))
             except SharedDraws:
@@ -96,13 +104,10 @@ class StudyAgents:
         for process in self.processes.values():
             process.close()
 
-    def _game(self, network: int, rulebook: Rulebook) -> Game:
-        return Game(self._scenarios[network], rulebook=rulebook)
-
     @contextmanager
     def _started(
         self, key: str, known: AgentRecord | None, games: Games, seed: int = 0, starts_over: bool = False
-    ) -> Iterator[Policy | HostedAgent]:
+    ) -> Iterator[Any]:
         """Give the agent, moved to each of these games in turn. Its files are checked before and after."""
         bundle, spec = self._bundles[key], self._bundles[key].spec
         self.found[key] = AgentRecord(repeats=None if spec.has_code else True)
@@ -111,21 +116,21 @@ class StudyAgents:
             process = LocalAgent(self._engine, self._say_once) if bundle.objects else self.processes[spec.side]
             try:
                 with self._named(key):
-                    process.open(bundle, seed, starts_over)
-                for network, rulebook in games:
+                    process.open(self._challenge, bundle, seed, starts_over)
+                for network, game in games:
                     with self._named(key, network):
-                        process.move_to(self._game(network, rulebook))
+                        process.move_to(self._scenarios[network], game.rulebook)
                 yield process
             finally:
                 process.finish()
             self.found[key] = AgentRecord(played_as=process.played_as, sources=process.sources)
         else:
-            name = spec.agent if spec.agent in BUILT_IN else str(bundle.root / spec.agent)
+            name = spec.agent if parse_reference(spec.agent).kind == "built-in" else str(bundle.root / spec.agent)
             with self._named(key):
-                factory = load_agent(name, **spec.options, side=spec.side)
-            for network, rulebook in games:
+                factory = self._challenge.load_agent(name, **spec.options, side=spec.side)
+            for network, game in games:
                 with self._named(key, network):
-                    policy = Policy(factory, self._game(network, rulebook), spec.side)
+                    policy = self._challenge.policy(factory, self._scenarios[network], game.rulebook, spec.side)
                     policy.begin([0])
             yield policy
         self._check_code(key, known)

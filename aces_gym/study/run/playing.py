@@ -2,20 +2,20 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
 from aces_gym.agents import AgentError
 from aces_gym.agents.policy import Counters, Notes
 from aces_gym.envs.events import Begun, Event, Played, Scored
-from aces_gym.envs.features.protocol import Bits, Indices
 from aces_gym.envs.opponents import opponent_seed
 from aces_gym.files.redaction import public_reason
-from aces_gym.scenario import Settings
 from aces_gym.scenario.actions import Side
-from aces_gym.study.results.env_route import Views
-from aces_gym.study.results.rows import Moves, Outcome
+from aces_gym.scenario.settings import GameSettings
+from aces_gym.study.results.move_columns import Moves
+from aces_gym.study.results.route import Route
+from aces_gym.study.results.rows import Outcome
 
 LOSSES_IN_A_ROW = 5  # of an agent's process, after which the rest of the trial is given up
 Seeds = Sequence[tuple[int, int]]  # each episode's for the game and for the defender
@@ -32,9 +32,11 @@ class Player(Protocol):
     def batched(self) -> bool: ...
     @property
     def sees_cyborg(self) -> bool: ...
+    @property
+    def shown(self) -> Mapping[str, Any]: ...
     def begin(self, seeds: Sequence[int]) -> None: ...
     def tell(self, event: Event) -> None: ...
-    def act(self, observations: Bits) -> Indices: ...
+    def act(self, observations: Any) -> Any: ...
     def end(self) -> list[Counters]: ...
     def take_notes(self) -> dict[int, Notes]: ...
 
@@ -42,18 +44,8 @@ class Player(Protocol):
 Players = Mapping[Side, Player]  # red is there unless it is a script
 
 
-class Route(Protocol):
-    """A way to the env. ``step`` also says why any episode has just crashed, and ``end`` gives the scores."""
-
-    batch_size: int
-
-    def reset(self, settings: Settings, seeds: Sequence[int]) -> Views: ...
-    def step(self, actions: Mapping[Side, Indices]) -> tuple[Views, dict[int, str]]: ...
-    def end(self) -> list[list[float]]: ...
-
-
 def play_batch(
-    route: Route, players: Players, settings: Settings, seeds: Sequence[int], agent_seeds: Sequence[int]
+    route: Route, players: Players, settings: GameSettings, seeds: Sequence[int], agent_seeds: Sequence[int]
 ) -> tuple[list[Outcome], AgentError | None]:
     """Play episodes in step. If an agent fails, they all do."""
     outcomes, error = _play_in_step(route, players, settings, seeds, agent_seeds)
@@ -64,26 +56,29 @@ def play_batch(
 
 
 def _play_in_step(
-    route: Route, players: Players, settings: Settings, seeds: Sequence[int], agent_seeds: Sequence[int]
+    route: Route, players: Players, settings: GameSettings, seeds: Sequence[int], agent_seeds: Sequence[int]
 ) -> tuple[list[Outcome], AgentError | None]:
-    actions, step = {side: np.zeros((len(seeds), settings.steps), np.int16) for side in players}, 0
+    actions, step = {side: np.zeros((len(seeds), 0), np.int16) for side in players}, 0
     crashed: dict[int, Outcome] = {}
     counters: list[Counters] = [{} for _ in seeds]
 
     def so_far(index: int) -> Moves:
         return {side: played[index, :step] for side, played in actions.items()}
 
-    views, side = route.reset(settings, seeds), "blue"
+    views, side = route.reset(settings, seeds, players["blue"].shown), "blue"
     try:
         try:
             for side, player in players.items():
                 player.begin([seed_of(side, pair) for pair in zip(seeds, agent_seeds, strict=True)])
                 if player.sees_cyborg:
                     player.tell(Begun(settings, seeds[0]))
-            while step < settings.steps and len(crashed) < len(seeds):
+            while step < settings.length and len(crashed) < len(seeds):
                 chosen = {}
                 for side, player in players.items():
-                    actions[side][:, step] = chosen[side] = player.act(views[side])
+                    chosen[side] = player.act(views[side])
+                    if step == 0:
+                        actions[side] = np.zeros((len(seeds), settings.length, *chosen[side].shape[1:]), np.int16)
+                    actions[side][:, step] = chosen[side]
                 views, crashes = route.step(chosen)
                 step += 1
                 for index, reason in crashes.items():  # such a game goes on to episodes that nobody reads
@@ -112,11 +107,11 @@ def seed_of(side: Side, seeds: tuple[int, int]) -> int:
 
 
 def play_episodes(
-    route: Route, players: Players, settings: Settings, seeds: Seeds, alone: bool = False
+    route: Route, players: Players, settings: GameSettings, seeds: Seeds, alone: bool = False
 ) -> list[Outcome]:
     """Play episodes in order: in batches if the players can, unless ``alone``. One that fails takes no others."""
 
-    def play_one(settings: Settings, seed: int, agent_seed: int) -> tuple[Outcome, AgentError | None]:
+    def play_one(settings: GameSettings, seed: int, agent_seed: int) -> tuple[Outcome, AgentError | None]:
         (outcome,), error = play_batch(route, players, settings, [seed], [agent_seed])
         return outcome, error
 
@@ -131,7 +126,7 @@ def play_episodes(
 
 
 def one_by_one(
-    play: Callable[..., tuple[Outcome, Exception | None]], settings: Settings, seeds: Seeds
+    play: Callable[..., tuple[Outcome, Exception | None]], settings: GameSettings, seeds: Seeds
 ) -> list[Outcome]:
     """Call ``play`` for each episode, until the agent's process has been lost too often in a row."""
     outcomes, losses = list[Outcome](), 0
@@ -146,14 +141,14 @@ def one_by_one(
     return outcomes
 
 
-def play_again(route: Route, settings: Settings, seeds: Sequence[int], stored: Sequence[Moves]) -> list[Outcome]:
+def play_again(route: Route, settings: GameSettings, seeds: Sequence[int], stored: Sequence[Moves]) -> list[Outcome]:
     """Play the stored actions of whole episodes."""
     pairs = list(zip(seeds, seeds, strict=True))
     scripts = {side: Script(side, pairs, stored) for side in stored[0]} if stored else {}
     return play_episodes(route, scripts, settings, pairs)
 
 
-def scored(route: Route, settings: Settings, seeds: Seeds, outcomes: Sequence[Outcome]) -> list[Outcome]:
+def scored(route: Route, settings: GameSettings, seeds: Seeds, outcomes: Sequence[Outcome]) -> list[Outcome]:
     """Score the episodes that did not fail, by playing their actions on this route."""
     whole = [index for index, outcome in enumerate(outcomes) if not outcome.error]
     again = play_again(route, settings, [seeds[i][0] for i in whole], [outcomes[i].actions for i in whole])
@@ -168,18 +163,19 @@ class Script:
     """Plays one side's stored actions instead of an agent."""
 
     batched, sees_cyborg = True, False
+    shown: Mapping[str, Any] = {}
 
     def __init__(self, side: Side, seeds: Seeds, stored: Sequence[Moves]) -> None:
         self._by_seed = {seed_of(side, pair): moves[side] for pair, moves in zip(seeds, stored, strict=True)}
 
     def begin(self, seeds: Sequence[int]) -> None:
         self._actions = np.array([self._by_seed[seed] for seed in seeds], np.int64)
-        self._steps = iter(self._actions.T)
+        self._steps = iter(self._actions.swapaxes(0, 1))
 
     def tell(self, event: Event) -> None:
         """It follows no game."""
 
-    def act(self, observations: Bits) -> Indices:
+    def act(self, observations: Any) -> Any:
         return next(self._steps)
 
     def end(self) -> list[Counters]:

@@ -15,7 +15,6 @@ from aces_gym.study.report.cells import AND, versions_behind
 from aces_gym.study.results import rows
 from aces_gym.study.results.agent_record import AgentRecord
 from aces_gym.study.results.crosscheck import stored_check
-from aces_gym.study.results.env_route import EnvRoute
 from aces_gym.study.results.folder import ResultFolder, episode_file
 from aces_gym.study.results.rows import Outcome
 from aces_gym.study.results.trials import Trial
@@ -50,7 +49,7 @@ class Reuse:
 
     def __init__(self, folder: ResultFolder, engine: str, checker: Checker, say: Callable[[str], None]) -> None:
         self._folder, self._specs, self._checker, self._say = folder, folder.inputs.specs, checker, say
-        self._route = lru_cache(2)(lambda digest: EnvRoute(folder.scenario(digest), engine))
+        self._route = lru_cache(2)(lambda digest: folder.inputs.challenge.route(folder.scenario(digest), engine))
         self._checked, self._damaged = lru_cache(4)(self._check), set[tuple[ResultFolder, Trial]]()
         self._offers: dict[Trial, list[tuple[ResultFolder, Trial]]] = defaultdict(list)
 
@@ -107,7 +106,8 @@ class Reuse:
             return {}, {}
         file = earlier.read(episode_file(old))
         software = {name: AND.join(sorted(found)) for name, found in versions_behind(rows.decode(file)).items()}
-        return {old.numbers[index]: outcome for index, outcome in rows.completed_outcomes(file).items()}, software
+        completed = rows.completed_outcomes(file, old.challenge)
+        return {old.numbers[index]: outcome for index, outcome in completed.items()}, software
 
     def _is_in_order(self, trial: Trial) -> bool:
         return any(self._specs[key].may_remember for key in trial.keys.values())

@@ -24,9 +24,9 @@ from aces_gym.study.experiment.notices import check_scripts, network_notices
 from aces_gym.study.experiment.reader import Experiment, read_agents, read_experiment
 from aces_gym.study.results import rows
 from aces_gym.study.results.agent_record import AgentRecord, refuse
-from aces_gym.study.results.crosscheck import store_check
-from aces_gym.study.results.env_route import choose_engine
+from aces_gym.study.results.crosscheck import sample_size, store_check
 from aces_gym.study.results.folder import PLAN, ResultFolder, Via, episode_file
+from aces_gym.study.results.route import choose_engine
 from aces_gym.study.results.second_core import SecondCore
 from aces_gym.study.results.trials import Trial
 from aces_gym.study.run import cluster as dask
@@ -87,6 +87,7 @@ def run_study(
         raise InputError("give only one of --workers and --cluster")
     sources = _open_earlier([reuse] if isinstance(reuse, str | PathLike) else reuse, Path(out), via)
     experiment, out = _read(Path(file), agent, episodes, seed, via), Path(out)
+    check = sample_size(experiment.inputs, check)
     if experiment.repeated:
         kept = len(experiment.inputs.networks)
         say(f"Equal games play once, so the {kept + experiment.repeated:,} networks that are listed come to {kept:,}.")
@@ -101,7 +102,8 @@ def run_study(
         is_new = folder is None or not (out / PLAN).exists()
         helper = stack.enter_context(closing(SecondCore.for_raes() if is_new and via == "env" else SecondCore()))
         helper.preload("aces_gym.study.compiling")
-        job = Job(experiment, choose_engine(experiment.scenarios.values(), engine), time_limit)
+        engine = choose_engine(experiment.inputs.challenge, experiment.scenarios.values(), engine)
+        job = Job(experiment, engine, time_limit)
         client = cluster and stack.enter_context(dask.connect(cluster))
         pool, found = stack.enter_context(_pool(job, workers)), {}
         if folder is None:  # an agent that can't be loaded is refused before the folder is tied to its files

@@ -11,11 +11,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from aces_gym.envs import Game
 from aces_gym.study.results import rows
-from aces_gym.study.results.crosscheck import CrossCheck, Episode, cross_check, find_rows, stored_check
-from aces_gym.study.results.env_route import EnvRoute, choose_engine
+from aces_gym.study.results.crosscheck import CrossCheck, Episode, cross_check, find_rows, sample_size, stored_check
 from aces_gym.study.results.folder import CROSS_CHECK, DamagedFolder, ResultFolder, episode_file
+from aces_gym.study.results.move_columns import MESSAGES, flat_moves
+from aces_gym.study.results.route import Route, choose_engine
 from aces_gym.study.results.second_core import SecondCore
 from aces_gym.study.results.trials import Trial
 from aces_gym.study.run.playing import play_again
@@ -45,12 +45,13 @@ def verify_folder(path: str | Path, *, engine: str = "auto", check: int | None =
             and at least a small sample.
 
     Raises:
-        InputError: Only if ``path`` is no result folder that this release can read.
+        InputError: If ``path`` is no result folder that this release can read, or its game lacks that engine.
     """
     verdict = Verdict()
     with closing(SecondCore.for_raes()) as helper:
         try:
             folder = ResultFolder(path)
+            check = sample_size(folder.inputs, check)
             of_plans = helper.begin(_plan_problems, folder)
             _ = folder.trials
         except DamagedFolder as error:
@@ -81,9 +82,9 @@ def _plan_problems(folder: ResultFolder) -> tuple[list[str], bool]:
 
 def _problems(folder: ResultFolder, engine: str, check: int | None, verdict: Verdict) -> Iterator[str]:
     inputs, trials = folder.inputs, folder.trials
-    engine = choose_engine(map(folder.scenario, inputs.digests), engine)
+    engine = choose_engine(inputs.challenge, map(folder.scenario, inputs.digests), engine)
     yield from _stray_files(folder)
-    route, sound = lru_cache(1)(lambda digest: EnvRoute(folder.scenario(digest), engine)), True
+    route, sound = lru_cache(1)(lambda digest: inputs.challenge.route(folder.scenario(digest), engine)), True
     for trial in trials:
         for problem in trial_problems(folder, trial, route(trial.scenario_digest), verdict):
             sound = False
@@ -112,7 +113,7 @@ def _stray_files(folder: ResultFolder) -> Iterator[str]:
             yield f"{path}: this file is no trial of the plan"
 
 
-def trial_problems(folder: ResultFolder, trial: Trial, route: EnvRoute, verdict: Verdict) -> Iterator[str]:
+def trial_problems(folder: ResultFolder, trial: Trial, route: Route, verdict: Verdict) -> Iterator[str]:
     if not folder.has(trial):
         yield f"the file is missing ({trial})"
         return
@@ -129,25 +130,29 @@ def trial_problems(folder: ResultFolder, trial: Trial, route: EnvRoute, verdict:
     verdict.replayed += len(table) - table["score"].null_count
 
 
-def _row_problems(folder: ResultFolder, trial: Trial, table: pa.Table, route: EnvRoute) -> Iterator[tuple[int, str]]:
-    seeds, steps = trial.seeds(), trial.settings.steps
-    for column, expected in rows.identity_columns(trial, seeds).items():
+def _row_problems(folder: ResultFolder, trial: Trial, table: pa.Table, route: Route) -> Iterator[tuple[int, str]]:
+    seeds, steps, score_columns = trial.seeds(), trial.settings.length, rows.score_columns(trial.challenge)
+    for column, expected in rows.identity_columns(trial, seeds, vars(trial.settings)).items():
         found = table[column].to_pylist() if column in table.column_names else expected
         for index, (stored, value) in enumerate(zip(found, expected, strict=True)):
             if stored != value:
                 yield index, f"its {column} is {stored!r:.80}, and the plan gives {value!r}"
 
-    game, moves, faults = Game(folder.scenario(trial.scenario_digest), rulebook=trial.settings.rulebook), {}, {}
+    moves, faults = {}, {}
     for side in trial.keys:
-        (flat, lengths), count = rows.flat_actions(table, side), len(game.actions_of(side))
+        flat, lengths = flat_moves(table, side)
         moves[side], whose = np.split(flat, np.cumsum(lengths)[:-1]), "red's" if side == "red" else "its"
-        for index in np.repeat(range(len(table)), lengths)[(flat < 0) | (flat >= count)].tolist():
-            faults[index] = f"one of {whose} actions is not from 0 to {count - 1}"
+        counts = list(map(len, trial.challenge.action_names(folder.scenario(trial.scenario_digest), side)))
+        numbers, owners = flat.reshape(-1, trial.challenge.move_size), np.repeat(range(len(table)), lengths)
+        for place, values in enumerate(numbers.T):
+            noun, count = ("actions", counts[place]) if place < len(counts) else ("messages", MESSAGES)
+            for index in owners[(values < 0) | (values >= count)].tolist():
+                faults[index] = f"one of {whose} {noun} is not from 0 to {count - 1}"
     if "red_actions" in table.column_names:
         for index, size in enumerate(pc.list_value_length(table["red_actions"]).to_pylist()):
             if size != (len(moves["blue"][index]) if "red" in moves else None):
                 faults[index] = "its red_actions must be as many as its actions, or null for a script"
-    scores = list(zip(*(table[column].to_pylist() for column in rows.SCORE_COLUMNS), strict=True))
+    scores = list(zip(*(table[column].to_pylist() for column in score_columns), strict=True))
     completed = []
     for index, (status, error) in enumerate(zip(table["status"].to_pylist(), table["error"].to_pylist(), strict=True)):
         length = len(moves["blue"][index])
@@ -165,7 +170,7 @@ def _row_problems(folder: ResultFolder, trial: Trial, table: pa.Table, route: En
         if outcome.score is None:
             yield index, f"it has a score, but with its seed and actions {outcome.error}"
             continue
-        for column, stored, value in zip(rows.SCORE_COLUMNS, scores[index], outcome.score, strict=True):
+        for column, stored, value in zip(score_columns, scores[index], outcome.score, strict=True):
             if stored != value:
                 yield index, f"its {column} is {stored}, and its seed and actions give {value:z}"
                 break

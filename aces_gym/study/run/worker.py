@@ -70,7 +70,8 @@ class Worker:
 
     def play(self, trial: Trial, known: Records, earlier: bytes = b"") -> TrialResult:
         """Play a trial. The completed rows of an ``earlier`` file stay, unless the agent now plays them otherwise."""
-        env, seeds, kept = self._agents.route(trial.network), trial.seeds(), rows.completed_outcomes(earlier)
+        env, seeds = self._agents.route(trial.network), trial.seeds()
+        kept = rows.completed_outcomes(earlier, trial.challenge)
         in_order = any(self._experiment.bundles[key].spec.may_remember for key in trial.keys.values())
         indices = [index for index in range(len(seeds)) if in_order or index not in kept]
         if aces := self._aces:
@@ -127,9 +128,10 @@ class Worker:
         """This agent's actions in the first two episodes of a trial."""
         numbers = trial.numbers[:2]
         outcomes = self._agents.play(replace(trial, numbers=numbers), known, range(len(numbers)))
-        actions = np.concatenate([one.actions[self._experiment.bundles[key].spec.side] for one in outcomes]).tolist()
+        moves = [one.actions[self._experiment.bundles[key].spec.side] for one in outcomes]
+        actions = np.concatenate(moves, axis=None).tolist()
         error = next((outcome.error for outcome in outcomes if outcome.error), None)
-        return Finding(len(outcomes), len(actions), error, actions=actions)
+        return Finding(len(outcomes), sum(map(len, moves)), error, actions=actions)
 
     def map(self, method: str, calls: Iterable[tuple[Any, ...]]) -> Iterator[tuple[tuple[Any, ...], Any]]:
         """Give each call with its result, as ``Workers.map`` does, but in this process."""

@@ -1,23 +1,19 @@
 """Where each defender's loss comes from, found by replaying the first completed episodes of each cell."""
 
-import itertools
 from collections import Counter
 from dataclasses import dataclass, field
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 
-from aces_gym.scenario import Host, Scenario, Settings
+from aces_gym.scenario import Host, Scenario
 from aces_gym.scenario.model import Value, loss_tenths
+from aces_gym.scenario.settings import GameSettings
+from aces_gym.study.report.cage2.trace import PARTS, Array, BlueResult, BlueVerb, Trace, Tracer
+from aces_gym.study.report.explaining import EPISODES, explained, first_completed, has_score
 from aces_gym.study.report.summary import Summary
-from aces_gym.study.results.rows import PARTS
 from aces_gym.study.results.study import Study
-from aces_gym.study.results.trace import Array, BlueResult, BlueVerb, Trace, Tracer
-from aces_gym.study.results.trials import Trial
 
-MAX_EXPLAINED = 24  # agents
-_EPISODES, _LEAST_EPISODES, _ON_CYBORG = 1000, 20, 2  # of a game, of a cell, and of a cell that needs CybORG
+_LEAST_EPISODES, _ON_CYBORG = 20, 2  # of a cell, and of a cell that needs CybORG
 _KINDS: dict[Value, str] = {"high": "high-value hosts", "medium": "medium-value hosts", "low": "low-value hosts"}
 
 
@@ -27,7 +23,7 @@ class Losses:
 
     by_host: dict[str, Array] = field(default_factory=dict)  # by network's digest; an array by part and host
     by_place: dict[str, Array] = field(default_factory=dict)  # by host, or of several networks by its kind
-    by_step: dict[Settings, Array] = field(default_factory=dict)
+    by_step: dict[GameSettings, Array] = field(default_factory=dict)
     episodes: int = 0
     results: Counter[tuple[BlueVerb, BlueResult]] = field(default_factory=Counter)
     evicted_after: Counter[int] = field(default_factory=Counter)  # break-ins, by the steps until blue ended them
@@ -43,34 +39,21 @@ class Losses:
         return sum(count for (own, _), count in self.results.items() if own == verb)
 
 
-def losses_of(study: Study, summary: Summary) -> dict[str, Losses]:
-    """By agent, for the best of those that have completed an episode."""
-    agents = [total.agent for total in summary.totals if total.completed][:MAX_EXPLAINED]
-    found, tracer = {agent: Losses() for agent in agents}, Tracer(study)
-    sharing = Counter((agent, game) for (agent, _, game), scores in summary.episode_scores.items() if _any(scores))
-    each_cell = max(_EPISODES // len(summary.inputs.digests), _LEAST_EPISODES)
-    by_network = sorted(filter(study.has, study.trials), key=lambda trial: trial.scenario_digest)
-    for (agent, digest, game), group in itertools.groupby(by_network, lambda trial: trial.cell_key):
-        if agent in found and _any(summary.episode_scores[agent, digest, game]):
-            trials, is_fast = list(group), tracer.route(digest).engine == "fast"
-            table = _first_completed(study, trials, each_cell if is_fast else _ON_CYBORG)
-            for trace in tracer.traces(trials[0], table):
-                _add_losses(found[agent], trace, digest, len(table), sharing[agent, game], bool(summary.networks))
-                _add_conduct(found[agent], trace, 1 / (len(table) * sharing[agent, game]))
+def losses_of(study: Study, summary: Summary, tracer: Tracer) -> dict[str, Losses]:
+    found = {agent: Losses() for agent in explained(summary)}
+    cells = summary.episode_scores.items()
+    sharing = Counter((agent, game) for (agent, _, game), scores in cells if has_score(scores))
+    each_cell = max(EPISODES // len(summary.inputs.digests), _LEAST_EPISODES)
+
+    def most(digest: str) -> int:
+        return each_cell if tracer.route(digest).engine == "fast" else _ON_CYBORG
+
+    for trial, table in first_completed(study, summary, most):
+        agent, digest, game = trial.cell_key
+        for trace in tracer.traces(trial, table):
+            _add_losses(found[agent], trace, digest, len(table), sharing[agent, game], bool(summary.networks))
+            _add_conduct(found[agent], trace, 1 / (len(table) * sharing[agent, game]))
     return found
-
-
-def _any(scores: Array) -> bool:
-    return not np.isnan(scores).all()
-
-
-def _first_completed(study: Study, trials: list[Trial], most: int) -> pa.Table:
-    tables = []
-    for table in map(study.rows, trials):
-        tables.append(table.filter(pc.is_valid(table["score"])))
-        if sum(map(len, tables)) >= most:
-            break
-    return pa.concat_tables(tables, promote_options="default").slice(0, most)
 
 
 def _add_losses(losses: Losses, trace: Trace, digest: str, episodes: int, networks: int, by_kind: bool) -> None:

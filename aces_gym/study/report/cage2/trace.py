@@ -11,25 +11,22 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from aces_gym.engines.protocol import Crash, RedVerb
-from aces_gym.errors import AcesGymError
+from aces_gym.envs import Score
 from aces_gym.scenario import Scenario, Settings
 from aces_gym.scenario.actions import RED_HOST_VERBS, Side, actions_over, red_action_names
 from aces_gym.scenario.model import Verb, loss_tenths
 from aces_gym.scenario.observation import BITS_PER_HOST
-from aces_gym.scenario.settings import SCRIPTED
-from aces_gym.study.results import rows
 from aces_gym.study.results.env_route import EnvRoute
+from aces_gym.study.results.move_columns import by_step
+from aces_gym.study.results.stored_game import check_scores
 from aces_gym.study.results.study import Study
 from aces_gym.study.results.trials import Trial
 
 NOTHING = -1
+PARTS = Score._fields[1:]
 Array = NDArray[Any]
 _MOST_ENTRIES = 10_000_000  # of an array by step, episode and host
-_STATUS = ("red_verb", "red_object", "red_succeeded", "red_stayed", "restore_step", "restoring", "crash", *rows.PARTS)
-
-
-class ReplayMismatch(AcesGymError):
-    """The stored actions don't give the stored score."""
+_STATUS = ("red_verb", "red_object", "red_succeeded", "red_stayed", "restore_step", "restoring", "crash", *PARTS)
 
 
 class BlueVerb(IntEnum):
@@ -72,7 +69,7 @@ class Trace:
     @cached_property
     def losses(self) -> Array:
         """Each step's, with a first axis for the parts of the score."""
-        return np.diff([self.status[part] for part in rows.PARTS], axis=1, prepend=0) * self.is_played
+        return np.diff([self.status[part] for part in PARTS], axis=1, prepend=0) * self.is_played
 
     @property
     def host_losses(self) -> Array:
@@ -167,15 +164,13 @@ class Tracer:
         return (_trace(route, trial.settings, table.slice(first, size)) for first in range(0, len(table), size))
 
 
-def _trace(route: EnvRoute, settings: Settings, table: pa.Table) -> Trace:
-    scenario, lengths = route.scenario, rows.flat_actions(table)[1]
-    is_played = np.arange(lengths.max())[:, None] < lengths
-    sides: list[Side] = ["blue"] if settings.red in SCRIPTED else ["blue", "red"]
-    actions = {side: np.zeros(is_played.shape, np.int64) for side in sides}
-    for side, played in actions.items():
-        played.T[is_played.T] = rows.flat_actions(table, side)[0]
+def _trace(route: EnvRoute, settings: Any, table: pa.Table) -> Trace:
+    scenario, actions = route.scenario, dict[Side, Array]()
+    actions["blue"], is_played = by_step(table)
+    if not settings.is_scripted:
+        actions["red"], _ = by_step(table, "red")
 
-    route.reset(settings, table["seed"].to_pylist())
+    route.reset(settings, table["seed"].to_pylist(), {})
     engine, shape = route.env.engine, (*is_played.shape, len(scenario.hosts))
     status = {name: np.zeros(is_played.shape, engine.status.dtype[name]) for name in _STATUS}
     truths, losses, watched = [route.env.truths()], np.zeros(shape, np.int16), _watched(scenario)
@@ -192,17 +187,8 @@ def _trace(route: EnvRoute, settings: Settings, table: pa.Table) -> Trace:
     access, _, stopped, decoys = map(np.array, zip(*truths, strict=True))
     is_played &= status["crash"] == Crash.NONE
     trace = Trace(scenario, settings, table, is_played, actions["blue"], status, access, stopped, decoys, bits, losses)
-    _check_scores(trace)
+    check_scores(table, -trace.losses.sum(axis=(0, 1)) / 10)
     return trace
-
-
-def _check_scores(trace: Trace) -> None:
-    stored, replayed = trace.rows["score"].to_numpy(), -trace.losses.sum(axis=(0, 1)) / 10
-    for index in np.flatnonzero((stored != replayed) & ~np.isnan(stored)).tolist():
-        episode = trace.rows["episode_id"][index]
-        raise ReplayMismatch(
-            f"{episode}: the row's score is {stored[index]}, and its seed and actions give {replayed[index]:z}"
-        )
 
 
 def _watched(scenario: Scenario) -> Array:

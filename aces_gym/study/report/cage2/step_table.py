@@ -6,8 +6,9 @@ import pyarrow.compute as pc
 
 from aces_gym.engines.protocol import RedVerb
 from aces_gym.scenario import action_table
-from aces_gym.study.results.rows import NOTE_COLUMNS, PARTS
-from aces_gym.study.results.trace import Array, BlueResult, Trace
+from aces_gym.study.report.analysis import notes_by_step
+from aces_gym.study.report.cage2.trace import PARTS, Array, BlueResult, Trace
+from aces_gym.study.results.rows import NOTE_COLUMNS
 
 _OF_THE_EPISODE = ("episode_id", "agent", "network", "red")
 _NOTES = {"blue": "note", "red": "red_note"}
@@ -46,7 +47,7 @@ def step_table(trace: Trace) -> pa.Table:
         "privileged": _names(hosts, access > 1),
         "shown_scan": _names(hosts, bits[..., 0] > bits[..., 1]),
         "shown_exploit": _names(hosts, bits[..., 1] > 0),
-        **{_NOTES[side]: _notes(trace.rows, column, episodes, steps) for side, column in NOTE_COLUMNS.items()},
+        **{_NOTES[side]: notes_by_step(trace.rows, column, episodes, steps) for side, column in NOTE_COLUMNS.items()},
     }
     return pa.table(columns, SCHEMA)
 
@@ -55,12 +56,3 @@ def _names(hosts: pa.Array, chosen: Array) -> pa.Array:
     """For each row, its chosen hosts as one text. No host's name has a space."""
     offsets = np.concatenate([[0], chosen.sum(axis=1).cumsum()])
     return pc.binary_join(pa.ListArray.from_arrays(offsets, hosts.take(np.nonzero(chosen)[1])), " ")
-
-
-def _notes(rows: pa.Table, column: str, episodes: Array, steps: Array) -> pa.Array:
-    if column not in rows.column_names:
-        return pa.nulls(len(steps), pa.string())
-    notes = rows[column].combine_chunks()
-    lengths = notes.value_lengths().fill_null(0).to_numpy()
-    firsts = lengths.cumsum() - lengths
-    return notes.flatten().take(pa.array(firsts[episodes] + steps, mask=steps >= lengths[episodes]))
