@@ -1,14 +1,14 @@
-"""CAGE Challenge 2 as an ACES backend. Its names load on first use, since raes takes seconds to import."""
+"""Both challenges as an ACES backend. Its names load on first use, since raes takes seconds to import."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from aces_gym.backend.base.client import OperationError, Player, check_plan, deploy, make_plan, succeed
-    from aces_gym.backend.conformance.suite import conformance_harness, run_conformance
+    from aces_gym.backend.conformance import conformance_harness, run_conformance
     from aces_gym.backend.sdl.families import Family, load_family
-    from aces_gym.backend.sdl.files import load_sdl, read_sdl, reference_scenario, write_sdl
-    from aces_gym.backend.target import create_target, register
+    from aces_gym.backend.sdl.files import load_sdl, read_sdl, write_sdl
+    from aces_gym.backend.target import create_target, reference_scenario, register
 
 __all__ = [
     "Family",
@@ -29,7 +29,7 @@ __all__ = [
     "write_sdl",
 ]
 
-_MODULES = ("sdl.files", "sdl.families", "base.client", "target", "conformance.suite")  # searched in this order
+_MODULES = ("sdl.files", "sdl.families", "base.client", "target", "conformance")  # searched in this order
 
 
 def __getattr__(name: str) -> Any:

@@ -4,6 +4,7 @@ import os
 
 from aces_gym.agents.loading import built_in
 from aces_gym.backend.sdl.source import Source
+from aces_gym.challenge import CHALLENGES, DEFAULT
 from aces_gym.errors import InputError
 from aces_gym.scenario import CAGE2, Scenario
 from aces_gym.scenario.generate import is_suite, load_suite
@@ -17,6 +18,9 @@ def read_source(source: ScenarioSource) -> Source:
         return Source(source.validated(), source.default_settings)
     if source == "cage2":
         return Source(CAGE2)
+    if isinstance(source, str) and source in CHALLENGES:
+        cause = f"{source} is a game of its own, which draws a network for each episode"
+        raise InputError(f"{cause}, and a network for {DEFAULT} is needed here")
     if is_suite(source):
         return _suite_network(str(source))
     return _read_file(source)[0]

@@ -12,7 +12,8 @@ if TYPE_CHECKING:
 
 def convert_command(
     scenario: Annotated[
-        str, typer.Argument(help="A network, CybORG or SDL file, 'cage2', or a network such as 'suite:test/7'.")
+        str,
+        typer.Argument(help="A network, CybORG or SDL file, 'cage2', 'cage4', or a network such as 'suite:test/7'."),
     ],
     out: Annotated[Path | None, typer.Option(help="A new file. Without it, the text is printed.")] = None,
     to: Annotated[str, typer.Option(metavar="sdl|cyborg", help="The format to write.")] = "sdl",
@@ -20,22 +21,32 @@ def convert_command(
 ) -> None:
     """Write a scenario as ACES SDL, or as a file that CybORG runs."""
     from aces_gym.backend.sources import read_source
+    from aces_gym.challenge import CHALLENGES, challenge_named
     from aces_gym.envs.players import CALLER
     from aces_gym.scenario.settings import check_choice
 
     formats = {"sdl": _to_sdl, "cyborg": _to_cyborg}
     check_choice("--to", to, tuple(formats))
+    if scenario in CHALLENGES and to == "sdl" and not two_player:
+        _write(challenge_named(scenario).backend().sdl(), out)
+        return
     source = read_source(scenario)
     formats[to](source._replace(settings=replace(source.settings, red=CALLER)) if two_player else source, out)
 
 
 def _to_sdl(source: "Source", out: Path | None) -> None:
-    from aces_gym.backend.sdl.files import save_sdl, write_sdl
+    from aces_gym.backend.sdl.files import write_sdl
+
+    _write(write_sdl(source), out)
+
+
+def _write(text: str, out: Path | None) -> None:
+    from aces_gym.files.atomic import write_new_file
 
     if out is None:
-        typer.echo(write_sdl(source), nl=False)
+        typer.echo(text, nl=False)
     else:
-        save_sdl(source, out)
+        write_new_file(out, text.encode())
         typer.echo(f"Wrote {out}")
 
 

@@ -6,10 +6,9 @@ import pytest
 import yaml
 
 from aces_gym import InputError, load_scenario
-from aces_gym.backend import create_target, load_family, load_sdl, make_plan
+from aces_gym.backend import create_target, load_family, load_sdl, make_plan, reference_scenario, write_sdl
 from aces_gym.backend.base.resources import planned_resources
-from aces_gym.backend.conformance.readback import planned_network
-from aces_gym.backend.sdl.files import reference_scenario, write_sdl
+from aces_gym.backend.cage2.readback import planned_network
 from aces_gym.backend.sdl.reader import read_world
 from aces_gym.backend.sources import read_source
 from aces_gym.envs import Cage2Env

@@ -13,7 +13,7 @@ from raes_processor.models import iter_participant_behavior_history_violations
 
 from aces_gym import InputError
 from aces_gym.backend import create_target
-from aces_gym.backend.target import observation_bits
+from aces_gym.backend.cage2.simulator import observation_bits
 from aces_gym.envs import Cage2Env
 from tests.backend.driving import BLUE, NATIVE, REQUESTS, Direct, cage2_plan, message
 

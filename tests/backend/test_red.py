@@ -19,8 +19,8 @@ from typer.testing import CliRunner
 from aces_gym import InputError, parallel_env
 from aces_gym.backend import OperationError, Player, create_target, deploy, load_sdl, make_plan, succeed, write_sdl
 from aces_gym.backend.base.events import latest_observations
+from aces_gym.backend.cage2.simulator import observation_bits
 from aces_gym.backend.sdl.source import Source
-from aces_gym.backend.target import observation_bits
 from aces_gym.backend.trials import record
 from aces_gym.backend.trials.factors import Crossing, variant
 from aces_gym.backend.trials.realizing import realization_inputs

@@ -115,7 +115,10 @@ class Player:
         model = plan.model
         behaviors = {short_name(address): found for address, found in model.participant_behaviors.items()}
         if agent not in behaviors or not behaviors[agent].observation_boundary_addresses:
-            raise InputError(f"the scenario has no agent {agent!r} with an observation boundary")
+            known = ", ".join(name for name, found in behaviors.items() if found.observation_boundary_addresses)
+            raise InputError(
+                f"the scenario has no agent {agent!r} with an observation boundary; it has {known or 'none'}"
+            )
         self.behavior = behaviors[agent]
         self.address: str = self.behavior.address
         self._others = tuple(
@@ -150,7 +153,7 @@ class Player:
 
         Args:
             action: Its name, such as ``"restore"``.
-            **arguments: Its target, such as ``host="nodes.user1"``.
+            **arguments: Those of its contract, such as ``host="nodes.user1"``.
         """
         if action not in self._contracts:
             raise InputError(f"there is no action {action!r}; {suggestion(action, self._contracts)}")
@@ -183,7 +186,7 @@ class Player:
         Args:
             plane: An open control plane.
             action: Its name, as for ``request``.
-            **arguments: Its target, as for ``request``.
+            **arguments: As for ``request``.
         """
         succeed(plane, plane.admit_participant_action(self.behavior, self.request(action, **arguments)))
         return self.result(plane)

@@ -1,13 +1,13 @@
 """The parts of an SDL file that no plan carries to a facade. What a simulator would ignore is refused by name."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 from raes.entities import flatten_entities
 from raes.scenario import ExpandedScenario, InstantiatedScenario, Scenario
 
 from aces_gym.backend.base.resources import Payload, short_name
-from aces_gym.backend.base.simulator import Terms
+from aces_gym.backend.base.simulator import MESSAGE, Terms
 from aces_gym.errors import InputError
 
 # What every action's result reports.
@@ -59,6 +59,8 @@ def check_declarations(document: InstantiatedScenario, terms: Terms, roles: Coll
             continue
         if role not in (None, *roles):
             raise InputError(f"{where}: the game has no agent with the role {role}")
+        if terms.teammates and short_name(name) not in terms.team:
+            raise InputError(f"{where}: the game has no such agent; its participants are {', '.join(terms.team)}")
         if role in terms.others and terms.seat_of(name) != role:
             raise InputError(f"{where}: the participant that plays {role} must be named {role}")
         check_fields(where, agent, {"affiliations", "role", "actions", "observation_boundaries"})
@@ -69,14 +71,14 @@ def check_declarations(document: InstantiatedScenario, terms: Terms, roles: Coll
             terms.check_disclosed(terms.seat_of(name), where, spec.get("observable_refs", ()))
     _check_seated(document, terms)
     for name, contract in sections.get("action_contracts", {}).items():
-        _check_contract(f"action_contracts.{name}", contract, terms.argument(short_name(name)))
+        _check_contract(f"action_contracts.{name}", contract, terms.arguments(short_name(name)))
 
 
 def agent_role(document: InstantiatedScenario, name: str, terms: Terms) -> str | None:
     """Return an agent's role. The game's agents are known by name, so a role must not say otherwise."""
     role, short = document.agents[name].effective_role(flatten_entities(document.entities)), short_name(name)
     other = short in terms.others
-    if (other and role not in (None, short)) or (short == terms.participant and role in terms.others):
+    if (other and role not in (None, short)) or (short in terms.team and role in terms.others):
         raise InputError(f"agents.{name}: it can't have the role {role}")
     return short if other else role
 
@@ -91,7 +93,8 @@ def check_fields(where: str, spec: Mapping[str, Any], played: Collection[str]) -
 def _check_seated(document: InstantiatedScenario, terms: Terms) -> None:
     """A seat that no agent can take would keep the participant waiting for ever."""
     able = {terms.seat_of(name) for name, one in document.agents.items() if one.actions and one.observation_boundaries}
-    if empty := terms.seats.keys() - able - {terms.participant}:
+    needed = terms.seats.keys() if terms.teammates else terms.seats.keys() - {terms.participant}
+    if empty := needed - able:
         seat = min(empty)
         raise InputError(f"agents.{seat}: it needs actions and observation_boundaries, since {terms.why_seated(seat)}")
 
@@ -107,14 +110,16 @@ def _check_variables(document: InstantiatedScenario, terms: Terms) -> None:
                 raise InputError(f"variables.{name}: {cause}; put '{name}: ${{{name}}}' in the file's settings")
 
 
-def _check_contract(where: str, contract: Payload, only_argument: str) -> None:
+def _check_contract(where: str, contract: Payload, arguments: Sequence[str]) -> None:
     check_fields(where, contract, _CONTRACT)
     if contract["behavioral_granularity"] != "atomic":
         raise InputError(f"{where}.behavioral_granularity: an action is one step, and so atomic")
     for name, argument in contract.get("arguments", {}).items():
-        if name != only_argument:
-            raise InputError(f"{where}.arguments.{name}: the only argument is {only_argument}")
-        check_fields(f"{where}.arguments.{name}", argument, _ARGUMENT)
+        if name not in arguments:
+            which = "argument is" if len(arguments) == 1 else "arguments are"
+            raise InputError(f"{where}.arguments.{name}: the only {which} {', '.join(arguments)}")
+        bounds = ("minimum", "maximum") if name == MESSAGE else ()
+        check_fields(f"{where}.arguments.{name}", argument, {*_ARGUMENT, *bounds})
     for precondition in contract.get("preconditions", ()):
         if not PRECONDITION.items() <= precondition.items():
             raise InputError(f"{where}.preconditions: the only one that is checked is running, of the class resource")

@@ -16,9 +16,10 @@ from raes_contracts.runtime_state import RuntimeSnapshot
 
 from aces_gym.backend.base.declarations import NOT_RUNNING, PRECONDITION, step_effect
 from aces_gym.backend.base.resources import Payload, now, short_name
-from aces_gym.backend.base.simulator import NODE_REFERENCE, Move, node_name
+from aces_gym.backend.base.simulator import MESSAGE, NODE_REFERENCE, Move, node_name
 
 SIMULATOR_FAILED = "the simulator failed"
+_SENT = f"{MESSAGE}="
 _IDENTITY = ("participant_address", "episode_id", "action_instance_id", "action_contract_address")
 
 
@@ -38,12 +39,18 @@ class Attempt(NamedTuple):
 
     @property
     def targets(self) -> list[str]:
-        return [NODE_REFERENCE + self.move.node] if self.move.node else []
+        return [NODE_REFERENCE + node for node in self.move.nodes]
+
+    @property
+    def sent(self) -> list[str]:
+        """Its message, if any, as a word of text: a record has no field for an argument."""
+        return [f"{_SENT}{self.move.message}"] if self.move.message else []
 
 
 def action_result(attempt: Attempt, view: list[str] | None) -> ParticipantActionResultModel:
     """Build the result of a step, which has succeeded whatever good the action did. A crash leaves no ``view``."""
-    effects = [step_effect(attempt.targets)]
+    effect = step_effect(attempt.targets)
+    effects = [effect | {"description": " ".join([effect["description"], *attempt.sent])}]
     if view is None:
         return _result(
             attempt, "failed", effects=effects, failure_class="backend_error", diagnostics=[SIMULATOR_FAILED]
@@ -63,11 +70,12 @@ def played(
 
 
 def attempted(request: ParticipantActionAdmissionRequest, attempt: Attempt) -> list[Payload]:
-    """Build the event of a waiting action. ``operation_ref`` holds its boundary and target, which have no field."""
+    """Build the event of a waiting action. ``operation_ref`` holds its boundary and arguments, which have no field."""
     event, *_ = participant_action_binding_events(
         request, episode_id=attempt.episode_id, timestamp=now(), post_state_digest="none"
     )
-    operation = {"operation_ref": " ".join([attempt.boundary, *attempt.targets]), "operation_state": "acknowledged"}
+    reference = " ".join([attempt.boundary, *attempt.targets, *attempt.sent])
+    operation = {"operation_ref": reference, "operation_state": "acknowledged"}
     payload = participant_behavior_event_payload(event) | operation | {"lifecycle_phase": "execution_attempt"}
     del payload["admission_disposition"]  # raes allows none in this phase
     return [payload]
@@ -80,7 +88,7 @@ def waiting(snapshot: RuntimeSnapshot, address: str) -> Attempt | None:
         return None
     boundary, *targets = event["operation_ref"].split()
     identity = (event[name] for name in _IDENTITY)
-    return Attempt._make((*identity, boundary, recorded_move(event, targets)))
+    return Attempt._make((*identity, boundary, _move(event, targets, event["operation_ref"])))
 
 
 def completed(attempt: Attempt, result: ParticipantActionResultModel, digest: str) -> list[Payload]:
@@ -98,8 +106,16 @@ def orphaned(attempt: Attempt) -> list[Payload]:
     return [_observation(attempt, "orphaned_action", action_result=result)]
 
 
-def recorded_move(event: Payload, targets: list[str]) -> Move:
-    return Move(short_name(event["action_contract_address"]), *map(node_name, targets))
+def played_move(event: Payload) -> Move:
+    """The move whose result this event holds."""
+    effect = event["action_result"]["effects"][0]
+    return _move(event, effect.get("target_refs", []), effect["description"])
+
+
+def _move(event: Payload, targets: list[str], text: str) -> Move:
+    nodes = (node_name(target) for target in targets if not target.startswith(_SENT))
+    message = int(text.partition(_SENT)[2] or 0)
+    return Move(short_name(event["action_contract_address"]), next(nodes, None), next(nodes, None), message)
 
 
 def latest_observations(snapshot: RuntimeSnapshot, address: str) -> list[str]:

@@ -47,10 +47,10 @@ def _check_proposition(address: str, spec: Payload, terms: Terms) -> None:
     names = [None if subject.startswith(NODE_SECTIONS) else short_name(subject) for subject in subjects]
     if all(map(terms.node, subjects)):
         known = terms.properties
-    elif names == [terms.participant]:
+    elif all(name in terms.team for name in names) and len(names) == 1:
         known = dict.fromkeys(terms.measures, float)
     else:
-        raise InputError(f"{address}: the subjects must be compute nodes, or the agent {terms.participant} alone")
+        raise InputError(f"{address}: the subjects must be compute nodes, or the agent {' or '.join(terms.team)} alone")
     if (name := predicate["property"]) not in known:
         raise InputError(f"{address}: {subjects[0]} has no property {name!r}; {suggestion(name, known)}")
     if predicate["kind"] != _PREDICATES[known[name]]:

@@ -24,7 +24,7 @@ from raes_contracts.runtime_value_limits import RUNTIME_SNAPSHOT_VALUE_LIMITS as
 from aces_gym.backend.base import events
 from aces_gym.backend.base.resources import Payload, refusal, short_name
 from aces_gym.backend.base.shared import LOST, SEED_DIGEST, SharedSimulator, episode_ids
-from aces_gym.backend.base.simulator import NODE_REFERENCE, Move
+from aces_gym.backend.base.simulator import MESSAGE, NODE_REFERENCE, Move
 from aces_gym.errors import InputError, suggestion
 
 _DOMAIN = "participant"
@@ -236,16 +236,20 @@ class ParticipantRuntime(BaseParticipantRuntime):
         simulator = self.shared.provisioned
         name = short_name(request.action_contract_address)
         arguments = request.validated_selection.argument_map if request.validated_selection else {}
-        moves = simulator.seats[simulator.seat_of(request.participant_address)].moves
-        node = arguments.get(simulator.argument(name))
-        move = Move(name, None if node is None else str(node).removeprefix(NODE_REFERENCE))
-        if unknown := arguments.keys() - {simulator.argument(name)}:
+        if unknown := arguments.keys() - {*simulator.arguments(name)}:
             raise InputError(f"the action {name} has no argument {min(unknown)!r}")
-        if move not in moves:
-            known = (" ".join(filter(None, move)) for move in moves)
-            asked = " ".join(filter(None, move))
-            raise InputError(f"there is no action {asked!r:.100}; {suggestion(asked, known)}")
-        return move
+        seat, given = simulator.seat_of(request.participant_address), map(arguments.get, simulator.node_arguments(name))
+        nodes = (None if node is None else str(node).removeprefix(NODE_REFERENCE) for node in given)
+        move, message = Move(name, next(nodes, None), next(nodes, None)), arguments.get(MESSAGE, 0)
+        if move not in (moves := simulator.seats[seat].moves):
+            known, asked = (" ".join([one.name, *one.nodes]) for one in moves), " ".join([name, *move.nodes])
+            whose = f" for {seat}" if simulator.teammates else ""
+            raise InputError(f"there is no action {asked!r:.100}{whose}; {suggestion(asked, known)}")
+        if MESSAGE not in arguments:
+            return move
+        if type(message) is not int or message not in range(simulator.messages):
+            raise InputError(f"a message is a whole number from 0 to {simulator.messages - 1}, not {message!r:.60}")
+        return move._replace(message=message)
 
 
 def _with_events(snapshot: RuntimeSnapshot, added: Mapping[str, list[Payload]]) -> RuntimeSnapshot:

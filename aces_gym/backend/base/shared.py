@@ -17,7 +17,7 @@ from raes_contracts.planning import RuntimeDomain
 from raes_contracts.runtime_state import RuntimeSnapshot
 from raes_runtime import runtime_resource_ownership
 
-from aces_gym.backend.base.events import SIMULATOR_FAILED, recorded_move
+from aces_gym.backend.base.events import SIMULATOR_FAILED, played_move
 from aces_gym.backend.base.resources import Payload, Resources, now, resources_of
 from aces_gym.backend.base.simulator import Move, Scalar, Simulator
 from aces_gym.errors import InputError
@@ -118,7 +118,7 @@ class SharedSimulator:
         """Play a move of each seat. If the simulator fails, the episode is over and the trace says so."""
         trace, simulator, self._position = self.running, self.provisioned, None
         try:
-            finished = simulator.step({name: seat.moves[moves[name]] for name, seat in simulator.seats.items()})
+            finished = simulator.step({seat: simulator.action(seat, moves[seat]) for seat in simulator.seats})
             trace.views = self._views()
             trace.moments.append(self._moment())
         except Exception as error:
@@ -208,12 +208,9 @@ class SharedSimulator:
         if any(event["action_result"]["status"] == "failed" for event in events.values()):
             trace.close(CRASHED)
             return
-        seats = self.provisioned.seats
-        moves = {
-            seat: recorded_move(event, event["action_result"]["effects"][0].get("target_refs", []))
-            for seat, event in events.items()
-        }
-        if not trace.ending and moves.keys() == seats.keys() and all(moves[one] in seats[one].moves for one in seats):
+        simulator, moves = self.provisioned, {seat: played_move(event) for seat, event in events.items()}
+        seats = simulator.seats
+        if not trace.ending and moves.keys() == seats.keys() and all(simulator.has_move(*one) for one in moves.items()):
             self.step(moves)
             if all(self.view_digest(trace, seat) == events[seat]["post_state_digest"] for seat in seats):
                 return

@@ -9,21 +9,36 @@ from aces_gym.backend.base.resources import short_name
 from aces_gym.errors import InputError
 
 Scalar = bool | int | float | str
+MESSAGE = "message"  # the name of that argument
 NODE_REFERENCE = "nodes."
 NODE_SECTIONS = (NODE_REFERENCE, "infrastructure.")
 
 
 class Move(NamedTuple):
-    """An action as ACES names it: the ``name`` of its contract, and the ``node`` that it is aimed at, if any."""
+    """An action as ACES names it.
+
+    Args:
+        name: The name of its contract.
+        node: The node that it is aimed at, if any.
+        source: A second node, such as the one whose traffic it blocks.
+        message: What it tells the other participants, as a number.
+    """
 
     name: str
     node: str | None = None
+    source: str | None = None
+    message: int = 0
+
+    @property
+    def nodes(self) -> list[str]:
+        """The nodes that it names, in the order of its arguments."""
+        return [node for node in (self.node, self.source) if node]
 
 
 class Seat(NamedTuple):
     """What one participant can do and see."""
 
-    moves: Mapping[Move, Any]  # each one's action in the env
+    moves: Mapping[Move, Any]  # each one's action in the env. None has a message
     shown: Collection[str]  # the nodes that its view tells of
 
 
@@ -42,14 +57,21 @@ class Terms:
     """What an SDL file can say about a simulator. A file can be checked against this without starting one."""
 
     participant: ClassVar[str] = "blue"  # the SDL agent that the score is about
+    teammates: ClassVar[Collection[str]] = ()  # further agents with its role and score, each with a seat
     others: ClassVar[Collection[str]] = ()  # the game's other SDL agents; the env plays those that have no seat
     properties: ClassVar[Mapping[str, type]] = {}  # what `state` tells of each node
     measures: ClassVar[Collection[str]] = ("score",)  # what `score` tells
+    messages: ClassVar[int] = 0  # how many there are, if a move can carry one
 
     seats: Mapping[str, Seat]  # by agent. A step needs a move from each
     nodes: Collection[str]  # those that `state` tells of
     copies: Mapping[str, Sequence[str]] = {}  # the nodes that a plan's node stands for, if not just itself
     settings: Mapping[str, tuple[Scalar, Scalar]] = {}  # each one's value as played, and its usual one
+
+    @property
+    def team(self) -> list[str]:
+        """The agents that the score is about."""
+        return [self.participant, *self.teammates]
 
     @property
     def scripted(self) -> list[str]:
@@ -58,15 +80,29 @@ class Terms:
 
     def seat_of(self, agent: str) -> str:
         """Return the seat for the name or address ``agent``. The ``participant`` may go by any name but another's."""
-        return name if (name := short_name(agent)) in self.others else self.participant
+        name = short_name(agent)
+        return name if name in self.others or name in self.teammates else self.participant
 
     def why_seated(self, seat: str) -> str:
         """Say why ``seat`` needs a participant, for an error message."""
         return "it is a participant"
 
     def argument(self, action: str) -> str:
-        """Return the name of the one argument of ``action``, which is a node."""
+        """Return the name of the argument of ``action`` that is a move's ``node``."""
         return "node"
+
+    def node_arguments(self, action: str) -> tuple[str, ...]:
+        """Name the arguments of ``action`` that can be a move's ``node`` and its ``source``."""
+        return (self.argument(action),)
+
+    def arguments(self, action: str) -> tuple[str, ...]:
+        """Name all the arguments that ``action`` can have."""
+        nodes = self.node_arguments(action)
+        return (*nodes, MESSAGE) if self.messages else nodes
+
+    def has_move(self, seat: str, move: Move) -> bool:
+        """Tell whether ``seat`` has this ``move``, with whatever message."""
+        return (move._replace(message=0) if move.message else move) in self.seats[seat].moves
 
     def setting(self, value: Scalar) -> Scalar:
         """Return the setting that a variable's ``value`` stands for."""
@@ -125,6 +161,10 @@ class Simulator(Terms):
         self.observation, _ = self.env.reset(seed=self.episode_seed)
         self._total = 0.0
         return episode_id or f"episode-{self.seed}-{number}"
+
+    def action(self, seat: str, move: Move) -> Any:
+        """Return what ``step`` takes for this ``move`` of ``seat``."""
+        return self.seats[seat].moves[move]
 
     def step(self, actions: Mapping[str, Any]) -> bool:
         """Play ``actions``, one for each seat, and tell whether that finished the episode."""

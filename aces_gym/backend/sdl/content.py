@@ -7,7 +7,9 @@ from urllib.parse import quote, unquote
 from pydantic import Field
 
 from aces_gym.errors import InputError, suggestion
+from aces_gym.files.yaml_file import YamlFile
 from aces_gym.scenario.model import Frozen, Green, HostValue, Image, Name, PortFilter, Reveal, Role, Verb
+from aces_gym.scenario.settings import check_choice
 
 GAME_PATH = "/aces-gym/game.yaml"
 SETTINGS_PATH = "/aces-gym/settings.yaml"
@@ -84,6 +86,15 @@ def write_label(label: str) -> str:
 
 def read_setting(value: Any) -> Any:
     return unquote(value) if isinstance(value, str) else value
+
+
+def settings_in(file: YamlFile, known: Iterable[str]) -> dict[str, Any]:
+    """The settings in a content item's text, whose names must be among those ``known``."""
+    if not isinstance(file.data, dict):
+        raise file.error([], "expected lines of the form 'key: value'")
+    for key in file.data:
+        check_choice("a setting", key, tuple(known))
+    return file.data
 
 
 def write_username(name: str) -> str:

@@ -17,11 +17,10 @@ from aces_gym.backend.base.objectives import check_decidable
 from aces_gym.backend.base.resources import Payload, Resource, Resources, short_name
 from aces_gym.backend.base.simulator import allowed_nodes
 from aces_gym.backend.base.workflow import check_playable
-from aces_gym.backend.manifest import ROLES
 from aces_gym.backend.sdl.goals import read_goals
-from aces_gym.backend.sdl.reader import World, read_world
+from aces_gym.backend.sdl.reader import World, check_game, read_world
 from aces_gym.backend.sdl.source import Source
-from aces_gym.backend.sdl.terms import Cage2Terms
+from aces_gym.backend.sdl.terms import ROLES, Cage2Terms
 from aces_gym.backend.sdl.writer import sdl_document
 from aces_gym.backend.sdl.yaml_style import dump_yaml
 from aces_gym.errors import InputError
@@ -30,11 +29,7 @@ from aces_gym.scenario import Scenario
 
 _LONGEST_CAUSE = 1500  # raes has a line for each key of a file that is not SDL
 _HEADER = "# A network for CAGE Challenge 2, in ACES SDL. What each part means: docs/sdl.md in aces-gym.\n"
-
-
-def reference_scenario() -> Path:
-    """Return the path of the SDL file that describes CAGE-2."""
-    return Path(__file__).with_name("cage2.sdl.yaml")
+REFERENCE = Path(__file__).with_name("cage2.sdl.yaml")
 
 
 def write_sdl(scenario: Scenario | Source) -> str:
@@ -81,6 +76,7 @@ def load_sdl(path: str | os.PathLike[str]) -> Source:
 
 def parse_file(path: str | os.PathLike[str]) -> Any:
     authored = raes.parse_sdl_file(Path(path))
+    check_game([item.path for item in authored.content.values()])
     check_fields("", {name: getattr(authored, name, None) for name in ("features", "realization")}, ())
     return authored
 
@@ -106,13 +102,17 @@ def naming(path: str | os.PathLike[str]) -> Iterator[None]:
 
 
 def document_world(document: InstantiatedScenario) -> World:
-    """What the provisioner would build. raes's planner is left out, as its time grows with the square of the hosts."""
+    return read_world(network_resources(document))
+
+
+def network_resources(document: InstantiatedScenario) -> Resources:
+    """What the provisioner would get. raes's planner is left out, as its time grows with the square of the hosts."""
     infrastructure, resources = _specs(document.infrastructure), {}
     for name, node in _specs(document.nodes).items():
         spec = {"node": node, "infrastructure": infrastructure.get(name, {})}
         kind = "node" if node["type"] == "compute" else "network"
         resources[f"nodes.{name}"] = Resource(kind, {"name": name, "spec": spec})
-    return read_world(resources | _resources(document, accounts="account-placement", content="content-placement"))
+    return resources | _resources(document, accounts="account-placement", content="content-placement")
 
 
 def _resources(document: InstantiatedScenario, **kinds: str) -> Resources:
@@ -165,7 +165,7 @@ def _check_actions(document: InstantiatedScenario, terms: Cage2Terms, added: lis
                 f"the action {differing[0]} must be in both {side}'s actions and the game's, or in neither"
             )
         allowed = {verb: _allowed(contract, terms.copies) for verb, contract in contracts.items()}
-        for verb, node in moves:
+        for verb, node, *_ in moves:
             if node and node not in added and node not in allowed[verb]:
                 where = f"action_contracts.{verb}.arguments.{terms.argument(verb)}.allowed_values"
                 raise InputError(f"{where} leaves out nodes.{node}, on which the env lets {side} act")

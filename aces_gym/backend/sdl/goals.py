@@ -11,16 +11,14 @@ from typing import Any
 from raes.scenario import InstantiatedScenario, ScenarioContent
 
 from aces_gym.backend.base.declarations import agent_role
-from aces_gym.backend.base.manifest import EPISODE_EVIDENCE, EPISODE_STATE
 from aces_gym.backend.base.simulator import NODE_REFERENCE
-from aces_gym.backend.manifest import SCENARIO_NAME
+from aces_gym.backend.sdl.parts import USUAL_OBJECTIVE, service_objective
 from aces_gym.backend.sdl.reader import World
-from aces_gym.backend.sdl.source import Goals
+from aces_gym.backend.sdl.source import SCENARIO_NAME, Goals
 from aces_gym.backend.sdl.terms import Cage2Terms
 from aces_gym.scenario import Scenario
 
 SECTIONS = ("entities", "evidence_requirements", "propositions", "assertions", "objectives", "workflows")
-USUAL_OBJECTIVE = "defend"
 _VARIABLE = re.compile(r"\$\{([^}]*)\}")
 _WORKFLOW = {
     "description": "Each of blue's actions is one attempt. The objective is decided after the last.",
@@ -39,35 +37,9 @@ _WORKFLOW = {
 
 
 def usual_sections(scenario: Scenario) -> Goals:
-    """Our own objective: the operational service must run throughout."""
     servers = [host.name for host in scenario.hosts if host.image.service_pid is not None]
-    return {
-        "entities": {"defenders": {"role": "blue"}},
-        "evidence_requirements": {EPISODE_STATE: EPISODE_EVIDENCE},
-        "propositions": {
-            "service-runs": {
-                "description": "Red has not stopped the operational service.",
-                "subjects": [NODE_REFERENCE + host for host in servers or scenario.host_names],
-                "basis": "observed_state",
-                "evidence_requirements": [EPISODE_STATE],
-                "predicate": {
-                    "kind": "boolean",
-                    "property": "service_stopped",
-                    "semantic_ref": "urn:aces-gym:service_stopped",
-                    "expected": False,
-                },
-            }
-        },
-        "assertions": {"service-always-runs": {"proposition": "service-runs", "role": "invariant"}},
-        "objectives": {
-            USUAL_OBJECTIVE: {
-                "owner": "defenders",
-                "assigned_participant": "blue",
-                "success": {"assertions": ["service-always-runs"]},
-            }
-        },
-        "workflows": {"episode": _WORKFLOW},
-    }
+    subjects = [NODE_REFERENCE + host for host in servers or scenario.host_names]
+    return service_objective(subjects, "blue") | {"workflows": {"episode": _WORKFLOW}}
 
 
 def read_goals(authored: ScenarioContent, document: InstantiatedScenario, world: World) -> Goals:

@@ -1,6 +1,6 @@
 """From the resources of a provisioning plan to a ``Scenario``. Whatever the game can't play is refused by name."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple, get_args
 from urllib.parse import unquote
@@ -10,8 +10,10 @@ from raes.accounts import Account as SdlAccount
 
 from aces_gym.backend.base.declarations import check_fields
 from aces_gym.backend.base.resources import Payload, Resources
+from aces_gym.backend.game import game_in
 from aces_gym.backend.sdl import content, images
 from aces_gym.backend.sdl.node_map import NodeMap
+from aces_gym.backend.sdl.source import SCENARIO_NAME
 from aces_gym.backend.sdl.variables import FLOAT_SETTINGS
 from aces_gym.errors import InputError, suggestion
 from aces_gym.files.validation import described
@@ -41,6 +43,15 @@ def read_world(resources: Resources) -> World:
         return _Reader(resources).world()
     except pydantic.ValidationError as error:
         raise InputError(described(error)) from None
+
+
+def check_game(paths: Collection[str]) -> None:
+    """Refuse another game's file, by the ``paths`` of its content."""
+    if (name := game_in(paths)) != SCENARIO_NAME:
+        raise InputError(
+            f"this describes the game {name}, and a network for {SCENARIO_NAME} is needed here. Only the target of "
+            f"create_target(scenario={name!r}) plays such a file; elsewhere, give {name} itself as the scenario"
+        )
 
 
 class _Reader:
@@ -78,6 +89,7 @@ class _Reader:
         return World(scenario, self._settings(), hosts, subnets, self.nodes.copies, self.nodes.listed)
 
     def _files(self) -> dict[str, YamlFile]:
+        check_game([spec["path"] for spec in self.specs["content-placement"].values()])
         files: dict[str, YamlFile] = {}
         for name, spec in self.specs["content-placement"].items():
             check_fields(f"content.{name}", spec, {"type", "target", "path", "text"})
@@ -100,11 +112,7 @@ class _Reader:
         file = self.files.get(content.SETTINGS_PATH)
         if file is None:
             return Settings()
-        if not isinstance(file.data, dict):
-            raise file.error([], "expected lines of the form 'key: value'")
-        for key in file.data:
-            check_choice("a setting", key, tuple(SETTINGS))
-        return Settings(**{key: _setting(key, value) for key, value in file.data.items()})
+        return Settings(**{key: _setting(key, value) for key, value in content.settings_in(file, SETTINGS).items()})
 
     def _accounts(self) -> dict[str, list[Account]]:
         accounts: dict[str, list[Account]] = {}

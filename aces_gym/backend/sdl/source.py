@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from aces_gym.scenario import Scenario, Settings
 
+SCENARIO_NAME = "cage2"  # of a network that has no name of its own
 Goals = dict[str, Any]
 
 

@@ -14,6 +14,8 @@ from aces_gym.scenario import Settings, action_table
 from aces_gym.scenario.actions import red_action_names
 from aces_gym.scenario.settings import BILLIONTHS, SCRIPTED
 
+ROLES = ("blue", "red")  # the simulator plays green, and a red that is a script
+
 
 class Cage2Terms(Terms):
     others = ("red", "green")
@@ -28,7 +30,9 @@ class Cage2Terms(Terms):
         seats = {"blue": _seat(moves, [self.node_of[host.name] for host in scenario.hosts if host.watched])}
         if world.settings.red not in SCRIPTED:
             hosts, switches = tuple(self.node_of[host] for host in scenario.host_names), tuple(world.subnets)
-            moves = (Move(*name.split()) for name in red_action_names(switches, hosts))
+            moves = (
+                Move(verb, aim[0] if aim else None) for verb, *aim in map(str.split, red_action_names(switches, hosts))
+            )
             seats["red"] = _seat(moves, [*hosts, *switches])
         self.seats = seats
         self.settings = {name: (value, getattr(Settings(), name)) for name, value in asdict(world.settings).items()}

@@ -7,12 +7,11 @@ from typing import Any
 
 from raes.nodes import MAX_NODE_NAME_LENGTH
 
-from aces_gym.backend.base.declarations import NOT_RUNNING, PRECONDITION, step_effect
-from aces_gym.backend.manifest import SCENARIO_NAME
+from aces_gym.backend.base.declarations import step_effect
 from aces_gym.backend.sdl import content, images
 from aces_gym.backend.sdl.goals import usual_sections, with_subjects
-from aces_gym.backend.sdl.source import Source, sdl_name
-from aces_gym.backend.sdl.variables import canonical_value, type_of
+from aces_gym.backend.sdl.parts import contract_terms, node_argument, variable
+from aces_gym.backend.sdl.source import SCENARIO_NAME, Source, sdl_name
 from aces_gym.backend.sdl.yaml_style import dump_yaml
 from aces_gym.files.yaml_file import Model
 from aces_gym.scenario import CATALOGUE, Host, Subnet
@@ -73,7 +72,9 @@ class _Writer:
         sections = with_subjects(self.goals if "objectives" in self.goals else usual_sections(scenario), references)
         return {
             "name": sdl_name(self.goals.get("name", SCENARIO_NAME)),
-            "variables": {name: _variable(name, getattr(self.settings, name)) for name in self.variables},
+            "variables": {
+                name: variable(name, SETTINGS[name], getattr(self.settings, name)) for name in self.variables
+            },
             "nodes": {
                 **{node: {"type": "switch"} for node in self.subnets.values()},
                 **{self.hosts[host.name]: self.node(host) for host in scenario.hosts},
@@ -186,18 +187,11 @@ class _Writer:
         return agents
 
     def contracts(self, hosts: list[str], subnets: list[str]) -> Document:
-        on_host = {"arguments": _arguments("host", hosts), "effects": [step_effect(hosts)]}
+        on_host = {"arguments": {"host": node_argument(hosts)}, "effects": [step_effect(hosts)]}
         hostless: Document = {"effects": [step_effect([])]}
         aims = dict.fromkeys(HOSTLESS_VERBS, hostless)
-        aims["sweep"] = {"arguments": _arguments("subnet", subnets), "effects": [step_effect(list(subnets))]}
-        shared = {
-            "semantic_version": "1.0.0",
-            "behavioral_granularity": "atomic",
-            "realization_profile": "simulated",
-            "fidelity_claim": "as in CAGE Challenge 2",
-            "preconditions": [PRECONDITION | {"description": "Steps are left."}],
-            "failure_classes": ["backend_error", NOT_RUNNING] if self.red_verbs else ["backend_error"],
-        }
+        aims["sweep"] = {"arguments": {"subnet": node_argument(subnets)}, "effects": [step_effect(list(subnets))]}
+        shared = contract_terms("CAGE Challenge 2", waits=bool(self.red_verbs))
         effects = dict(_EFFECTS)
         if {"restore_steps", "restore_cost"} & {*self.variables}:
             effects["restore"] = "Put a host back to its image. The settings give its cost and its steps."
@@ -218,20 +212,6 @@ def _facts(kind: type[Model], part: Frozen, **others: Any) -> Model:
 
 def _values(host: Host) -> dict[str, str | float]:
     return {part: getattr(host, part) for part in content.VALUE_PARTS}
-
-
-def _arguments(name: str, nodes: list[str]) -> Document:
-    disclosures = {f"{what}_disclosure_ref": "disclosure.none" for what in ("normalization", "omission", "loss")}
-    handling = {"normalization": "identity", "omission": "reject"}
-    return {name: {"value_type": "reference", "allowed_values": nodes, **handling, **disclosures}}
-
-
-def _variable(name: str, value: Any) -> Document:
-    setting = SETTINGS[name]
-    if setting.labels and value not in setting.choices:
-        return {"type": "string", "default": content.write_label(value)}
-    allowed = {"allowed_values": list(setting.choices)} if setting.choices else {}
-    return {"type": type_of(name, value), **allowed, "default": canonical_value(value)}
 
 
 def _blue_boundary(hosts: list[str]) -> Document:

@@ -6,7 +6,7 @@ from typing import Any
 from urllib.parse import unquote
 
 from aces_gym.backend.sdl.variables import canonical_value
-from aces_gym.scenario.settings import SETTINGS, Settings
+from aces_gym.scenario.settings import SETTINGS, GameSettings, Settings
 
 COUNTS = ("seed", "episodes", "block")
 NETWORK = "scenario"  # the factor whose levels are networks, and the point that takes their digests
@@ -31,7 +31,7 @@ class Factors:
     """One trial: its cell, and which block of that cell it is, counted from 1."""
 
     agent: str
-    settings: Settings
+    settings: Any  # the game's
     seed: int
     episodes: int
     block: int
@@ -44,14 +44,14 @@ class Factors:
         return range((self.replicate - 1) * self.block, min(self.replicate * self.block, self.episodes))
 
 
-def entry_factors(entry: Mapping[str, Any]) -> Factors:
-    """Read a trial's factors from the JSON of its plan entry."""
+def entry_factors(entry: Mapping[str, Any], settings: type[GameSettings] = Settings) -> Factors:
+    """Read a trial's factors from the JSON of its plan entry. ``settings`` is the game's class of them."""
     descriptors = (binding["descriptor"] for binding in entry["bindings"])
     values = {one["target"].get("variation_point_id", "agent"): one["value"]["value"] for one in descriptors}
     values["red"] = unquote(values["red"])
     return Factors(
         agent=unquote(values["agent"]),
-        settings=Settings(**{name: values[name] for name in SETTINGS if name in values}),
+        settings=settings(**{name: values[name] for name in settings.declared() if name in values}),
         seed=values["seed"],
         episodes=values["episodes"],
         block=values["block"],

@@ -10,17 +10,14 @@ import raes
 from raes.scenario import ExpandedScenario, InstantiatedScenario
 from raes_contracts import contracts
 
+from aces_gym.backend.game import game_of, game_on
 from aces_gym.backend.manifest import NAME
 from aces_gym.backend.sdl.content import write_label
 from aces_gym.backend.sdl.families import validated
-from aces_gym.backend.sdl.files import document_world
-from aces_gym.backend.sdl.goals import SECTIONS, read_goals
+from aces_gym.backend.sdl.goals import SECTIONS
 from aces_gym.backend.sdl.source import Goals, Source
-from aces_gym.backend.sdl.variables import FIRST_RULES, canonical_value, recorded, type_of
-from aces_gym.backend.sdl.writer import sdl_document
+from aces_gym.backend.sdl.variables import canonical_value, recorded, type_of
 from aces_gym.errors import InputError
-from aces_gym.scenario import Scenario, Settings
-from aces_gym.scenario.settings import SCRIPTED, SETTINGS
 
 # The network goes into an imported module: selection would give a root file's nodes an OS to realize.
 NETWORK_FILE = "network.sdl.yaml"
@@ -28,26 +25,31 @@ _NAMESPACE = "net"
 _NETWORK = ("nodes", "infrastructure", "accounts")
 
 
-def network_module(scenario: Scenario) -> bytes:
+def network_module(scenario: Any) -> bytes:
     """The file that a family imports, and pins by its digest."""
-    document = sdl_document(Source(scenario))
-    network = {section: document[section] for section in _NETWORK}
+    game = game_on(scenario)
+    kind: Any = game.challenge.settings
+    document = game.document(Source(scenario, kind()), None, ())
+    network = {section: document[section] for section in _NETWORK if section in document}
     exports = {section: list(names) for section, names in network.items() if names}
     module = {"id": f"{NAME}/network", "version": "1.0.0", "exports": exports}
     return json.dumps({"name": "network", "module": module, **network}).encode()
 
 
-def build_family(scenario: Scenario, goals: Goals, levels: Mapping[str, Sequence[Any]]) -> ExpandedScenario:
+def build_family(scenario: Any, goals: Goals, levels: Mapping[str, Sequence[Any]]) -> ExpandedScenario:
     """Build a study's family. ``levels`` has the values of each setting, and of any counts that a plan must record."""
-    settings = Settings()
-    if labels := [red for red in levels["red"] if red not in SCRIPTED]:
+    game = game_on(scenario)
+    kind: Any = game.challenge.settings
+    settings, declared = kind(), kind.declared()
+    if labels := [red for red in levels["red"] if red not in declared["red"].choices]:
         if len(labels) < len(levels["red"]):
             raise InputError("one family can't have red both as a script and as a participant")
-        settings, levels = Settings(red=labels[0]), {**levels, "red": [write_label(label) for label in labels]}
-    variables = [name for name in SETTINGS if name in levels or f"${{{name}}}" in json.dumps(goals)]
-    wanted = sdl_document(Source(scenario, settings, goals), _NAMESPACE, variables)
-    usual = sdl_document(Source(scenario, settings), _NAMESPACE, variables)
-    usual["variables"]["rules"]["allowed_values"] = list(dict.fromkeys([*FIRST_RULES, *levels["rules"]]))
+        settings, levels = kind(red=labels[0]), {**levels, "red": [write_label(label) for label in labels]}
+    variables = [name for name in declared if name in levels or f"${{{name}}}" in json.dumps(goals)]
+    wanted = game.document(Source(scenario, settings, goals), _NAMESPACE, variables)
+    usual = game.document(Source(scenario, settings), _NAMESPACE, variables)
+    for name, values in game.allowed_values(levels).items():
+        usual["variables"][name]["allowed_values"] = values
     root = {name: section for name, section in usual.items() if name not in _NETWORK} | {"name": wanted["name"]}
     root["imports"] = [{"source": f"local:{NETWORK_FILE}", "namespace": _NAMESPACE}]
     root["variables"] |= {name: {"type": "integer"} for name in levels if name not in root["variables"]}
@@ -80,11 +82,9 @@ def member_of(source: Source) -> InstantiatedScenario:
     return _first_member(build_family(source.scenario, source.goals, levels))
 
 
-def read_family(family: ExpandedScenario) -> tuple[Scenario, Goals]:
+def read_family(family: ExpandedScenario) -> tuple[Any, Goals]:
     """Read the network and goals of a study's family. It varies only the settings, so any member has them."""
-    member = _first_member(family)
-    world = document_world(member)
-    return world.scenario, read_goals(family, member, world)
+    return game_of(family).read_member(family, _first_member(family))
 
 
 def _first_member(family: ExpandedScenario) -> InstantiatedScenario:

@@ -13,7 +13,8 @@ from raes_processor.trial_compiler import TrialCompilationRequest
 from raes_processor.trial_realization import TrialRealization, TrialRealizationInputs, realize_admitted_trial_entry
 
 from aces_gym.backend.base.resources import short_name
-from aces_gym.backend.manifest import NAME, backend_manifest
+from aces_gym.backend.game import game_of
+from aces_gym.backend.manifest import NAME
 from aces_gym.backend.sdl.families import Family
 from aces_gym.backend.sdl.source import Source
 from aces_gym.backend.trials.family import member_of
@@ -38,13 +39,14 @@ def realization_inputs(request: TrialCompilationRequest, plan_json: bytes) -> Tr
 def realize(inputs: TrialRealizationInputs, plan_entry_id: str, source: Source | None) -> TrialRealization:
     """Plan one entry. raes does that if the family is a whole game; if not, we plan our own SDL for ``source``."""
     family = inputs.family
-    has_blue = any(short_name(name) == "blue" and agent.actions for name, agent in family.agents.items())
+    game = game_of(family)
+    has_blue = any(short_name(name) in game.defenders and agent.actions for name, agent in family.agents.items())
     if source is None or (has_blue and family.objectives):
         inputs = replace(inputs, family=Family(family).realizable)
         return realize_admitted_trial_entry(inputs=inputs, plan_entry_id=plan_entry_id, target_name=NAME)
     entry, member = inputs.plan.entries[plan_entry_id], member_of(source)
     scope = PlanScope(target_name=NAME, run_id=entry.run_id, instantiation_id=plan_entry_id)
-    plan = build_execution_plan(compile_scenario_runtime_model(member), backend_manifest(family.name), scope=scope)
+    plan = build_execution_plan(compile_scenario_runtime_model(member), game.manifest(family.name), scope=scope)
     if errors := [f"{found.address}: {found.message}" for found in plan.diagnostics if found.is_error]:
         raise InputError(f"raes can't plan this network: {'; '.join(errors)}")
     models = {phase: getattr(plan_projection, f"{phase}_plan_model")(getattr(plan, phase)) for phase in _PHASES}

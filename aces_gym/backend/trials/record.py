@@ -13,9 +13,9 @@ from raes_runtime import RuntimeTarget
 
 from aces_gym.backend.base.manifest import evidence_record
 from aces_gym.backend.base.resources import Payload
+from aces_gym.backend.game import game_of
 from aces_gym.backend.manifest import NAME, SCORES
 from aces_gym.backend.trials import task
-from aces_gym.envs import Score
 
 _CLOCK = {"clock_id": "wall", "authority": NAME, "time_domain": "wall-clock"}
 _JSON = "application/json"
@@ -24,7 +24,7 @@ _JSON = "application/json"
 class EpisodeResult(NamedTuple):
     """The score and the objectives' verdicts of an episode that had all its steps."""
 
-    score: Score
+    score: tuple[float, ...]  # the total, and then its parts
     objectives: dict[str, bool]
 
 
@@ -34,7 +34,7 @@ class Run(NamedTuple):
     inputs: TrialRealizationInputs
     entry: contracts.AdmittedTrialEntryModel
     realized: TrialRealization
-    agents: Sequence[contracts.ParticipantImplementationSelectionModel]  # blue, which the entry configures, is first
+    agents: Sequence[contracts.ParticipantImplementationSelectionModel]
     seed: int
     first_episode: int
     engine: str
@@ -45,10 +45,10 @@ class Run(NamedTuple):
 
 def episode_result(target: RuntimeTarget) -> EpisodeResult:
     """Ask the target's evaluator for the result of the episode that has just finished."""
-    measures = {one["metric_ref"]["ref_id"]: one["value"] for one in target.evaluator.status()["derived_measures"]}
+    measures = target.evaluator.status()["derived_measures"]
     verdicts = target.evaluator.results().items()
     return EpisodeResult(
-        Score(*(measures[name] for name in task.METRICS)),
+        tuple(measure["value"] for measure in measures),
         {address.removeprefix("evaluation.objective."): verdict["passed"] for address, verdict in verdicts},
     )
 
@@ -62,10 +62,10 @@ def archive(run: Run, played: Sequence[EpisodeResult | None], table_name: str, t
         files[path] = json.dumps(document, indent=1, allow_nan=False).encode() + b"\n"
         return task.artifact(path, role, _JSON, files[path], run.ended_at)
 
-    summary = summarise(played, run.inputs.task)
+    summary = summarise(played, run.inputs)
     episodes = task.artifact(table_name, "dataset", "application/vnd.apache.parquet", table, run.ended_at)
     scores_file = store("scores.json", "observation", _evidence(run, "episodes", episodes, json.dumps(summary)))
-    versions = {name: version(name) for name in (NAME, "raes", "csle-cyborg")}
+    versions = {name: version(name) for name in (NAME, "raes", *game_of(run.inputs.family).libraries)}
     setup = store(
         "setup.json", "apparatus-evidence", {"engine": run.engine, "python": platform.python_version(), **versions}
     )
@@ -76,23 +76,23 @@ def archive(run: Run, played: Sequence[EpisodeResult | None], table_name: str, t
     return files
 
 
-def summarise(episodes: Sequence[EpisodeResult | None], task_model: contracts.ExperimentTaskModel) -> Payload:
+def summarise(episodes: Sequence[EpisodeResult | None], inputs: TrialRealizationInputs) -> Payload:
     """What a record says of its episodes: each metric's mean unless one failed, and each one's objectives."""
-    metrics = task_model.evaluation_protocol.metric_definitions
+    metrics = inputs.task.evaluation_protocol.metric_definitions
     names = [metric.removeprefix(task.OBJECTIVE) for metric in metrics if metric.startswith(task.OBJECTIVE)]
     completed = [episode for episode in episodes if episode]
     verdicts = {name: [episode.objectives[name] if episode else None for episode in episodes] for name in sorted(names)}
     means = {}
     if len(completed) == len(episodes):
-        means = {name: fmean(one.score[index] for one in completed) for index, name in enumerate(task.METRICS)}
+        means = {name: fmean(one.score[index] for one in completed) for index, name in enumerate(_metrics(inputs))}
         means |= {task.OBJECTIVE + name: fmean(one.objectives[name] for one in completed) for name in verdicts}
     failed = len(episodes) - len(completed)
     return {"episodes": len(episodes), "failed": failed, "means": means, "objectives": verdicts}
 
 
-def results(summary: Payload) -> Payload:
+def results(summary: Payload, inputs: TrialRealizationInputs) -> Payload:
     """Turn a summary into a run's ``result_summaries``."""
-    every = {name: _result(name, summary["means"].get(name)) for name in task.METRICS}
+    every = {name: _result(name, summary["means"].get(name)) for name in _metrics(inputs)}
     for name, verdicts in summary["objectives"].items():
         metric = task.OBJECTIVE + name
         counts = f"Of {len(verdicts)} episodes, {verdicts.count(True)} met it and {verdicts.count(False)} violated it."
@@ -102,6 +102,11 @@ def results(summary: Payload) -> Payload:
 
 def record_folder(entry: contracts.AdmittedTrialEntryModel) -> str:
     return f"runs/{entry.run_id}"
+
+
+def _metrics(inputs: TrialRealizationInputs) -> list[str]:
+    """Name the score and its parts. A stored task has them, but not in their order."""
+    return list(game_of(inputs.family).wording.metrics)
 
 
 def _evidence(run: Run, name: str, artifact: Payload, summary: str | None = None) -> Payload:
@@ -185,12 +190,16 @@ def _run(run: Run, summary: Payload, artifacts: list[Payload], setup: Payload) -
             ],
         },
         "evidence_artifacts": artifacts,
-        "result_summaries": results(summary),
+        "result_summaries": results(summary, run.inputs),
     }
 
 
 def _realized(binding: Any, run: Run) -> Payload:
-    digest = None if binding.descriptor.target.plane == "scenario" else run.agents[0].configuration_digest
+    target, digests = (
+        binding.descriptor.target,
+        {one.participant_address: one.configuration_digest for one in run.agents},
+    )
+    digest = None if target.plane == "scenario" else digests[target.participant_address]
     return {"descriptor": binding.descriptor, "origin": binding.origin, "configuration_digest": digest}
 
 

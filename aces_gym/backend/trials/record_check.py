@@ -14,12 +14,11 @@ from raes_processor.trial_realization import TrialRealization, TrialRealizationI
 
 from aces_gym.backend.base.resources import Payload
 from aces_gym.backend.base.shared import FINISHED
+from aces_gym.backend.game import game_of
 from aces_gym.backend.sdl.source import Source
 from aces_gym.backend.target import create_target
 from aces_gym.backend.trials import record, task
 from aces_gym.backend.trials.realizing import realize
-
-_ACTION_COLUMNS = {"blue": "actions", "red": "red_actions"}
 
 
 def citation_problems(request: TrialCompilationRequest, root: Path) -> list[str]:
@@ -69,7 +68,7 @@ def check_record(inputs: TrialRealizationInputs, root: Path, entry_id: str, sour
         _check_digests(run, entry, realized)
         # The task of a format-1 folder has no objectives, and its records no verdicts.
         if any(metric.startswith(task.OBJECTIVE) for metric in inputs.task.evaluation_protocol.metric_definitions):
-            _check_results(run, summary, record.summarise(_replayed(realized, table), inputs.task))
+            _check_results(inputs, run, summary, record.summarise(_replayed(inputs, realized, table), inputs))
     except OSError as error:
         return [f"{error.filename}: {error.strerror}"]
     except (ValueError, LookupError, TypeError, AttributeError) as error:
@@ -101,28 +100,32 @@ def _check_digests(
             raise ValueError("run.json cites other manifests than its entry")
 
 
-def _check_results(run: contracts.ExperimentRunModel, stored: Payload, replayed: Payload) -> None:
+def _check_results(
+    inputs: TrialRealizationInputs, run: contracts.ExperimentRunModel, stored: Payload, replayed: Payload
+) -> None:
     results = {name: one.model_dump(mode="json", exclude_unset=True) for name, one in run.result_summaries.items()}
-    if stored != replayed or results != record.results(replayed):
+    if stored != replayed or results != record.results(replayed, inputs):
         raise ValueError("the record's scores or objectives don't follow from the episodes' seeds and actions")
 
 
-def _replayed(realized: TrialRealization, table: bytes) -> list[record.EpisodeResult | None]:
+def _replayed(
+    inputs: TrialRealizationInputs, realized: TrialRealization, table: bytes
+) -> list[record.EpisodeResult | None]:
     """Have the evaluator judge a table's episodes again, without a control plane, which would be slow."""
     rows = pq.read_table(pa.BufferReader(table)).to_pylist()
     plan, episodes = realized.execution_plan, [(row["episode_id"], row["seed"]) for row in rows]
-    target = create_target("auto", episodes=episodes, scenario_name=plan.scenario_name)
+    target = create_target(
+        "auto", episodes=episodes, scenario=game_of(inputs.family).name, scenario_name=plan.scenario_name
+    )
     target.evaluator.start(plan.evaluation, target.provisioner.apply(plan.provisioning, RuntimeSnapshot()).snapshot)
     shared = target.provisioner.shared
-    moves = {side: list(seat.moves) for side, seat in shared.provisioned.seats.items()}
+    simulator = shared.provisioned
 
     def replay(number: int, row: Payload) -> record.EpisodeResult | None:
-        played = [[moves[side][action] for action in row.get(_ACTION_COLUMNS[side]) or ()] for side in moves]
-        if len(set(map(len, played))) > 1:
-            raise ValueError(f"{row['episode_id']} doesn't have an action of each side for every step")
+        steps = simulator.stored_actions(row)
         shared.begin(number, None)
-        for step in zip(*played, strict=True):
-            shared.step(dict(zip(moves, step, strict=True)))
+        for actions in steps:
+            shared.step(simulator.moves(actions))
         return record.episode_result(target) if shared.trace.ending == FINISHED else None
 
     return [replay(number, row) if row["status"] == "completed" else None for number, row in enumerate(rows)]

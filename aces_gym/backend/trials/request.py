@@ -15,24 +15,23 @@ from raes_processor.manifest import reference_processor_manifest_v2_model
 from raes_processor.trial_compiler import TrialCompilationRequest
 
 from aces_gym.backend.base.manifest import agent_manifest
-from aces_gym.backend.manifest import NAME, SCENARIO_NAME, backend_manifest
+from aces_gym.backend.game import GameBackend, game_named, game_of, game_on
+from aces_gym.backend.manifest import NAME
 from aces_gym.backend.sdl.content import escape
-from aces_gym.backend.sdl.goals import USUAL_OBJECTIVE
-from aces_gym.backend.sdl.source import Goals
+from aces_gym.backend.sdl.parts import USUAL_OBJECTIVE
+from aces_gym.backend.sdl.source import SCENARIO_NAME, Goals
 from aces_gym.backend.sdl.variables import canonical_value, recorded, type_of
 from aces_gym.backend.trials import task
 from aces_gym.backend.trials.factors import COUNTS, NETWORK, Crossing, Variant
 from aces_gym.backend.trials.family import NETWORK_FILE, build_family, named_family, network_module
 from aces_gym.errors import InputError
 from aces_gym.files.validation import described, first_fault
-from aces_gym.scenario import Scenario, Settings
-from aces_gym.scenario.settings import SCRIPTED, SETTINGS, check_count
+from aces_gym.scenario.settings import check_count
 
-BLUE = "participant.behavior.blue"
+_PARTICIPANT = "participant.behavior."
 # What raes allows a factorial design.
 _MOST_LEVELS, _MOST_BINDINGS_IN_A_LEVEL, _MOST_BINDINGS = 64, 16, 10_000
 _MOST_TRIAL_BINDINGS = 27_000  # in all entries, which keeps a plan under 32 MiB
-_EPISODE_CONTROL = {"episode_control": {"turn_order": "sequential", "termination_rule": "After `steps` steps."}}
 _SCENARIO_OWNER = {
     "contract_id": "sdl-authoring-input-v1",
     "contract_version": "1",
@@ -43,18 +42,22 @@ _SCENARIO_OWNER = {
 Factors = dict[str, list[Variant]]  # each one's levels, and what these bind
 
 
-def build_request(scenario: Scenario, crossing: Crossing, goals: Goals) -> TrialCompilationRequest:
+def build_request(scenario: Any, crossing: Crossing, goals: Goals) -> TrialCompilationRequest:
     """The request of a study on one network, which its family holds."""
-    factors = _factors(crossing)
+    game = game_on(scenario)
+    factors = _factors(game, crossing)
     family = build_family(scenario, goals, _domains(factors))
-    return _request(family, _factorial(crossing, factors, family.name), list(family.objectives), {}, crossing.has_code)
+    return _request(
+        family, _factorial(game, crossing, factors, family.name), list(family.objectives), {}, crossing.has_code
+    )
 
 
 def build_digest_request(
     variants: Sequence[Variant], crossing: Crossing, goals: Goals, files: Mapping[str, bytes]
 ) -> TrialCompilationRequest:
     """The request for one of ``batches``. Its task cites the ``files`` of the networks and their family."""
-    factors = {name: levels for name, levels in _factors(crossing).items() if name not in variants[0]}
+    game = game_named(SCENARIO_NAME)
+    factors = {name: levels for name, levels in _factors(game, crossing).items() if name not in variants[0]}
     varying = _varying(variants)
     factors[NETWORK] = [{point: variant[point] for point in varying} for variant in variants]
     steady = [(point, value) for point, value in variants[0].items() if point not in varying]
@@ -62,13 +65,14 @@ def build_digest_request(
         factors[f"steady-{start}"] = [dict(steady[start : start + _MOST_BINDINGS_IN_A_LEVEL])]
     family = named_family(goals.get("name", SCENARIO_NAME), _domains(factors))
     return _request(
-        family, _factorial(crossing, factors, family.name), objective_names(goals), files, crossing.has_code
+        family, _factorial(game, crossing, factors, family.name), objective_names(goals), files, crossing.has_code
     )
 
 
 def batches(variants: Sequence[Variant], crossing: Crossing) -> Iterator[Sequence[Variant]]:
     """Split the networks into groups that one plan can hold. All must bind the same points."""
-    others = [levels for name, levels in _factors(crossing).items() if name not in variants[0]]
+    factors = _factors(game_named(SCENARIO_NAME), crossing)
+    others = [levels for name, levels in factors.items() if name not in variants[0]]
     bindings = math.prod(map(len, others)) * (len(others) + len(variants[0]))
     fitting = min(_MOST_BINDINGS, _MOST_TRIAL_BINDINGS // _replicates(crossing)) // bindings
     while variants:
@@ -84,7 +88,7 @@ def build_family_request(family: ExpandedScenario, run_plan: Mapping[str, Any]) 
     document = _experiment("family", family.name, "Each trial plays the network that its selections give.", family.name)
     try:
         experiment = contracts.ExperimentSpecModel.model_validate(
-            document | {"run_plan": _EPISODE_CONTROL | dict(run_plan)}
+            document | {"run_plan": _episode_control(game_of(family)) | dict(run_plan)}
         )
     except pydantic.ValidationError as error:
         raise InputError(described(error)) from None
@@ -95,7 +99,7 @@ def objective_names(goals: Goals) -> list[str]:
     return sorted(goals.get("objectives", [USUAL_OBJECTIVE]))
 
 
-def cited_files(scenario: Scenario | None, has_code: bool = False) -> dict[str, bytes]:
+def cited_files(scenario: Any, has_code: bool = False) -> dict[str, bytes]:
     """The files of ours that a request cites, by their path in a result folder. ``scenario`` is the one it holds."""
     network = {f"{task.INPUTS}/{NETWORK_FILE}": network_module(scenario)} if scenario else {}
     return {task.PROTOCOL_FILE: _protocol(has_code), **network}
@@ -112,13 +116,13 @@ def _request(
     files: Mapping[str, bytes],
     has_code: bool,
 ) -> TrialCompilationRequest:
-    agent = agent_manifest(NAME)
-    backend = backend_manifest(family.name)
+    game, agent = game_of(family), agent_manifest(NAME)
+    backend = game.manifest(family.name)
     manifests = {
         "backend": backend_manifest_v2_model(backend),
         "processor": reference_processor_manifest_v2_model(compatible_backends=[NAME]),
     }
-    defend, capture = task.task(family.name, objectives, files, _protocol(has_code)), task.capture_spec()
+    defend, capture = task.task(game.wording, family.name, objectives, files, _protocol(has_code)), task.capture_spec()
     references: dict[str, Any] = {
         "authoring_input_ref": _pinned("authoring-input", experiment.spec_id, experiment.spec_version, experiment),
         "task_ref": task.TASK_REF,
@@ -139,7 +143,9 @@ def _request(
             | {"subject_ref": _subject(kind, manifest)}
             for kind, manifest in manifests.items()
         ],
-        "participant_manifest_refs": [_agent_identity(agent) | {"manifest_digest": _digest(agent)}],
+        "participant_manifest_refs": [
+            _agent_identity(defender, agent) | {"manifest_digest": _digest(agent)} for defender in game.defenders
+        ],
         "realization_envelope": backend.realization_envelope.identity,
     }
     return TrialCompilationRequest(
@@ -152,15 +158,16 @@ def _request(
         execution_authority=task.execution_authority(),
         apparatus_manifests={_key(kind, manifest): manifest for kind, manifest in manifests.items()},
         capture_specs={capture.capture_spec_id: capture},
-        participant_manifests={_key(BLUE, agent): agent},
+        participant_manifests={_key(_PARTICIPANT + defender, agent): agent for defender in game.defenders},
     )
 
 
-def _factors(crossing: Crossing) -> Factors:
+def _factors(game: GameBackend, crossing: Crossing) -> Factors:
     """List each factor's levels, checked and sorted."""
     levels: dict[str, list[Any]] = {"agent": sorted({escape(agent) for agent in crossing.agent})}
-    for name, setting in SETTINGS.items():
-        values = {getattr(Settings(**{name: value}), name) for value in crossing.settings.get(name, [setting.default])}
+    settings = game.challenge.settings
+    for name, setting in settings.declared().items():
+        values = {getattr(settings(**{name: value}), name) for value in crossing.settings.get(name, [setting.default])}
         levels[name] = sorted(escape(value) if setting.labels else canonical_value(value) for value in values)
     for name, given in levels.items():
         if not given:
@@ -201,11 +208,13 @@ def _experiment(spec_id: str, title: str, description: str, family: str) -> dict
     }
 
 
-def _factorial(crossing: Crossing, factors: Factors, family: str) -> contracts.ExperimentSpecModel:
+def _factorial(game: GameBackend, crossing: Crossing, factors: Factors, family: str) -> contracts.ExperimentSpecModel:
     agent = agent_manifest(NAME)
     bindings = {
         factor: {
-            _level_id(factor, level): [_binding(point, value, agent, family) for point, value in level.items()]
+            _level_id(game, factor, level): [
+                binding for point, value in level.items() for binding in _bindings(game, point, value, agent, family)
+            ]
             for level in levels
         }
         for factor, levels in factors.items()
@@ -225,7 +234,7 @@ def _factorial(crossing: Crossing, factors: Factors, family: str) -> contracts.E
             "target_runs_per_condition": _replicates(crossing),
             "condition_bound": math.prod(map(len, factors.values())),
         },
-        "run_plan": _EPISODE_CONTROL,
+        "run_plan": _episode_control(game),
     }
     try:
         return contracts.ExperimentSpecModel.model_validate(document)
@@ -233,32 +242,36 @@ def _factorial(crossing: Crossing, factors: Factors, family: str) -> contracts.E
         raise InputError(f"this study doesn't fit an ACES plan: {first_fault(error)[1]}") from None
 
 
-def _level_id(factor: str, level: Variant) -> str:
-    if factor in (*SETTINGS, *COUNTS) and (factor != "red" or level[factor] in SCRIPTED):
+def _episode_control(game: GameBackend) -> dict[str, Any]:
+    return {"episode_control": {"turn_order": game.wording.turn_order, "termination_rule": game.wording.termination}}
+
+
+def _level_id(game: GameBackend, factor: str, level: Variant) -> str:
+    declared = game.challenge.settings.declared()
+    if factor in (*declared, *COUNTS) and (factor != "red" or level[factor] in declared["red"].choices):
         return str(level[factor]).lower().replace(".", "_")  # an id has no dots
     return hashlib.sha256(" ".join(map(str, level.values())).encode()).hexdigest()[:16]
 
 
-def _binding(point: str, value: Any, agent: Any, family: str) -> dict[str, Any]:
+def _bindings(game: GameBackend, point: str, value: Any, agent: Any, family: str) -> list[dict[str, Any]]:
+    """Bind a variation point, or the agent to each of the defenders."""
+    literal = {"value_type": type_of(point, value), "value": {"kind": "literal", "value": value}}
+    if point == "agent":
+        plane, owner = {"plane": "participant-implementation"}, agent.configuration_registry.owner
+        targets = (plane | _agent_identity(defender, agent) | {"target_id": "agent"} for defender in game.defenders)
+        return [{"target": target, **literal, "owner": owner} for target in targets]
     target = {
         "plane": "scenario",
         "scenario_family_id": family,
         "variation_point_id": point,
         "target_id": f"variables.{point}",
     }
-    if point == "agent":
-        target = {"plane": "participant-implementation", **_agent_identity(agent), "target_id": "agent"}
-    return {
-        "target": target,
-        "value_type": type_of(point, value),
-        "value": {"kind": "literal", "value": value},
-        "owner": agent.configuration_registry.owner if point == "agent" else _SCENARIO_OWNER,
-    }
+    return [{"target": target, **literal, "owner": _SCENARIO_OWNER}]
 
 
-def _agent_identity(agent: Any) -> dict[str, str]:
+def _agent_identity(defender: str, agent: Any) -> dict[str, str]:
     names = ("participant_address", "implementation_name", "implementation_version", "manifest_version")
-    return dict(zip(names, _key(BLUE, agent), strict=True))
+    return dict(zip(names, _key(_PARTICIPANT + defender, agent), strict=True))
 
 
 def _key(subject: str, manifest: Any) -> tuple[str, str, str, str]:

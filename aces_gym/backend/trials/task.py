@@ -7,14 +7,9 @@ from typing import Any
 from raes_contracts import contracts
 
 from aces_gym.backend.base.manifest import RECORD_CONTRACT
+from aces_gym.backend.game import TaskWording
 from aces_gym.backend.manifest import NAME, SCORE_FIELDS, SCORES
 
-METRICS = {
-    "score": "An episode's rewards, summed.",
-    "confidentiality": "The part of the score lost to hosts on which red is privileged.",
-    "availability": "The part of the score lost while the operational service is stopped.",
-    "action_cost": "The part of the score that blue's own actions cost.",
-}
 OBJECTIVE = "objective."  # with its name, the metric of an SDL objective
 INPUTS = "inputs"  # the folder of a stored request, and of the files that it cites
 PROTOCOL_FILE = f"{INPUTS}/protocol.txt"
@@ -49,7 +44,7 @@ def artifact(uri: str, role: str, media_type: str, content: bytes, created_at: s
 
 
 def task(
-    scenario_name: str, objectives: Iterable[str], inputs: Mapping[str, bytes], protocol: bytes
+    wording: TaskWording, scenario_name: str, objectives: Iterable[str], inputs: Mapping[str, bytes], protocol: bytes
 ) -> contracts.ExperimentTaskModel:
     """Build the task. ``inputs`` are JSON files that it cites, by their path in a result folder."""
     evidence = [{"ref_kind": "evidence", "ref_id": SCORES}]
@@ -65,7 +60,7 @@ def task(
             "direction": "higher-is-better",
             "evidence_requirements": evidence,
         }
-        for name, meaning in (METRICS | shares).items()
+        for name, meaning in {**wording.metrics, **shares}.items()
     }
     return contracts.ExperimentTaskModel.model_validate(
         {
@@ -73,7 +68,7 @@ def task(
             "task_id": TASK_REF["ref_id"],
             "task_version": TASK_REF["ref_version"],
             "title": "Defend the network",
-            "description": "Play blue against an attacker, by the rules of CAGE Challenge 2.",
+            "description": wording.description,
             "scenario_ref": {"ref_kind": "scenario", "ref_id": scenario_name},
             "evaluation_protocol": {
                 "protocol_id": "mean-score",
@@ -84,11 +79,9 @@ def task(
                 "observation_requirements": evidence,
             },
             "intended_use": "Comparing defending agents on the same episodes.",
-            "population_or_construct": "Agents that act on blue's observations alone.",
-            "split_and_leakage_controls": {
-                "hidden_material_policy": "An agent is not told the seed, the attacker or the episode's length."
-            },
-            "apparatus_constraints": {"notes": ["Both engines of aces-gym play the same episodes."]},
+            "population_or_construct": wording.population,
+            "split_and_leakage_controls": {"hidden_material_policy": wording.hidden},
+            "apparatus_constraints": {"notes": [wording.apparatus]},
             "validity_notes": [
                 {"category": "external", "note": "A score in this simulation says little about a real network."}
             ],

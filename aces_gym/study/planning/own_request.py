@@ -9,6 +9,7 @@ from raes_processor.trial_compiler import TrialCompilationRequest
 from aces_compiler import PlanEntry, compile_plan, read_trials
 from aces_gym.agents.process.files import Bundle
 from aces_gym.agents.spec import json_digest
+from aces_gym.backend.game import game_of
 from aces_gym.backend.sdl.families import Family
 from aces_gym.backend.trials import request as requests
 from aces_gym.backend.trials.factors import COUNTS, NETWORK, entry_factors
@@ -93,17 +94,19 @@ def _of_a_study(request: TrialCompilationRequest, entries: list[PlanEntry], agen
     """The experiment behind a study's request. Only such a request may bind a participant, and it names the agent."""
     if not request.family.variation_points.keys() >= set(COUNTS):
         raise InputError("it has bindings for a participant or the apparatus, which --agent would override")
-    cells = [entry_factors(entry.entry) for entry in entries]
+    settings = game_of(request.family).challenge.settings
+    cells = [entry_factors(entry.entry, settings) for entry in entries]
     if (named := sorted({cell.agent for cell in cells})) != [agent.public.level] or NETWORK in cells[0].values:
         cause = "names its networks by digest" if NETWORK in cells[0].values else f"is for {', '.join(named)}"
         raise InputError(f"this request of a study {cause}; run the study's experiment file instead")
     scenario, goals = read_family(request.family)
+    levels = {name: tuple(sorted({getattr(cell.settings, name) for cell in cells})) for name in settings.declared()}
     inputs = Inputs(
         name=request.experiment.title,
         networks=(Network(digest=scenario.digest, goals=goals),),
         agents=(agent.public,),
         **{name: getattr(cells[0], name) for name in COUNTS},
-        **stored_levels({name: tuple(sorted({getattr(cell.settings, name) for cell in cells})) for name in SETTINGS}),
+        **stored_levels(levels),
     )
     scenarios = {scenario.digest: scenario}
     experiment = Experiment(inputs, scenarios, {agent.spec.label: agent}, stored_networks(inputs, scenarios))

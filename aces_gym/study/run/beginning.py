@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 from aces_gym.errors import InputError
-from aces_gym.scenario.settings import SCRIPTED
 from aces_gym.study.experiment.inputs import REQUEST, STUDY, Inputs, numbered
 from aces_gym.study.experiment.reader import Experiment
 from aces_gym.study.results.agent_record import AgentRecord
@@ -53,13 +52,15 @@ def begin_folder(
 
 def _check_sizes(experiment: Experiment) -> None:
     """Refuse trials that are too large for ACES. The largest network comes first, so a refusal comes at once."""
+    from aces_gym.backend.game import game_on
     from aces_gym.backend.trials.running import check_trial_size
 
     inputs = experiment.inputs
-    for network in sorted(inputs.networks, key=lambda one: (-len(experiment.scenarios[one.digest].hosts), one.digest)):
+    sizes = {digest: game_on(scenario).node_count(scenario) for digest, scenario in experiment.scenarios.items()}
+    for network in sorted(inputs.networks, key=lambda one: (-sizes[one.digest], one.digest)):
         try:
             by_length = sorted(inputs.games_of(network), key=lambda game: game.steps)
-            for longest in {game.red in SCRIPTED: game for game in by_length}.values():  # of one and of two players
+            for longest in {game.is_scripted: game for game in by_length}.values():  # of one and of two players
                 check_trial_size(experiment.scenarios[network.digest], longest)
         except InputError as error:
             raise InputError((f"{network.title}: " if len(inputs.networks) > 1 else "") + str(error)) from None

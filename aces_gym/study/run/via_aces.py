@@ -11,8 +11,8 @@ from aces_gym.backend.trials.realizing import realization_inputs
 from aces_gym.backend.trials.running import RunningTrial
 from aces_gym.envs.features.protocol import Indices
 from aces_gym.files.redaction import public_reason
-from aces_gym.scenario import Settings
 from aces_gym.scenario.actions import Side
+from aces_gym.scenario.settings import GameSettings
 from aces_gym.study.experiment.inputs import REQUEST
 from aces_gym.study.planning import load_request
 from aces_gym.study.results.env_route import Views
@@ -36,9 +36,9 @@ class AcesRoute:
         self._ids = dict(zip(trial.seeds(), trial.episode_ids(), strict=True))
         self._results: dict[int, record.EpisodeResult | None] = {}  # by seed
 
-    def reset(self, settings: Settings, seeds: Sequence[int]) -> Views:
+    def reset(self, settings: GameSettings, seeds: Sequence[int], shown: Mapping[str, Any] | None = None) -> Views:
         (self._seed,) = seeds
-        return _as_batch(self._running.begin(self._ids[self._seed], self._seed))
+        return _as_batch(self._running.begin(self._ids[self._seed], self._seed, shown))
 
     def step(self, actions: Mapping[Side, Indices]) -> tuple[Views, dict[int, str]]:
         observations, error = self._running.step({side: chosen[0] for side, chosen in actions.items()})
@@ -55,5 +55,8 @@ class AcesRoute:
         return record.archive(run, played, episode_file(self._trial), table)
 
 
-def _as_batch(observations: Mapping[Any, Any]) -> Views:
-    return {side: bits[None] for side, bits in observations.items()}
+def _as_batch(observations: Any) -> Any:
+    """Give each array, however it is nested, a first axis for the one game."""
+    if isinstance(observations, Mapping):
+        return {key: _as_batch(part) for key, part in observations.items()}
+    return observations[None]

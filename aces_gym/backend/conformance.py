@@ -1,4 +1,4 @@
-"""The published conformance suite on our live target, and the harness that reads its evidence from CybORG."""
+"""The published conformance suite on our live target, and the harness that reads its evidence from the engine."""
 
 import hashlib
 import json
@@ -24,31 +24,32 @@ from raes_runtime import RuntimeManager, RuntimeTarget
 
 from aces_gym.backend.base.client import make_plan
 from aces_gym.backend.base.resources import Payload, planned_resources
-from aces_gym.backend.conformance.readback import Observed, observed, planned_network
-from aces_gym.backend.sdl.files import reference_scenario
+from aces_gym.backend.game import Facts, game_named
 from aces_gym.backend.target import create_target
+from aces_gym.challenge import DEFAULT
 from aces_gym.errors import InputError
 from aces_gym.files.atomic import write_file
 
 
-def run_conformance(engine: str = "cyborg") -> Payload:
+def run_conformance(engine: str | None = None, *, scenario: str = DEFAULT) -> Payload:
     """Run raes's conformance suite, and return its report as plain data.
 
     Args:
-        engine: The target's engine. The harness always reads its evidence from CybORG.
+        engine: The target's engine. For CAGE-2, the harness always reads its evidence from CybORG.
+        scenario: The game: ``"cage2"`` or ``"cage4"``.
     """
     report = run_target_conformance(
-        create_target(engine),
-        reference_scenario=raes.instantiate_scenario(raes.parse_sdl_file(reference_scenario())),
-        realization_harness=Harness(),
+        create_target(engine, scenario=scenario),
+        reference_scenario=raes.instantiate_scenario(raes.parse_sdl_file(game_named(scenario).reference)),
+        realization_harness=Harness(scenario),
     )
     return backend_conformance_report_payload(report)
 
 
-def save_conformance(path: Path, engine: str) -> Payload:
+def save_conformance(path: Path, engine: str | None, scenario: str) -> Payload:
     if path.is_dir() or not path.parent.is_dir():
         raise InputError(f"{path}: the report needs the name of a file in a folder that exists")
-    report = run_conformance(engine)
+    report = run_conformance(engine, scenario=scenario)
     write_file(path, json.dumps(report, indent=1).encode() + b"\n")
     return report
 
@@ -62,16 +63,22 @@ def summary(report: Payload) -> str:
 
 
 class Harness:
-    """The harness for raes's realization probes, which reads its evidence from CybORG.
+    """The harness for raes's realization probes. It reads its evidence from CybORG, or from CAGE-4's only engine.
 
     A probe holds only what the envelope fixes, which is a name, so by itself it would prove little. The harness
-    therefore provisions CAGE-2 too: after a positive probe, to compare that plan with the running simulator fact by
-    fact, and before a negative one, so that there is something that the probe could damage.
+    therefore provisions the game's reference scenario too: after a positive probe, to compare that plan with the
+    running simulator fact by fact, and before a negative one, so that there is something that the probe could damage.
+
+    Args:
+        scenario: The game: ``"cage2"`` or ``"cage4"``.
     """
+
+    def __init__(self, scenario: str = DEFAULT) -> None:
+        self._game = game_named(scenario)
 
     def execute(self, request: RealizationProbeRequest) -> RealizationProbeEvidence:
         """Run the probe in ``request`` on a new target, and return its evidence."""
-        target = create_target("cyborg")
+        target = create_target(scenario=self._game.name)
         with RuntimeManager(target) as manager:
             evidence = (self._negative if request.negative else self._positive)(request, target, manager)
             destroyed = manager.destroy()
@@ -82,13 +89,13 @@ class Harness:
 
     @cached_property
     def _reference(self) -> ExecutionPlan:
-        return make_plan(create_target("cyborg"), reference_scenario())
+        return make_plan(create_target(scenario=self._game.name), self._game.reference)
 
     def _positive(self, request: RealizationProbeRequest, target: RuntimeTarget, manager: RuntimeManager) -> Payload:
         before = _states("before", target, manager.snapshot)
         probe = _provision(target, request.provisioning_plan, manager.snapshot)
         network = manager.apply(self._reference)
-        expected = observed(planned_network(planned_resources(self._reference.provisioning)))
+        expected = self._game.planned_facts(planned_resources(self._reference.provisioning))
         simulated = _read(target)
         expected |= {key: None for key in simulated if key not in expected}  # these should be absent
         return {
@@ -135,9 +142,9 @@ def _provision(target: RuntimeTarget, plan: ProvisioningPlan, snapshot: RuntimeS
     return target.provisioner.apply(plan, snapshot)
 
 
-def _read(target: RuntimeTarget) -> Observed:
+def _read(target: RuntimeTarget) -> Facts:
     simulator = target.provisioner.shared.simulator
-    return observed(simulator.env.engine.read_network(0)) if simulator else {}
+    return simulator.facts() if simulator else {}
 
 
 def _states(when: str, target: RuntimeTarget, snapshot: RuntimeSnapshot) -> dict[str, str]:
@@ -149,7 +156,7 @@ def _digest(value: Any) -> str:
 
 
 def _observations(
-    request: RealizationProbeRequest, facts: Observed, snapshot: RuntimeSnapshot
+    request: RealizationProbeRequest, facts: Facts, snapshot: RuntimeSnapshot
 ) -> Iterator[RealizationObservation]:
     """Report the facts, as bound to the probe if their network is provisioned under the probe's envelope."""
     envelope = snapshot.realization_envelope

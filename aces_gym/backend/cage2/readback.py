@@ -8,10 +8,10 @@ from typing import Any
 import yaml
 
 from aces_gym.backend.base.resources import NODE_ADDRESS, Resources
+from aces_gym.backend.game import Facts
 from aces_gym.engines.cyborg.readback import HostReading, NetworkReading
 from aces_gym.scenario import CATALOGUE
 
-Observed = dict[tuple[str, str, str], Any]  # by address, field and realization concern
 _NETWORK = "provision.network."
 _GAME = "provision.content.game"
 
@@ -47,8 +47,8 @@ def _planned_host(resources: Resources, facts: dict[str, Any], systems: dict[str
     )
 
 
-def observed(network: NetworkReading) -> Observed:
-    values: Observed = {
+def observed(network: NetworkReading) -> Facts:
+    values: Facts = {
         (_GAME, "hosts", "content-placement"): list(network.hosts),
         (_GAME, "actions", "content-placement"): network.verbs,
     }

@@ -1,1 +1,0 @@
-"""The published conformance suite on our live target."""
