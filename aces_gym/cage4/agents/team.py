@@ -28,10 +28,7 @@ class Team:
         game = Game(factory.shown.get("pad", False))
         self.batched, self.shown = factory.batched, factory.shown
         self._policies = {agent: Policy(factory, AgentGame(game, agent)) for agent in AGENTS}
-        self._counts, self._sleeps = (
-            np.array(list(map(len, ACTIONS))),
-            [game.action_index(one, "sleep") for one in AGENTS],
-        )
+        self._sleeps = [game.action_index(agent, "sleep") for agent in AGENTS]
 
     def begin(self, seeds: Sequence[int]) -> None:
         self._episodes = len(seeds)
@@ -87,7 +84,7 @@ class Team:
                 raise _named(agent, error) from error.__cause__
         if self.shown.get("pad"):  # so that a stored move is the same in any env
             actions = moves[..., ACTION, :]
-            moves[..., ACTION, :] = np.where(actions < self._counts, actions, self._sleeps)
+            moves[..., ACTION, :] = np.where(actions < _COUNTS, actions, self._sleeps)
         return moves
 
 

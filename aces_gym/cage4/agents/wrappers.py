@@ -239,10 +239,5 @@ class BlueEnterpriseWrapper(BlueFlatWrapper):
 class EnterpriseMAE(BlueEnterpriseWrapper):
     def step(self, action_dict: Any = None, messages: Any = None) -> tuple[ByAgent, ByAgent, ByAgent, ByAgent, ByAgent]:
         observations, rewards, terminated, truncated, infos = BlueFlatWrapper.step(self, action_dict, messages)
-        return (
-            observations,
-            rewards,
-            terminated | {"__all__": False},
-            truncated | {"__all__": truncated[AGENTS[0]]},
-            infos,
-        )
+        terminated["__all__"], truncated["__all__"] = False, truncated[AGENTS[0]]
+        return observations, rewards, terminated, truncated, infos

@@ -6,7 +6,7 @@ from aces_gym.backend.sdl.variables import FIRST_RULES, later_settings
 from aces_gym.challenge import challenge_with
 from aces_gym.scenario import Rulebook, Scenario
 from aces_gym.scenario.diagnosis import check_script, listed, notices, script_verdict
-from aces_gym.study.experiment.inputs import Inputs, Network, scenario_name
+from aces_gym.study.experiment.inputs import Inputs, Network
 
 Scenarios = Callable[[str], Scenario]  # by digest
 _UNNAMED = "without a name"  # earlier releases stored none for a study's only network
@@ -22,21 +22,22 @@ def network_name(network: Network) -> str:
 
 def other_game(inputs: Inputs) -> str:
     """Say in a sentence how the study departs from the challenge's game. It is empty if the study doesn't."""
-    others = {(one.digest, network_name(one)) for one in inputs.networks if scenario_name(one.digest) != "cage2"}
+    challenge = inputs.challenge
+    others = {(one.digest, network_name(one)) for one in inputs.networks if one.digest != challenge.digest}
     parts = [f"the network {name}" for _, name in others]
     if len(others) > 1:
         parts = [f"{len(others):,} other networks"]
-    parts += [f"the {rules} rules" for rules in inputs.levels("rules") if rules not in FIRST_RULES]
+    parts += [f"the {rules} rules" for rules in inputs.settings.get("rules", ()) if rules not in FIRST_RULES]
     for name in later_settings(inputs.settings):
         levels = inputs.levels(name)
         parts.append(f"{name} {levels[0]:g}" + (f" to {levels[-1]:g}" if len(levels) > 1 else ""))
     if not parts:
         return ""
-    own = [one for one in inputs.networks if scenario_name(one.digest) == "cage2"]
+    own = [one for one in inputs.networks if one.digest == challenge.digest]
     books = {game.rulebook for one in own for game in inputs.games_of(one)}
     is_mixed = any(book.rules in FIRST_RULES and book == Rulebook(book.rules) for book in books)
     opening = "Not all of this is" if is_mixed else "This is not"
-    return f"{opening} the game of CAGE Challenge 2: the study has {listed(parts)}."
+    return f"{opening} the game of {challenge.title}: the study has {listed(parts)}."
 
 
 def check_scripts(inputs: Inputs, scenarios: Scenarios) -> None:
