@@ -9,7 +9,6 @@ import numpy as np
 import pytest
 
 from aces_gym import InputError
-from aces_gym.envs import Game
 from aces_gym.study import read_experiment
 from aces_gym.study.run import players, playing
 from aces_gym.study.run.agent_process import AgentProcess
@@ -343,8 +342,8 @@ def test_an_agents_own_module_comes_before_a_library_that_an_earlier_trial_loade
     with closing(AgentProcess("cyborg", 100, print)) as process:
         chosen = []
         for bundle in experiment.bundles.values():
-            process.open(bundle, seed=0, starts_over=False)
-            process.move_to(Game(experiment.scenario))
+            process.open(experiment.inputs.challenge, bundle, seed=0, starts_over=False)
+            process.move_to(experiment.scenario, None)
             process.begin([0])
             chosen += process.act(np.zeros((1, 52), np.int8)).tolist()
             process.finish()

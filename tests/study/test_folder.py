@@ -105,10 +105,10 @@ def test_a_tilde_is_the_home_folder_unless_it_is_a_folders_name(study, tmp_path,
 
 def test_a_later_format_is_refused(study, tmp_path):
     path = study.copy(tmp_path / "out") / "inputs/study.json"
-    path.write_text(json.dumps({"format": 3}))
+    path.write_text(json.dumps({"format": 4}))
     result = command("report", tmp_path / "out")
     assert result.exit_code == 2
-    assert "has format 3" in result.stderr
+    assert "has format 4" in result.stderr
 
 
 @pytest.mark.slow

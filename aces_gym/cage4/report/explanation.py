@@ -27,12 +27,12 @@ class Cage4Explanation(Explanation):
 
     def charts(self) -> dict[str, Draw]:
         summary, found = self._summary, explaining.comparable(self._summary, self._losses)
-        losing = {agent: own.by_phase for agent, own in found.items() if own.by_place.any()}
-        by_phase = {name: [own[phase] for own in losing.values()] for phase, name in enumerate(PHASE_NAMES)}
-        by_zone = {agent: own.by_zone for agent, own in found.items()}
+        losing = {agent: own.by_place.sum(axis=2) for agent, own in found.items() if own.by_place.any()}
+        by_phase = {name: [own[phase].sum() for own in losing.values()] for phase, name in enumerate(PHASE_NAMES)}
+        by_zone = {name: [own[:, zone].sum() for own in losing.values()] for zone, name in enumerate(ZONE_NAMES)}
         by_step = {agent: own.by_step for agent, own in found.items()}
         return {
-            "loss_by_zone": partial(figures.loss_by_place, summary, by_zone, "zones"),
+            "loss_by_zone": partial(figures.share_chart, list(losing), by_zone, COLOURS),
             "loss_by_phase": partial(figures.share_chart, list(losing), by_phase, COLOURS),
             "loss_by_step": partial(figures.loss_by_step, summary, by_step),
         }

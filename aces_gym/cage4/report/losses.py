@@ -33,8 +33,8 @@ class Losses:
 
     def add(self, trace: Trace, episodes: int) -> None:
         """The trace has some of a cell's ``episodes``, all completed."""
-        by_step = trace.losses.sum(axis=1) / episodes
-        np.add.at(self.by_place, trace.phases, by_step)
+        by_step = trace.losses[:-1].sum(axis=1) / episodes  # the last step is not scored
+        np.add.at(self.by_place, trace.phases[:-1], by_step)
         self.by_step[trace.settings] = self.by_step.get(trace.settings, 0) + by_step.sum(axis=(1, 2))
         defended, restored = trace.access[1:, :, : CONTRACTOR * SLOTS], trace.effects(trace.blue, RESTORE)
         self.episodes += len(trace.rows)
@@ -44,14 +44,6 @@ class Losses:
         self.restores += len(restored[0])
         self.clean_restores += int(np.count_nonzero(trace.access[restored] == 0))
         self.ignored_restores += int(np.count_nonzero(trace.restores_given & trace.was_busy))
-
-    @property
-    def by_zone(self) -> dict[str, float]:
-        return dict(zip(ZONE_NAMES, self.by_place.sum(axis=(0, 2)).tolist(), strict=True))
-
-    @property
-    def by_phase(self) -> list[float]:
-        return self.by_place.sum(axis=(1, 2)).tolist()
 
     def table(self) -> Table:
         """The loss by zone and phase."""

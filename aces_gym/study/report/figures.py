@@ -126,8 +126,8 @@ def loss_by_part(summary: Summary) -> Figure | None:
     return share_chart([summary.marks.shown(total.agent) for total in totals], losses, PART_COLOURS)
 
 
-def loss_by_place(summary: Summary, found: Mapping[str, Mapping[str, float]], noun: str) -> Figure | None:
-    """Each agent's loss, divided among the places that cost most. ``noun`` names the others."""
+def loss_by_host(summary: Summary, found: Mapping[str, Mapping[str, float]]) -> Figure | None:
+    """Each agent's loss, divided among the hosts, or the kinds of host, that cost most."""
     found = {agent: losses for agent, losses in found.items() if any(losses.values())}
     places = dict.fromkeys(place for losses in found.values() for place in losses)
     lost = {place: np.array([losses.get(place, 0) for losses in found.values()]) for place in places}
@@ -135,7 +135,7 @@ def loss_by_place(summary: Summary, found: Mapping[str, Mapping[str, float]], no
     ranked = sorted((one for one in places if lost[one].any()), key=lambda one: -round((lost[one] / totals).sum(), 9))
     losses = {short(place): lost[place].tolist() for place in ranked[:_MOST_PLACES]}
     if ranked[_MOST_PLACES:]:
-        losses[f"other {noun}"] = np.sum([lost[place] for place in ranked[_MOST_PLACES:]], axis=0).tolist()
+        losses["other hosts"] = np.sum([lost[place] for place in ranked[_MOST_PLACES:]], axis=0).tolist()
     return share_chart(list(map(summary.marks.shown, found)), losses, (*COLOURS[:_MOST_PLACES], "#9aa5b1"))
 
 
@@ -147,7 +147,7 @@ def longest_games(summary: Summary) -> list[GameSettings]:
 
 def loss_by_step(summary: Summary, found: Mapping[str, Mapping[GameSettings, Scores]]) -> Figure | None:
     """Draw each agent's mean loss in each step of each game."""
-    if not (highest := max((by_step.max() for games in found.values() for by_step in games.values()), default=0)):
+    if not (highest := max((one.max(initial=0) for games in found.values() for one in games.values()), default=0)):
         return None
     games = longest_games(summary)[:MAX_GAMES]
     figure, all_axes = _game_panels(summary, games, (5, 1.2, 4), 2 if is_narrow() else 3, 12)
@@ -155,7 +155,8 @@ def loss_by_step(summary: Summary, found: Mapping[str, Mapping[GameSettings, Sco
     for axes, game in zip(all_axes, games, strict=True):
         for agent, colour in zip(summary.agents, COLOURS, strict=False):
             if agent in found and game in found[agent]:
-                axes.plot(range(1, game.length + 1), found[agent][game], color=colour, clip_on=False)
+                losses = found[agent][game]
+                axes.plot(range(1, len(losses) + 1), losses, color=colour, clip_on=False)
         axes.set_yscale("symlog", linthresh=0.1, linscale=0.5)
         is_first = axes.get_position().x0 == all_axes[0].get_position().x0
         axes.set_yticks(ticks, [f"{tick:,g}" if is_first else "" for tick in ticks])

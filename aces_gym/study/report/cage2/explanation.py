@@ -36,7 +36,7 @@ class Cage2Explanation(Explanation):
         found = explaining.comparable(self._summary, self._losses).items()
         by_host = {agent: {place: parts.sum() for place, parts in own.by_place.items()} for agent, own in found}
         return {
-            "loss_by_host": partial(figures.loss_by_place, self._summary, by_host, "hosts"),
+            "loss_by_host": partial(figures.loss_by_host, self._summary, by_host),
             "loss_by_step": partial(figures.loss_by_step, self._summary, {agent: own.by_step for agent, own in found}),
         }
 
