@@ -15,4 +15,19 @@ if grep '^SKIP' "$report"; then
 fi
 echo "check_backend.py: $(tail -n 1 "$report")"
 
+# It expects each action's result at once, and a team's comes with the fifth action. So it takes none on CAGE-4.
+PYTHONPATH="../shared/aces${PYTHONPATH:+:$PYTHONPATH}" python - <<'END'
+from functools import partial
+
+from check_backend import check_backend
+
+from aces_gym.backend import conformance_harness, create_target, reference_scenario
+
+factory, harness = partial(create_target, scenario="cage4"), conformance_harness("cage4")
+rows = check_backend(factory, reference_scenario("cage4"), harness=harness, steps=0).rows
+if others := [row for row in rows if row[0] != "PASS"]:
+    raise SystemExit(f"check_backend.py on CAGE-4: {others}")
+print(f"check_backend.py on CAGE-4: {len(rows)} passed")
+END
+
 python .ci/check_sdl_traces.py

@@ -33,9 +33,9 @@ def to_yaml(data):
     return yaml.dump(data, Dumper=yaml.CSafeDumper)
 
 
-def document():
+def document(scenario="cage2"):
     """The shipped SDL as plain data, to edit."""
-    return from_yaml(reference_scenario().read_text())
+    return from_yaml(reference_scenario(scenario).read_text())
 
 
 def save(folder, sdl):
@@ -89,9 +89,10 @@ def duel_plan(**variables):
 class Direct:
     """Keeps the snapshot, as a control plane would."""
 
-    def __init__(self, plan, target=None, **keywords):
+    def __init__(self, plan, target=None, agent="blue", **keywords):
         self.target = target or create_target(**{"engine": "fast", **keywords})
-        self.runtime, self.player, self.snapshot = self.target.participant_runtime, Player(plan), RuntimeSnapshot()
+        self.runtime, self.snapshot = self.target.participant_runtime, RuntimeSnapshot()
+        self.player = Player(plan, agent)
         self.deploy(plan)
 
     def deploy(self, plan):

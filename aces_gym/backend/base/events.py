@@ -86,9 +86,10 @@ def waiting(snapshot: RuntimeSnapshot, address: str) -> Attempt | None:
     history = snapshot.participant_behavior_history.get(address)
     if not history or (event := history[-1])["event_type"] != "action_attempted":
         return None
-    boundary, *targets = event["operation_ref"].split()
+    references, message = _split_message(event["operation_ref"])
+    boundary, *targets = references.split()
     identity = (event[name] for name in _IDENTITY)
-    return Attempt._make((*identity, boundary, _move(event, targets, event["operation_ref"])))
+    return Attempt._make((*identity, boundary, _move(event, targets, message)))
 
 
 def completed(attempt: Attempt, result: ParticipantActionResultModel, digest: str) -> list[Payload]:
@@ -109,12 +110,16 @@ def orphaned(attempt: Attempt) -> list[Payload]:
 def played_move(event: Payload) -> Move:
     """The move whose result this event holds."""
     effect = event["action_result"]["effects"][0]
-    return _move(event, effect.get("target_refs", []), effect["description"])
+    return _move(event, effect.get("target_refs", []), _split_message(effect["description"])[1])
 
 
-def _move(event: Payload, targets: list[str], text: str) -> Move:
-    nodes = (node_name(target) for target in targets if not target.startswith(_SENT))
-    message = int(text.partition(_SENT)[2] or 0)
+def _split_message(text: str) -> tuple[str, int]:
+    rest, _, message = text.partition(_SENT)
+    return rest, int(message or 0)
+
+
+def _move(event: Payload, targets: list[str], message: int) -> Move:
+    nodes = map(node_name, targets)
     return Move(short_name(event["action_contract_address"]), next(nodes, None), next(nodes, None), message)
 
 

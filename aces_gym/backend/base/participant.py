@@ -28,6 +28,7 @@ from aces_gym.backend.base.simulator import MESSAGE, NODE_REFERENCE, Move
 from aces_gym.errors import InputError, suggestion
 
 _DOMAIN = "participant"
+CAPACITY = f"{LIMITS.max_nodes:,} values and {LIMITS.max_total_scalar_bytes >> 20} MiB of text"  # of a snapshot
 _CALLS_AT_ONCE = 16  # for which one walk of a snapshot makes sure of room
 
 
@@ -135,7 +136,7 @@ class ParticipantRuntime(BaseParticipantRuntime):
         self.shared.follow(snapshot)
         if not direct and not self._has_room(snapshot):
             raise InputError(
-                f"the snapshot is near raes's limit of {LIMITS.max_nodes:,} values; terminate the episode, and go on "
+                f"the snapshot is near raes's limit of {CAPACITY}; terminate the episode, and go on "
                 "with a new control plane on the snapshot as it was after provisioning"
             )
 
@@ -143,9 +144,11 @@ class ParticipantRuntime(BaseParticipantRuntime):
         """A walk takes a sixth of an action's time, so one serves several calls. Each adds an event or more."""
         histories = (*snapshot.participant_behavior_history.values(), *snapshot.participant_episode_history.values())
         count = sum(map(len, histories))
-        if count not in self._roomy and has_room(snapshot, _CALLS_AT_ONCE):
+        # One call can complete the action of each teammate, which must then be able to terminate too.
+        teammates = len(self.shared.simulator.teammates) if self.shared.simulator else 0
+        if count not in self._roomy and has_room(snapshot, _CALLS_AT_ONCE + teammates):
             self._roomy = range(count, count + _CALLS_AT_ONCE)
-        return count in self._roomy or has_room(snapshot)
+        return count in self._roomy or has_room(snapshot, 1 + teammates)
 
     def _begin(self, write: Callable[..., ApplyResult], request: Any, snapshot: RuntimeSnapshot) -> ApplyResult:
         address = request.participant_address

@@ -13,7 +13,7 @@ class Source(NamedTuple):
     """A network as its file gives it, with defaults for the settings. Its goals are a name and SDL's objectives."""
 
     scenario: Scenario
-    settings: Settings = Settings()
+    settings: Any = Settings()  # of the network's game
     goals: Goals = {}  # noqa: RUF012
 
 

@@ -16,7 +16,7 @@ from raes_runtime import RuntimeControlPlane, RuntimeManager
 
 from aces_gym.backend.base.client import Player, deploy, make_plan, succeed
 from aces_gym.backend.base.events import latest_observations
-from aces_gym.backend.base.participant import LIMITS, has_room
+from aces_gym.backend.base.participant import CAPACITY, has_room
 from aces_gym.backend.base.resources import now, short_name
 from aces_gym.backend.base.shared import FINISHED
 from aces_gym.backend.base.simulator import MESSAGE, NODE_REFERENCE, Move, Terms
@@ -117,7 +117,7 @@ class RunningTrial:
 
 def check_trial_size(scenario: Any, settings: GameSettings) -> None:
     """Refuse episodes that would outgrow a control plane's snapshot. Measured by repeating one step's record."""
-    advice = f"an ACES control plane holds {LIMITS.max_nodes:,} values. Use --via env, which gives the same rows"
+    advice = f"an ACES control plane holds {CAPACITY}. Use --via env, which gives the same rows"
     steps, hosts = settings.steps, game_on(scenario).node_count(scenario)
     snapshot = _after_one_step(scenario, settings.is_scripted) if hosts < _TOO_MANY_HOSTS else None
     if snapshot is None:

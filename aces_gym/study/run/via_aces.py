@@ -36,7 +36,7 @@ class AcesRoute:
         self._ids = dict(zip(trial.seeds(), trial.episode_ids(), strict=True))
         self._results: dict[int, record.EpisodeResult | None] = {}  # by seed
 
-    def reset(self, settings: GameSettings, seeds: Sequence[int], shown: Mapping[str, Any] | None = None) -> Views:
+    def reset(self, settings: GameSettings, seeds: Sequence[int], shown: Mapping[str, Any]) -> Views:
         (self._seed,) = seeds
         return _as_batch(self._running.begin(self._ids[self._seed], self._seed, shown))
 
