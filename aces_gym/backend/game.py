@@ -12,7 +12,7 @@ from raes_backend_protocols.capabilities import BackendManifest
 from aces_gym.backend.base.resources import Payload, Resources
 from aces_gym.backend.base.simulator import Move, Simulator
 from aces_gym.backend.manifest import backend_manifest
-from aces_gym.challenge import CHALLENGES, DEFAULT, Challenge, challenge_named, challenge_with
+from aces_gym.challenge import CHALLENGES, DEFAULT, challenge_named, challenge_with
 from aces_gym.errors import InputError
 from aces_gym.scenario.settings import check_choice
 
@@ -91,8 +91,9 @@ class GameBackend(ABC):
     wording: ClassVar[TaskWording]
 
     @property
-    def challenge(self) -> Challenge:
-        return challenge_named(self.name)
+    def settings(self) -> Any:
+        """The game's class of settings."""
+        return challenge_named(self.name).settings
 
     def manifest(self, scenario_name: str) -> BackendManifest:
         return backend_manifest(scenario_name, tuple(self.realized.items()), self.roles)

@@ -170,7 +170,7 @@ def test_objectives_can_ask_about_hosts_and_the_teams_score(tmp_path):
 @pytest.mark.slow
 def test_all_five_can_terminate_when_the_snapshot_is_full(monkeypatch):
     team = Team(cage4_plan(steps=60))
-    monkeypatch.setattr(participant, "LIMITS", participant.LIMITS.model_copy(update={"max_nodes": 6000}))
+    monkeypatch.setattr(participant, "LIMITS", participant.LIMITS.model_copy(update={"max_nodes": 5000}))
     monkeypatch.setattr(participant, "_limits_before", participant._limits_before.__wrapped__)
     for agent in AGENTS * 59:
         team.snapshot = copy(team.snapshot)  # as a control plane passes it

@@ -28,8 +28,7 @@ _NETWORK = ("nodes", "infrastructure", "accounts")
 def network_module(scenario: Any) -> bytes:
     """The file that a family imports, and pins by its digest."""
     game = game_on(scenario)
-    kind: Any = game.challenge.settings
-    document = game.document(Source(scenario, kind()), None, ())
+    document = game.document(Source(scenario, game.settings()), None, ())
     network = {section: document[section] for section in _NETWORK if section in document}
     exports = {section: list(names) for section, names in network.items() if names}
     module = {"id": f"{NAME}/network", "version": "1.0.0", "exports": exports}
@@ -39,12 +38,11 @@ def network_module(scenario: Any) -> bytes:
 def build_family(scenario: Any, goals: Goals, levels: Mapping[str, Sequence[Any]]) -> ExpandedScenario:
     """Build a study's family. ``levels`` has the values of each setting, and of any counts that a plan must record."""
     game = game_on(scenario)
-    kind: Any = game.challenge.settings
-    settings, declared = kind(), kind.declared()
+    settings, declared = game.settings(), game.settings.declared()
     if labels := [red for red in levels["red"] if red not in declared["red"].choices]:
         if len(labels) < len(levels["red"]):
             raise InputError("one family can't have red both as a script and as a participant")
-        settings, levels = kind(red=labels[0]), {**levels, "red": [write_label(label) for label in labels]}
+        settings, levels = game.settings(red=labels[0]), {**levels, "red": [write_label(label) for label in labels]}
     variables = [name for name in declared if name in levels or f"${{{name}}}" in json.dumps(goals)]
     wanted = game.document(Source(scenario, settings, goals), _NAMESPACE, variables)
     usual = game.document(Source(scenario, settings), _NAMESPACE, variables)

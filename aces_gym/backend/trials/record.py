@@ -195,10 +195,8 @@ def _run(run: Run, summary: Payload, artifacts: list[Payload], setup: Payload) -
 
 
 def _realized(binding: Any, run: Run) -> Payload:
-    target, digests = (
-        binding.descriptor.target,
-        {one.participant_address: one.configuration_digest for one in run.agents},
-    )
+    target = binding.descriptor.target
+    digests = {one.participant_address: one.configuration_digest for one in run.agents}
     digest = None if target.plane == "scenario" else digests[target.participant_address]
     return {"descriptor": binding.descriptor, "origin": binding.origin, "configuration_digest": digest}
 

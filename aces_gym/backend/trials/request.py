@@ -47,9 +47,8 @@ def build_request(scenario: Any, crossing: Crossing, goals: Goals) -> TrialCompi
     game = game_on(scenario)
     factors = _factors(game, crossing)
     family = build_family(scenario, goals, _domains(factors))
-    return _request(
-        family, _factorial(game, crossing, factors, family.name), list(family.objectives), {}, crossing.has_code
-    )
+    experiment = _factorial(game, crossing, factors, family.name)
+    return _request(family, experiment, list(family.objectives), {}, crossing.has_code)
 
 
 def build_digest_request(
@@ -165,7 +164,7 @@ def _request(
 def _factors(game: GameBackend, crossing: Crossing) -> Factors:
     """List each factor's levels, checked and sorted."""
     levels: dict[str, list[Any]] = {"agent": sorted({escape(agent) for agent in crossing.agent})}
-    settings = game.challenge.settings
+    settings = game.settings
     for name, setting in settings.declared().items():
         values = {getattr(settings(**{name: value}), name) for value in crossing.settings.get(name, [setting.default])}
         levels[name] = sorted(escape(value) if setting.labels else canonical_value(value) for value in values)
@@ -247,7 +246,7 @@ def _episode_control(game: GameBackend) -> dict[str, Any]:
 
 
 def _level_id(game: GameBackend, factor: str, level: Variant) -> str:
-    declared = game.challenge.settings.declared()
+    declared = game.settings.declared()
     if factor in (*declared, *COUNTS) and (factor != "red" or level[factor] in declared["red"].choices):
         return str(level[factor]).lower().replace(".", "_")  # an id has no dots
     return hashlib.sha256(" ".join(map(str, level.values())).encode()).hexdigest()[:16]

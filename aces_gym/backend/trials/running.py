@@ -137,8 +137,8 @@ def check_trial_size(scenario: Any, settings: GameSettings) -> None:
 def _after_one_step(scenario: Any, is_scripted: bool) -> RuntimeSnapshot | None:
     """A control plane's snapshot with one step of the largest size, or None if the network alone is too large."""
     game = game_on(scenario)
-    kind: Any = game.challenge.settings
-    target, settings = create_target("auto", scenario=game.name), kind() if is_scripted else kind(red=CALLER)
+    settings = game.settings() if is_scripted else game.settings(red=CALLER)
+    target = create_target("auto", scenario=game.name)
     with TemporaryDirectory() as folder:
         path = Path(folder, "scenario.sdl.yaml")
         path.write_bytes(game.sdl(Source(scenario, settings)).encode())
@@ -148,7 +148,7 @@ def _after_one_step(scenario: Any, is_scripted: bool) -> RuntimeSnapshot | None:
     with RuntimeControlPlane(target) as plane:
         deploy(plane, plan)
         simulator = target.provisioner.shared.simulator
-        players = {side: Player(plan, side) for side in simulator.seats}
+        players = {seat: Player(plan, seat) for seat in simulator.seats}
         for seat, player in players.items():
             succeed(plane, plane.initialize_participant_episode(player.address))
             move = max(simulator.seats[seat].moves, key=lambda move: len("".join(move.nodes)))

@@ -9,11 +9,11 @@ import numpy as np
 from aces_gym.backend.base.resources import Payload
 from aces_gym.backend.base.simulator import Move, Scalar, Seat
 from aces_gym.backend.game import Episodes, Facts, GameSimulator
-from aces_gym.cage4.aces import views
 from aces_gym.cage4.aces.document import MESSAGES, NODE_ARGUMENTS
 from aces_gym.cage4.aces.nodes import GROUPS, NODE_OF, SWITCHES
 from aces_gym.cage4.aces.readback import simulated_facts
 from aces_gym.cage4.aces.reader import World
+from aces_gym.cage4.aces.views import agent_observations, longest_view, portable_view
 from aces_gym.cage4.actions import ACTIONS, ALLOW, BLOCK, HOST_VERBS, MOST_ACTIONS, VERBS, Action
 from aces_gym.cage4.config import Config
 from aces_gym.cage4.episode import HostTruth
@@ -76,7 +76,7 @@ class Cage4Simulator(GameSimulator):
         return bool(truncated[self.participant])
 
     def view(self, seat: str) -> list[str]:
-        return views.view(self.env.project(self.observation[seat], seat))
+        return portable_view(self.env.project(self.observation[seat], seat))
 
     def state(self) -> Mapping[str, Mapping[str, Scalar]]:
         truths = self.env.truth().hosts
@@ -94,8 +94,8 @@ class Cage4Simulator(GameSimulator):
             moves[agent] = move._replace(message=checked_action(message, MESSAGES))
         return moves
 
-    def observations(self, seen: Mapping[str, list[str]], shown: Mapping[str, Any]) -> dict[str, Any]:
-        return {"blue": views.observations(seen, _layout(**shown))}
+    def observations(self, views: Mapping[str, list[str]], shown: Mapping[str, Any]) -> dict[str, Any]:
+        return {"blue": agent_observations(views, _layout(**shown))}
 
     def stored_actions(self, row: Payload) -> list[dict[str, Any]]:
         if len(row["actions"]) != len(row["messages"]):
@@ -103,7 +103,7 @@ class Cage4Simulator(GameSimulator):
         return [{"blue": step} for step in zip(row["actions"], row["messages"], strict=True)]
 
     def longest_view(self, seat: str, view: list[str]) -> list[str]:
-        return views.longest_view(seat)
+        return longest_view(seat)
 
     def facts(self) -> Facts:
         return simulated_facts(self.env)

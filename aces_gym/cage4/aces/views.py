@@ -31,7 +31,7 @@ _BLANK = {column: LONG_AGO if column in AGES else 0 for column in HOST_COLUMNS}
 _ALERTS = {"process_alert": "process_age", "connection_alert": "connection_age"}
 
 
-def view(seen: PortableObservation) -> list[str]:
+def portable_view(seen: PortableObservation) -> list[str]:
     """Give a line of text about this step, and then all as JSON. That leaves out each column that tells nothing."""
     rows = {NODE_OF[host]: row for host, row in seen.hosts.items()}
     alerts = {node: {alert: int(row[age] == 0) for alert, age in _ALERTS.items()} for node, row in rows.items()}
@@ -47,7 +47,7 @@ def view(seen: PortableObservation) -> list[str]:
     return [replace(seen, hosts=alerts).text, json.dumps(whole, separators=(",", ":"))]
 
 
-def observations(views: Mapping[str, list[str]], layout: Layout) -> dict[str, Any]:
+def agent_observations(views: Mapping[str, list[str]], layout: Layout) -> dict[str, Any]:
     """Each agent's observation as an env with this ``layout`` gives it, from that agent's view alone."""
     return {agent: _observation(agent, _tables(agent, views[agent], layout.game), layout) for agent in AGENTS}
 
@@ -89,6 +89,6 @@ def longest_view(agent: str) -> list[str]:
     tables["status"][1] = LONG_AGO
     ages = [HOST_COLUMNS.index(age) for age in AGES]
     tables["hosts"][:], tables["hosts"][:, ages] = LONG_AGO - 1, 0
-    text, _ = view(game.project(agent, tables))
+    text, _ = portable_view(game.project(agent, tables))
     tables["hosts"][:, ages] = LONG_AGO - 1
-    return [text, view(game.project(agent, tables))[-1]]
+    return [text, portable_view(game.project(agent, tables))[-1]]

@@ -94,7 +94,7 @@ def _of_a_study(request: TrialCompilationRequest, entries: list[PlanEntry], agen
     """The experiment behind a study's request. Only such a request may bind a participant, and it names the agent."""
     if not request.family.variation_points.keys() >= set(COUNTS):
         raise InputError("it has bindings for a participant or the apparatus, which --agent would override")
-    settings = game_of(request.family).challenge.settings
+    settings = game_of(request.family).settings
     cells = [entry_factors(entry.entry, settings) for entry in entries]
     if (named := sorted({cell.agent for cell in cells})) != [agent.public.level] or NETWORK in cells[0].values:
         cause = "names its networks by digest" if NETWORK in cells[0].values else f"is for {', '.join(named)}"
