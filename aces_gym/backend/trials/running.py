@@ -16,7 +16,7 @@ from raes_runtime import RuntimeControlPlane, RuntimeManager
 
 from aces_gym.backend.base.client import Player, deploy, make_plan, succeed
 from aces_gym.backend.base.events import latest_observations
-from aces_gym.backend.base.participant import LIMITS, has_room
+from aces_gym.backend.base.participant import CAPACITY, has_room
 from aces_gym.backend.base.resources import now, short_name
 from aces_gym.backend.base.shared import FINISHED
 from aces_gym.backend.base.simulator import MESSAGE, NODE_REFERENCE, Move, Terms
@@ -117,7 +117,7 @@ class RunningTrial:
 
 def check_trial_size(scenario: Any, settings: GameSettings) -> None:
     """Refuse episodes that would outgrow a control plane's snapshot. Measured by repeating one step's record."""
-    advice = f"an ACES control plane holds {LIMITS.max_nodes:,} values. Use --via env, which gives the same rows"
+    advice = f"an ACES control plane holds {CAPACITY}. Use --via env, which gives the same rows"
     steps, hosts = settings.steps, game_on(scenario).node_count(scenario)
     snapshot = _after_one_step(scenario, settings.is_scripted) if hosts < _TOO_MANY_HOSTS else None
     if snapshot is None:
@@ -137,8 +137,8 @@ def check_trial_size(scenario: Any, settings: GameSettings) -> None:
 def _after_one_step(scenario: Any, is_scripted: bool) -> RuntimeSnapshot | None:
     """A control plane's snapshot with one step of the largest size, or None if the network alone is too large."""
     game = game_on(scenario)
-    kind: Any = game.challenge.settings
-    target, settings = create_target("auto", scenario=game.name), kind() if is_scripted else kind(red=CALLER)
+    settings = game.settings() if is_scripted else game.settings(red=CALLER)
+    target = create_target("auto", scenario=game.name)
     with TemporaryDirectory() as folder:
         path = Path(folder, "scenario.sdl.yaml")
         path.write_bytes(game.sdl(Source(scenario, settings)).encode())
@@ -148,7 +148,7 @@ def _after_one_step(scenario: Any, is_scripted: bool) -> RuntimeSnapshot | None:
     with RuntimeControlPlane(target) as plane:
         deploy(plane, plan)
         simulator = target.provisioner.shared.simulator
-        players = {side: Player(plan, side) for side in simulator.seats}
+        players = {seat: Player(plan, seat) for seat in simulator.seats}
         for seat, player in players.items():
             succeed(plane, plane.initialize_participant_episode(player.address))
             move = max(simulator.seats[seat].moves, key=lambda move: len("".join(move.nodes)))
