@@ -15,7 +15,7 @@ import torch
 
 from aces_gym import load_suite
 from aces_gym.learn import RECIPES, load_model, train
-from aces_gym.learn.arena import ShortlistArena
+from aces_gym.learn.cage2.arena import ShortlistArena
 from aces_gym.learn.rivals import mean_score
 from aces_gym.study.report.methods import across
 from aces_gym.study.report.tables import with_margin

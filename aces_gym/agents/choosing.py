@@ -2,8 +2,9 @@
 
 from collections.abc import Callable, Sequence
 from operator import itemgetter
-from typing import Any
+from typing import Any, NamedTuple
 
+import gymnasium as gym
 import numpy as np
 from numpy.typing import NDArray
 
@@ -12,10 +13,22 @@ from aces_gym.envs.features.protocol import Bits, Features, Indices, Masks, Obse
 
 Generators = Sequence[np.random.Generator]
 Choose = Callable[[Observations, Masks, Any, Generators], tuple[Any, Any]]  # takes and gives a recurrent state
+Chooser = Callable[..., Indices]  # takes observations, masks and, if not all rows have a choice, those that do
 
 # A matrix product can round differently at another size, and a near tie then goes the other way. So a torch model
 # always sees this many rows, and an episode does not depend on how many others share its batch.
 ROWS = 128
+
+
+class Spaces(NamedTuple):
+    """What a policy sees and chooses from, for one player in one episode."""
+
+    observation: gym.Space[Any]
+    action: gym.spaces.Discrete
+
+    @classmethod
+    def of(cls, features: Features) -> "Spaces":
+        return cls(features.observation_space(), gym.spaces.Discrete(features.action_count))
 
 
 class FeatureAgent:
@@ -44,6 +57,22 @@ def choose_by_parts(
         actions, states[first] = choose(each(itemgetter(rows), inputs), masks[rows], states.get(first), own)
         chosen.append(actions[: len(own)])
     return np.concatenate(chosen).astype(np.int64)
+
+
+def choose_where(
+    choose: Callable[[Generators, Observations, Masks], Indices],
+    rngs: Generators,
+    inputs: Observations,
+    masks: Masks,
+    decides: Masks | None = None,
+) -> Indices:
+    """Choose only in the rows that ``decides`` marks, if it is given. The others take the first choice."""
+    if decides is None:
+        return choose(rngs, inputs, masks)
+    choices, rows = np.zeros(len(masks), np.int64), np.flatnonzero(decides)
+    if len(rows):
+        choices[rows] = choose([rngs[row] for row in rows.tolist()], each(itemgetter(rows), inputs), masks[rows])
+    return choices
 
 
 def pick(logits: NDArray[np.float64], masks: Masks, rngs: Generators | None) -> Indices:

@@ -44,7 +44,8 @@ DecoyCost = Annotated[str | None, typer.Option(metavar="POINTS", help="The cost 
 Minutes = Annotated[float | None, typer.Option(callback=_above_zero, help="How long to train.", show_default="2")]
 Steps = Annotated[str | None, typer.Option(metavar="N", help="Train for N steps instead, such as 5e7. This repeats.")]
 EpisodeSteps = Annotated[
-    int | None, typer.Option(min=1, max=MAX_STEPS, metavar="N", help="An episode's length.", show_default="100")
+    int | None,
+    typer.Option(min=1, max=MAX_STEPS, metavar="N", help="An episode's length.", show_default="100; on cage4, 500"),
 ]
 Seed = Annotated[int, typer.Option(min=0, max=2**40, metavar="N", help="For the first weights and the episodes.")]
 

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from aces_gym.challenge import challenge_of
 from aces_gym.commands.options import (
     DecoyCost,
     EpisodeSteps,
@@ -20,7 +21,6 @@ from aces_gym.commands.options import (
     RestoreCost,
     RestoreSteps,
     Rules,
-    Scenarios,
     Seed,
     Steps,
 )
@@ -40,9 +40,16 @@ def train_command(
     side: Annotated[str, typer.Option(metavar="blue|red", help="The defender or the attacker.")] = "blue",
     against: Annotated[
         list[str] | None,
-        typer.Option(metavar="AGENT", help="An opponent; repeat it for a pool.", show_default="b_line and meander"),
+        typer.Option(
+            metavar="AGENT",
+            help="An opponent; repeat it for a pool.",
+            show_default="b_line and meander, or finite_state",
+        ),
     ] = None,
-    scenario: Scenarios = None,
+    scenario: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NETWORK", help="A file or a suite; repeat it for more. Or cage4.", show_default="cage2"),
+    ] = None,
     rules: Rules = None,
     miss_rate: MissRate = None,
     false_alarm_rate: FalseAlarmRate = None,
@@ -63,11 +70,14 @@ def train_command(
         str | None,
         typer.Option(
             metavar="NAME",
-            help="What it sees: challenge, memory, graph or shortlist.",
+            help="What it sees: challenge, memory, graph or shortlist. On cage4, shortlist or hosts.",
             show_default="the form's, or memory",
         ),
     ] = None,
     init: Annotated[str | None, typer.Option(metavar="POLICY", help="Start from this policy's weights.")] = None,
+    teacher: Annotated[
+        str | None, typer.Option(metavar="AGENT", help="Imitate this agent for the first tenth of the budget.")
+    ] = None,
     device: Annotated[str, typer.Option(metavar="NAME", help="For the model, as in torch.")] = "cpu",
     rivals: Annotated[
         int,
@@ -85,12 +95,14 @@ def train_command(
     keywords = common_options(scenario, steps, episode_steps, rulebook)
     keywords.update(side=side, form=form, model=model, observation=observation, init=init, device=device, rivals=rivals)
     keywords["mixture"] = mixture | ({"red_delay": list(range(delay + 1))} if delay else {})
-    opponents = [opponent_entry(text, "blue" if side == "red" else "red") for text in against or ()]
     with training_progress() as progress:
         from aces_gym.learn import train
 
+        opponents: list[Any] = against or []
+        if len(challenge_of(keywords["scenario"]).learning().sides) > 1:  # otherwise they are the names of scripts
+            opponents = [opponent_entry(text, "blue" if side == "red" else "red") for text in opponents]
         keywords.update(progress=progress, notify=lambda line: typer.echo(f"note: {printable(line)}", err=True))
-        done = train(out, against=opponents, minutes=minutes, seed=seed, **keywords)
+        done = train(out, against=opponents, teacher=teacher, minutes=minutes, seed=seed, **keywords)
     typer.echo(f"{done.steps:,} steps in {done.seconds:.0f} s; the last episodes scored {done.curve[-1].score:z.1f}.")
     typer.echo(f"Policy: {done.policy}")
 

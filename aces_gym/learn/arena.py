@@ -1,90 +1,62 @@
 """The batch that a policy trains on, as that policy and its critic see it."""
 
-from collections.abc import Sequence
+from abc import ABC, abstractmethod
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from aces_gym.envs.players import Opponent
-from aces_gym.learn.teacher import NO_ADVICE, Teacher
-from aces_gym.scenario.settings import SCRIPTED
+from aces_gym.agents.choosing import Spaces
 
-_KNOWN_OPPONENTS = len(SCRIPTED) + 1  # the critic tells these apart, the first agent included; rivals are one kind
+NO_ADVICE = -1
 Seen = tuple[Any, NDArray[np.bool_]]  # observations and masks
-Columns = Sequence[NDArray[Any]]
 
 
-class Arena:
-    """All episodes of ``envs`` begin together, and last ``length`` steps."""
+class Arena(ABC):
+    """Its ``count`` episodes begin together, and last ``length`` steps.
 
-    def __init__(self, envs: Any, teacher: Opponent | None = None) -> None:
-        envs.reset(seed=0)
-        self.envs, self.count, self.length = envs, envs.num_envs, envs.episode(0).settings.steps
-        self.teacher = teacher
+    Its arrays have a row for each of the policy's players in each episode.
+    """
 
+    count: int
+    length: int
+    spaces: Spaces
+    teacher: Any  # as the course has loaded it, or None
+    opponents: NDArray[np.int64]  # the index of the one that each row meets, since the last reset
+
+    @abstractmethod
     def reset(self, seed: int, taught: bool = False) -> Seen:
-        """If these episodes are ``taught``, call ``take_advice`` before each step."""
-        observations, _ = self.envs.reset(seed=seed)
-        if taught and self.teacher:
-            self._teaching = Teacher(self.teacher, self.envs, seed)
-        self._step, self._rewards, self._total = 0, np.zeros(self.count, np.float32), np.zeros(self.count)
-        self._networks, self.opponents = self.envs.draws()
-        return observations, self.envs.action_masks()
+        """Begin new episodes. If they are ``taught``, call ``advice`` before each step."""
 
+    @abstractmethod
     def step(self, actions: NDArray[np.int64]) -> tuple[Seen, NDArray[np.float32]]:
-        observations, rewards, *_ = self.envs.step(actions)
-        self._step, self._rewards, self._total = self._step + 1, rewards.astype(np.float32), self._total + rewards
-        return (observations, self.envs.action_masks()), self._rewards
+        """Play each row's choice. Give what follows, and each row's reward."""
 
-    def take_advice(self, actions: NDArray[np.int64], masks: NDArray[np.bool_]) -> NDArray[np.bool_]:
-        """Overwrite the ``actions`` with the teacher's. Give where that was possible."""
-        advice = self._teaching.advise(masks)
-        np.copyto(actions, advice, where=(is_advised := advice != NO_ADVICE))
-        return is_advised
+    @abstractmethod
+    def advice(self, masks: NDArray[np.bool_]) -> NDArray[np.int64]:
+        """Give the teacher's choice in each row, or NO_ADVICE where the ``masks`` don't allow it."""
 
+    @abstractmethod
     def critic_inputs(self, out: NDArray[np.float32] | None = None) -> NDArray[np.float32]:
-        """Give the time, the last reward and the hidden state."""
-        truths, times = self.envs.truths(), np.full((self.count, 1), self._time_left)
-        hidden = self._hidden([truths.red_access > 0, truths.red_access > 1, truths.red_knows])
-        columns = [times, np.log1p(np.abs(self._rewards))[:, None], *hidden]
-        return np.concatenate(columns, axis=1, dtype=np.float32) if out is None else np.concatenate(columns, 1, out)
+        """Give what only the critic is told, such as the time and the hidden state."""
+
+    @abstractmethod
+    def mean_score(self) -> float:
+        """Give the mean of the episodes' scores, by the challenge's own sum."""
+
+    def deciding(self, masks: NDArray[np.bool_]) -> NDArray[np.bool_]:
+        """Give the rows that have a decision to make. The others take the first choice, and teach nothing."""
+        return np.ones(len(masks), bool)
 
     def bytes_per_step(self) -> int:
         """Of one episode. Two rounds are in memory at once."""
         observations, masks = self.reset(0)
         parts = observations.values() if isinstance(observations, dict) else [observations]
-        return 2 * (sum(part.nbytes for part in (*parts, masks, self.critic_inputs())) // self.count + 50)
-
-    @property
-    def _time_left(self) -> float:
-        return 1 - self._step / self.length
-
-    def _hidden(self, flags: Columns) -> Columns:
-        """Give the critic's columns for the hosts on which red has a shell, is privileged, and knows the address."""
-        return flags
+        seen = sum(part.nbytes for part in (*parts, masks, self.critic_inputs()))
+        return 2 * ((seen + 50 * len(masks)) // self.count)
 
 
-class GraphArena(Arena):
-    """A critic for networks of any size gets only sums over hosts."""
-
-    def _hidden(self, flags: Columns) -> Columns:
-        return [np.log1p(part.sum(axis=1, keepdims=True)) for part in flags]
-
-
-class ShortlistArena(Arena):
-    """Its sums weigh each host by what the shortlist knows of it."""
-
-    def reset(self, seed: int, taught: bool = False) -> Seen:
-        seen, facts = super().reset(seed, taught), self.envs.features.facts
-        self._stakes, self._nearness = facts["stake"][self._networks], facts["to_target"][self._networks]
-        self._cheap = facts["cheap"][self._networks].astype(np.float32)
-        return seen
-
-    def _hidden(self, flags: Columns) -> Columns:
-        shells, held, known = (part.astype(np.float32) for part in flags)
-        pairs = [(shells - held, self._stakes), (shells, self._nearness), (known, self._stakes)]
-        sums = [*(np.einsum("ij,ij->i", *pair) for pair in pairs), np.abs(self._total) / (self._step + 5)]
-        # What cheap hosts will cost if they are left to red. A small critic is slow to learn this product.
-        drain = np.einsum("ij,ij->i", held, self._cheap) * self._time_left / 2
-        return [np.log1p(sums).T, drain[:, None], self.opponents[:, None] == np.arange(_KNOWN_OPPONENTS)]
+def choices_for(wanted: NDArray[np.int64], actions: NDArray[np.int64], masks: NDArray[np.bool_]) -> NDArray[np.int64]:
+    """Find each row's allowed choice that plays the ``wanted`` action, given the ``actions`` of all its choices."""
+    fits = masks & (actions == wanted[:, None])
+    return np.where(fits.any(axis=1), fits.argmax(axis=1), NO_ADVICE)

@@ -2,20 +2,20 @@
 
 import hashlib
 import os
+from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple, get_args
+from typing import Any, NamedTuple
 
 from torch import nn
 
+from aces_gym.agents.choosing import Spaces
 from aces_gym.agents.loading import BUILT_IN, built_in_place, import_path, model_class
 from aces_gym.agents.modules import OwnModules
 from aces_gym.agents.policy import describe
-from aces_gym.agents.saved.networks import Form
 from aces_gym.agents.saved.own_model import build_module
 from aces_gym.agents.saved.policy_file import OWN, PolicyFile
 from aces_gym.agents.saved.training_folder import POLICY
-from aces_gym.envs.features.protocol import Features, ObservationKind
 from aces_gym.envs.generators import seeded_generators
 from aces_gym.errors import InputError
 from aces_gym.files.redaction import without_secrets
@@ -24,14 +24,7 @@ from aces_gym.learn.model import BuiltIn
 from aces_gym.scenario.actions import Side
 from aces_gym.scenario.settings import check_choice
 
-# What each form can see. The first is its default.
-OBSERVATIONS: dict[str, tuple[ObservationKind, ...]] = {
-    "flat": ("memory", "challenge"),
-    "recurrent": ("challenge", "memory"),
-    "shortlist": ("shortlist",),
-    "shared": ("graph",),
-    OWN: ("memory", "challenge", "graph", "shortlist"),
-}
+Observations = Mapping[str, tuple[str, ...]]  # what each of a game's forms can see; the first is its default
 
 
 class UserModel:
@@ -53,9 +46,9 @@ class UserModel:
             raise InputError(f"the model can't be loaded: {without_secrets(describe(error))}") from None
         self._code = code_digests(self._class)  # before building it can change any value that it names
 
-    def build(self, features: Features) -> nn.Module:
+    def build(self, spaces: Spaces) -> nn.Module:
         with self._modules.active():
-            return build_module(self._class, features, self.seed)
+            return build_module(self._class, spaces, self.seed)
 
     @property
     def name(self) -> str:
@@ -70,14 +63,14 @@ class UserModel:
 
 class Design(NamedTuple):
     form: Any
-    observation: ObservationKind
+    observation: Any
     model: UserModel | None = None
     init: PolicyFile | None = None
 
-    def build(self, features: Features, width: int) -> nn.Module:
+    def build(self, spaces: Spaces, width: int) -> nn.Module:
         if self.model:
-            return self.model.build(features)
-        return BuiltIn(self.form, width, features.action_count, adds_bits=True)
+            return self.model.build(spaces)
+        return BuiltIn(self.form, width, int(spaces.action.n), adds_bits=True)
 
     @property
     def options(self) -> dict[str, Any]:
@@ -87,16 +80,15 @@ class Design(NamedTuple):
 
 
 def choose_design(
-    side: Side, form: Any, model: Any, observation: Any, init: Any, seed: int, usual_form: Form
+    offered: Observations, form: Any, model: Any, observation: Any, start: PolicyFile | None, seed: int, usual_form: str
 ) -> Design:
-    """From ``train``'s arguments. The policy to start from, if there is one, settles what they leave open."""
+    """From ``train``'s arguments. The policy to ``start`` from, if there is one, settles what they leave open."""
     if form is not None:
-        check_choice("form", form, get_args(Form))
+        check_choice("form", form, tuple(name for name in offered if name != OWN))
         if model is not None:
             raise InputError("give only one of form and model")
     if model is not None:
         form = OWN
-    start = None if init is None else _read_init(init, side)
     if start:
         stored = start.description
         if stored.form == OWN and model is None:
@@ -107,20 +99,21 @@ def choose_design(
             )
         form, observation, seed = stored.form, stored.features, stored.training.get("model_seed", seed)
     if form is None and observation is not None:
-        check_choice("observation", observation, get_args(ObservationKind))
-        form = next(name for name, seen in OBSERVATIONS.items() if observation in seen)
-    seen = OBSERVATIONS[form := form or usual_form]
+        check_choice("observation", observation, offered[OWN])
+        form = next(name for name, seen in offered.items() if observation in seen)
+    seen = offered[form := form or usual_form]
     check_choice("observation" if form == OWN else f"the observation of the form {form}", observation or seen[0], seen)
     return Design(form, observation or seen[0], None if model is None else UserModel(model, seed), start)
 
 
-def _read_init(init: Any, side: Side) -> PolicyFile:
+def read_init(init: Any, challenge: str, side: Side) -> PolicyFile:
     path = Path(built_in_place(init, side) if side in BUILT_IN.get(init, ()) else init)
     if path.is_dir():
         path /= POLICY
     if init in BUILT_IN and not path.is_file():
         raise InputError(f"init takes a policy file, and the built-in agent {init} is none for {side}")
     policy = PolicyFile.read(path)
+    policy.description.check_challenge(challenge, "init")
     if policy.description.side != side:
         raise InputError(f"init was trained to play {policy.description.side}, not {side}")
     return policy

@@ -17,8 +17,6 @@ from aces_gym.agents.modules import OwnModules
 from aces_gym.agents.process.files import checksum
 from aces_gym.agents.spec import json_digest
 
-SAMPLE_EPISODES = 4
-
 
 def code_digests(*roots: Any) -> dict[str, str]:
     """Of classes or functions that need have no file, as in a notebook: of their "code", and of each value it names."""
@@ -31,17 +29,6 @@ def code_digests(*roots: Any) -> dict[str, str]:
 def files_digest(modules: OwnModules) -> str:
     """Of the files that have been imported so far, wherever they lie."""
     return json_digest(sorted(checksum(Path(file)) for file in modules.files))
-
-
-def play_digest(envs: Any) -> str:
-    """Of what a batch shows to random moves, which follows from how its opponent plays."""
-    digest, rng = hashlib.sha256(), np.random.default_rng(0)
-    envs.reset(seed=0)
-    for _ in range(envs.episode(0).settings.steps):
-        masks = envs.action_masks()
-        observations, rewards, *_ = envs.step((rng.random(masks.shape) * masks).argmax(axis=1))
-        digest.update(observations.tobytes() + rewards.tobytes())
-    return digest.hexdigest()
 
 
 def _parts(value: Any, name: str, seen: dict[int, Any]) -> Iterator[tuple[str, str]]:

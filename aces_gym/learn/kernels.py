@@ -33,6 +33,14 @@ def _accumulate(values: Floats, factor: float) -> None:
             values[step, episode] += factor * values[step + 1, episode]
 
 
+def _accumulate_errors(errors: Floats, decides: NDArray[np.bool_], discount: float, gae_lambda: float) -> None:
+    """As ``accumulate`` with the ``discount``, and also with ``gae_lambda`` for every decision between."""
+    for step in range(len(errors) - 2, -1, -1):
+        for row in span(0, errors.shape[1]):
+            factor = discount * gae_lambda if decides[step + 1, row] else discount
+            errors[step, row] += factor * errors[step + 1, row]
+
+
 def _policy_gradient(
     logits: Floats,
     probs: Floats,
@@ -94,6 +102,7 @@ def _compiled(function: Any, *examples: Any) -> Any:
 _TABLE, _COLUMN, _ACTIONS, _LIST = np.zeros((1, 1), "f4"), np.zeros(1, "f4"), np.zeros(1, "i8"), np.zeros(1, "i4")
 sample = _compiled(_sample, _TABLE, _COLUMN, _ACTIONS, _COLUMN)
 accumulate = _compiled(_accumulate, _TABLE, 0.0)
+accumulate_errors = _compiled(_accumulate_errors, _TABLE, np.zeros((1, 1), bool), 0.0, 0.0)
 policy_gradient = _compiled(_policy_gradient, _TABLE, _TABLE, _ACTIONS, _COLUMN, _COLUMN, 0.0, 0.0)
 list_ones = _compiled(_list_ones, np.zeros((1, 1), np.uint8), _LIST, _LIST)
 sum_by_column = _compiled(_sum_by_column, _LIST, _LIST, _TABLE, _TABLE)

@@ -46,7 +46,7 @@ class Learner:
         self._schedule = _HEAD_START if design.init or self._has_teacher else 1.0
         self._buffers = [ppo.blank_steps(arena) for _ in range(2)]  # fresh memory is slow, so two take turns
         with _seeded(self._seed):
-            self._model = ppo.ActorCritic(design.build(arena.envs.features, recipe.width), Critic(recipe.width // 2))
+            self._model = ppo.ActorCritic(design.build(arena.spaces, recipe.width), Critic(recipe.width // 2))
             self._try_model()  # which makes any lazy layers
             before = generator_states()
             self._try_model()
@@ -127,7 +127,7 @@ class Learner:
         few = ppo.Steps(*(each(itemgetter(np.s_[:3, :2]), column) for column in self._buffers[0]))
         for is_training in (True, False):
             self._model.train(is_training)
-            self._model(few.observations, few.masks, few.critic_inputs)
+            self._model(few.observations, few.masks, few.critic_inputs, few.decides)
 
     def _own_draws(self, *key: int) -> AbstractContextManager[None]:
         return _seeded(self._seed, *key) if self._draws else nullcontext()

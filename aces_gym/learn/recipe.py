@@ -2,23 +2,19 @@
 
 from dataclasses import dataclass, replace
 
-from aces_gym.envs.features.protocol import ObservationKind
-from aces_gym.scenario.actions import Side
 from aces_gym.scenario.settings import check_count
-
-_FEW_ENVS = 64  # against an agent that plays one episode at a time
 
 
 @dataclass(frozen=True)
 class Recipe:
     """PPO's settings. The learning rate and the entropy bonus fall to 0 as training goes on.
 
-    ``RECIPES`` has the tuned ones of each form, which ``dataclasses.replace`` can change.
+    ``RECIPES`` has the tuned ones of CAGE-2's forms and of ``"cage4"``, which ``dataclasses.replace`` can change.
 
     Args:
         envs: The episodes of one round.
         width: The units of each layer of a built-in form. The critic has half as many.
-        minibatch: The steps of one update, in whole episodes.
+        minibatch: The steps of one update, in whole episodes. Each agent of a team counts.
         epochs: The passes over each round.
         learning_rate: The optimizer's, at the start.
         entropy: The weight of the entropy bonus, at the start.
@@ -58,13 +54,5 @@ RECIPES: dict[str, Recipe] = {
     "flat": _FOR_BITS,
     "recurrent": _FOR_BITS,
     "shared": replace(_FOR_HOSTS, envs=128, minibatch=512),
+    "cage4": replace(_FOR_HOSTS, envs=64, minibatch=5000, entropy=0.03),
 }
-_FOR_MODELS: dict[ObservationKind, str] = {"shortlist": "shortlist", "graph": "shared"}
-
-
-def usual_recipe(side: Side, form: str, observation: ObservationKind, opponents_are_fast: bool) -> Recipe:
-    """A user's model gets the recipe of the form that has its observation."""
-    recipe = RECIPES.get(form) or RECIPES[_FOR_MODELS.get(observation, "flat")]
-    if (side, observation) == ("red", "shortlist"):  # it has less to learn
-        recipe = replace(recipe, minibatch=1024)
-    return recipe if opponents_are_fast else replace(recipe, envs=_FEW_ENVS, minibatch=400)

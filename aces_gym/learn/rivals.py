@@ -20,8 +20,8 @@ from aces_gym.files.atomic import write_file
 from aces_gym.files.redaction import without_home
 from aces_gym.files.spreadsheet import csv_text
 from aces_gym.learn.arena import Arena
+from aces_gym.learn.course import Games, Player, label_of, other
 from aces_gym.learn.design import Design
-from aces_gym.learn.games import Games, Player, label_of, other
 from aces_gym.learn.model import Model, with_weights
 
 MAX_RIVALS = 50
@@ -80,7 +80,7 @@ class Rivals:
         return self._out / RIVALS / f"rival-{number}"
 
     def _score(self, stage: PolicyFile, arena: Arena) -> float:
-        module = self._design.model.build(arena.envs.features) if self._design.model else None
+        module = self._design.model.build(arena.spaces) if self._design.model else None
         with seeded_generators(0):
             return mean_score(with_weights(stage, module), arena, _SEED)
 
@@ -94,7 +94,7 @@ def mean_score(model: Model, arena: Arena, seed: int) -> float:
         tensors = (each(lambda array: torch.from_numpy(array[rows]), part) for part in (observations, masks))
         logits, _, *state = model(*tensors, *state)
         (observations, masks), _ = arena.step(logits.argmax(-1).numpy().ravel())
-    return float(arena.envs.scores[:, 0].mean())
+    return arena.mean_score()
 
 
 def _chart(steps: list[int], labels: list[str], scores: NDArray[np.float64]) -> bytes:

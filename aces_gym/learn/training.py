@@ -12,26 +12,23 @@ from typing import Any, NamedTuple
 import torch
 from threadpoolctl import threadpool_limits
 
-from aces_gym.agents.opponent import AgentOpponent
 from aces_gym.agents.saved.networks import Form
 from aces_gym.agents.saved.policy_file import OWN, Description
 from aces_gym.agents.saved.training_folder import POLICY
-from aces_gym.agents.spec import json_digest
-from aces_gym.envs.features.protocol import FLAT, ObservationKind
+from aces_gym.challenge import challenge_of
 from aces_gym.errors import InputError
-from aces_gym.files.redaction import without_home
-from aces_gym.learn.arena import Arena
+from aces_gym.learn.course import Course, Games, Player, other
 from aces_gym.learn.curve import Point, reached
-from aces_gym.learn.design import Design, choose_design
+from aces_gym.learn.design import Design, choose_design, read_init
 from aces_gym.learn.folder import Begun, TrainingFolder, begun_in
-from aces_gym.learn.games import Games, Player, checked_networks, fingerprint, other, usual_opponents
 from aces_gym.learn.learner import Learner, Report
-from aces_gym.learn.recipe import Recipe, usual_recipe
+from aces_gym.learn.recipe import Recipe
 from aces_gym.learn.rivals import MAX_RIVALS, Rivals
 from aces_gym.scenario.actions import SIDES, Side
-from aces_gym.scenario.settings import MAX_STEPS, SCRIPTED, check_choice, check_count
+from aces_gym.scenario.settings import MAX_STEPS, check_choice, check_count
 
 MINUTES = 2.0  # unless the user gives a budget
+FORM = "shortlist"  # unless the user gives a form or a model
 _ROUND_BYTES = 1 << 30  # about; longer episodes and larger networks get fewer episodes in a round
 
 
@@ -55,7 +52,7 @@ def train(
     seed: int = 0,
     form: Form | None = None,
     model: Any = None,
-    observation: ObservationKind | None = None,
+    observation: str | None = None,
     init: str | os.PathLike[str] | None = None,
     teacher: Any = None,
     device: str | torch.device = "cpu",
@@ -72,65 +69,70 @@ def train(
         out: The training's folder. The same call goes on from whatever it holds.
         side: The side that learns.
         against: Scripts or agents, of which each episode draws one. By default, the attacker that the scenario's
-            file names or else B_line and Meander, and for red ``react-restore``.
-        scenario: A network, a suite, or a list of these.
+            file names or else B_line and Meander, and for red ``react-restore``. On CAGE-4, its scripts; by default
+            ``finite_state``.
+        scenario: A network, a suite, or a list of these; or ``"cage4"``, where one policy plays all five agents.
         minutes: The budget in time. Without either budget, it is two minutes.
         steps: The budget in steps, which is rounded up to whole rounds.
         seed: With ``steps``, the same seed gives the same file on one machine's CPU.
-        form: ``"shortlist"``, which is the default, ``"flat"``, ``"recurrent"`` or ``"shared"``.
+        form: ``"shortlist"``, which is the default, ``"flat"``, ``"recurrent"`` or ``"shared"``. CAGE-4 has only
+            the first.
         model: In place of a form, a torch module of your own: its class, or ``"file.py:Class"``.
         observation: What the policy sees, as in an env. For a model and for ``flat`` the default is ``"memory"``, and
-            for ``recurrent`` it is ``"challenge"``. Those two forms take either, and the others have their own.
+            for ``recurrent`` it is ``"challenge"``. Those two forms take either, and the others have their own. On
+            CAGE-4 it is ``"shortlist"`` or ``"hosts"``.
         init: A policy file, a training's folder or ``"sentinel"``, whose form and weights it starts from.
-        teacher: A batch agent of the same side, whose play it imitates for the first tenth of the budget.
+        teacher: A batch agent of the same side, whose play it imitates for the first tenth of the budget. On
+            CAGE-4, ``"warden"`` or a policy file.
         device: As in torch. The games are always played on the CPU.
-        episode_steps: The length of an episode.
+        episode_steps: The env's ``steps``.
         rivals: The number of opponents that are trained against the policy along the way.
         recipe: PPO's settings, in place of those of the form.
         progress: Is called after each round, with its point of the curve and the share of the training that is done.
         notify: Is called with each line for people, such as those about hosts that red can never reach.
         **keywords: The env's, such as ``rules`` and ``mixture``.
     """
+    course: Course = (challenge := challenge_of(scenario)).learning()
     check_choice("side", side, SIDES)
     budget, seed = check_budget(minutes, steps, episode_steps), check_count("seed", seed, 0)
+    stages = check_count("rivals", rivals, 0, MAX_RIVALS) + 1
+    if side not in course.sides:
+        raise InputError(f"side can't be {side} on {challenge.name}, where only scripts play it")
+    if rivals and other(side) not in course.sides:
+        raise InputError(f"there are no rivals on {challenge.name}, where only scripts play {other(side)}")
     if isinstance(against, str | Mapping | os.PathLike) or callable(against):
         against = [against]
-    against = list(against or usual_opponents(side, scenario))
-    opponents = [one if side == "blue" and one in SCRIPTED else AgentOpponent(one, other(side)) for one in against]
-    stages = check_count("rivals", rivals, 0, MAX_RIVALS) + 1
+    opponents = course.opponents(side, scenario, against)
     device, begun = _checked_device(device), begun_in(Path(out))
     train_rival = partial(train, scenario=scenario, episode_steps=episode_steps, **keywords)
-    usual_form: Any = begun.form if begun and begun.is_of_0_2 else "shortlist"
-    design = choose_design(side, form, model, observation, init, seed, usual_form)
-    keywords |= {} if episode_steps is None else {"steps": episode_steps}
-    if design.init and design.init.description.slots and design.observation in FLAT:
-        keywords.setdefault("slots", design.init.description.slots)
-    games, tutor = Games(side, scenario, design.observation, keywords), _loaded_teacher(teacher, side)
-    if recipe is None and begun and begun.is_of_0_2:
-        recipe = begun.recipe
+    of_0_2 = begun if begun and begun.is_of_0_2 and begun.form in course.observations else None
+    start = None if init is None else read_init(init, challenge.name, side)
+    design = choose_design(course.observations, form, model, observation, start, seed, of_0_2.form if of_0_2 else FORM)
+    games = course.games(side, scenario, design, episode_steps, keywords)
+    tutor = None if teacher is None else course.teacher(side, teacher)
+    if recipe is None and of_0_2:
+        recipe = of_0_2.recipe
         notify("this training was begun by aces-gym 0.2, and keeps its recipe")
-    recipe = _fitted(recipe, design, games, opponents, begun)
+    recipe = _fitted(recipe or course.recipe(side, design, opponents), design, games, opponents, begun)
     arena = games.arena(Counter(opponents), recipe.envs, tutor)
-    rulebook = arena.envs.episode(0).settings.rulebook
-    for line in checked_networks(arena.envs.scenarios, rulebook, opponents):
+    for line in games.check(arena, opponents):
         notify(line)
-    if (side, design.observation) == ("blue", "shortlist") and (rulebook.miss_rate or rulebook.decoy_cost):
-        notify("the shortlist is made for sensors that miss nothing and for free decoys, so try --form flat too")
 
     options = {
         "against": [one if isinstance(one, str) else one.description for one in opponents],
         "rivals": rivals,
-        "networks": json_digest([one.digest for one in arena.envs.scenarios]),
-        "env": games.record(arena),
+        **games.record(arena),
         "seed": seed,
         "budget": budget,
         "recipe": asdict(recipe),
         **design.options,
         **({"teacher": tutor.description} if tutor else {}),
     }
-    description = _description(design, arena, recipe, options)
-    own = [one for one in opponents if isinstance(one, AgentOpponent) and one.has_code]
-    known = {without_home(one.label): fingerprint(one, arena.envs.scenarios[0], arena.length) for one in own}
+    fields = games.policy_fields(arena, design)
+    description = Description(
+        side=side, form=design.form, width=recipe.width, actions="compact", training=options, **fields
+    )
+    known = games.fingerprints(arena, opponents)
     with _one_thread_each():
         learner = Learner(arena, design, recipe, description, device)
         folder = TrainingFolder(Path(out), description, known, design.model.digests if design.model else {})
@@ -143,7 +145,10 @@ def train(
                     if stage and (is_due or field.has(stage)):  # a round may be longer than a stage
                         field.add(stage, learner.policy)
                     if is_due and field.pool:
-                        weights = {**Counter(opponents), **dict.fromkeys(field.pool, 1 / len(field.pool))}
+                        weights: dict[Player, float] = {
+                            **Counter(opponents),
+                            **dict.fromkeys(field.pool, 1 / len(field.pool)),
+                        }
                         arena = games.arena(weights, recipe.envs, tutor)
                     if is_due:
                         learner.run(arena, (stage + 1) / stages, progress)
@@ -156,39 +161,14 @@ def train(
     return Training(Path(out, POLICY), reached(curve).steps, reached(curve).seconds, curve)
 
 
-def _fitted(
-    recipe: Recipe | None, design: Design, games: Games, opponents: list[Player], begun: Begun | None
-) -> Recipe:
-    """Give the user's recipe or the usual one, with the width of the policy to start from and rounds that fit."""
-    are_fast = all(isinstance(one, str) or one.batched for one in opponents)
-    recipe = recipe or usual_recipe(games.side, design.form, design.observation, are_fast)
+def _fitted(recipe: Recipe, design: Design, games: Games, opponents: list[Player], begun: Begun | None) -> Recipe:
+    """Give the recipe with the width of the policy to start from, and with rounds that fit."""
     if design.init and design.form != OWN:
         recipe = replace(recipe, width=design.init.description.width)
     if begun and begun.recipe.envs == recipe.envs:  # a training keeps the size that it began with
         return recipe
     arena = games.arena(Counter(opponents), 1)
     return replace(recipe, envs=min(recipe.envs, max(_ROUND_BYTES // (arena.length * arena.bytes_per_step()), 1)))
-
-
-def _description(design: Design, arena: Arena, recipe: Recipe, options: dict[str, Any]) -> Description:
-    is_padded = design.observation in FLAT or (design.form, design.observation) == (OWN, "graph")
-    return Description(
-        side=arena.envs.features.spec.side,
-        form=design.form,
-        width=recipe.width,
-        observation="challenge" if design.form == "shortlist" else design.observation,
-        actions="compact",
-        slots=arena.envs.slots if is_padded else None,
-        training=options,
-    )
-
-
-def _loaded_teacher(teacher: Any, side: Side) -> AgentOpponent | None:
-    if teacher is None:
-        return None
-    if (side == "red" and teacher in SCRIPTED) or not (agent := AgentOpponent(teacher, side)).batched:
-        raise InputError("a teacher must be an agent with act_batch, or a policy file")
-    return agent
 
 
 def _checked_device(device: Any) -> torch.device:

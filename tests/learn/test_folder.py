@@ -15,7 +15,7 @@ from filelock import FileLock
 from aces_gym import InputError
 from aces_gym.agents import AgentError
 from aces_gym.learn import Recipe, train, training
-from aces_gym.learn.games import usual_opponents
+from aces_gym.learn.cage2.games import usual_opponents
 from aces_gym.study import read_experiment
 from tests.study.support import command
 from tests.support import SMALL_SCENARIO

@@ -183,7 +183,7 @@ def edited(content, old, new):
         (lambda content: content[:-100], "is damaged, or no safetensors file"),
         (lambda content: b"", "is damaged, or no safetensors file"),
         (lambda content: content[:-1] + bytes([content[-1] ^ 1]), "doesn't match its checksum"),
-        (lambda content: edited(content, b'\\"format\\": 1', b'\\"format\\": 2'), "has format 2"),
+        (lambda content: edited(content, b'\\"format\\": 1', b'\\"format\\": 3'), "has format 3"),
         (lambda content: edited(content, b'\\"flat\\"', b'\\"tall\\"'), "is damaged: form"),
         (lambda content: safetensors.numpy.save({"w": np.zeros(3)}), "no policy that `aces-gym train` wrote"),
     ],

@@ -13,24 +13,33 @@ import inspect
 from functools import partial
 from typing import Any
 
-import gymnasium as gym
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from aces_gym.agents.choosing import FeatureAgent, Generators, choose_by_parts, each, pick
+from aces_gym.agents.choosing import (
+    Choose,
+    Chooser,
+    FeatureAgent,
+    Generators,
+    Spaces,
+    choose_by_parts,
+    choose_where,
+    each,
+    pick,
+)
 from aces_gym.agents.saved.policy_file import PolicyFile, Weights
+from aces_gym.challenge import DEFAULT
 from aces_gym.envs import Game, Memory
 from aces_gym.envs.features.memory import MEMORIES
-from aces_gym.envs.features.protocol import Features, Indices, Masks, Observations
+from aces_gym.envs.features.protocol import Indices, Masks, Observations
 from aces_gym.envs.generators import seeded_generators
 from aces_gym.errors import InputError
 
 
-def build_module(model: Any, features: Features, seed: int) -> nn.Module:
+def build_module(model: Any, spaces: Spaces, seed: int) -> nn.Module:
     """The training's ``seed`` makes again any random tensor that is no part of the module's ``state_dict``."""
-    spaces = features.observation_space(), gym.spaces.Discrete(features.action_count)
     try:
         inspect.signature(model).bind(*spaces)
     except TypeError as error:
@@ -80,28 +89,35 @@ class OwnModel:
 
     def __init__(self, policy: PolicyFile, model: Any, deterministic: bool) -> None:
         self._policy, self._model, self._deterministic = policy, model, deterministic
-        self._modules: dict[tuple[str, int], nn.Module] = {}
+        self._modules: dict[str, nn.Module] = {}
 
     def check(self, game: Game) -> None:
         """Raise InputError unless its weights fit this network."""
-        self._module(self._memory(game, 1).features)
+        self.module(Spaces.of(self._memory(game, 1).features))
 
     def agent(self, game: Game, rngs: Generators) -> FeatureAgent:
         memory = self._memory(game, len(rngs))
-        choose = partial(self._choose, self._module(memory.features))
-        return FeatureAgent(memory, partial(choose_by_parts, choose, rngs, {}))
+        return FeatureAgent(memory, self.chooser(Spaces.of(memory.features), rngs))
 
-    def _memory(self, game: Game, count: int) -> Memory:
-        one = self._policy.description
-        slots = one.slots and max(one.slots, len(game.scenario.hosts))
-        return MEMORIES[one.side](game, count, one.observation, one.actions, slots)
+    def chooser(self, spaces: Spaces, rngs: Generators) -> Chooser:
+        """For new episodes. A recurrent module sees every row in every step, so that its state moves on."""
+        choose = partial(self._choose, module := self.module(spaces))
+        if is_recurrent(module):
+            return partial(_choose_everywhere, partial(choose_by_parts, choose, rngs, {}))
+        return partial(choose_where, partial(_choose_without_state, choose), rngs)
 
-    def _module(self, features: Features) -> nn.Module:
-        if (key := (repr(features.observation_space()), features.action_count)) not in self._modules:
-            module = build_module(self._model, features, self._policy.description.training["model_seed"])
+    def module(self, spaces: Spaces) -> nn.Module:
+        if (key := repr(spaces)) not in self._modules:
+            module = build_module(self._model, spaces, self._policy.description.training["model_seed"])
             load_weights(module, self._policy.weights)
             self._modules[key] = module.eval()
         return self._modules[key]
+
+    def _memory(self, game: Game, count: int) -> Memory:
+        one = self._policy.description
+        one.check_challenge(DEFAULT)
+        slots = one.slots and max(one.slots, len(game.scenario.hosts))
+        return MEMORIES[one.side](game, count, one.observation, one.actions, slots)
 
     @torch.no_grad()
     def _choose(
@@ -114,3 +130,11 @@ class OwnModel:
         if np.isnan(rows).any():
             raise InputError(f"{type(module).__name__} gave logits that are not numbers")
         return pick(rows, masks[: len(rngs)], None if self._deterministic else rngs), state
+
+
+def _choose_everywhere(choose: Chooser, inputs: Observations, masks: Masks, decides: Masks | None = None) -> Indices:
+    return choose(inputs, masks)
+
+
+def _choose_without_state(choose: Choose, rngs: Generators, inputs: Observations, masks: Masks) -> Indices:
+    return choose_by_parts(choose, rngs, {}, inputs, masks)

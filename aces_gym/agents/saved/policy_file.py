@@ -5,7 +5,7 @@ import json
 from collections.abc import Sequence
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Any, Final, Literal, Self
+from typing import Any, Final, Literal, Self, get_args
 
 import numpy as np
 import pydantic
@@ -13,8 +13,9 @@ import safetensors
 import safetensors.numpy
 from numpy.typing import NDArray
 
-from aces_gym.agents.choosing import FeatureAgent, Generators, pick
+from aces_gym.agents.choosing import Chooser, FeatureAgent, Generators, choose_where, pick
 from aces_gym.agents.saved.networks import FORMS, Form, rectified
+from aces_gym.challenge import CHALLENGES, DEFAULT
 from aces_gym.envs import Game
 from aces_gym.envs.features import make_features
 from aces_gym.envs.features.memory import MEMORIES
@@ -26,26 +27,45 @@ from aces_gym.scenario import Rulebook, Scenario
 from aces_gym.scenario.actions import Side
 from aces_gym.scenario.model import MAX_HOSTS
 
-FORMAT = 1
+FORMATS = (1, 2)  # the first is the default challenge's; the second names its own
 _KEY = "aces_gym"  # one key, since safetensors writes several in any order
 OWN: Final = "own"  # the form of a user's torch module
 Weights = dict[str, NDArray[Any]]
 
 
 class Description(pydantic.BaseModel, extra="forbid", frozen=True):
-    format: Literal[1] = 1
+    format: Literal[1, 2] = 1
+    challenge: str = DEFAULT
     side: Side
     form: Form | Literal["own"]
     width: int = pydantic.Field(ge=1)
-    observation: ObservationKind  # for the form "shortlist", the one that its list is made from
+    observation: Any  # in format 1 and for the form "shortlist", the one that its list is made from
     actions: ActionKind
     slots: int | None = pydantic.Field(ge=1, le=MAX_HOSTS)  # that its features were padded to, if they need to be
     training: dict[str, Any]  # for people to read
 
+    @pydantic.model_validator(mode="after")
+    def _check_format(self) -> Self:
+        if self.challenge not in CHALLENGES or (self.format == 1) != (self.challenge == DEFAULT):
+            raise ValueError(f"format {self.format} has no policies of the challenge {self.challenge!r:.40}")
+        if not isinstance(self.observation, str) or (
+            self.format == 1 and self.observation not in get_args(ObservationKind)
+        ):
+            raise ValueError(f"there is no observation {self.observation!r:.40}")
+        return self
+
+    @pydantic.model_serializer(mode="wrap")
+    def _as_stored(self, dump: pydantic.SerializerFunctionWrapHandler) -> dict[str, Any]:
+        return {name: value for name, value in dump(self).items() if name != "challenge" or self.format > 1}
+
     @property
-    def features(self) -> ObservationKind:
-        """The env's keyword ``observation`` for what it sees."""
-        return "shortlist" if self.form == "shortlist" else self.observation
+    def features(self) -> Any:
+        """The keyword ``observation`` of ``train`` for what it sees."""
+        return "shortlist" if (self.format, self.form) == (1, "shortlist") else self.observation
+
+    def check_challenge(self, name: str, noun: str = "this policy") -> None:
+        if self.challenge != name:
+            raise InputError(f"{noun} was trained on {self.challenge}, and can't play {name}")
 
 
 class PolicyFile:
@@ -67,8 +87,10 @@ class PolicyFile:
                 if _KEY not in (metadata := file.metadata() or {}):
                     raise InputError(f"{path} is a safetensors file, but no policy that `aces-gym train` wrote")
                 stored = json.loads(metadata[_KEY])
-                if stored["format"] != FORMAT:
-                    raise InputError(f"{path} has format {stored['format']!r:.20}; this aces-gym reads {FORMAT}")
+                if stored["format"] not in FORMATS:
+                    raise InputError(
+                        f"{path} has format {stored['format']!r:.20}; this aces-gym reads up to {FORMATS[-1]}"
+                    )
                 checksum, weights = stored.pop("sha256"), {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
             policy = cls(Description.model_validate(stored), weights)
         except InputError:
@@ -92,18 +114,22 @@ class PolicyFile:
 
     def agent(self, game: Game, rngs: Generators, deterministic: bool = True) -> FeatureAgent:
         one = self.description
+        one.check_challenge(DEFAULT)
         memory = MEMORIES[one.side](game, len(rngs), one.features, one.actions, one.slots)
-        return FeatureAgent(memory, partial(self._choose, None if deterministic else rngs, {}))
+        return FeatureAgent(memory, self.chooser(rngs, deterministic))
+
+    def chooser(self, rngs: Generators, deterministic: bool) -> Chooser:
+        """For new episodes of a built-in form."""
+        return partial(choose_where, partial(self._choose, deterministic, {}), rngs)
 
     def across(self, scenarios: Sequence[Scenario], rulebook: Rulebook, deterministic: bool = True) -> BuildAcross:
         """For a shortlist policy, whose choices don't depend on the padding."""
+        self.description.check_challenge(DEFAULT)
         features = make_features(FeatureSpec(self.description.side, scenarios, "shortlist", rulebook=rulebook), 1)
-        return lambda networks, rngs: FeatureAgent(
-            features.begun_on(networks), partial(self._choose, None if deterministic else rngs, {})
-        )
+        return lambda networks, rngs: FeatureAgent(features.begun_on(networks), self.chooser(rngs, deterministic))
 
     def _choose(
-        self, rngs: Generators | None, kept: dict[str, Any], observations: Observations, masks: Masks
+        self, deterministic: bool, kept: dict[str, Any], rngs: Generators, observations: Observations, masks: Masks
     ) -> Indices:
         """``kept`` holds a recurrent policy's state from step to step."""
         form, sizes = partial(FORMS[self.description.form], self._layer, np), (self.description.width, masks.shape[1])
@@ -111,7 +137,7 @@ class PolicyFile:
             (logits,), _, kept["state"] = form(observations[None], *sizes, kept.get("state"))
         else:
             logits, _ = form(observations, *sizes)
-        return pick(logits, masks, rngs)
+        return pick(logits, masks, None if deterministic else rngs)
 
     def _layer(self, name: str, inputs: Any, size: int, relu: bool) -> NDArray[np.float64]:
         weight = self._wide.get(f"{name}.weight")

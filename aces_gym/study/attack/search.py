@@ -8,16 +8,19 @@ from contextlib import chdir
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from aces_gym.agents.loading import parse_reference
 from aces_gym.agents.opponent import AgentOpponent
 from aces_gym.agents.process.files import Bundle
+from aces_gym.agents.saved.policy_file import PolicyFile
 from aces_gym.agents.saved.training_folder import POLICY
 from aces_gym.agents.spec import json_digest
+from aces_gym.challenge import challenge_of
 from aces_gym.errors import InputError
 from aces_gym.files.atomic import sole_use, write_file
 from aces_gym.files.redaction import printable, public_path, without_home
 from aces_gym.learn import train
+from aces_gym.learn.cage2.games import Cage2Games, networks_of
 from aces_gym.learn.curve import Point
-from aces_gym.learn.games import Games, networks_of
 from aces_gym.learn.training import MINUTES, check_budget
 from aces_gym.scenario.generate import is_suite
 from aces_gym.scenario.settings import check_count
@@ -58,7 +61,11 @@ def attack(
 
     ``settings`` are the game's, such as ``rules`` and ``miss_rate``. They hold in the trainings and in the study.
     """
+    if "red" not in (challenge := challenge_of(scenario)).learning().sides:
+        raise InputError(f"there is no attack on {challenge.name}, where only scripts play red")
     defender, folder = read_agent(os.fspath(agent), "AGENT"), Path(out).resolve()
+    if parse_reference(defender.spec.agent).kind == "policy":
+        PolicyFile.read(defender.root / defender.spec.agent).description.check_challenge(challenge.name, "AGENT")
     check_budget(minutes, steps, episode_steps)
     names = [f"attacker-{number + 1}" for number in range(check_count("attackers", attackers, 1))]
     networks = [_located(one) for one in ([scenario] if isinstance(scenario, str | os.PathLike) else scenario)]
@@ -82,7 +89,9 @@ def attack(
             print(printable(f"note: {notice}"), file=sys.stderr)
         with chdir(defender.root):
             where, against = networks[0] if len(networks) == 1 else networks, env_entry(defender.spec)
-            games = Games("red", where, "challenge", settings | ({"steps": episode_steps} if episode_steps else {}))
+            games = Cage2Games(
+                "red", where, "challenge", settings | ({"steps": episode_steps} if episode_steps else {})
+            )
             # An attack that goes on keeps its sieges, even against a defender that doesn't repeat itself.
             if (kept := folder / f".sieges-{json_digest(document)[:16]}.json").exists():
                 ranking = json.loads(kept.read_bytes())

@@ -6,7 +6,8 @@ import numpy as np
 
 from aces_gym.agents.opponent import AgentOpponent
 from aces_gym.envs.features.graph import rank
-from aces_gym.learn.games import Games
+from aces_gym.learn.arena import NO_ADVICE
+from aces_gym.learn.cage2.games import Cage2Games
 from aces_gym.scenario import Rulebook, Scenario
 from aces_gym.scenario.reach import reach
 
@@ -16,7 +17,7 @@ _EPISODES_EACH = 8  # at least, for each of several networks on average
 _SCORED = 8  # of the sieges on one network, in the study
 
 
-def rank_sieges(games: Games, network_count: int, defender: AgentOpponent, seed: int) -> Ranking:
+def rank_sieges(games: Cage2Games, network_count: int, defender: AgentOpponent, seed: int) -> Ranking:
     """All sieges meet the same episodes. A network that none of those has drawn keeps its hosts' order by value."""
     arena = games.arena({defender: 1}, max(_EPISODES, _EPISODES_EACH * network_count))
     scenarios, rulebook = arena.envs.scenarios, arena.envs.episode(0).settings.rulebook
@@ -24,11 +25,10 @@ def rank_sieges(games: Games, network_count: int, defender: AgentOpponent, seed:
     damages = []  # by place in those lists, and by network
     for place in range(max(map(len, hosts.values()))):
         arena.teacher = AgentOpponent(siege_entry(hosts, place), "red")
-        (_, masks), actions = arena.reset(seed, taught=True), np.zeros(arena.count, np.int64)
+        _, masks = arena.reset(seed, taught=True)
         for _ in range(arena.length):
-            actions[:] = 0
-            arena.take_advice(actions, masks)
-            (_, masks), _ = arena.step(actions)
+            advice = arena.advice(masks)
+            (_, masks), _ = arena.step(np.where(advice == NO_ADVICE, 0, advice))
         damages.append(np.bincount(arena.envs.draws()[0], arena.envs.scores[:, 0], len(scenarios)))
     return {
         one.digest: [hosts[one.digest][place] for place in np.argsort(-own[: len(hosts[one.digest])], kind="stable")]

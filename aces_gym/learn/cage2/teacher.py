@@ -7,8 +7,7 @@ from aces_gym.engines.protocol import FREE
 from aces_gym.envs import Cage2VectorEnv
 from aces_gym.envs.opponents import Opponents
 from aces_gym.envs.players import Opponent, Players
-
-NO_ADVICE = -1
+from aces_gym.learn.arena import NO_ADVICE, choices_for
 
 
 class Teacher:
@@ -28,13 +27,9 @@ class Teacher:
     def advise(self, masks: NDArray[np.bool_]) -> NDArray[np.int64]:
         """Give the choice that plays the agent's next action in each episode, or NO_ADVICE where none is allowed."""
         wanted = self._agents.act(self._observe)
-        choices = self._choices_for(wanted, masks)
+        choices = choices_for(wanted, self._actions, masks)
         if np.any(choices == NO_ADVICE) or np.any(self._features.translate(choices) != wanted):
             every_choice = np.arange(masks.shape[1])[:, None].repeat(len(masks), axis=1)
             self._actions = np.transpose([self._features.translate(row) for row in every_choice])
-            choices = self._choices_for(wanted, masks)
+            choices = choices_for(wanted, self._actions, masks)
         return choices
-
-    def _choices_for(self, wanted: NDArray[np.int64], masks: NDArray[np.bool_]) -> NDArray[np.int64]:
-        fits = masks & (self._actions == wanted[:, None])
-        return np.where(fits.any(axis=1), fits.argmax(axis=1), NO_ADVICE)
