@@ -95,12 +95,12 @@ def train_command(
     keywords = common_options(scenario, steps, episode_steps, rulebook)
     keywords.update(side=side, form=form, model=model, observation=observation, init=init, device=device, rivals=rivals)
     keywords["mixture"] = mixture | ({"red_delay": list(range(delay + 1))} if delay else {})
+    opponents: list[Any] = against or []
+    if "red" in challenge_of(keywords["scenario"]).sides:  # otherwise they can only be the names of scripts
+        opponents = [opponent_entry(text, "blue" if side == "red" else "red") for text in opponents]
     with training_progress() as progress:
         from aces_gym.learn import train
 
-        opponents: list[Any] = against or []
-        if len(challenge_of(keywords["scenario"]).learning().sides) > 1:  # otherwise they are the names of scripts
-            opponents = [opponent_entry(text, "blue" if side == "red" else "red") for text in opponents]
         keywords.update(progress=progress, notify=lambda line: typer.echo(f"note: {printable(line)}", err=True))
         done = train(out, against=opponents, teacher=teacher, minutes=minutes, seed=seed, **keywords)
     typer.echo(f"{done.steps:,} steps in {done.seconds:.0f} s; the last episodes scored {done.curve[-1].score:z.1f}.")

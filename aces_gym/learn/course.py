@@ -53,7 +53,6 @@ class Games(ABC):
 class Course(ABC):
     """How one game is learnt. Each method raises InputError for what that game does not have."""
 
-    sides: tuple[Side, ...]  # that an agent can play; only with both can it have rivals, or be attacked
     observations: Observations
 
     @abstractmethod

@@ -96,9 +96,9 @@ def train(
     check_choice("side", side, SIDES)
     budget, seed = check_budget(minutes, steps, episode_steps), check_count("seed", seed, 0)
     stages = check_count("rivals", rivals, 0, MAX_RIVALS) + 1
-    if side not in course.sides:
+    if side not in challenge.sides:
         raise InputError(f"side can't be {side} on {challenge.name}, where only scripts play it")
-    if rivals and other(side) not in course.sides:
+    if rivals and other(side) not in challenge.sides:
         raise InputError(f"there are no rivals on {challenge.name}, where only scripts play {other(side)}")
     if isinstance(against, str | Mapping | os.PathLike) or callable(against):
         against = [against]

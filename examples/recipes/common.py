@@ -80,10 +80,10 @@ def env_seed(seed):
     return seed * 100_000
 
 
-def write_experiment(folder, script, files, masked=False):
+def write_experiment(folder, script, files, masked=False, agent=AGENT, experiment=EXPERIMENT):
     """The folder gets the agent's code too, so that it can be scored anywhere."""
     shutil.copy(script, folder)
     shutil.copy(__file__, folder)
-    (folder / "agent.py").write_text(AGENT.format(name=Path(script).stem, masked=masked))
-    (folder / "experiment.yaml").write_text(EXPERIMENT.format(name=Path(script).stem, files=files))
+    (folder / "agent.py").write_text(agent.format(name=Path(script).stem, masked=masked))
+    (folder / "experiment.yaml").write_text(experiment.format(name=Path(script).stem, files=files))
     print(f"score it with: aces-gym run {folder / 'experiment.yaml'} --out {folder / 'study'}")

@@ -35,7 +35,7 @@ class Cage4Games(Games):
 
 
 class Cage4Course(Course):
-    sides, observations = ("blue",), OBSERVATIONS
+    observations = OBSERVATIONS
 
     def opponents(self, side: Side, scenario: Any, against: Sequence[Any]) -> list[Player]:
         for one in against:
@@ -48,11 +48,11 @@ class Cage4Course(Course):
     def games(
         self, side: Side, scenario: Any, design: Design, episode_steps: int | None, keywords: dict[str, Any]
     ) -> Cage4Games:
-        for name in [*keywords.get("mixture", ()), *keywords]:
-            if name == "red":
-                raise InputError("the learner sets red itself; give opponents as against")
-            if name not in ("mixture", "threads") or name in keywords.get("mixture", ()):
-                raise InputError(f"a training on cage4 takes no {name}")
+        others = [*keywords.get("mixture", ()), *(name for name in keywords if name not in ("mixture", "threads"))]
+        if "red" in others:
+            raise InputError("the learner sets red itself; give opponents as against")
+        if others:
+            raise InputError(f"a training on cage4 takes no {others[0]}")
         steps = Settings.steps if episode_steps is None else check_count("episode_steps", episode_steps, 2, MAX_STEPS)
         return Cage4Games(design.observation, steps, keywords.get("threads", 1))
 

@@ -12,7 +12,7 @@ from aces_gym.learn.cage2.games import Cage2Games, usual_opponents
 from aces_gym.learn.course import Course, Player, other
 from aces_gym.learn.design import Design, Observations
 from aces_gym.learn.recipe import RECIPES, Recipe
-from aces_gym.scenario.actions import SIDES, Side
+from aces_gym.scenario.actions import Side
 from aces_gym.scenario.settings import SCRIPTED
 
 OBSERVATIONS: Observations = {
@@ -27,7 +27,7 @@ _FEW_ENVS = 64  # against an agent that plays one episode at a time
 
 
 class Cage2Course(Course):
-    sides, observations = SIDES, OBSERVATIONS
+    observations = OBSERVATIONS
 
     def opponents(self, side: Side, scenario: Any, against: Sequence[Any]) -> list[Player]:
         named = against or usual_opponents(side, scenario)

@@ -61,7 +61,7 @@ def attack(
 
     ``settings`` are the game's, such as ``rules`` and ``miss_rate``. They hold in the trainings and in the study.
     """
-    if "red" not in (challenge := challenge_of(scenario)).learning().sides:
+    if "red" not in (challenge := challenge_of(scenario)).sides:
         raise InputError(f"there is no attack on {challenge.name}, where only scripts play red")
     defender, folder = read_agent(os.fspath(agent), "AGENT"), Path(out).resolve()
     if parse_reference(defender.spec.agent).kind == "policy":
