@@ -1,5 +1,5 @@
 site_name: aces-gym
-site_description: Train and benchmark cyber-defence agents on CAGE Challenge 2
+site_description: Train and benchmark cyber-defence agents on CAGE Challenges 2 and 4
 site_dir: build/site
 use_directory_urls: false  # so that the site also opens from its files
 

@@ -1,4 +1,4 @@
-"""CAGE Challenge 2 for Gymnasium and ACES. Importing this registers ``aces_gym/Cage2-v0`` and ``Cage2Red-v0``."""
+"""CAGE Challenges 2 and 4 for Gymnasium and ACES. Importing this registers their envs."""
 
 from typing import TYPE_CHECKING, Any
 

@@ -55,7 +55,7 @@ def _show_version(wanted: bool) -> None:
 def main(
     _: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version.")] = False,
 ) -> None:
-    """Train and benchmark cyber-defence agents on CAGE Challenge 2."""
+    """Train and benchmark cyber-defence agents on CAGE Challenges 2 and 4."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # a cluster's locale may have no "±"
     gc.set_threshold(50_000)  # importing and compiling make millions of objects that last; this saves two seconds
