@@ -12,7 +12,7 @@ from aces_gym.cage4.policy.features import HostFeatures, deciding, spaces_of
 from aces_gym.envs.features.protocol import Indices
 from aces_gym.scenario.settings import check_choice
 
-__all__ = ["HOST_FEATURES", "WHOLE_FEATURES", "policy_factory"]
+__all__ = ["HOST_FEATURES", "WHOLE_FEATURES", "HostFeatures", "policy_factory"]
 
 
 class PolicyAgent:

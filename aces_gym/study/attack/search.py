@@ -8,7 +8,7 @@ from contextlib import chdir
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from aces_gym.agents.loading import parse_reference
+from aces_gym.agents.loading import check_built_in, parse_reference
 from aces_gym.agents.opponent import AgentOpponent
 from aces_gym.agents.process.files import Bundle
 from aces_gym.agents.saved.policy_file import PolicyFile
@@ -64,6 +64,7 @@ def attack(
     if "red" not in (challenge := challenge_of(scenario)).sides:
         raise InputError(f"there is no attack on {challenge.name}, where only scripts play red")
     defender, folder = read_agent(os.fspath(agent), "AGENT"), Path(out).resolve()
+    check_built_in(defender.spec.agent, challenge.name)
     if parse_reference(defender.spec.agent).kind == "policy":
         PolicyFile.read(defender.root / defender.spec.agent).description.check_challenge(challenge.name, "AGENT")
     check_budget(minutes, steps, episode_steps)
