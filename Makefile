@@ -3,7 +3,7 @@ OLDEST_PYTHON ?= 3.11
 NEWEST_PYTHON ?= 3.14
 BIN := .venv/bin
 PYTEST := $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
-RECIPES := cleanrl torchrl rllib supersuit tianshou
+RECIPES := cleanrl torchrl rllib supersuit tianshou mappo
 RECIPE_BIN := build/recipes/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 
