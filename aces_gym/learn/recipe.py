@@ -54,5 +54,5 @@ RECIPES: dict[str, Recipe] = {
     "flat": _FOR_BITS,
     "recurrent": _FOR_BITS,
     "shared": replace(_FOR_HOSTS, envs=128, minibatch=512),
-    "cage4": replace(_FOR_HOSTS, envs=64, minibatch=5000, entropy=0.03),
+    "cage4": replace(_FOR_HOSTS, envs=128, minibatch=5000, entropy=0.03, discount=0.99),
 }
