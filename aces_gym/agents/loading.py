@@ -39,6 +39,7 @@ BUILT_IN: dict[str, dict[Side, str]] = {
 
 FILE_PACKAGE = "_aces_gym_agent"
 FOLDER_VARIABLE = "ACES_GYM_AGENT_FOLDER"  # that package's folder, for the processes that an agent spawns
+_FOR_SUBMISSIONS = "for a submission to CAGE Challenge 4, give the scenario cage4"
 
 
 class Reference(NamedTuple):
@@ -172,7 +173,12 @@ def load_agent(
     if isinstance(text, str) and reference.kind == "policy":
         return _policy_factory(Path(reference.place), args, side, model and model_class(model, root))
 
-    agent_class = member_of(reference, root, callable, "class") if isinstance(text, str) else text
+    try:
+        agent_class = member_of(reference, root, callable, "class") if isinstance(text, str) else text
+    except ImportError as error:
+        if reference.class_name == "Submission" and str(error.name).startswith("CybORG"):
+            raise InputError(f"{text} needs names that CAGE-2's CybORG lacks; {_FOR_SUBMISSIONS}") from None
+        raise
     if hasattr(agent_class, "act_batch"):
         is_ours = agent_class.__module__.startswith("aces_gym.")
         spanning = getattr(agent_class, "across", None) if is_ours else None
@@ -181,7 +187,7 @@ def load_agent(
     if hasattr(agent_class, "act") and not _is_for_the_challenge(agent_class):
         return AgentFactory(bound(agent_class, ["game", "rng"], args), batched=False)
     if is_submission(agent_class):
-        raise InputError(f"{agent_class.__name__} is a submission to CAGE Challenge 4; give the scenario cage4")
+        raise InputError(f"{agent_class.__name__} is no agent of CAGE-2; {_FOR_SUBMISSIONS}")
     if hasattr(agent_class, "get_action") or not inspect.isclass(agent_class):  # a function builds such an agent
         if side == "red":
             raise InputError(

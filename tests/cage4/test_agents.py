@@ -62,9 +62,13 @@ def test_warden_plays_by_its_name_and_as_a_class():
         def act_batch(self, observations):
             return super().act_batch(observations) * 0
 
+    class Lazy(cage4.Warden):
+        def act(self, observation):
+            return super().act(observation) * 0
+
     by_name = rows_of("warden", steps=40)
     assert [row["actions"] for row in rows_of(cage4.Warden, steps=40)] == [row["actions"] for row in by_name]
-    assert np.any(by_name[0]["actions"]) and not np.any(rows_of(Careless)[0]["actions"])
+    assert np.any(by_name[0]["actions"]) and not any(np.any(rows_of(kind)[0]["actions"]) for kind in (Careless, Lazy))
 
 
 @pytest.mark.parametrize(
@@ -103,6 +107,7 @@ def test_a_fault_of_one_agent_fails_the_episode_and_names_it(action, message, re
         ({"engine": "cyborg"}, "only on the fast engine"),
         ({"agent": "guardian"}, "guardian plays only cage2"),
         ({"agent": "warden", "scenario": "cage2"}, "warden plays only cage4"),
+        ({"agent": f"{FOLDER}/wide_submission.py:Submission", "scenario": "cage2"}, "give the scenario cage4"),
         ({"agent": {"agent": Talker, "sees": "cyborg"}}, "takes no sees"),
         ({"agent": type("Odd", (Talker,), {"observation": "graph"})}, "attribute observation can't be 'graph'"),
         ({"agent": Path(aces_gym.__file__).with_name("agents") / "builtin/sentinel.safetensors"}, "trained on cage2"),
@@ -141,9 +146,27 @@ class Submission:
         ("observation.get('success')", "Own", "a raw observation"),
         ("try: self.env.environment_controller\n        except Exception: pass", "Own", "environment_controller"),
         ("pass", "BlueFixedActionWrapper", "BlueFixedActionWrapper"),
+        ("pass", "type('Quiet', (Own,), {'_get_connections': lambda *_: []})", "its own _get_connections"),
+        ("self.actions(agent)[0].duration = 1", "Own", "an action with its own duration"),
     ],
 )
 def test_a_submission_that_needs_raw_observations_is_refused_with_advice(tmp_path, line, wrap, used):
     (tmp_path / "submission.py").write_text(SUBMISSION.format(line, wrap))
     with pytest.raises(InputError, match=f"it uses .*{used}.*write an agent with observation = 'hosts'"):
         rows_of(f"{tmp_path}/submission.py:Submission")
+
+
+def test_a_wrapper_that_does_not_reset_cyborg_is_refused(tmp_path):
+    (tmp_path / "submission.py").write_text(
+        SUBMISSION.format("pass", "type('Stale', (Own,), {'reset': lambda _: ({}, {})})")
+    )
+    with pytest.raises(InputError, match="does not reset CybORG"):
+        rows_of(f"{tmp_path}/submission.py:Submission")
+
+
+def test_an_action_object_plays_the_host_that_it_names_by_then(tmp_path):
+    line = "self.actions(agent)[49] = one = self.actions(agent)[33]; one.hostname = self.hosts(agent)[one.duration + 2]"
+    text = SUBMISSION.format(line, "Own").replace("SleepAgent()", "type('One', (), {'get_action': lambda *_: 49})()")
+    (tmp_path / "submission.py").write_text(text)
+    (row,) = rows_of(f"{tmp_path}/submission.py:Submission", episodes=1, steps=3)
+    assert cage4.Game().actions[AGENTS[0]][row["actions"][0][0]] == "restore restricted_zone_a_subnet_user_host_0"

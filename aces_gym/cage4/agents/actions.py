@@ -3,14 +3,30 @@
 from typing import Any
 
 from aces_gym.agents.protocol import Unplayable
+from aces_gym.cage4.actions import DURATIONS, VERBS
+from aces_gym.cage4.agents.refusal import refuse
+
+_ARGUMENTS = ("session", "agent", "hostname", "from_subnet", "to_subnet")
 
 
 class Action:
-    """``text`` is its name in ``game.actions``."""
-
-    verb = text = ""
+    verb = ""
     agent: Any = None
     session: Any = 0
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name not in _ARGUMENTS:
+            refuse(f"an action with its own {name}")
+        super().__setattr__(name, value)
+
+    @property
+    def text(self) -> str:
+        """Its name in ``game.actions``."""
+        return self.verb
+
+    @property
+    def duration(self) -> int:
+        return int(DURATIONS[VERBS.index(self.verb)])
 
     @property
     def name(self) -> str:
@@ -21,6 +37,8 @@ class Action:
 
     def index_in(self, agent: str, names: tuple[str, ...], mask: list[bool]) -> int:
         """CybORG plays an object that is not among the ``agent``'s valid actions in ways of its own."""
+        if type(self) not in KINDS:
+            refuse(f"an action of its own, {self.name}")
         index = names.index(self.text) if self.text in names else None
         if index is None or not mask[index] or self.session != 0 or self.agent not in (None, agent):
             raise Unplayable(f"{agent} gave {self!s:.120}, which is none of its valid actions with the session 0")
@@ -28,11 +46,11 @@ class Action:
 
 
 class Sleep(Action):
-    verb = text = "sleep"
+    verb = "sleep"
 
 
 class Monitor(Action):
-    verb = text = "monitor"
+    verb = "monitor"
 
     def __init__(self, session: int, agent: str) -> None:
         self.session, self.agent = session, agent
@@ -40,7 +58,11 @@ class Monitor(Action):
 
 class _OnHost(Action):
     def __init__(self, session: int, agent: str, hostname: str) -> None:
-        self.session, self.agent, self.hostname, self.text = session, agent, hostname, f"{self.verb} {hostname}"
+        self.session, self.agent, self.hostname = session, agent, hostname
+
+    @property
+    def text(self) -> str:
+        return f"{self.verb} {self.hostname}"
 
     def __str__(self) -> str:
         return f"{self.name} {self.hostname}"
@@ -49,7 +71,10 @@ class _OnHost(Action):
 class _OnTraffic(Action):
     def __init__(self, session: int, agent: str, from_subnet: str, to_subnet: str) -> None:
         self.session, self.agent, self.from_subnet, self.to_subnet = session, agent, from_subnet, to_subnet
-        self.text = f"{self.verb} {to_subnet} from {from_subnet}"
+
+    @property
+    def text(self) -> str:
+        return f"{self.verb} {self.to_subnet} from {self.from_subnet}"
 
     @property
     def label(self) -> str:

@@ -47,6 +47,11 @@ def offer_cyborg() -> None:
         sys.meta_path.insert(0, _Finder(has_ray=find_spec("ray") is not None))
 
 
+def has_other_cyborg() -> bool:
+    """Whether this process has imported a CybORG that is not our stand-in."""
+    return not isinstance(sys.modules.get("CybORG"), _CyborgModule | None)
+
+
 class _CyborgModule(ModuleType):
     """Each has all the names that we offer. Any other name can be imported too, and is refused when it is used."""
 

@@ -16,7 +16,7 @@ from aces_gym.agents.loading import (
     parse_reference,
     read_policy,
 )
-from aces_gym.cage4.agents.imports import offer_cyborg
+from aces_gym.cage4.agents.imports import has_other_cyborg, offer_cyborg
 from aces_gym.cage4.agents.submission import SubmissionLoop
 from aces_gym.cage4.config import Config
 from aces_gym.cage4.warden import Warden
@@ -59,6 +59,8 @@ def load_agent(
         return _class_factory(agent, args)
     if args:
         raise InputError("a Submission takes no args")
+    if not reference and has_other_cyborg():
+        raise InputError("this Submission was imported with another CybORG; name it as 'submission.py:Submission'")
     return AgentFactory(partial(SubmissionLoop, agent), batched=False, lasts=True, sees_cyborg=True)
 
 
@@ -70,7 +72,8 @@ def _class_factory(kind: Any, args: Mapping[str, Any]) -> AgentFactory:
         raise InputError(f"the class's attribute {error}") from None
     if isinstance(kind, type) and issubclass(kind, Warden):
         build = bound(kind, ["game", "agent"], args)
-        return AgentFactory(lambda game, rngs: build(game.whole, game.agent), batched=True, shown=shown)
+        has_only_act = kind.act is not Warden.act and kind.act_batch is Warden.act_batch
+        return AgentFactory(lambda game, rng: build(game.whole, game.agent), batched=not has_only_act, shown=shown)
     if hasattr(kind, "act_batch"):
         return AgentFactory(bound(kind, ["game", "rngs"], args), batched=True, shown=shown)
     if hasattr(kind, "act"):

@@ -24,6 +24,8 @@ class SubmissionLoop:
     def begin(self, settings: Any, seed: int) -> None:
         self._simulation.begin(settings, seed)
         self._observations, _ = self._wrapped.reset()
+        if not self._simulation.is_reset:
+            raise Unplayable("its wrapper's reset does not reset CybORG, so it would not see the study's episode")
         self._is_done = False
 
     def next_move(self) -> NDArray[np.int64]:

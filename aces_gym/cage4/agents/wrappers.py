@@ -17,9 +17,18 @@ from aces_gym.cage4.moves import ACTION, MESSAGE, MOVE_SHAPE, MoveEnv, message_n
 from aces_gym.cage4.scenario import AGENTS, MESSAGE_BITS, PHASES
 
 ByAgent = dict[str, Any]
+Stepped = tuple[ByAgent, ByAgent, ByAgent, ByAgent, ByAgent]
 _GAME = Game()
 _OF_CYBORG = ("environment_controller", "scenario_generator", "np_random", "parallel_step", "step", "reset", "start")
 _OF_A_WRAPPER = ("comms_policies", "policy")
+# The official wrappers work from these, so a subclass that has its own would play another game.
+_WORKINGS = frozenset(
+    {
+        *("hosts", "subnets", "_create_hardcoded_metadata", "_populate_action_space", "_apply_padding"),
+        *("_get_init_obs_spaces", "_get_procesess", "_get_connections"),
+        *("comms_policies", "_build_comms_policy", "_build_comms_policy_network"),
+    }
+)
 _generators = itertools.count()
 
 
@@ -68,11 +77,13 @@ class Simulation(CybORG):
     def begin(self, settings: Any, seed: int) -> None:
         """Have the next reset begin this episode."""
         self._options, self._seed, self._is_under_way = vars(settings), seed, False
+        self.is_reset = False
         self.moves.clear()
 
     def restart(self, seed: Any) -> None:
         if self._seed is not None and (seed is not None or self._is_under_way):
             raise Unplayable("its wrapper seeds CybORG, or resets it within an episode; the study sets each episode")
+        self.is_reset = True
         self.vectors, _ = self._env.reset(seed=self._seed or 0, options=self._options)
         self.masks = {agent: mask.tolist() for agent, mask in self._env.masks_by_agent().items()}
 
@@ -121,43 +132,52 @@ class BaseWrapper:
 
 
 class BlueFlatWrapper(BaseWrapper):
-    """Its attributes have the official names, since subclasses use them."""
+    """Its attributes have the official names, since subclasses use them, or else names that no subclass can meet."""
 
     def __init__(self, env: Any, pad_spaces: bool = False, *args: Any, **keywords: Any) -> None:
         if not isinstance(env, Simulation):
             refuse(f"a {type(env).__name__} between CybORG and its vector wrapper")
         super().__init__(env)
         self.possible_agents, self._pad_spaces = self.agents, pad_spaces
-        self._game, self._simulation = Game(pad_spaces), env
+        self.__game, self.__simulation = Game(pad_spaces), env
         short, long = (gym.spaces.MultiDiscrete([len(PHASES), *[2] * (vector_size(zones) - 1)]) for zones in (1, 3))
         self._short_obs_space, self._long_obs_space = short, long
-        self._observation_space = {one: long if self._game.subnet_rows(one) > 1 else short for one in AGENTS}
-        self._spaces = {one: gym.spaces.Discrete(len(self._game.actions[one]), seed=_new_generator()) for one in AGENTS}
-        self._list_actions()
+        self._observation_space = {one: long if self.__game.subnet_rows(one) > 1 else short for one in AGENTS}
+        self.__spaces = {
+            one: gym.spaces.Discrete(len(self.__game.actions[one]), seed=_new_generator()) for one in AGENTS
+        }
+        self.__list_actions()
 
     def reset(self, agent: Any = None, seed: Any = None) -> tuple[ByAgent, ByAgent]:
-        self._simulation.restart(seed)
+        kinds = type(self).__mro__
+        if replaced := _WORKINGS & {
+            name for one in (self, *kinds[: kinds.index(BlueFlatWrapper)]) for name in vars(one)
+        }:
+            refuse(f"a vector wrapper with its own {min(replaced)}")
+        self.__simulation.restart(seed)
         self.agents = self.possible_agents
-        self._list_actions()
-        return self._observations(), self._infos()
+        self.__list_actions()
+        return self.__observations(), self.__infos()
 
-    def step(self, actions: Any = None, messages: Any = None) -> tuple[ByAgent, ByAgent, ByAgent, ByAgent, ByAgent]:
+    def step(self, actions: Any = None, messages: Any = None, **keywords: Any) -> Stepped:
+        if used := [name for name, value in keywords.items() if value]:
+            refuse(f"CybORG's {used[0]}")
         move = np.zeros(MOVE_SHAPE, np.int64)
         actions, messages = actions or {}, messages or {}
         if unknown := [name for name in actions if name not in AGENTS]:
             raise Unplayable(f"there is no agent {unknown[0]!r:.60}")
         for index, agent in enumerate(AGENTS):
-            move[ACTION, index] = self._index(agent, actions.get(agent, Sleep()))
+            move[ACTION, index] = self.__index(agent, actions.get(agent, Sleep()))
             if agent in messages:
                 move[MESSAGE, index] = message_numbers(messages[agent].astype(bool), ())
-        reward, is_over = self._simulation.play(move)
+        reward, is_over = self.__simulation.play(move)
         self.agents = [] if is_over else list(AGENTS)
         rewards, ends = dict.fromkeys(AGENTS, int(reward)), dict.fromkeys(AGENTS, is_over)
-        return self._observations(), rewards, ends, ends.copy(), self._infos()
+        return self.__observations(), rewards, ends, ends.copy(), self.__infos()
 
     def observation_change(self, agent_name: str, observation: Any) -> NDArray[np.int64]:
-        vector = self._simulation.vectors[agent_name]
-        padded = np.zeros(vector_size(self._game.subnet_rows(agent_name)), np.int64)
+        vector = self.__simulation.vectors[agent_name]
+        padded = np.zeros(vector_size(self.__game.subnet_rows(agent_name)), np.int64)
         padded[: len(vector)] = vector
         return padded
 
@@ -168,7 +188,7 @@ class BlueFlatWrapper(BaseWrapper):
         return {agent: self.observation_space(agent) for agent in AGENTS}
 
     def action_space(self, agent_name: str) -> Any:
-        return self._spaces[agent_name]
+        return self.__spaces[agent_name]
 
     def action_spaces(self) -> ByAgent:
         return {agent: self.action_space(agent) for agent in AGENTS}
@@ -195,26 +215,26 @@ class BlueFlatWrapper(BaseWrapper):
     def is_padded(self) -> bool:
         return self._pad_spaces
 
-    def _list_actions(self) -> None:
+    def __list_actions(self) -> None:
         self._action_space: dict[str, dict[str, list[Any]]] = {}
-        for agent, names in self._game.actions.items():
-            mask = self._simulation.masks[agent] + [False] * (len(names) - len(_GAME.actions[agent]))
+        for agent, names in self.__game.actions.items():
+            mask = self.__simulation.masks[agent] + [False] * (len(names) - len(_GAME.actions[agent]))
             actions, labels = zip(*map(labelled, itertools.repeat(agent), names, mask), strict=True)
             self._action_space[agent] = {"actions": list(actions), "labels": list(labels), "mask": mask}
 
-    def _index(self, agent: str, action: Any) -> int:
+    def __index(self, agent: str, action: Any) -> int:
         """As in the official wrappers, a number is looked up in the list of objects."""
         if not isinstance(action, Action):
             try:
                 action = self._action_space[agent]["actions"][action]
             except (TypeError, IndexError):
                 raise Unplayable(f"invalid action: {agent} gave {action!r:.60}") from None
-        return action.index_in(agent, _GAME.actions[agent], self._simulation.masks[agent])
+        return action.index_in(agent, _GAME.actions[agent], self.__simulation.masks[agent])
 
-    def _observations(self) -> ByAgent:
+    def __observations(self) -> ByAgent:
         return {agent: self.observation_change(agent, RawObservation()) for agent in AGENTS}
 
-    def _infos(self) -> ByAgent:
+    def __infos(self) -> ByAgent:
         return {agent: {"action_mask": self._action_space[agent]["mask"]} for agent in AGENTS}
 
 
@@ -222,7 +242,7 @@ class BlueEnterpriseWrapper(BlueFlatWrapper):
     def reset(self, agent: Any = None, seed: Any = None, *args: Any, **keywords: Any) -> tuple[ByAgent, ByAgent]:
         return super().reset(agent, seed)
 
-    def step(self, actions: Any = None, messages: Any = None) -> tuple[ByAgent, ByAgent, ByAgent, ByAgent, ByAgent]:
+    def step(self, actions: Any = None, messages: Any = None) -> Stepped:  # type: ignore[override]
         if actions and "actions" in actions:
             actions, messages = actions["actions"], actions.get("messages", messages)
         return super().step(actions, messages)
@@ -237,7 +257,7 @@ class BlueEnterpriseWrapper(BlueFlatWrapper):
 
 
 class EnterpriseMAE(BlueEnterpriseWrapper):
-    def step(self, action_dict: Any = None, messages: Any = None) -> tuple[ByAgent, ByAgent, ByAgent, ByAgent, ByAgent]:
+    def step(self, action_dict: Any = None, messages: Any = None) -> Stepped:  # type: ignore[override]
         observations, rewards, terminated, truncated, infos = BlueFlatWrapper.step(self, action_dict, messages)
         terminated["__all__"], truncated["__all__"] = False, truncated[AGENTS[0]]
         return observations, rewards, terminated, truncated, infos

@@ -62,7 +62,7 @@ class Losses:
                 zones = dict(zip(ZONE_NAMES, self.by_place[..., part].sum(axis=0), strict=True))
                 yield f"{percent(parts[part], total)} of its loss is {_CAUSES[part]}: {costliest(zones, 'in')}."
         if undefended := self.by_place[:, CONTRACTOR].sum():
-            yield f"{percent(undefended, total)} of its loss is in the contractor network, which no agent defends."
+            yield f"The contractor network, which no agent defends, has {percent(undefended, total)} of its loss."
         defended = self.by_place[:, :CONTRACTOR].sum(axis=2).round(9)
         if defended.any():
             phase, zone = np.unravel_index(defended.argmax(), defended.shape)
