@@ -49,7 +49,8 @@ def main() -> None:
         means.append(scores.mean())
         print(f"{folder}: {interval(scores)}, which is {interval(scores - warden)} above warden")
         print(f"  {record['steps']:,} steps, {rate:,.0f} a second, {rate / OFFICIAL_RATE:,.0f} times the official rate")
-        if first := next((point for point in curve if point.score >= FIFTH_PLACE), None):
+        first = next((point for point in curve if point.score >= FIFTH_PLACE), None)
+        if first and "teacher" not in record["options"]:  # whose score the curve begins with
             print(f"  its training's episodes first reach {FIFTH_PLACE} after {first.seconds:.0f} s")
         seconds = {point.steps: point.seconds for point in curve}
         for path in sorted((folder / CHECKPOINTS).iterdir())[:-1]:

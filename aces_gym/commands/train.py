@@ -103,7 +103,8 @@ def train_command(
 
         keywords.update(progress=progress, notify=lambda line: typer.echo(f"note: {printable(line)}", err=True))
         done = train(out, against=opponents, teacher=teacher, minutes=minutes, seed=seed, **keywords)
-    typer.echo(f"{done.steps:,} steps in {done.seconds:.0f} s; the last episodes scored {done.curve[-1].score:z.1f}.")
+    last = "the teacher played them all, and" if teacher and len(done.curve) <= 2 else "the last episodes"
+    typer.echo(f"{done.steps:,} steps in {done.seconds:.0f} s; {last} scored {done.curve[-1].score:z.1f}.")
     typer.echo(f"Policy: {done.policy}")
 
 

@@ -87,14 +87,15 @@ def main():
     )
     optimizer = torch.optim.Adam(parameters := [*logits.parameters(), *values.parameters()], RATE)
 
-    updates = max(args.steps // FRAMES, 1)
+    updates, rewards = max(args.steps // FRAMES, 1), []
     collector = Collector(
         env, actor, frames_per_batch=FRAMES, total_frames=updates * FRAMES, auto_register_policy_transforms=False
     )
     for update, data in enumerate(collector):
         optimizer.param_groups[0]["lr"] = RATE * (1 - update / updates)
-        if update % 10 == 0:
-            print(f"{(update + 1) * FRAMES:,} steps: mean reward {data['next', 'reward'].mean():.3f}", flush=True)
+        rewards.append(data["next", "reward"].sum().item() / GAMES)
+        if update % 10 == 9:  # these updates span two episodes
+            print(f"{(update + 1) * FRAMES:,} steps: about {sum(rewards[-10:]) / 2:.0f} an episode", flush=True)
         data["next", "reward"] *= REWARD_SCALE
         for key in ("reward", "done", "terminated"):  # the team has one of each, and every agent needs its own
             data["next", key] = data["next", key].unsqueeze(-2).expand(*data.shape, AGENTS, 1)

@@ -100,7 +100,7 @@ def test_five_participants_play_the_envs_episode_and_see_its_observations():
         actions = {agent: rng.integers(env.action_space(agent).n) for agent in AGENTS}
         messages = {agent: rng.integers(2, size=8) for agent in AGENTS}
         for agent in rng.permutation(AGENTS):
-            number = int("".join(map(str, messages[agent])), 2)
+            number = np.packbits(messages[agent])[0]
             assert team.play(agent, env.action_names[agent][actions[agent]], message=number).success
         seen = [one.step(actions, messages)[0] for one in envs]
 

@@ -4,6 +4,8 @@ import html
 import json
 import re
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -17,8 +19,9 @@ from aces_gym.cage4 import AGENTS, PARTS
 from aces_gym.study import ResultFolder, merge_folders, read_experiment, run_study, verify_folder
 from aces_gym.study.results.folder import episode_file
 from aces_gym.study.results.rows import checksum
-from tests.study.support import Study, command
+from tests.study.support import Study, command, wait_for
 
+STORED = Path(__file__).with_name("format-3")
 EXPERIMENT = """\
 scenario: cage4
 episodes: 3
@@ -87,6 +90,25 @@ def test_a_cluster_finishes_a_study_with_the_same_rows(study, tmp_path):
     with LocalCluster(**options) as cluster:
         assert run_study(study.file, out, cluster=cluster.scheduler_address).played == 5
     assert rows_of(out) == rows_of(study.out)
+
+
+@pytest.mark.slow
+def test_a_killed_run_goes_on_to_the_same_rows(study, tmp_path):
+    out = study.unplayed(tmp_path / "out")
+    with subprocess.Popen([sys.executable, "-m", "aces_gym", "run", study.file, "--out", out]) as process:
+        wait_for(lambda: any(out.glob("episodes/*.parquet")))
+        process.kill()
+    assert process.returncode < 0 and not (out / "report.html").exists()
+    assert run_study(study.file, out).ok
+    assert rows_of(out) == rows_of(study.out)
+
+
+def test_a_stored_folder_of_format_3_verifies_and_has_its_steps():
+    """Never write this fixture anew."""
+    verdict, results = verify_folder(STORED), aces_gym.load_results(STORED)
+    assert (verdict.problems, verdict.replayed) == ([], 4)
+    assert sum(results.steps()["reward"].to_pylist()) == sum(results.episodes["score"].to_pylist()) < 0
+    assert np.any(results.episodes["messages"].to_pylist())
 
 
 def test_rows_are_reused(study, tmp_path):

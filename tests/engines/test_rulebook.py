@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import aces_gym
-from aces_gym.backend.sdl.files import save_sdl
+from aces_gym.backend.sdl.files import write_sdl
 from aces_gym.envs import Cage2Env, Game, Memory
 from aces_gym.scenario import CAGE2, Rulebook, Scenario
 from testkit import differential
@@ -291,7 +291,7 @@ def test_a_slice_of_the_differential_run():
 def test_a_loaded_network_is_the_same_game_on_every_route(tmp_path):
     (noisy := tmp_path / "noisy.yaml").write_text(PLANT.read_text() + "miss_rate: 0.2\n")
     loaded, rulebook = aces_gym.load_scenario(noisy), Rulebook("repaired", miss_rate=0.2)
-    save_sdl(loaded, tmp_path / "noisy.sdl.yaml")
+    (tmp_path / "noisy.sdl.yaml").write_text(write_sdl(loaded))
     for scenario in (loaded, aces_gym.load_scenario(tmp_path / "noisy.sdl.yaml")):
         games = [make(scenario=scenario).game, Cage2Env([scenario], red="meander").game, Game(scenario)]
         assert [game.rulebook for game in games] == [rulebook] * 3

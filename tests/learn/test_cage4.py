@@ -4,12 +4,14 @@ import json
 import shutil
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import gymnasium as gym
 import numpy as np
 import pytest
 import torch
+from safetensors.numpy import load_file
 from torch import nn
 
 import aces_gym
@@ -96,9 +98,10 @@ def learnt(tmp_path_factory):
 
 def test_it_learns_and_a_study_plays_the_policy(learnt):
     assert (learnt.steps, len(list(learnt.policy.with_name("checkpoints").iterdir()))) == (SMALL["steps"], 10)
-    assert learnt.curve[-1].score > 0.6 * learnt.curve[0].score
-    score = aces_gym.evaluate(learnt.policy, scenario="cage4", steps=61, episodes=32).score
-    assert 0.6 * learnt.curve[0].score < score < 0
+    first = min(learnt.policy.with_name("checkpoints").iterdir())
+    entries = ({"agent": policy, "args": {"deterministic": False}} for policy in (first, learnt.policy))
+    before, after = (aces_gym.evaluate(one, scenario="cage4", steps=61, episodes=128).score for one in entries)
+    assert 0.75 * before < after < 0
 
 
 def test_a_stop_changes_nothing_and_other_games_are_another_training(tmp_path):
@@ -119,10 +122,17 @@ def test_a_teacher_plays_first_and_the_opponents_are_the_named_ones(tmp_path):
     assert 0 > pool > first_score("warden", teacher="warden") > first_score("alone")
 
 
-def test_a_policy_is_a_start_or_a_teacher(learnt, tmp_path):
-    for option in ("init", "teacher"):
-        done = train(tmp_path / option, **SMALL | {"steps": 1, option: learnt.policy})
-        assert done.curve[0].score > 0.6 * learnt.curve[0].score
+def test_a_policy_is_a_start(tmp_path):
+    done = train(tmp_path, init=POLICY, **TINY | {"recipe": replace(TINY["recipe"], learning_rate=0.0)})
+    np.testing.assert_equal(load_file(done.policy), load_file(POLICY))
+
+
+def test_a_policy_as_teacher_plays_the_first_round_whatever_the_pupil(tmp_path):
+    def first_score(width, teacher):
+        options = SMALL | {"steps": 1, "recipe": replace(SMALL["recipe"], width=width)}
+        return train(tmp_path / f"{width}-{bool(teacher)}", teacher=teacher, **options).curve[0].score
+
+    assert first_score(4, POLICY) == first_score(8, POLICY) > first_score(8, None)
 
 
 def test_a_policy_plays_alike_in_torch_and_in_any_batch():

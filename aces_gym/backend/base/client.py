@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 from uuid import uuid4
 
+import numpy as np
 import raes
 from raes.scenario import InstantiatedScenario
 from raes_contracts.canonical import canonical_json_digest
@@ -157,6 +158,7 @@ class Player:
         """
         if action not in self._contracts:
             raise InputError(f"there is no action {action!r}; {suggestion(action, self._contracts)}")
+        arguments = {name: one.item() if isinstance(one, np.generic) else one for name, one in arguments.items()}
         contract, instance, selection = self._contracts[action], next(self._instances), None
         if arguments or contract.argument_definitions:
             try:

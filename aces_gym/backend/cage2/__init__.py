@@ -12,7 +12,7 @@ from aces_gym.backend.game import Episodes, Facts, GameBackend, TaskWording
 from aces_gym.backend.sdl.files import REFERENCE, document_world, write_sdl
 from aces_gym.backend.sdl.goals import read_goals
 from aces_gym.backend.sdl.reader import read_world
-from aces_gym.backend.sdl.source import SCENARIO_NAME, Goals, Source
+from aces_gym.backend.sdl.source import Goals, Source
 from aces_gym.backend.sdl.terms import ROLES
 from aces_gym.backend.sdl.variables import FIRST_RULES
 from aces_gym.backend.sdl.writer import sdl_document
@@ -20,7 +20,7 @@ from aces_gym.scenario import CAGE2, Scenario
 
 
 class Cage2Backend(GameBackend):
-    name, reference = SCENARIO_NAME, REFERENCE
+    name, reference = "cage2", REFERENCE
     engines, libraries = ("cyborg", "fast", "auto"), ("csle-cyborg",)
     roles, defenders = ROLES, ("blue",)
     realized: ClassVar = {

@@ -24,7 +24,6 @@ from aces_gym.backend.sdl.terms import ROLES, Cage2Terms
 from aces_gym.backend.sdl.writer import sdl_document
 from aces_gym.backend.sdl.yaml_style import dump_yaml
 from aces_gym.errors import InputError
-from aces_gym.files.atomic import write_new_file
 from aces_gym.scenario import Scenario
 
 _LONGEST_CAUSE = 1500  # raes has a line for each key of a file that is not SDL
@@ -47,10 +46,6 @@ def write_sdl(scenario: Scenario | Source) -> str:
             cause = "they use names that only an import gives; go on using the original files"
             raise InputError(f"one file can't hold these objectives: {cause}") from error
     return text
-
-
-def save_sdl(source: Source, path: Path) -> None:
-    write_new_file(path, write_sdl(source).encode())
 
 
 def read_sdl(path: str | os.PathLike[str]) -> Scenario:

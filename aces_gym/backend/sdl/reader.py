@@ -13,8 +13,8 @@ from aces_gym.backend.base.resources import Payload, Resources
 from aces_gym.backend.game import game_in
 from aces_gym.backend.sdl import content, images
 from aces_gym.backend.sdl.node_map import NodeMap
-from aces_gym.backend.sdl.source import SCENARIO_NAME
 from aces_gym.backend.sdl.variables import FLOAT_SETTINGS
+from aces_gym.challenge import DEFAULT
 from aces_gym.errors import InputError, suggestion
 from aces_gym.files.validation import described
 from aces_gym.files.yaml_file import YamlFile
@@ -47,9 +47,9 @@ def read_world(resources: Resources) -> World:
 
 def check_game(paths: Collection[str]) -> None:
     """Refuse another game's file, by the ``paths`` of its content."""
-    if (name := game_in(paths)) != SCENARIO_NAME:
+    if (name := game_in(paths)) != DEFAULT:
         raise InputError(
-            f"this describes the game {name}, and a network for {SCENARIO_NAME} is needed here. Only the target of "
+            f"this describes the game {name}, and a network for {DEFAULT} is needed here. Only the target of "
             f"create_target(scenario={name!r}) plays such a file; elsewhere, give {name} itself as the scenario"
         )
 

@@ -24,6 +24,7 @@ from aces_gym.backend.sdl.variables import canonical_value, recorded, type_of
 from aces_gym.backend.trials import task
 from aces_gym.backend.trials.factors import COUNTS, NETWORK, Crossing, Variant
 from aces_gym.backend.trials.family import NETWORK_FILE, build_family, named_family, network_module
+from aces_gym.challenge import DEFAULT
 from aces_gym.errors import InputError
 from aces_gym.files.validation import described, first_fault
 from aces_gym.scenario.settings import check_count
@@ -55,7 +56,7 @@ def build_digest_request(
     variants: Sequence[Variant], crossing: Crossing, goals: Goals, files: Mapping[str, bytes]
 ) -> TrialCompilationRequest:
     """The request for one of ``batches``. Its task cites the ``files`` of the networks and their family."""
-    game = game_named(SCENARIO_NAME)
+    game = game_named(DEFAULT)
     factors = {name: levels for name, levels in _factors(game, crossing).items() if name not in variants[0]}
     varying = _varying(variants)
     factors[NETWORK] = [{point: variant[point] for point in varying} for variant in variants]
@@ -70,7 +71,7 @@ def build_digest_request(
 
 def batches(variants: Sequence[Variant], crossing: Crossing) -> Iterator[Sequence[Variant]]:
     """Split the networks into groups that one plan can hold. All must bind the same points."""
-    factors = _factors(game_named(SCENARIO_NAME), crossing)
+    factors = _factors(game_named(DEFAULT), crossing)
     others = [levels for name, levels in factors.items() if name not in variants[0]]
     bindings = math.prod(map(len, others)) * (len(others) + len(variants[0]))
     fitting = min(_MOST_BINDINGS, _MOST_TRIAL_BINDINGS // _replicates(crossing)) // bindings

@@ -41,7 +41,7 @@ class Cage4Simulator(GameSimulator):
         settings, prefix = world
         self.env = Cage4ParallelEnv(red=settings.red, steps=settings.steps, observation="hosts")
         self.seed, self.episodes = seed, episodes
-        self.nodes = self._hosts = {prefix + node: host for host, node in NODE_OF.items()}
+        self.nodes: dict[str, str] = {prefix + node: host for host, node in NODE_OF.items()}
         self.copies = {prefix + name: [prefix + NODE_OF[host] for host in one.hosts] for name, one in GROUPS.items()}
         self.settings = {name: (value, getattr(Settings, name)) for name, value in vars(settings).items()}
         game = self.env.game
@@ -80,7 +80,7 @@ class Cage4Simulator(GameSimulator):
 
     def state(self) -> Mapping[str, Mapping[str, Scalar]]:
         truths = self.env.truth().hosts
-        return {node: _fields(truths.get(host)) for node, host in self._hosts.items()}
+        return {node: _fields(truths.get(host)) for node, host in self.nodes.items()}
 
     def score(self) -> Mapping[str, float]:
         return dict(zip(self.measures, self.env.challenge_scores()[0].tolist(), strict=True))

@@ -52,7 +52,7 @@ class Cage4Course(Course):
         if "red" in others:
             raise InputError("the learner sets red itself; give opponents as against")
         if others:
-            raise InputError(f"a training on cage4 takes no {others[0]}")
+            raise InputError(f"a training on cage4 takes no {others[0].replace('red_delay', 'delay for red')}")
         steps = Settings.steps if episode_steps is None else check_count("episode_steps", episode_steps, 2, MAX_STEPS)
         return Cage4Games(design.observation, steps, keywords.get("threads", 1))
 

@@ -64,9 +64,9 @@ def attack(
     if "red" not in (challenge := challenge_of(scenario)).sides:
         raise InputError(f"there is no attack on {challenge.name}, where only scripts play red")
     defender, folder = read_agent(os.fspath(agent), "AGENT"), Path(out).resolve()
-    check_built_in(defender.spec.agent, challenge.name)
-    if parse_reference(defender.spec.agent).kind == "policy":
-        PolicyFile.read(defender.root / defender.spec.agent).description.check_challenge(challenge.name, "AGENT")
+    check_built_in(named := defender.spec.agent, challenge.name)
+    if parse_reference(named).kind == "policy":
+        PolicyFile.read(defender.root / named).description.check_challenge(challenge.name, named)
     check_budget(minutes, steps, episode_steps)
     names = [f"attacker-{number + 1}" for number in range(check_count("attackers", attackers, 1))]
     networks = [_located(one) for one in ([scenario] if isinstance(scenario, str | os.PathLike) else scenario)]
