@@ -20,7 +20,6 @@ from aces_gym.learn import train
 from aces_gym.learn.curve import from_table
 
 FIFTH_PLACE = -193.68
-OFFICIAL_RATE = 46  # steps a second, from benchmarks.cage4_speed
 
 
 def scores_of(agent: Path | str, episodes: int, seed: int) -> np.ndarray:
@@ -48,7 +47,7 @@ def main() -> None:
         rate, scores = record["steps"] / record["seconds"], scores_of(folder / POLICY, args.episodes, args.seed)
         means.append(scores.mean())
         print(f"{folder}: {interval(scores)}, which is {interval(scores - warden)} above warden")
-        print(f"  {record['steps']:,} steps, {rate:,.0f} a second, {rate / OFFICIAL_RATE:,.0f} times the official rate")
+        print(f"  {record['steps']:,} steps, {rate:,.0f} a second")
         first = next((point for point in curve if point.score >= FIFTH_PLACE), None)
         if first and "teacher" not in record["options"]:  # whose score the curve begins with
             print(f"  its training's episodes first reach {FIFTH_PLACE} after {first.seconds:.0f} s")
