@@ -17,7 +17,7 @@ NODE_SECTIONS = (NODE_REFERENCE, "infrastructure.")
 class Move(NamedTuple):
     """An action as ACES names it.
 
-    Args:
+    Attributes:
         name: The name of its contract.
         node: The node that it is aimed at, if any.
         source: A second node, such as the one whose traffic it blocks.
