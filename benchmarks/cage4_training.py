@@ -16,10 +16,9 @@ from scipy import stats
 import aces_gym
 from aces_gym.agents.saved.policy_file import PolicyFile
 from aces_gym.agents.saved.training_folder import CHECKPOINTS, CURVE, POLICY, RECORD
+from aces_gym.cage4.report.analysis import FIFTH_PLACE
 from aces_gym.learn import train
 from aces_gym.learn.curve import from_table
-
-FIFTH_PLACE = -193.68
 
 
 def scores_of(agent: Path | str, episodes: int, seed: int) -> np.ndarray:

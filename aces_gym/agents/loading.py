@@ -239,8 +239,7 @@ def read_policy(path: Path, args: Mapping[str, Any], side: Side, model: Any, cha
     policy, deterministic = PolicyFile.read(path), args.get("deterministic", True)
     if args.keys() - {"deterministic"} or not isinstance(deterministic, bool):
         raise InputError(f"a policy's only argument is deterministic, which is true or false, not {dict(args)!r:.80}")
-    if (trained_on := policy.description.challenge) != challenge:
-        raise InputError(f"{path} was trained on {trained_on}, and can't play {challenge}")
+    policy.description.check_challenge(challenge, str(path))
     if policy.description.side != side:
         raise InputError(f"{path} was trained to play {policy.description.side}, not {side}")
     if (policy.description.form == OWN) != (model is not None):

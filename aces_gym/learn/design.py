@@ -10,13 +10,13 @@ from typing import Any, NamedTuple
 from torch import nn
 
 from aces_gym.agents.choosing import Spaces
-from aces_gym.agents.loading import BUILT_IN, built_in_names, built_in_place, import_path, model_class
+from aces_gym.agents.loading import BUILT_IN, built_in_place, import_path, model_class
 from aces_gym.agents.modules import OwnModules
 from aces_gym.agents.policy import describe
 from aces_gym.agents.saved.own_model import build_module
 from aces_gym.agents.saved.policy_file import OWN, PolicyFile
 from aces_gym.agents.saved.training_folder import POLICY
-from aces_gym.challenge import CHALLENGES
+from aces_gym.challenge import built_in_names
 from aces_gym.envs.generators import seeded_generators
 from aces_gym.errors import InputError
 from aces_gym.files.redaction import without_secrets
@@ -111,7 +111,7 @@ def read_init(init: Any, challenge: str, side: Side) -> PolicyFile:
     path = Path(built_in_place(init, side) if side in BUILT_IN.get(init, ()) else init)
     if path.is_dir():
         path /= POLICY
-    if not path.is_file() and init in built_in_names(CHALLENGES):
+    if not path.is_file() and init in built_in_names():
         raise InputError(f"init takes a policy file, and the built-in agent {init} is none for {side}")
     policy = PolicyFile.read(path)
     policy.description.check_challenge(challenge, "init")

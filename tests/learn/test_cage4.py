@@ -22,6 +22,7 @@ from aces_gym.challenge import challenge_of
 from aces_gym.learn import Recipe, load_model, train
 from aces_gym.learn.kernels import accumulate_errors
 from examples.attention import Attention
+from tests.learn.support import stopped
 from tests.study.support import command
 
 STORED = Path(__file__).with_name("format-2")
@@ -46,16 +47,6 @@ class Remembering(nn.Module):
     def forward(self, observations, state):
         features, state = self.gru(observations["whole"], state)
         return self.head(features), features, state
-
-
-def stopped(out, **options):
-    def stop(point, share):
-        if share >= 0.5:
-            raise KeyboardInterrupt
-
-    with pytest.raises(KeyboardInterrupt):
-        train(out, progress=stop, **options)
-    return out
 
 
 def team_of(envs):
@@ -91,15 +82,11 @@ def played_in_torch(model, observation, seeds, steps=40):
     return np.transpose(history, (1, 0, 2))
 
 
-@pytest.fixture(scope="module")
-def learnt(tmp_path_factory):
-    return train(tmp_path_factory.mktemp("learnt"), **SMALL)
-
-
-def test_it_learns_and_a_study_plays_the_policy(learnt):
-    assert (learnt.steps, len(list(learnt.policy.with_name("checkpoints").iterdir()))) == (SMALL["steps"], 10)
-    first = min(learnt.policy.with_name("checkpoints").iterdir())
-    entries = ({"agent": policy, "args": {"deterministic": False}} for policy in (first, learnt.policy))
+def test_it_learns_and_a_study_plays_the_policy(tmp_path):
+    learnt = train(tmp_path, **SMALL)
+    checkpoints = sorted((tmp_path / "checkpoints").iterdir())
+    assert (learnt.steps, len(checkpoints)) == (SMALL["steps"], 10)
+    entries = ({"agent": policy, "args": {"deterministic": False}} for policy in (checkpoints[0], learnt.policy))
     before, after = (aces_gym.evaluate(one, scenario="cage4", steps=61, episodes=128).score for one in entries)
     assert 0.75 * before < after < 0
 

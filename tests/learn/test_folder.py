@@ -17,6 +17,7 @@ from aces_gym.agents import AgentError
 from aces_gym.learn import Recipe, train, training
 from aces_gym.learn.cage2.games import usual_opponents
 from aces_gym.study import read_experiment
+from tests.learn.support import stopped
 from tests.study.support import command
 from tests.support import SMALL_SCENARIO
 
@@ -27,16 +28,6 @@ RELEASED = TINY | {"mixture": {"green": [False, True]}}  # as the stored trainin
 
 def options_of(done):
     return json.loads(done.policy.with_name("training.json").read_bytes())["options"]
-
-
-def stopped(out, at=0.5, **options):
-    def stop(point, share):
-        if share >= at:
-            raise KeyboardInterrupt
-
-    with pytest.raises(KeyboardInterrupt):
-        train(out, progress=stop, **options)
-    return out
 
 
 def test_the_trainings_of_a_release_open_and_go_on(tmp_path):

@@ -25,6 +25,7 @@ from aces_gym.learn.kernels import policy_gradient
 from aces_gym.learn.model import BuiltIn
 from aces_gym.study import run_study
 from examples.lstm import Lstm
+from tests.learn.support import stopped
 from tests.study.support import command, rows_of
 from tests.support import ROOT
 
@@ -62,16 +63,6 @@ class ByHost(nn.Module):
     def forward(self, observations):
         logits = self.verbs(observations["hosts"]).transpose(1, 2).flatten(1)
         return nn.functional.pad(logits, (1, 0)), observations["hosts"].amax(1)
-
-
-def stopped(out, **options):
-    def stop(point, share):
-        if share >= 0.5:
-            raise KeyboardInterrupt
-
-    with pytest.raises(KeyboardInterrupt):
-        train(out, progress=stop, **options)
-    return out
 
 
 def own_loop(forward, seeds, steps):

@@ -150,9 +150,8 @@ class BlueFlatWrapper(BaseWrapper):
 
     def reset(self, agent: Any = None, seed: Any = None) -> tuple[ByAgent, ByAgent]:
         kinds = type(self).__mro__
-        if replaced := _WORKINGS & {
-            name for one in (self, *kinds[: kinds.index(BlueFlatWrapper)]) for name in vars(one)
-        }:
+        subclasses = kinds[: kinds.index(BlueFlatWrapper)]
+        if replaced := _WORKINGS & set(vars(self)).union(*map(vars, subclasses)):
             refuse(f"a vector wrapper with its own {min(replaced)}")
         self.__simulation.restart(seed)
         self.agents = self.possible_agents

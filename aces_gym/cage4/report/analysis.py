@@ -14,7 +14,8 @@ from aces_gym.study.report.leaderboard import Entry, Leaderboard, not_comparable
 from aces_gym.study.results.study import Study
 from aces_gym.study.results.trials import Trial
 
-_PUBLISHED = [Entry("Cybermonic (fifth place)", [-193.68], None, None)]  # the best figure that we could check
+FIFTH_PLACE = -193.68  # the best figure that we could check
+_PUBLISHED = [Entry("Cybermonic (fifth place)", [FIFTH_PLACE], None, None)]
 _NOTE = "The published entry played the same game, on other seeds, 100 times. Neither score counts the last step."
 
 
